@@ -2,6 +2,7 @@
 // on top of these.
 #pragma once
 
+#include <cmath>
 #include <cstddef>
 #include <cstdint>
 #include <functional>
@@ -85,6 +86,8 @@ struct Speeds {
   double product_terms = 0;            ///< Multiply-adds a second, in a matrix product.
   double walk_bytes = 0;               ///< A second, of the scattered rows that one walk reads.
   double walks = 0;                    ///< How many run at that speed at once.
+  double walk_delay = 0;               ///< Seconds that even the shortest walk takes.
+  double masked_rows = HUGE_VAL;       ///< A second, that a direct scan passes over unread.
   std::size_t widest_walk = kMaxRows;  ///< The greatest `ef` that a search can have.
   bool product_skips_masked_rows = false;
 };

@@ -43,22 +43,21 @@ std::uint32_t draw_level(std::uint32_t row, const Hnsw& settings) {
   return level;
 }
 
-/// Two thirds of ef_construction. At the default, the last third would add half to the time of a
-/// build, and far less to the speed of searches at equal recall.
-std::uint32_t beam_width(const Hnsw& settings) {
-  return static_cast<std::uint32_t>(
-      std::max(ceil_div(2 * settings.ef_construction, 3), settings.m));
-}
+/// How widely the rows of one linking look for neighbours, and how many do so at once.
+struct Effort {
+  /// The last third of ef_construction adds half to the time of a build, and a twentieth to the
+  /// speed of searches at equal recall. Only on a GPU is that a good bargain.
+  Effort(std::size_t rows, const Hnsw& settings, bool on_gpu)
+      : beam(static_cast<std::uint32_t>(
+            std::max(ceil_div((on_gpu ? 3 : 2) * settings.ef_construction, 3), settings.m))),
+        candidates(std::min(beam, compute::kMostCandidates)),
+        largest_batch(std::clamp(rows / kLeastBatches, kSmallBatch,
+                                 kMostCandidateBytes / candidates / sizeof(compute::Key))) {}
 
-std::uint32_t candidate_count(const Hnsw& settings) {
-  return std::min(beam_width(settings), compute::kMostCandidates);
-}
-
-std::size_t largest_batch(std::size_t rows, const Hnsw& settings) {
-  const std::size_t fitting =
-      kMostCandidateBytes / candidate_count(settings) / sizeof(compute::Key);
-  return std::clamp(rows / kLeastBatches, kSmallBatch, fitting);
-}
+  std::uint32_t beam;
+  std::uint32_t candidates;
+  std::size_t largest_batch;
+};
 
 /// New rows can hide old ones: walks to a small cluster end in a large one that has come up beside
 /// it. So each linking checks the paths to a few rows for each new one, at even steps.
@@ -107,6 +106,7 @@ class Linking {
         progress_(progress),
         newcomers_(old.shape, table.rows(), settings),
         total_(table.rows() - old.shape.rows),
+        effort_(total_, settings, call.on_gpu()),
         graph_(extended(old)) {}
 
   /// High levels go first, so that the layers above a row are complete and can guide it.
@@ -151,8 +151,8 @@ class Linking {
     const Buffer rows = call_.upload(std::span(peers));
     for (std::size_t first = 0; first < peers.size();) {
       // Batches double, since new rows may be unlike all the old ones and need each other.
-      const std::size_t count = std::min({peers.size() - first, std::max<std::size_t>(done_, 1),
-                                          largest_batch(total_, settings_)});
+      const std::size_t count =
+          std::min({peers.size() - first, std::max<std::size_t>(done_, 1), effort_.largest_batch});
       insert(rows.from(first * sizeof(std::uint32_t)), static_cast<std::uint32_t>(count), level);
       // Only the very first row can be above the top, and it is a batch by itself.
       for (; graph_.layers <= level; ++graph_.layers) {
@@ -166,7 +166,7 @@ class Linking {
 
   void insert(const Buffer& rows, std::uint32_t count, std::uint32_t level) {
     const runtime::Call::Step step(call_);
-    const std::uint32_t width = candidate_count(settings_);
+    const std::uint32_t width = effort_.candidates;
     const Buffer candidates = call_.scratch<compute::Key>(std::size_t{count} * width);
     for (std::uint32_t layer = 0; layer < std::min(level + 1, graph_.layers); ++layer) {
       call_.queue().probe({.table = &table_,
@@ -175,7 +175,7 @@ class Linking {
                            .lowest_guide = level + 1,
                            .rows = rows,
                            .count = count,
-                           .ef = beam_width(settings_),
+                           .ef = effort_.beam,
                            .found = candidates,
                            .width = width},
                           call_.context());
@@ -208,6 +208,7 @@ class Linking {
   const Progress& progress_;
   Newcomers newcomers_;
   std::size_t total_;
+  Effort effort_;
   std::size_t done_ = 0;
   compute::Graph graph_;
 };
@@ -227,10 +228,11 @@ compute::Graph link_rows(runtime::Call& call, const compute::RowTable& table,
 }
 
 std::size_t linking_scratch(std::size_t rows, const Hnsw& settings) {
-  const std::size_t batch = std::min(rows, largest_batch(rows, settings));
+  const Effort effort(rows, settings, true);
+  const std::size_t batch = std::min(rows, effort.largest_batch);
   // A back end holds the edges back twice while it sorts them.
   const std::size_t each =
-      candidate_count(settings) * sizeof(compute::Key) + 2 * settings.m * sizeof(compute::Edge);
+      effort.candidates * sizeof(compute::Key) + 2 * settings.m * sizeof(compute::Edge);
   return rows * sizeof(std::uint32_t) + batch * each;
 }
 

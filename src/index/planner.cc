@@ -30,8 +30,11 @@ class Costs {
   [[nodiscard]] double score(double share, bool per_query) const {
     const double eligible = share * rows_;
     const bool shares_rows = !per_query && speeds_.product_skips_masked_rows;
-    return shares_rows ? pass(eligible) : queries_ * read(eligible);
+    const double skipping = per_query ? 0 : rows_ / speeds_.masked_rows;
+    return shares_rows ? pass(eligible) : queries_ * (read(eligible) + skipping);
   }
+
+  [[nodiscard]] double walk_delay() const { return speeds_.walk_delay; }
 
   /// For walks that each score one row.
   [[nodiscard]] double hop() const {
@@ -74,7 +77,7 @@ Strategy cheapest(const detail::Snapshot& snapshot, const SearchOptions& options
   const bool per_query = Eligibility::is_per_query(options.allow);
   const double score = costs.score(share, per_query);
   const bool scores = per_query || (share < 1 && score < costs.scan());
-  const double exact_hops = (scores ? score : costs.scan()) / costs.hop();
+  const double exact_hops = ((scores ? score : costs.scan()) - costs.walk_delay()) / costs.hop();
   const double hops = walk_length(snapshot, ef, share);
   if (exact_hops <= hops) {
     return scores ? Strategy{Method::kScore, "scoring the eligible rows costs less than a walk"}

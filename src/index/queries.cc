@@ -76,7 +76,8 @@ bool reads_from_host(const detail::Snapshot& snapshot, std::size_t count) {
 }  // namespace
 
 compute::Queries encode_queries(runtime::Call& call, const detail::Snapshot& snapshot,
-                                const MatrixView& queries, std::size_t first, std::size_t count) {
+                                const MatrixView& queries, std::size_t first, std::size_t count,
+                                bool is_read_once) {
   const compute::RowFormat& format = snapshot.format();
   const MatrixView part = queries.slice(first, count);
   if (is_on_gpu(call, part)) {
@@ -85,7 +86,7 @@ compute::Queries encode_queries(runtime::Call& call, const detail::Snapshot& sna
   const Buffer staged = call.staging(count * encoded_bytes(format));
   compute::Queries encoded = lay_out(staged, format, count);
   encode_on_host(call, format, part, first, encoded);
-  if (!call.on_gpu() || reads_from_host(snapshot, count)) {
+  if (!call.on_gpu() || is_read_once || reads_from_host(snapshot, count)) {
     return encoded;
   }
   const Buffer copy = call.scratch(staged.size());

@@ -10,10 +10,11 @@
 namespace nearfield::index {
 
 /// Encodes the `count` queries from `first` on, in the call's current step. A bad query gets a
-/// status if the queries are on the call's GPU, and throws otherwise.
+/// status if the queries are on the call's GPU, and throws otherwise. Host queries of which a
+/// GPU reads each just once are left where they are.
 [[nodiscard]] compute::Queries encode_queries(runtime::Call& call, const detail::Snapshot& snapshot,
                                               const MatrixView& queries, std::size_t first,
-                                              std::size_t count);
+                                              std::size_t count, bool is_read_once = false);
 
 /// Throws for the first bad query, as encode_queries would. A call that works in several steps
 /// asks first, so that it is refused before it has written anything.

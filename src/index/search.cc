@@ -111,7 +111,8 @@ compute::ScanArgs Search::prepare(std::size_t first, std::size_t count) {
     scan.least_merit = compute::flip_if(snapshot.format().metric == Metric::kEuclidean, *threshold);
   }
   if (!request_.own_rows) {
-    scan.queries = encode_queries(call_, snapshot, queries_, first, count);
+    scan.queries =
+        encode_queries(call_, snapshot, queries_, first, count, strategy_.method == Method::kWalk);
     eligibility_.apply(scan, first);
     return scan;
   }

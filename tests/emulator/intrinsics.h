@@ -76,6 +76,26 @@ inline unsigned count_lanes(LaneMask lanes) { return std::popcount(lanes); }
 inline unsigned first_lane(LaneMask lanes) { return __builtin_ctzll(lanes); }
 inline unsigned leading_zeros(std::uint64_t value) { return std::countl_zero(value); }
 
+/// The union of `mask_for(lane, value)` over the lanes and the values that they bring.
+template <class T, class MaskFor>
+LaneMask unite_lanes(T value, emulator::Site site, MaskFor mask_for) {
+  const emulator::Parcel* parcels = emulator::exchange(&value, sizeof(value), site);
+  LaneMask lanes = 0;
+  for (unsigned lane = 0; lane < kWarpSize; ++lane) {
+    std::memcpy(&value, &parcels[lane], sizeof(value));
+    lanes |= mask_for(lane, value);
+  }
+  return lanes;
+}
+inline LaneMask lanes_with(std::uint32_t value, emulator::Site site = emulator::Site::current()) {
+  return unite_lanes(value, site, [&](unsigned lane, std::uint32_t other) {
+    return other == value ? LaneMask{1} << lane : 0;
+  });
+}
+inline LaneMask or_lanes(LaneMask lanes, emulator::Site site = emulator::Site::current()) {
+  return unite_lanes(lanes, site, [](unsigned /*lane*/, LaneMask other) { return other; });
+}
+
 template <class T>
 T shuffle(T value, unsigned lane, emulator::Site site = emulator::Site::current()) {
   using Bits = std::conditional_t<sizeof(T) == 4, std::uint32_t, std::uint64_t>;
@@ -111,6 +131,9 @@ inline void atomic_min(std::uint64_t* target, std::uint64_t value) {
 }
 inline void fence_device() {}
 inline std::uint64_t load_coherent(const std::uint64_t* address) { return *address; }
+
+inline std::uint32_t load_global(const std::uint32_t* address) { return *address; }
+inline void prefetch(const void* /*address*/) {}
 
 inline Piece load_streaming(const std::byte* address) {
   return *reinterpret_cast<const Piece*>(address);

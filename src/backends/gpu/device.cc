@@ -44,13 +44,15 @@ class GpuDevice final : public compute::Device {
                                       queue);
   }
 
-  /// An H100's, scaled by the number of multiprocessors. Those of a walk are estimates.
+  /// An H100's, scaled by the number of multiprocessors.
   [[nodiscard]] compute::Speeds speeds() const override {
     const double multiprocessors = capabilities_.multiprocessors;
     return {.read_bytes = 23e9 * multiprocessors,
             .product_terms = 1.5e12 * multiprocessors,
-            .walk_bytes = 3e9,
-            .walks = 10 * multiprocessors,
+            .walk_bytes = 13e9,
+            .walks = 2.4 * multiprocessors,
+            .walk_delay = 25e-6,
+            .masked_rows = 0.4e9 * multiprocessors,
             .widest_walk = kWidestWalk};
   }
 

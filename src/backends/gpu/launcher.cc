@@ -4,6 +4,8 @@
 
 namespace nearfield::gpu {
 
+constexpr std::size_t kMostBlocks = std::size_t{1} << 20;
+
 const platform::Resources& Launcher::resources(const Launch& launch) {
   const std::tuple shape{launch.entry, launch.threads, launch.shared_memory};
   auto found = resources_.find(shape);
@@ -21,8 +23,10 @@ void Launcher::run_untyped(Launch launch, std::size_t items, const void* args) {
   if (items == 0) {
     return;
   }
-  const auto blocks = static_cast<unsigned>(std::min<std::size_t>(items, resident_blocks(launch)));
-  launch.starts_early = launch.starts_early && !profiling_ && resources(launch).can_start_early;
+  const std::size_t most = launch.has_block_per_item ? kMostBlocks : resident_blocks(launch);
+  const auto blocks = static_cast<unsigned>(std::min(items, most));
+  const bool can_start_early = resources(launch).can_start_early;  // It also readies the kernel.
+  launch.starts_early = launch.starts_early && !profiling_ && can_start_early;
   if (!profiling_) {
     platform::launch(launch, blocks, args, stream_);
     return;

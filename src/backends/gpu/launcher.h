@@ -42,8 +42,8 @@ class Launcher {
   /// How many blocks of this shape the GPU runs at once.
   [[nodiscard]] unsigned resident_blocks(const Launch& launch);
 
-  /// Runs a kernel whose blocks loop over `items` pieces of work, with no more blocks than run at
-  /// once. No items, no launch.
+  /// Runs a kernel whose blocks loop over `items` pieces of work, by default with no more blocks
+  /// than run at once. No items, no launch.
   template <class Args>
   void run(const Launch& launch, std::size_t items, const Args& args) {
     run_untyped(launch, items, &args);

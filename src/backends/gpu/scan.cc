@@ -36,13 +36,17 @@ bool is_worth_filtering(const ScanView& scan, const Tuning& tuning) {
          work >= static_cast<double>(tuning.least_filter_work);
 }
 
-/// A lone query that the host has checked, and whose status no kernel can have changed since.
 const float* host_query(const compute::ScanArgs& args) {
-  const bool is_final = !args.call_status && !args.allow && !args.exclude;
-  return args.queries.count == 1 && is_final ? args.queries.vectors.host<float>() : nullptr;
+  const bool is_lone = args.queries.count == 1 && are_checked_by_host(args);
+  return is_lone ? args.queries.vectors.host<float>() : nullptr;
 }
 
 }  // namespace
+
+bool are_checked_by_host(const compute::ScanArgs& args) {
+  return args.queries.vectors.host() != nullptr && !args.call_status && !args.allow &&
+         !args.exclude;
+}
 
 ScanView view_of(const compute::ScanArgs& args) {
   const TableView& table = GpuTable::of(*args.table).view();

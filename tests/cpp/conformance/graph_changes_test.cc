@@ -108,7 +108,9 @@ TEST_P(GraphChanges, AGraphMovesBetweenDevicesUnchanged) {
   EXPECT_EQ(back.hnsw(), settings());
   EXPECT_EQ(graph_words(on_cpu), graph_words(corpus));
   EXPECT_EQ(graph_words(back), graph_words(corpus));
-  EXPECT_NEAR(recall(on_cpu, queries, {.ef = 10}), recall(back, queries, {.ef = 10}), 0.002);
+  EXPECT_TRUE(
+      is_part_of(walk(back, queries, 10, {.ef = 10}), walk(corpus, queries, 10, {.ef = 10})));
+  EXPECT_NEAR(recall(on_cpu, queries), recall(back, queries), leeway());
   EXPECT_TRUE(has_sound_graph(back.appended(queries.view())));
 }
 

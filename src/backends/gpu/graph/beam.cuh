@@ -7,72 +7,96 @@
 
 namespace nearfield::gpu {
 
-/// One warp's best keys so far, in order, in shared memory: `width` eligible ones at most, and the
-/// ineligible ones among them. The whole warp calls every function, and holds the same counts.
+/// A walk's best keys so far, in order, in shared memory: `width` eligible ones at most, and the
+/// ineligible ones among them. One whole warp calls every function, and holds the same counts.
 ///
-/// A key that has been in the beam never gets in again, so a walk ends whatever it forgets.
+/// A key that has been in the beam never gets in again, so a walk ends whatever it forgets. What
+/// the beam holds depends on the keys that it was offered, and not on their order.
 class Beam {
  public:
   static constexpr std::uint8_t kWaiting = 1;  ///< For its turn as a parent.
   static constexpr std::uint8_t kEligible = 2;
   static constexpr std::uint32_t kEntryBytes = sizeof(compute::Key) + 1;
 
-  /// There is one spare entry, for the moment between an insertion and the trimming.
-  [[nodiscard]] NEARFIELD_PORTABLE static std::uint32_t bytes_for(std::uint32_t capacity) {
-    return (capacity + 1) * kEntryBytes;
-  }
-
   NEARFIELD_DEVICE Beam(std::uint32_t offset, std::uint32_t capacity)
       : keys_(shared_at<compute::Key>(offset)),
-        flags_(shared_at<std::uint8_t>(offset + (capacity + 1) * sizeof(compute::Key))),
-        capacity_(capacity) {}
+        flags_(shared_at<std::uint8_t>(offset + capacity * sizeof(compute::Key))) {}
 
-  NEARFIELD_DEVICE void reset(std::uint32_t width) {
+  NEARFIELD_DEVICE void clear() { size_ = 0; }
+
+  /// Gives the keys new flags, by their rows. `room` is at most the capacity. If it is just
+  /// `width`, every key must be eligible.
+  template <class Flags>
+  NEARFIELD_DEVICE void restart(std::uint32_t width, std::uint32_t room, Flags flags_of) {
     width_ = width;
-    size_ = 0;
-    eligible_ = 0;
-    cursor_ = 0;
-    bound_ = compute::kNoKey;
-    has_overflowed_ = false;
+    room_ = room;
+    for (std::uint32_t index = lane_index(); index < size_; index += kWarpSize) {
+      flags_[index] = flags_of(compute::row_of(keys_[index]));
+    }
+    resize(lesser(size_, room));
+  }
+
+  [[nodiscard]] NEARFIELD_DEVICE bool is_empty() const { return size_ == 0; }
+  [[nodiscard]] NEARFIELD_DEVICE bool is_best_waiting() const {
+    return any_lane(lane_index() == 0 && (flags_at(0) & kWaiting) != 0);
   }
 
   /// What a key has to beat.
   [[nodiscard]] NEARFIELD_DEVICE compute::Key bound() const { return bound_; }
 
-  /// Whether ineligible keys have pushed one out that should have stayed.
-  [[nodiscard]] NEARFIELD_DEVICE bool has_overflowed() const { return has_overflowed_; }
+  /// Whether ineligible keys have taken the room of some that should be there.
+  [[nodiscard]] NEARFIELD_DEVICE bool has_overflowed() const { return size_ == room_ && !is_full_; }
 
-  [[nodiscard]] NEARFIELD_DEVICE compute::Key at(std::uint32_t index) const {
-    return index < size_ ? keys_[index] : compute::kNoKey;
-  }
-
-  /// Each lane brings a different key, or kNoKey.
-  NEARFIELD_DEVICE void merge(compute::Key key, std::uint32_t flags) {
-    for (LaneMask lanes = ballot(key > bound_ && !holds(key)); lanes != 0; lanes &= lanes - 1) {
-      const compute::Key next = shuffle(key, first_lane(lanes));
-      const std::uint32_t next_flags = shuffle(flags, first_lane(lanes));
-      if (next > bound_) {
-        insert(next, static_cast<std::uint8_t>(next_flags));
-        trim();
+  /// Takes up to a warp's worth of keys from shared memory, and overwrites a warp's worth there.
+  /// They all find their places at once: a key's place is the number of better ones, old and new.
+  template <class Flags>
+  NEARFIELD_DEVICE void merge(compute::Key* offered, std::uint32_t count, Flags flags_of) {
+    const compute::Key key = lane_index() < count ? offered[lane_index()] : compute::kNoKey;
+    const std::uint8_t flags = key > bound_ ? flags_of(compute::row_of(key)) : 0;
+    const bool is_repeat = lanes_before(lanes_with(compute::row_of(key))) > 0;
+    std::uint32_t place = count_better(key);
+    const bool is_new = key > bound_ && !is_repeat && at(place) != key;
+    offered[lane_index()] = is_new ? key : compute::kNoKey;
+    const LaneMask news = ballot(is_new);
+    sync_warp();
+    if (news == 0) {
+      return;
+    }
+    NEARFIELD_NO_UNROLL
+    for (std::uint32_t first = 0; first < count; first += kKeysAtOnce) {
+      NEARFIELD_UNROLL
+      for (unsigned i = 0; i < kKeysAtOnce; ++i) {
+        place += offered[first + i] > key ? 1 : 0;
       }
     }
+    const std::uint32_t size = lesser(size_ + count_lanes(news), room_);
+    make_way(is_new ? place : kNowhere, size);
+    if (is_new && place < size) {
+      keys_[place] = key;
+      flags_[place] = flags;
+    }
+    resize(size);
   }
 
-  /// Ends the wait of the best key that is waiting, and returns its row; kNoRow if none is.
-  [[nodiscard]] NEARFIELD_DEVICE std::uint32_t take_parent() {
-    for (; cursor_ < size_; cursor_ += kWarpSize) {
-      const std::uint32_t index = cursor_ + lane_index();
-      const LaneMask waiting = ballot(index < size_ && (flags_[index] & kWaiting) != 0);
-      if (waiting != 0) {
-        cursor_ += first_lane(waiting);
-        if (index == cursor_) {
-          flags_[index] &= kEligible;
-        }
-        sync_warp();
-        return compute::row_of(keys_[cursor_]);
+  /// Ends the wait of the best `most` keys that are waiting, calls `take(turn, row)` for each, and
+  /// returns their number.
+  template <class Take>
+  NEARFIELD_DEVICE std::uint32_t take_parents(std::uint32_t most, Take take) const {
+    std::uint32_t count = 0;
+    NEARFIELD_NO_UNROLL
+    for (std::uint32_t first = 0; first < size_ && count < most; first += kWarpSize) {
+      const std::uint32_t index = first + lane_index();
+      const std::uint8_t flags = flags_at(index);
+      const compute::Key key = at(index);
+      const LaneMask waiting = ballot((flags & kWaiting) != 0);
+      const std::uint32_t turn = count + lanes_before(waiting);
+      if ((flags & kWaiting) != 0 && turn < most) {
+        flags_[index] = flags & kEligible;
+        take(turn, compute::row_of(key));
       }
+      count += count_lanes(waiting);
     }
-    return compute::kNoRow;
+    return lesser(count, most);
   }
 
   /// Calls `write(rank, key)` for each rank below `count`, with the eligible keys above `floor` and
@@ -83,7 +107,7 @@ class Beam {
     std::size_t found = 0;
     for (std::uint32_t first = 0; first < size_ && found < count; first += kWarpSize) {
       const std::uint32_t index = first + lane_index();
-      const bool is_result = at(index) > floor && (flags_[index] & kEligible) != 0;
+      const bool is_result = (flags_at(index) & kEligible) != 0 && keys_[index] > floor;
       const LaneMask results = ballot(is_result);
       if (is_result && found + lanes_before(results) < count) {
         write(found + lanes_before(results), keys_[index]);
@@ -97,65 +121,72 @@ class Beam {
   }
 
  private:
-  [[nodiscard]] NEARFIELD_DEVICE bool holds(compute::Key key) const {
+  static constexpr unsigned kKeysAtOnce = 8;
+  static constexpr std::uint32_t kNowhere = ~0U;
+
+  [[nodiscard]] NEARFIELD_DEVICE compute::Key at(std::uint32_t index) const {
+    return index < size_ ? keys_[index] : compute::kNoKey;
+  }
+  [[nodiscard]] NEARFIELD_DEVICE std::uint8_t flags_at(std::uint32_t index) const {
+    return index < size_ ? flags_[index] : 0;
+  }
+
+  [[nodiscard]] NEARFIELD_DEVICE std::uint32_t count_better(compute::Key key) const {
     std::uint32_t better = 0;
     for (std::uint32_t places = size_ + 1; places > 1; places -= places / 2) {
       better += keys_[better + places / 2 - 1] > key ? places / 2 : 0;
     }
-    return at(better) == key;
+    return better;
   }
 
-  /// From the back, a warp's worth at a time, the worse keys move one place down.
-  NEARFIELD_DEVICE void insert(compute::Key key, std::uint8_t flags) {
-    eligible_ += (flags & kEligible) != 0 ? 1 : 0;
-    LaneMask staying = 0;
-    for (std::uint32_t last = size_++; staying == 0; last -= kWarpSize) {
-      const std::uint32_t index = last - lane_index();
-      const bool moves = lane_index() < last && keys_[index - 1] < key;
-      const compute::Key new_key = moves ? keys_[index - 1] : key;
-      const std::uint8_t new_flags = moves ? flags_[index - 1] : flags;
-      staying = ballot(!moves);
+  /// From the back, a warp's worth at a time, the old keys move into the places below `size` that
+  /// no lane brings.
+  NEARFIELD_DEVICE void make_way(std::uint32_t place, std::uint32_t size) const {
+    LaneMask earlier = kAllLanes;
+    NEARFIELD_NO_UNROLL
+    for (std::uint32_t first = (size - 1) / kWarpSize * kWarpSize; earlier != 0;
+         first -= kWarpSize) {
+      const LaneMask taken = or_lanes(place - first < kWarpSize ? lane_bit(place - first) : 0);
+      earlier = ballot(place < first);
+      const std::uint32_t index = first + lane_index();
+      const bool moves = index < size && (taken & lane_bit(lane_index())) == 0;
+      const std::uint32_t source = index - count_lanes(earlier) - lanes_before(taken);
+      const compute::Key key = moves ? keys_[source] : compute::kNoKey;
+      const std::uint8_t flags = moves ? flags_[source] : 0;
       sync_warp();
-      if (moves || lane_index() == first_lane(staying)) {
-        keys_[index] = new_key;
-        flags_[index] = new_flags;
+      if (moves) {
+        keys_[index] = key;
+        flags_[index] = flags;
       }
-      cursor_ = staying != 0 ? lesser(cursor_, last - first_lane(staying)) : cursor_;
     }
-    sync_warp();
   }
 
   /// With `width` eligible keys, the beam ends at the last of them.
-  NEARFIELD_DEVICE void trim() {
-    if (eligible_ > width_) {
-      --eligible_;
-      --size_;
-    }
-    if (eligible_ == width_) {
-      for (LaneMask eligible = 0; eligible == 0 && size_ > eligible_;) {
-        const std::uint32_t back = lane_index();
-        eligible = ballot(back < size_ && (flags_[size_ - 1 - back] & kEligible) != 0);
-        size_ -= eligible != 0 ? first_lane(eligible) : kWarpSize;
+  NEARFIELD_DEVICE void resize(std::uint32_t size) {
+    sync_warp();
+    size_ = size;
+    std::uint32_t eligible = size;
+    if (room_ > width_) {
+      eligible = 0;
+      for (std::uint32_t first = 0; first < size_; first += kWarpSize) {
+        const LaneMask lanes = ballot((flags_at(first + lane_index()) & kEligible) != 0);
+        const LaneMask within = ballot(eligible + lanes_before(lanes) < width_);
+        eligible += count_lanes(lanes);
+        size_ = eligible >= width_ ? first + count_lanes(within) : size_;
       }
-      bound_ = keys_[size_ - 1];
     }
-    if (size_ > capacity_) {
-      --size_;
-      eligible_ -= (flags_[size_] & kEligible) != 0 ? 1 : 0;
-      bound_ = keys_[size_];
-      has_overflowed_ = true;
-    }
+    is_full_ = eligible >= width_;
+    bound_ = is_full_ || size_ == room_ ? keys_[size_ - 1] : compute::kNoKey;
+    sync_warp();
   }
 
   compute::Key* keys_;
   std::uint8_t* flags_;
-  std::uint32_t capacity_;
   std::uint32_t width_ = 0;
+  std::uint32_t room_ = 0;
   std::uint32_t size_ = 0;
-  std::uint32_t eligible_ = 0;
-  std::uint32_t cursor_ = 0;  ///< No key before it is waiting.
   compute::Key bound_ = compute::kNoKey;
-  bool has_overflowed_ = false;
+  bool is_full_ = false;  ///< Of eligible keys.
 };
 
 }  // namespace nearfield::gpu

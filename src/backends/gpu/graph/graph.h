@@ -1,5 +1,4 @@
-// The host functions that launch the kernels of this folder. But for `splice`, each block is a
-// single warp with one walk or one list at a time, so no kernel has a barrier across warps.
+// The host functions that launch the kernels of this folder.
 #pragma once
 
 #include <cstdint>

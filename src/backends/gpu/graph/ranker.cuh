@@ -3,6 +3,7 @@
 #pragma once
 
 #include <algorithm>
+#include <bit>
 #include <cstddef>
 #include <cstdint>
 
@@ -15,12 +16,14 @@ namespace nearfield::gpu {
 
 /// A kernel with a ranker gives it the start of its shared memory.
 struct RankerView {
-  ScanView scan;   ///< For stored targets, with the link metric.
-  Metric metric;   ///< The table's own.
-  float* targets;  ///< One for each block, if they are too long for shared memory.
+  ScanView scan;            ///< For stored targets, with the link metric.
+  Metric metric;            ///< The table's own.
+  float* targets;           ///< One for each block, if they are too long for shared memory.
+  std::uint32_t pass_bits;  ///< A warp reads as many rows at once as it has lanes, over 2 to this.
 
   [[nodiscard]] static RankerView for_queries(const ScanView& scan) {
-    return {scan, scan.table.metric, nullptr};
+    return {scan, scan.table.metric, nullptr,
+            static_cast<std::uint32_t>(std::countr_zero(scan.lanes_per_row / kRowsAtOnce))};
   }
   [[nodiscard]] static RankerView for_rows(const compute::RowTable& table,
                                            const compute::Buffer& mask = {}) {
@@ -48,7 +51,7 @@ struct RankerView {
   }
 };
 
-/// The whole warp calls every function.
+/// The whole block aims it, and a whole warp asks for keys.
 template <class Element>
 class Ranker {
  public:
@@ -73,30 +76,100 @@ class Ranker {
     is_link_ = true;
   }
 
-  /// The key of this lane's row; kNoKey for kNoRow.
+  NEARFIELD_DEVICE void prefetch_row(std::uint32_t row) const {
+    constexpr std::uint32_t kLineBytes = 128;
+    const std::byte* vector = locate(view_.scan.table, row).vector;
+    NEARFIELD_NO_UNROLL
+    for (std::uint32_t at = 0; at < view_.scan.table.row_bytes; at += kLineBytes) {
+      prefetch(vector + at);
+    }
+  }
+
+  /// The key of this lane's row; kNoKey for kNoRow. It is quickest with rows in the first lanes.
   [[nodiscard]] NEARFIELD_DEVICE compute::Key rank(std::uint32_t row) const {
-    const float* const targets[1] = {target_};
-    float merits[1];
-    score_rows<Element>(view_.scan, row, targets, merits);
+    const LaneMask present = ballot(row != compute::kNoRow);
+    if (present == 0) {
+      return compute::kNoKey;
+    }
+    // An absent row is replaced by one that is read anyway, which keeps branches out of the loop.
+    const std::uint32_t stand_in = shuffle(row, first_lane(present));
+    const TableView& table = view_.scan.table;
+    const StoredRow stored = locate(table, row != compute::kNoRow ? row : stand_in);
+    const bool needs_norm =
+        view_.metric == Metric::kCosine || (is_link_ && view_.metric == Metric::kDot);
+    const float norm = needs_norm ? *stored.norm : 1.0F;
+    const float sum = sum_terms(stored.vector, 64 - leading_zeros(present));
     if (row == compute::kNoRow) {
       return compute::kNoKey;
     }
-    if (is_link_) {
-      const float norm = view_.metric == Metric::kDot ? *locate(view_.scan.table, row).norm : 1.0F;
-      merits[0] = compute::closeness(view_.metric, merits[0], norm_, norm);
+    float merit = compute::merit_from_sum(table.metric, sum, norm);
+    if (!compute::sum_is_sound(table.metric, sum, norm)) {
+      merit = compute::wide_merit(table.metric, reinterpret_cast<const Element*>(stored.vector),
+                                  target_, table.dim);
     }
-    return compute::make_key(merits[0], row);
+    return compute::make_key(
+        is_link_ ? compute::closeness(view_.metric, merit, norm_, norm) : merit, row);
   }
 
  private:
+  [[nodiscard]] NEARFIELD_DEVICE float sum_terms(const std::byte* vector, unsigned count) const {
+    const bool differences = view_.scan.table.metric == Metric::kEuclidean;
+    if (view_.scan.load_width == kPieceBytes) {
+      return differences ? sum_terms<true, true>(vector, count)
+                         : sum_terms<true, false>(vector, count);
+    }
+    return differences ? sum_terms<false, true>(vector, count)
+                       : sum_terms<false, false>(vector, count);
+  }
+
+  /// The sum that score_rows has for this lane's row, to the bit, if it is one of the first `count`
+  /// lanes. A walk waits for each instruction, so here all choices are made outside the loop.
+  template <bool kWide, bool kDifferences>
+  [[nodiscard]] NEARFIELD_DEVICE float sum_terms(const std::byte* vector, unsigned count) const {
+    const unsigned team_lanes = view_.scan.lanes_per_row;
+    const unsigned shift = view_.pass_bits;
+    const unsigned rows_per_pass = kWarpSize >> shift;
+    const unsigned team_first = (lane_index() & ~(team_lanes - 1)) >> shift;
+    const unsigned scorer =
+        ((lane_index() & (rows_per_pass - kRowsAtOnce)) << shift) + lane_index() % kRowsAtOnce;
+    const float* const targets[] = {target_};
+    float own = 0;
+    NEARFIELD_NO_UNROLL
+    for (unsigned first = 0; first < count; first += rows_per_pass) {
+      TeamRows rows;
+      NEARFIELD_UNROLL
+      for (unsigned row = 0; row < kRowsAtOnce; ++row) {
+        rows.vectors[row] = reinterpret_cast<const std::byte*>(
+            shuffle(reinterpret_cast<std::uint64_t>(vector), first + team_first + row));
+      }
+      float sums[1][kRowsAtOnce] = {};
+      add_rows<Element, kWide, kDifferences, 1>(view_.scan, rows, targets, sums);
+      float total = total_in_team(sums[0], 8);
+      NEARFIELD_UNROLL
+      for (unsigned distance = 8; distance < 32; distance *= 2) {
+        const float other = shuffle_xor(total, distance);
+        total += distance < team_lanes ? other : 0.0F;
+      }
+      total = shuffle(total, scorer);
+      own = lane_index() >= first ? total : own;
+    }
+    return own;
+  }
+
   template <class Read>
   NEARFIELD_DEVICE void stage(Read read) {
     const std::uint32_t dim = view_.scan.table.dim;
-    sync_warp();
-    for_lane_columns(
-        view_.scan.queries.stride, [&](std::size_t col) { return col < dim ? read(col) : 0.0F; },
-        [&](std::size_t col, float value) { target_[col] = value; });
-    sync_warp();
+    const std::uint32_t stride = view_.scan.queries.stride;
+    constexpr std::uint32_t kSlab = kColumnsAtOnce * kWarpSize;
+    sync_block();
+    for (std::uint32_t first = warp_index() * kSlab; first < stride;
+         first += warps_per_block() * kSlab) {
+      for_lane_columns(
+          lesser(stride - first, kSlab),
+          [&](std::size_t col) { return first + col < dim ? read(first + col) : 0.0F; },
+          [&](std::size_t col, float value) { target_[first + col] = value; });
+    }
+    sync_block();
   }
 
   const RankerView& view_;

@@ -1,4 +1,4 @@
-// The operations that walk a graph for many targets, a warp for each.
+// The operations that walk a graph, with a block for each target.
 #include <algorithm>
 
 #include "backends/gpu/graph/graph.h"
@@ -9,29 +9,38 @@ namespace {
 
 using compute::Key;
 
-constexpr unsigned kLeastBlocks = 16;
 constexpr std::uint32_t kMostDetours = 4096;
+
+template <bool kCrew>
+constexpr unsigned kThreads = kCrew ? kMostWalkThreads : kWarpSize;
+/// More lone warps than these would leave each too few registers for the loads it has in flight.
+template <bool kCrew>
+constexpr unsigned kLeastBlocks = kCrew ? 1 : 28;
 
 /// A list of queries starts with their count.
 struct WalkArgs {
-  WalkerView walker;
+  WalkPlan plan;
   const std::uint32_t* picked;  ///< Null for all queries.
   std::uint32_t* overflowed;    ///< Out. Null if no beam can.
+  bool all_are_good;            ///< Which saves reading each status over the bus.
 };
 
-template <class Element>
-NEARFIELD_KERNEL(kWarpSize, kLeastBlocks)
+template <class Element, bool kCrew>
+NEARFIELD_KERNEL(kThreads<kCrew>, kLeastBlocks<kCrew>)
 void walk_kernel(const NEARFIELD_ARGUMENTS WalkArgs args) {
-  const ScanView& scan = args.walker.ranker.scan;
-  Walker<Element> walker(args.walker);
+  const ScanView& scan = args.plan.ranker.scan;
+  Walker<Element, kCrew> walker(args.plan);
   const std::uint32_t items = args.picked != nullptr ? args.picked[0] : scan.queries.count;
   for (std::uint32_t item = block_index(); item < items; item += grid_size()) {
     const std::uint32_t query = args.picked != nullptr ? args.picked[1 + item] : item;
-    const std::int32_t status = scan.queries.status(query);
+    const std::int32_t status = args.all_are_good ? 0 : scan.queries.status(query);
     if (status == 0) {
       walker.ranker().aim_at_query(query);
       walker.walk(query, 0, 1);
-      walker.add_unlinked(query);
+      walker.add_unlinked();
+    }
+    if (!walker.is_leader()) {
+      continue;
     }
     const Key floor = status == 0 ? compute::floor_key(scan.least_merit) : ~compute::kNoKey;
     const std::size_t count = walker.beam().write_best(
@@ -39,7 +48,7 @@ void walk_kernel(const NEARFIELD_ARGUMENTS WalkArgs args) {
         [&](std::size_t rank, Key key) { scan.results.write(query, rank, key); });
     if (lane_index() == 0) {
       scan.results.write_summary(query, count, status);
-      if (status == 0 && walker.beam().has_overflowed()) {
+      if (status == 0 && walker.has_given_up()) {
         args.overflowed[1 + atomic_add(args.overflowed, 1)] = query;
       }
     }
@@ -47,7 +56,7 @@ void walk_kernel(const NEARFIELD_ARGUMENTS WalkArgs args) {
 }
 
 struct ProbeArgs {
-  WalkerView walker;
+  WalkPlan plan;
   std::uint32_t layer;
   std::uint32_t lowest_guide;
   const std::uint32_t* rows;
@@ -56,17 +65,45 @@ struct ProbeArgs {
   std::uint32_t width;
 };
 
-template <class Element>
-NEARFIELD_KERNEL(kWarpSize, kLeastBlocks)
+template <class Element, bool kCrew>
+NEARFIELD_KERNEL(kThreads<kCrew>, kLeastBlocks<kCrew>)
 void probe_kernel(const NEARFIELD_ARGUMENTS ProbeArgs args) {
-  Walker<Element> walker(args.walker);
+  Walker<Element, kCrew> walker(args.plan);
   for (std::size_t item = block_index(); item < args.count; item += grid_size()) {
     walker.ranker().aim_at_row(args.rows[item]);
     walker.walk(0, args.layer, args.lowest_guide);
-    walker.beam().write_best(args.width, compute::kNoKey, [&](std::size_t rank, Key key) {
-      args.found[item * args.width + rank] = key;
-    });
+    if (walker.is_leader()) {
+      walker.beam().write_best(args.width, compute::kNoKey, [&](std::size_t rank, Key key) {
+        args.found[item * args.width + rank] = key;
+      });
+    }
   }
+}
+
+struct Entries {
+  const void* walk;
+  const void* probe;
+};
+
+template <class Element, bool kCrew>
+Entries entries() {
+  return {entry_point<walk_kernel<Element, kCrew>>(), entry_point<probe_kernel<Element, kCrew>>()};
+}
+
+Entries entries_for(const WalkPlan& plan) {
+  if (plan.ranker.scan.table.storage == Storage::kF16) {
+    return plan.warp_bits > 0 ? entries<Half, true>() : entries<Half, false>();
+  }
+  return plan.warp_bits > 0 ? entries<float, true>() : entries<float, false>();
+}
+
+/// Walks differ in length, so each is a block of its own if it can be, to start when another ends.
+template <class Args>
+void run_walks(Launcher& launcher, compute::Workspace& workspace, Launch launch, std::size_t walks,
+               Args args) {
+  const compute::Buffer targets = args.plan.ranker.reserve(launcher, workspace, launch, walks);
+  launch.has_block_per_item = launch.has_block_per_item && !targets;
+  launcher.run(launch, walks, args);
 }
 
 /// The ineligible rows for which a beam is likely to need room. More room means fewer walks at
@@ -84,24 +121,28 @@ compute::Buffer walk_queries(Launcher& launcher, compute::Workspace& workspace,
                              const compute::WalkArgs& args, std::uint32_t detours,
                              const compute::Buffer& picked) {
   const ScanView scan = view_of(args.scan);
-  WalkerView walker = WalkerView::make(launcher, RankerView::for_queries(scan), *args.graph,
-                                       args.ef, std::min(detours, args.graph->shape.rows));
+  const WalkPlan plan =
+      plan_walks(launcher.capabilities(), RankerView::for_queries(scan), *args.graph,
+                 {.walks = scan.queries.count,
+                  .ef = args.ef,
+                  .detours = std::min(detours, args.graph->shape.rows)});
   compute::Buffer overflowed;
   const std::size_t ineligible =
       args.scan.mask || args.scan.allow ? args.graph->shape.rows : args.scan.exclude.longest;
-  if (walker.capacity < args.ef + ineligible) {
+  if (plan.room < args.ef + ineligible) {
     overflowed = workspace.take<std::uint32_t>(scan.queries.count + 1);
     platform::fill(overflowed.address(), 0, sizeof(std::uint32_t), launcher.stream());
   }
-  const Launch launch{"walk",
-                      scan.table.storage == Storage::kF16 ? entry_point<walk_kernel<Half>>()
-                                                          : entry_point<walk_kernel<float>>(),
-                      kWarpSize, walker.shared_bytes()};
-  const compute::Buffer targets =
-      walker.ranker.reserve(launcher, workspace, launch, scan.queries.count);
-  launcher.run(
-      launch, scan.queries.count,
-      WalkArgs{walker, picked.address<std::uint32_t>(), overflowed.address<std::uint32_t>()});
+  const Launch launch{.name = "walk",
+                      .entry = entries_for(plan).walk,
+                      .threads = plan.threads(),
+                      .shared_memory = plan.shared_bytes(),
+                      .has_block_per_item = !picked};
+  run_walks(launcher, workspace, launch, scan.queries.count,
+            WalkArgs{.plan = plan,
+                     .picked = picked.address<std::uint32_t>(),
+                     .overflowed = overflowed.address<std::uint32_t>(),
+                     .all_are_good = are_checked_by_host(args.scan)});
   return overflowed;
 }
 
@@ -129,22 +170,22 @@ void walk_graph(Launcher& launcher, compute::Workspace& workspace, const compute
 void probe_graph(Launcher& launcher, compute::Workspace& workspace,
                  const compute::ProbeArgs& args) {
   const compute::Workspace::Scope scope(workspace);
-  WalkerView walker = WalkerView::make(launcher, RankerView::for_rows(*args.table, args.mask),
-                                       *args.graph, args.ef, args.mask ? 3 * args.ef : 0);
-  const Launch launch{"probe",
-                      args.table->format().storage == Storage::kF16
-                          ? entry_point<probe_kernel<Half>>()
-                          : entry_point<probe_kernel<float>>(),
-                      kWarpSize, walker.shared_bytes()};
-  const compute::Buffer targets = walker.ranker.reserve(launcher, workspace, launch, args.count);
-  launcher.run(launch, args.count,
-               ProbeArgs{.walker = walker,
-                         .layer = args.layer,
-                         .lowest_guide = args.lowest_guide,
-                         .rows = args.rows.address<std::uint32_t>(),
-                         .count = args.count,
-                         .found = args.found.address<Key>(),
-                         .width = args.width});
+  const WalkPlan plan =
+      plan_walks(launcher.capabilities(), RankerView::for_rows(*args.table, args.mask), *args.graph,
+                 {.walks = args.count, .ef = args.ef, .detours = args.mask ? 3 * args.ef : 0});
+  const Launch launch{.name = "probe",
+                      .entry = entries_for(plan).probe,
+                      .threads = plan.threads(),
+                      .shared_memory = plan.shared_bytes(),
+                      .has_block_per_item = true};
+  run_walks(launcher, workspace, launch, args.count,
+            ProbeArgs{.plan = plan,
+                      .layer = args.layer,
+                      .lowest_guide = args.lowest_guide,
+                      .rows = args.rows.address<std::uint32_t>(),
+                      .count = args.count,
+                      .found = args.found.address<Key>(),
+                      .width = args.width});
 }
 
 }  // namespace nearfield::gpu

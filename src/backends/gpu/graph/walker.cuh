@@ -1,168 +1,221 @@
-// One warp walks for one target. Each lane takes one edge of the parent; the rows that have not
-// been met lately are scored, and merged into the beam.
+// One block walks for one target. In each step the best few rows that are waiting give their edges,
+// and the warps share out and score the rows that have not been met lately. The first warp, the
+// *leader*, merges those that are good enough into the beam. The steps do not depend on the number
+// of warps, so neither does the outcome.
 #pragma once
 
-#include <algorithm>
-#include <bit>
 #include <cstdint>
 
-#include "backends/gpu/graph/beam.cuh"
-#include "backends/gpu/graph/ranker.cuh"
-#include "compute/graph_operations.h"
+#include "backends/gpu/graph/walk_plan.cuh"
 
 namespace nearfield::gpu {
 
-/// Shared memory holds the target, the visited table and the beam.
-struct WalkerView {
-  RankerView ranker;
-  compute::GraphView graph;
-  std::uint32_t ef;
-  std::uint32_t capacity;  ///< Of the beam.
-  std::uint32_t visited_bits;
-
-  /// The beam has room for `detours` ineligible rows, as far as shared memory goes.
-  [[nodiscard]] static WalkerView make(const Launcher& launcher, const RankerView& ranker,
-                                       const compute::Graph& graph, std::uint32_t ef,
-                                       std::uint32_t detours) {
-    const std::uint32_t wanted = std::max(ef, compute::kGuideWidth) + detours;
-    const auto bits = static_cast<std::uint32_t>(std::bit_width(wanted * graph.shape.m));
-    WalkerView view{ranker, graph.view(), ef, 0, std::clamp<std::uint32_t>(bits, 10, 11)};
-    const std::size_t spare = launcher.capabilities().shared_memory - view.shared_bytes();
-    view.capacity = std::min(wanted, static_cast<std::uint32_t>(spare / Beam::kEntryBytes));
-    return view;
-  }
-
-  [[nodiscard]] NEARFIELD_PORTABLE std::uint32_t beam_offset() const {
-    return ranker.shared_bytes() +
-           (kWarpSize + (1U << visited_bits)) * std::uint32_t{sizeof(std::uint32_t)};
-  }
-  [[nodiscard]] std::size_t shared_bytes() const {
-    return beam_offset() + Beam::bytes_for(capacity);
-  }
-};
-
-/// The rows that a walk has met lately. Each has one slot, and may lose it to another, which costs
-/// a repeated score but never a wrong result.
-class Visited {
- public:
-  NEARFIELD_DEVICE explicit Visited(const WalkerView& view)
-      : fresh_(shared_at<std::uint32_t>(view.ranker.shared_bytes())),
-        slots_(fresh_ + kWarpSize),
-        bits_(view.visited_bits),
-        place_(place_of_lane(view.ranker.scan.lanes_per_row)) {}
-
-  NEARFIELD_DEVICE void clear() const {
-    for (std::uint32_t slot = lane_index(); slot < 1U << bits_; slot += kWarpSize) {
-      slots_[slot] = compute::kNoRow;
-    }
-    sync_warp();
-  }
-
-  /// Each lane brings a row or kNoRow. The new ones are dealt out again, evenly among the teams.
-  [[nodiscard]] NEARFIELD_DEVICE std::uint32_t meet(std::uint32_t row) const {
-    std::uint32_t* slot = slots_ + (row * 0x9E37'79B1U >> (32 - bits_));
-    const bool is_new = row != compute::kNoRow && atomic_exchange(slot, row) != row;
-    const LaneMask news = ballot(is_new);
-    if (is_new) {
-      fresh_[lanes_before(news)] = row;
-    }
-    sync_warp();
-    const std::uint32_t dealt = place_ < count_lanes(news) ? fresh_[place_] : compute::kNoRow;
-    sync_warp();
-    return dealt;
-  }
-
- private:
-  /// In the order in which score_rows gets to the lanes.
-  [[nodiscard]] NEARFIELD_DEVICE static std::uint32_t place_of_lane(std::uint32_t team_lanes) {
-    const std::uint32_t member = lane_index() % team_lanes;
-    const std::uint32_t pass = member / kRowsAtOnce;
-    const std::uint32_t group = pass * (kWarpSize / team_lanes) + lane_index() / team_lanes;
-    return group * kRowsAtOnce + member % kRowsAtOnce;
-  }
-
-  std::uint32_t* fresh_;
-  std::uint32_t* slots_;
-  std::uint32_t bits_;
-  std::uint32_t place_;
-};
-
-/// The whole warp calls every function.
-template <class Element>
+/// The whole block calls every function. Unless kCrew, it is a single warp.
+template <class Element, bool kCrew>
 class Walker {
  public:
-  NEARFIELD_DEVICE explicit Walker(const WalkerView& view)
-      : view_(view),
-        ranker_(view.ranker),
-        visited_(view),
-        beam_(view.beam_offset(), view.capacity) {}
+  NEARFIELD_DEVICE explicit Walker(const WalkPlan& plan)
+      : plan_(plan),
+        ranker_(plan.ranker),
+        visited_(plan.visited),
+        board_(*shared_at<Board>(plan.board_offset)),
+        newcomers_(shared_at<compute::Key>(plan.newcomers_offset)),
+        fresh_(shared_at<std::uint32_t>(plan.fresh_offset)),
+        beam_(plan.beam_offset, plan.beam_capacity) {}
 
   /// Aim it before each walk.
   [[nodiscard]] NEARFIELD_DEVICE Ranker<Element>& ranker() { return ranker_; }
+
+  /// Only the leader has the outcome.
+  [[nodiscard]] NEARFIELD_DEVICE static bool is_leader() { return warp() == 0; }
   [[nodiscard]] NEARFIELD_DEVICE const Beam& beam() const { return beam_; }
+  [[nodiscard]] NEARFIELD_DEVICE bool has_given_up() const {
+    return was_cut_short_ || beam_.has_overflowed();
+  }
 
   /// Walks the layers from the top one down to `lowest_guide`, and then `layer` at the full width.
   /// `query` says whose lists of rows apply.
   NEARFIELD_DEVICE void walk(std::uint32_t query, std::uint32_t layer, std::uint32_t lowest_guide) {
-    beam_.reset(view_.ef);
+    query_ = query;
+    beam_.clear();
     visited_.clear();
-    for (std::uint32_t above = view_.graph.layers; above > layer;) {
-      const bool guides = above > lowest_guide;
-      above = guides ? above - 1 : layer;
-      const compute::Key seed =
-          lane_index() < compute::kGuideWidth ? beam_.at(lane_index()) : compute::kNoKey;
-      sync_warp();
-      beam_.reset(guides ? compute::kGuideWidth : view_.ef);
-      if (!guides) {
-        visited_.clear();
+    layer_ = plan_.graph.layers;
+    do {
+      guides_ = layer_ > lowest_guide;
+      layer_ = guides_ ? layer_ - 1 : layer;
+      if (!guides_) {
+        visited_.clear();  // Rows that were too poor to guide may be good enough for a wider beam.
       }
-      walk_layer(above, seed, [&](std::uint32_t row) { return guides || is_eligible(query, row); });
-    }
+      if (is_leader()) {
+        enter_layer();
+      }
+      sync_block();
+      do {
+        step();
+      } while (board_.parents > 0);
+      sync_block();
+    } while (guides_);
   }
 
-  /// Offers the beam the rows that are not in the graph.
-  NEARFIELD_DEVICE void add_unlinked(std::uint32_t query) {
-    const std::uint32_t rows = view_.ranker.scan.table.rows;
-    for (std::size_t first = view_.graph.rows; first < rows; first += kWarpSize) {
-      const auto row = static_cast<std::uint32_t>(first + lane_index());
-      const bool counts = first + lane_index() < rows && is_eligible(query, row);
-      beam_.merge(ranker_.rank(counts ? row : compute::kNoRow), Beam::kEligible);
+  /// After a walk, offers the beam the rows that are not in the graph.
+  NEARFIELD_DEVICE void add_unlinked() {
+    const std::uint32_t linked = plan_.graph.rows;
+    if (linked < plan_.ranker.scan.table.rows) {
+      offer(plan_.ranker.scan.table.rows - linked, [&](std::uint32_t index) {
+        return is_eligible(linked + index) ? linked + index : compute::kNoRow;
+      });
     }
   }
 
  private:
-  [[nodiscard]] NEARFIELD_DEVICE bool is_eligible(std::uint32_t query, std::uint32_t row) const {
-    const ScanView& scan = view_.ranker.scan;
-    return compute::passes(scan.mask, row) && !scan.exclude.holds(query, row) &&
-           (scan.allow.offsets == nullptr || scan.allow.holds(query, row));
+  /// A thread loads this many edges before it looks at any.
+  static constexpr unsigned kEdgesAtOnce = kCrew ? 1 : 4;
+
+  [[nodiscard]] NEARFIELD_DEVICE static unsigned warp() { return kCrew ? warp_index() : 0; }
+  [[nodiscard]] NEARFIELD_DEVICE unsigned warp_bits() const { return kCrew ? plan_.warp_bits : 0; }
+  [[nodiscard]] NEARFIELD_DEVICE unsigned threads() const { return kWarpSize << warp_bits(); }
+
+  [[nodiscard]] NEARFIELD_DEVICE bool is_eligible(std::uint32_t row) const {
+    const ScanView& scan = plan_.ranker.scan;
+    return compute::passes(scan.mask, row) && !scan.exclude.holds(query_, row) &&
+           (scan.allow.offsets == nullptr || scan.allow.holds(query_, row));
   }
 
-  template <class Eligible>
-  NEARFIELD_DEVICE void walk_layer(std::uint32_t layer, compute::Key seed, Eligible eligible) {
-    const auto offer = [&](compute::Key key) {
-      const bool counts = key > beam_.bound() && eligible(compute::row_of(key));
-      beam_.merge(key, Beam::kWaiting | (counts ? Beam::kEligible : 0));
-    };
-    offer(seed);
-    // The layer's entry comes first, as the only edge of no parent.
-    const std::uint32_t* list = &view_.graph.entries[layer];
-    for (std::uint32_t degree = 1;; degree = view_.graph.degree(layer)) {
-      for (std::uint32_t first = 0; first < degree; first += kWarpSize) {
-        const std::uint32_t slot = first + lane_index();
-        offer(ranker_.rank(visited_.meet(slot < degree ? list[slot] : compute::kNoRow)));
+  [[nodiscard]] NEARFIELD_DEVICE std::uint8_t flags_of(std::uint32_t row) const {
+    const bool counts = guides_ || plan_.room == plan_.ef || is_eligible(row);
+    return Beam::kWaiting | (counts ? Beam::kEligible : 0);
+  }
+
+  /// The keys from the layer above wait again, and the layer's entry joins them. At the top, it is
+  /// the first parent too.
+  NEARFIELD_DEVICE void enter_layer() {
+    const bool is_top = beam_.is_empty();
+    beam_.restart(guides_ ? compute::kGuideWidth : plan_.ef,
+                  guides_ ? compute::kGuideWidth : plan_.room,
+                  [&](std::uint32_t row) { return flags_of(row); });
+    choose_parents();
+    if (lane_index() == 0 && plan_.graph.layers > 0) {
+      fresh_[board_.fresh++] = plan_.graph.entries[layer_];
+      if (is_top) {
+        board_.lists[board_.parents++] = plan_.graph.list(layer_, fresh_[0]);
       }
-      const std::uint32_t parent = beam_.take_parent();
-      if (parent == compute::kNoRow || beam_.has_overflowed()) {
-        return;
-      }
-      list = view_.graph.list(layer, parent);
     }
   }
 
-  const WalkerView& view_;
+  NEARFIELD_DEVICE void step() {
+    meet_neighbors();
+    sync_block();
+    offer(board_.fresh, [&](std::uint32_t index) { return fresh_[index]; });
+    if (is_leader()) {
+      choose_parents();
+    }
+    sync_block();
+  }
+
+  /// A layer that only guides has done so once its best row has had its turn.
+  NEARFIELD_DEVICE void choose_parents() {
+    was_cut_short_ = beam_.has_overflowed();
+    std::uint32_t most = was_cut_short_ ? 0 : plan_.parents;
+    if (guides_) {
+      most = beam_.is_best_waiting() ? compute::kGuideWidth : 0;
+    }
+    const std::uint32_t parents =
+        beam_.take_parents(most, [&](std::uint32_t turn, std::uint32_t row) {
+          board_.lists[turn] = plan_.graph.list(layer_, row);
+        });
+    if (lane_index() == 0) {
+      board_.parents = parents;
+      board_.fresh = 0;
+      board_.newcomers = 0;
+      board_.bound = beam_.bound();
+    }
+  }
+
+  /// Lists the new rows that the parents lead to. Each parent has a power of two of threads.
+  NEARFIELD_DEVICE void meet_neighbors() const {
+    const std::uint32_t degree = plan_.graph.degree(layer_);
+    const std::uint32_t bits = plan_.list_bits + (layer_ == 0 ? 1 : 0);
+    const std::uint32_t edges = board_.parents << bits;
+    NEARFIELD_NO_UNROLL
+    for (std::uint32_t first = warp() * kWarpSize + lane_index(); first < edges;
+         first += kEdgesAtOnce * threads()) {
+      std::uint32_t rows[kEdgesAtOnce];
+      NEARFIELD_UNROLL
+      for (unsigned i = 0; i < kEdgesAtOnce; ++i) {
+        const std::uint32_t edge = first + i * threads();
+        const std::uint32_t slot = edge & ((1U << bits) - 1);
+        rows[i] = edge < edges && slot < degree ? load_global(board_.lists[edge >> bits] + slot)
+                                                : compute::kNoRow;
+      }
+      NEARFIELD_UNROLL
+      for (const std::uint32_t row : rows) {
+        if (row != compute::kNoRow && visited_.meet(row)) {
+          if (kCrew && plan_.prefetches_rows) {
+            ranker_.prefetch_row(row);
+          }
+          fresh_[atomic_add(&board_.fresh, 1)] = row;
+        }
+      }
+    }
+  }
+
+  /// Scores `count` rows, of which some may be kNoRow, and merges them. The leader returns last.
+  template <class RowAt>
+  NEARFIELD_DEVICE void offer(std::uint32_t count, RowAt row_at) {
+    for (std::uint32_t first = 0;; first += threads()) {
+      const std::uint32_t left = count - first;
+      const std::uint32_t even = ((lesser(left, threads()) - 1) >> warp_bits()) + 1;
+      const std::uint32_t share = kCrew ? round_up(even, kRowsAtOnce) : kWarpSize;
+      if (left > 0 && warp() * share < left) {
+        const std::uint32_t index = warp() * share + lane_index();
+        const bool has_row = lane_index() < share && index < left;
+        const compute::Key bound = board_.bound;
+        const compute::Key key = ranker_.rank(has_row ? row_at(first + index) : compute::kNoRow);
+        if (key > bound) {
+          newcomers_[atomic_add(&board_.newcomers, 1)] = key;
+        }
+      }
+      sync_block();
+      const bool is_last = left <= threads();
+      if (is_leader() && (is_last || board_.newcomers >= kWarpSize / 2)) {
+        admit_newcomers();
+      }
+      if (is_last) {
+        return;
+      }
+      sync_block();
+    }
+  }
+
+  NEARFIELD_DEVICE void admit_newcomers() {
+    const std::uint32_t count = board_.newcomers;
+    NEARFIELD_NO_UNROLL
+    for (std::uint32_t first = 0; first < count; first += kWarpSize) {
+      beam_.merge(newcomers_ + first, lesser(count - first, kWarpSize), [&](std::uint32_t row) {
+        if (kCrew && layer_ == 0 && row < plan_.graph.rows) {
+          prefetch(plan_.graph.list(0, row));
+        }
+        return flags_of(row);
+      });
+    }
+    sync_warp();
+    if (lane_index() == 0) {
+      board_.newcomers = 0;
+      board_.bound = beam_.bound();
+    }
+  }
+
+  const WalkPlan& plan_;
   Ranker<Element> ranker_;
   Visited visited_;
+  Board& board_;
+  compute::Key* newcomers_;
+  std::uint32_t* fresh_;
   Beam beam_;
+  std::uint32_t query_ = 0;
+  std::uint32_t layer_ = 0;
+  bool guides_ = false;  ///< Whether the layer only leads the way.
+  bool was_cut_short_ = false;
 };
 
 }  // namespace nearfield::gpu

@@ -51,19 +51,20 @@ NEARFIELD_DEVICE Piece load_narrow(const std::byte* address, std::uint32_t bytes
   return piece;
 }
 
+inline constexpr unsigned kColumnsAtOnce = 8;
+
 /// Calls `use(col, read(col))` for this lane's share of the columns below `count`. Several reads
 /// are in flight at once, so `read` must also take columns past the end.
 template <class Read, class Use>
 NEARFIELD_DEVICE void for_lane_columns(std::size_t count, Read read, Use use) {
-  constexpr unsigned kReads = 8;
-  for (std::size_t first = lane_index(); first < count; first += kReads * kWarpSize) {
-    float values[kReads];
+  for (std::size_t first = lane_index(); first < count; first += kColumnsAtOnce * kWarpSize) {
+    float values[kColumnsAtOnce];
     NEARFIELD_UNROLL
-    for (unsigned i = 0; i < kReads; ++i) {
+    for (unsigned i = 0; i < kColumnsAtOnce; ++i) {
       values[i] = read(first + i * kWarpSize);
     }
     NEARFIELD_UNROLL
-    for (unsigned i = 0; i < kReads; ++i) {
+    for (unsigned i = 0; i < kColumnsAtOnce; ++i) {
       if (first + i * kWarpSize < count) {
         use(first + i * kWarpSize, values[i]);
       }

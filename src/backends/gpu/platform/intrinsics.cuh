@@ -27,9 +27,11 @@ NEARFIELD_DEVICE std::size_t global_size() { return std::size_t{grid_size()} * b
 
 NEARFIELD_DEVICE bool any_lane(bool condition) { return ballot(condition) != 0; }
 
+NEARFIELD_DEVICE LaneMask lane_bit(unsigned lane) { return LaneMask{1} << lane; }
+
 /// How many of `lanes` come before the calling lane.
 NEARFIELD_DEVICE unsigned lanes_before(LaneMask lanes) {
-  return count_lanes(lanes & ((LaneMask{1} << lane_index()) - 1));
+  return count_lanes(lanes & (lane_bit(lane_index()) - 1));
 }
 
 /// Combines a value from each lane. Every lane gets the result.

@@ -69,6 +69,8 @@ struct Launch {
   std::size_t shared_memory = 0;
   /// It may start while the kernel before it still runs, as it calls await_previous_kernel.
   bool starts_early = false;
+  /// It may have more blocks than run at once, which evens out items of unequal length.
+  bool has_block_per_item = false;
 };
 
 struct Resources {

@@ -79,6 +79,22 @@ NEARFIELD_DEVICE unsigned leading_zeros(std::uint64_t value) {
   return __clzll(static_cast<long long>(value));
 }
 
+/// The lanes that bring the same value as this one.
+NEARFIELD_DEVICE LaneMask lanes_with(std::uint32_t value) {
+  return __match_any_sync(kAllLanes, value);
+}
+/// The union of the masks that the lanes bring.
+NEARFIELD_DEVICE LaneMask or_lanes(LaneMask lanes) {
+#if __CUDA_ARCH__ >= 800
+  return __reduce_or_sync(kAllLanes, lanes);
+#else
+  for (int distance = kWarpSize / 2; distance > 0; distance /= 2) {
+    lanes |= __shfl_xor_sync(kAllLanes, lanes, distance);
+  }
+  return lanes;
+#endif
+}
+
 /// For numbers of 4 or 8 bytes.
 template <class T>
 NEARFIELD_DEVICE T shuffle(T value, unsigned lane) {
@@ -128,6 +144,14 @@ NEARFIELD_DEVICE Piece load_streaming(const std::byte* address) {
       : "=r"(piece.words[0]), "=r"(piece.words[1]), "=r"(piece.words[2]), "=r"(piece.words[3])
       : "l"(address));
   return piece;
+}
+
+/// Reads device memory that the launch does not write, where the compiler cannot tell that it is.
+NEARFIELD_DEVICE std::uint32_t load_global(const std::uint32_t* address) { return __ldg(address); }
+
+/// Asks for a line of device memory to be brought into the cache.
+NEARFIELD_DEVICE void prefetch(const void* address) {
+  asm volatile("prefetch.global.L2 [%0];" ::"l"(address));
 }
 
 NEARFIELD_DEVICE std::uint32_t shared_address(const void* pointer) {
