@@ -33,6 +33,7 @@ test:
 
 bench:
 	scripts/setup bench
+	.venv/bin/cmake --build build/release --target nearfield_bench_threads
 	.venv/bin/python -m bench $(BENCH_ARGS)
 
 lint:

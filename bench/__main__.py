@@ -32,6 +32,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--photos", type=Path, default=photo_sift.DEFAULT_FOLDER, help="Photo-SIFT's photographs")
     add("--dictionaries", type=Path, default=text_set.DEFAULT_FOLDER, help="has dictd and wordnet")
     add("--model", default=text_set.DEFAULT_MODEL, help="embeds the Text set: a name or a folder")
+    add("--programs", type=Path, default=Path("build/release/bench"), help="the C++ part's folder")
     add("--output", type=Path, default=Path("build/bench"), help="a folder, or a .json file")
     arguments = parser.parse_args()
     known = [group.name for group in GROUPS]
@@ -70,6 +71,7 @@ def main() -> int:
         photos=arguments.photos,
         dictionaries=arguments.dictionaries,
         model=arguments.model,
+        programs=arguments.programs,
     )
     context = Context(settings)
     report = Report(arguments.output, settings, describe_machine())

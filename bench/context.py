@@ -27,6 +27,7 @@ class Settings:
     photos: Path
     dictionaries: Path
     model: str
+    programs: Path
 
 
 class Context:

@@ -8,11 +8,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bench import photo_sift, text_set
+from bench.arrays import to_numpy
 from bench.context import Context
-from bench.workload import short_count
+from bench.workload import ROW_SEED, short_count
 from nearfield import _fashion_mnist
 
 QUERIES = 10_000
+ROWS_PER_CLUSTER = 1000
 
 
 @dataclass(frozen=True)
@@ -33,6 +35,17 @@ class Dataset:
             self, lambda: self.source(context, queries, rows)[: queries + rows].astype(np.float32)
         )
         return vectors[queries:], vectors[:queries]
+
+
+def clustered(context: Context, count: int, dim: int) -> NDArray[np.float32]:
+    """Rows around random centres, with most of their spread in a few directions, on the host."""
+    accelerator, count = context.accelerator, context.rows(count)
+    centres = accelerator.normal(max(1, count // ROWS_PER_CLUSTER), dim, ROW_SEED)
+    spread = 1 / (1 + accelerator.torch.arange(dim, device=accelerator.name) / 8)
+    rows = accelerator.normal(count, dim, ROW_SEED + 1).add_(
+        centres[accelerator.permutation(count) % len(centres)]
+    )
+    return to_numpy(rows.mul_(spread))
 
 
 def _fashion(_context: Context, queries: int, _rows: int) -> NDArray[Any]:

@@ -15,6 +15,7 @@ nanobind_add_module(nearfield_python NB_DOMAIN nearfield NB_SUPPRESS_WARNINGS
   bindings/gil.cc
   bindings/imports.cc
   bindings/json.cc
+  bindings/logging.cc
   bindings/module.cc
   bindings/ndarray.cc
   bindings/prepared.cc
@@ -22,6 +23,7 @@ nanobind_add_module(nearfield_python NB_DOMAIN nearfield NB_SUPPRESS_WARNINGS
   bindings/records.cc
   bindings/results.cc
   bindings/row_set.cc
+  bindings/runtime.cc
   bindings/search.cc
   bindings/tensor.cc)
 set_target_properties(nearfield_python PROPERTIES OUTPUT_NAME _core)

@@ -30,7 +30,9 @@ def configure(folder: Path, parts: list[str], option: str) -> list[dict[str, str
 def compile_commands() -> dict[Path, list[str]]:
     """Configure every part of the project, and return one command for each source."""
     entries = [
-        *configure(BUILD, ["EXAMPLES", "PYTHON", "TESTS"], f"-DPython_EXECUTABLE={sys.executable}"),
+        *configure(
+            BUILD, ["BENCH", "EXAMPLES", "PYTHON", "TESTS"], f"-DPython_EXECUTABLE={sys.executable}"
+        ),
         *configure(BUILD / "emulator", ["EMULATOR", "TESTS"], "-DNEARFIELD_CUDA=OFF"),
     ]
     (BUILD / CUDA_STAND_IN).write_text(

@@ -5,22 +5,20 @@ from functools import partial
 from itertools import cycle
 
 import numpy as np
-from numpy.typing import NDArray
 
 import nearfield as nf
 from bench.arrays import Array, to_numpy
 from bench.case import Case, Group
 from bench.context import Context
-from bench.datasets import PHOTO_SIFT, TEXT, Dataset
+from bench.datasets import PHOTO_SIFT, TEXT, Dataset, clustered
 from bench.oracle import expect
 from bench.recall import Contestant, GroundTruth, trace_curves
 from bench.results import Bound, Comparison, Measured
 from bench.timing import Timing, time_once
-from bench.workload import ROW_SEED, Storage, short_count
+from bench.workload import Storage, short_count
 
 RECALL = 0.95
 DIFFERENT_QUERIES = 1000
-ROWS_PER_CLUSTER = 1000
 
 
 def _build(context: Context, rows: Array, metric: str, storage: Storage) -> nf.Corpus:
@@ -28,7 +26,7 @@ def _build(context: Context, rows: Array, metric: str, storage: Storage) -> nf.C
     return nf.Corpus(rows, metric=metric, storage=storage, index="hnsw", device=device)
 
 
-def _contestant(context: Context, dataset: Dataset, storage: Storage) -> Contestant:
+def walker(context: Context, dataset: Dataset, storage: Storage) -> Contestant:
     def make() -> Contestant:
         accelerator = context.accelerator
         place = partial(accelerator.torch.asarray, device=accelerator.name)
@@ -48,7 +46,7 @@ def _goal(seconds: float | None) -> list[Comparison]:
 
 def throughput(dataset: Dataset, storage: Storage, recall: float, min_rate: float | None) -> Case:
     def run(context: Context) -> Measured:
-        ours = _contestant(context, dataset, storage)
+        ours = walker(context, dataset, storage)
         ef, count = ours.least_ef(recall), len(ours.queries)
         timing = context.device_timer.time(lambda: ours.search(ours.queries, ef))
         return Measured(
@@ -64,7 +62,7 @@ def round_trip(dataset: Dataset, storage: Storage, count: int, max_seconds: floa
     """NumPy queries in, NumPy results out, and other queries in each call."""
 
     def run(context: Context) -> Measured:
-        ours = _contestant(context, dataset, storage)
+        ours = walker(context, dataset, storage)
         queries = to_numpy(ours.queries)
         batches = np.array_split(queries, max(1, len(queries) // count))
         ef = ours.least_ef(RECALL)
@@ -81,7 +79,7 @@ def round_trip(dataset: Dataset, storage: Storage, count: int, max_seconds: floa
 
 def curves(dataset: Dataset) -> Case:
     def run(context: Context) -> Measured:
-        both = [_contestant(context, dataset, "f16"), _contestant(context, dataset, "f32")]
+        both = [walker(context, dataset, "f16"), walker(context, dataset, "f32")]
         traced, timing = time_once(lambda: trace_curves(both, context.device_timer))
         return Measured(timing, curves=traced)
 
@@ -97,20 +95,9 @@ def build(dataset: Dataset, storage: Storage, max_seconds: float | None) -> Case
     return Case(f"{dataset} {storage} build", run)
 
 
-def _clustered(context: Context, count: int, dim: int) -> NDArray[np.float32]:
-    """Rows around random centres, with most of their spread in a few directions, on the host."""
-    accelerator, count = context.accelerator, context.rows(count)
-    centres = accelerator.normal(max(1, count // ROWS_PER_CLUSTER), dim, ROW_SEED)
-    spread = 1 / (1 + accelerator.torch.arange(dim, device=accelerator.name) / 8)
-    rows = accelerator.normal(count, dim, ROW_SEED + 1).add_(
-        centres[accelerator.permutation(count) % len(centres)]
-    )
-    return to_numpy(rows.mul_(spread))
-
-
 def scaling(count: int, base_count: int, dim: int, max_time: float) -> Case:
     def time_build(context: Context, row_count: int) -> Timing:
-        rows = _clustered(context, row_count, dim)
+        rows = clustered(context, row_count, dim)
         corpus, timing = time_once(lambda: _build(context, rows, "euclidean", "f16"))
         expect(corpus.recall(ef=200, method="walk") >= RECALL, "the graph has a low recall")
         return timing
@@ -127,7 +114,7 @@ def peak_memory(count: int, dim: int, max_ratio: float) -> Case:
     """By the driver's count, in which memory that nearfield has freed stays until `trim`."""
 
     def run(context: Context) -> Measured:
-        rows = _clustered(context, count, dim)
+        rows = clustered(context, count, dim)
         _build(context, rows[:1000], "euclidean", "f16")  # Loads the kernels.
         context.release()
         free = context.accelerator.free_memory()

@@ -41,9 +41,10 @@ def _batches(context: Context, records: int) -> Iterator[Batch]:
     basis = random.standard_normal((8, DIM), dtype=np.float32)
     for first in range(0, records, BATCH):
         numbers = range(first, min(first + BATCH, records))
+        weights = random.standard_normal((len(numbers), 8), dtype=np.float32)
         yield Batch(
             [f"paper-{n}" for n in numbers],
-            random.standard_normal((len(numbers), 8), dtype=np.float32) @ basis,
+            np.einsum("ij,jk", weights, basis),  # After `@`, BLAS's threads would go on spinning.
             [{"lang": "en", "year": 1990 + n % 35, "title": f"Paper {n}"} for n in numbers],
         )
 

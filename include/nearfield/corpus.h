@@ -24,15 +24,17 @@
 namespace nearfield {
 
 namespace detail {
-struct Snapshot;
+class CorpusState;
 }  // namespace detail
 
 struct CorpusOptions {
   Metric metric = Metric::kCosine;
   Storage storage = Storage::kF32;
   IndexChoice index = Index::kFlat;
-  /// "cpu", "cuda" or "cuda:1" is used or throws. "auto" means NEARFIELD_DEVICE if that is set,
-  /// else the GPU that holds the input, else the best device.
+  /// "cpu", "cuda" or "cuda:1" is used or throws, and a list such as "cuda:0,cuda:1" gives each a
+  /// share of the rows. "auto" means NEARFIELD_DEVICE if that is set. Else it takes the GPU that
+  /// holds the input, or the best device, and turns to the CPU wherever that is quicker, or the GPU
+  /// is full or fails.
   std::string device = "auto";
   std::optional<Stream> stream{};
   Progress progress{};
@@ -54,6 +56,7 @@ struct AdoptOptions {
   bool validate = true;
   std::optional<Stream> stream{};
   Interrupt interrupt{};
+  Timeout timeout{};
 };
 
 struct LoadOptions {
@@ -79,6 +82,7 @@ struct GatherOptions {
   const Array<float>* out = nullptr;
   std::optional<Stream> stream{};
   Interrupt interrupt{};
+  Timeout timeout{};
 };
 
 struct ScoresOptions {
@@ -111,7 +115,7 @@ struct CorpusMemory {
 
 struct MemoryEstimate {
   std::size_t device = 0;  ///< What the finished corpus takes, on whichever device holds it.
-  std::size_t host = 0;    ///< What a corpus on a GPU keeps on the host besides.
+  std::size_t host = 0;    ///< What a corpus on a named GPU keeps on the host besides.
   std::size_t peak = 0;    ///< The most that the device holds while the corpus is built.
 };
 
@@ -172,7 +176,8 @@ class Corpus {
   [[nodiscard]] Index index() const noexcept;
   /// The graph's settings; nothing for a flat index.
   [[nodiscard]] std::optional<Hnsw> hnsw() const noexcept;
-  /// The id of the device that holds the rows, such as "cpu" or "cuda:0".
+  /// The id of the device that holds the rows, such as "cpu" or "cuda:0", or the ids with commas.
+  /// Under "auto" it is the GPU while that holds any.
   [[nodiscard]] const std::string& device() const noexcept;
 
   /// The min(k, eligible) best rows of each query. The stored rows are ranked against the unrounded
@@ -216,7 +221,8 @@ class Corpus {
   /// `ef_search` differs. Throws for a bad row that was adopted without validation.
   [[nodiscard]] Corpus with_index(const IndexChoice& index, const CopyOptions& options = {}) const;
 
-  /// The same stored rows, bit for bit, and the same graph, on another device.
+  /// The same stored rows, bit for bit, and the same graph, on another device. Partitions have
+  /// graphs of their own, which are built anew.
   [[nodiscard]] Corpus to(std::string_view device, const CopyOptions& options = {}) const;
 
   [[nodiscard]] Searcher searcher(const SearcherOptions& options = {}) const;
@@ -233,10 +239,9 @@ class Corpus {
  private:
   friend struct detail::Access;
 
-  explicit Corpus(std::shared_ptr<const detail::Snapshot> snapshot)
-      : snapshot_(std::move(snapshot)) {}
+  explicit Corpus(std::shared_ptr<const detail::CorpusState> state) : state_(std::move(state)) {}
 
-  std::shared_ptr<const detail::Snapshot> snapshot_;
+  std::shared_ptr<const detail::CorpusState> state_;
 };
 
 struct LabeledCorpus {

@@ -35,11 +35,25 @@ struct BackendInfo {
 
 [[nodiscard]] std::vector<BackendInfo> backends();
 
+inline constexpr double kMeasuredThreshold = -1;
+
 struct Configuration {
   /// The most threads that a call uses, the caller's among them. 0, the initial setting, means
   /// every core that the process may use.
   std::optional<std::size_t> threads{};
+  /// The most bytes that nearfield holds of each GPU. 0, the initial setting, means no limit.
+  std::optional<std::size_t> memory_limit{};
+  /// "auto" takes the GPU for calls of at least so many rows x dimensions x queries, and the CPU
+  /// for others, wherever both have the rows. kMeasuredThreshold, the initial setting, goes by
+  /// times.
+  std::optional<double> gpu_threshold{};
+  /// Whether calls are counted and timed for stats(). Initially they are.
+  std::optional<bool> statistics{};
 };
+
+/// The threshold that was configured. Failing that, the one with which "auto" starts for a single
+/// query on f32 rows, by its calibration; infinity without a usable GPU.
+[[nodiscard]] double gpu_threshold();
 
 /// Changes the settings that are given, for the whole process.
 void configure(const Configuration& configuration);

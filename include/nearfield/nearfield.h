@@ -8,6 +8,7 @@
 #include "nearfield/devices.h"
 #include "nearfield/error.h"
 #include "nearfield/index.h"
+#include "nearfield/log.h"
 #include "nearfield/matrix_view.h"
 #include "nearfield/prepared.h"
 #include "nearfield/profile.h"
@@ -15,6 +16,7 @@
 #include "nearfield/row_set.h"
 #include "nearfield/search.h"
 #include "nearfield/searcher.h"
+#include "nearfield/stats.h"
 #include "nearfield/topk.h"
 #include "nearfield/types.h"
 // IWYU pragma: end_exports

@@ -1,7 +1,9 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <string>
+#include <string_view>
 #include <vector>
 
 namespace nearfield {
@@ -28,6 +30,11 @@ struct KernelReport {
   double occupancy = 0;           ///< The share of a multiprocessor's threads that it can fill.
 };
 
+/// What most of a search's time goes to. kLaunch is all that surrounds its kernels.
+enum class Bottleneck : std::uint8_t { kMemory, kCompute, kLaunch };
+
+[[nodiscard]] std::string_view to_string(Bottleneck bottleneck) noexcept;
+
 /// Times are in seconds, from the call until the host has seen the work complete.
 struct Measurement {
   double search_seconds = 0;  ///< The whole search.
@@ -35,6 +42,10 @@ struct Measurement {
   double read_seconds = 0;    ///< Only reading the rows, in the pattern of a one-query scan.
   std::size_t bytes = 0;      ///< The size of those rows.
   std::vector<KernelReport> kernels{};  ///< Empty on the CPU.
+  double launch_seconds = 0;            ///< The smallest scan that there is.
+  double bandwidth = 0;  ///< The bytes of rows that the scan covers in a second; 0 for a walk.
+  Bottleneck bottleneck = Bottleneck::kLaunch;
+  std::string advice{};  ///< Why, and what to try.
 };
 
 struct Trial {

@@ -26,10 +26,12 @@ struct SearcherOptions {
 struct MeasureOptions {
   std::size_t repeats = 20;  ///< The runs that each median is taken over.
   Interrupt interrupt{};
+  Timeout timeout{};
 };
 
 struct TuneOptions {
   Interrupt interrupt{};
+  Timeout timeout{};
 };
 
 /// The bytes of a searcher's workspace.
@@ -52,7 +54,8 @@ class Searcher {
   Neighbors search(const MatrixView& queries, std::size_t k = 10,
                    const SearchOptions& options = {});
 
-  /// Times a search, as medians, and reports on its kernels.
+  /// Times a search, as medians, reports on its kernels and names its bottleneck. It needs all the
+  /// rows on one device.
   [[nodiscard]] Measurement measure(const MatrixView& queries, std::size_t k = 10,
                                     const MeasureOptions& options = {});
 

@@ -51,6 +51,22 @@ std::string to_text(nb::handle value, const char* name) {
   return {text, static_cast<std::size_t>(size)};
 }
 
+std::string to_device(nb::handle value) {
+  if (!nb::isinstance<nb::list>(value) && !nb::isinstance<nb::tuple>(value)) {
+    return to_text(value, "device");
+  }
+  const nb::tuple elements(value);
+  if (elements.empty()) {
+    refuse_argument("device", value, "a name, or a list of at least one");
+  }
+  std::string names;
+  for (const nb::handle element : elements) {
+    names += to_text(element, "an element of device") + ",";
+  }
+  names.pop_back();
+  return names;
+}
+
 std::filesystem::path to_path(nb::handle value) {
   PyObject* encoded = nullptr;
   if (PyUnicode_FSConverter(value.ptr(), static_cast<void*>(&encoded)) == 0) {

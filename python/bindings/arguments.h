@@ -38,6 +38,9 @@ template <class Enum>
 
 [[nodiscard]] std::filesystem::path to_path(nb::handle value);
 
+/// A name, or a list or tuple of them.
+[[nodiscard]] std::string to_device(nb::handle value);
+
 /// A name or an Hnsw.
 [[nodiscard]] IndexChoice to_index(nb::handle value);
 

@@ -38,7 +38,7 @@ void construct(Self* self, nb::handle path, nb::handle dim, nb::handle metric, n
       .metric = unless_none(metric, "metric", to_enum<Metric>),
       .storage = unless_none(storage, "storage", to_enum<Storage>),
       .index = index.is_none() ? std::nullopt : std::optional(to_index(index)),
-      .device = to_text(device, "device"),
+      .device = to_device(device),
       .read_only = to_flag(read_only, "read_only"),
       .progress = call.progress(progress),
       .timeout = to_timeout(timeout),

@@ -29,7 +29,7 @@ CorpusOptions corpus_options(Call& call, nb::handle metric, nb::handle storage, 
   return {.metric = to_enum<Metric>(metric, "metric"),
           .storage = to_enum<Storage>(storage, "storage"),
           .index = to_index(index),
-          .device = to_text(device, "device"),
+          .device = to_device(device),
           .stream = call.stream(),
           .progress = call.progress(progress),
           .timeout = to_timeout(timeout),
@@ -97,7 +97,8 @@ Self from_batches(nb::handle iterable, nb::handle metric, nb::handle storage, nb
   return Self(without_gil([&] { return Corpus::from_batches(next, options); }));
 }
 
-Self adopt(nb::handle arrays, nb::handle metric, nb::handle validate, nb::handle stream) {
+Self adopt(nb::handle arrays, nb::handle metric, nb::handle validate, nb::handle stream,
+           nb::handle timeout) {
   Call call(stream);
   const bool several = nb::isinstance<nb::list>(arrays) || nb::isinstance<nb::tuple>(arrays);
   std::vector<MatrixView> views;
@@ -107,7 +108,8 @@ Self adopt(nb::handle arrays, nb::handle metric, nb::handle validate, nb::handle
   const AdoptOptions options{.metric = to_enum<Metric>(metric, "metric"),
                              .validate = to_flag(validate, "validate"),
                              .stream = call.stream(),
-                             .interrupt = check_signals};
+                             .interrupt = check_signals,
+                             .timeout = to_timeout(timeout)};
   return Self(without_gil([&] { return Corpus::adopt(views, options); }));
 }
 
@@ -128,7 +130,7 @@ Self with_index(const Self& self, nb::handle index, nb::handle progress, nb::han
 
 Self copy_to(const Self& self, nb::handle device, nb::handle progress, nb::handle timeout) {
   Call call(Py_None);
-  const std::string id = to_text(device, "device");
+  const std::string id = to_device(device);
   const auto options = copy_options(call, progress, timeout);
   return Self(without_gil([&] { return self->to(id, options); }));
 }
@@ -144,7 +146,7 @@ void save(const Self& self, nb::handle path, nb::handle progress, nb::handle tim
 Self load(nb::handle path, nb::handle device, nb::handle progress, nb::handle timeout) {
   Call call(Py_None);
   const std::filesystem::path file = to_path(path);
-  const LoadOptions options{.device = to_text(device, "device"),
+  const LoadOptions options{.device = to_device(device),
                             .progress = call.progress(progress),
                             .timeout = to_timeout(timeout),
                             .interrupt = check_signals};
@@ -157,7 +159,7 @@ nb::tuple load_hnswlib(nb::handle path, nb::handle dim, nb::handle metric, nb::h
   const std::filesystem::path file = to_path(path);
   const HnswlibOptions options{.dim = to_count(dim, "dim"),
                                .metric = to_enum<Metric>(metric, "metric"),
-                               .device = to_text(device, "device"),
+                               .device = to_device(device),
                                .progress = call.progress(progress),
                                .timeout = to_timeout(timeout),
                                .interrupt = check_signals};
@@ -190,6 +192,7 @@ CorpusClass bind_corpus(nb::module_& module) {
                   "Build a corpus from an iterable of arrays, holding one at a time.")
       .def_static("adopt", adopt, parameter("arrays"), nb::kw_only(),
                   parameter("metric") = "cosine", parameter("validate") = true, option("stream"),
+                  option("timeout"),
                   "Search float32 or float16 arrays where they are. They must not change.")
       .def_static("load", load, parameter("path"), nb::kw_only(), parameter("device") = "auto",
                   option("progress"), option("timeout"), "Read what save, or a collection, wrote.")

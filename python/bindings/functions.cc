@@ -35,14 +35,6 @@ MemoryEstimate estimate(nb::handle rows, nb::handle dim, nb::handle storage, nb:
       {.storage = to_enum<Storage>(storage, "storage"), .index = to_index(index)});
 }
 
-void change_settings(nb::handle threads) {
-  Configuration configuration;
-  if (!threads.is_none()) {
-    configuration.threads = to_count(threads, "threads", 0);
-  }
-  without_gil([&] { configure(configuration); });
-}
-
 }  // namespace
 
 void bind_functions(nb::module_& module) {
@@ -59,12 +51,7 @@ void bind_functions(nb::module_& module) {
           "List the usable devices, best first. The CPU is always among them.")
       .def(
           "backends", [] { return without_gil(backends); },
-          "List the back ends, with the reason for each that cannot be used.")
-      .def("configure", change_settings, option("threads"),
-           "Change the settings that are given, for the whole process. threads=0 means all cores.")
-      .def(
-          "trim", [] { without_gil(trim); },
-          "Wait for the GPUs, and release the buffers that are kept for reuse.");
+          "List the back ends, with the reason for each that cannot be used.");
 }
 
 }  // namespace nearfield::python

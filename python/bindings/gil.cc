@@ -4,6 +4,8 @@
 #include <chrono>
 #include <thread>
 
+#include "logging.h"
+
 namespace nearfield::python {
 namespace {
 
@@ -53,6 +55,7 @@ ReleasedGil::ReleasedGil() noexcept { released_state = PyEval_SaveThread(); }
 ReleasedGil::~ReleasedGil() {
   take_gil();
   release_dropped();
+  flush_log_lines();
 }
 
 HeldGil::HeldGil() noexcept { take_gil(); }

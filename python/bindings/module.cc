@@ -7,6 +7,7 @@
 #include <new>
 
 #include "imports.h"
+#include "logging.h"
 #include "ndarray.h"
 #include "nearfield/error.h"
 
@@ -53,6 +54,7 @@ void bind(nb::module_& module) {
   import_numpy();
   load_imports();
   watch_for_exit();
+  queue_log_lines();
   nb::register_exception_translator(translate);
   nb::set_leak_warnings(false);  // Whatever a daemon thread holds at exit would be reported.
 
@@ -63,6 +65,7 @@ void bind(nb::module_& module) {
   bind_records(module);
   bind_results(module);
   bind_functions(module);
+  bind_runtime(module);
   CorpusClass corpus = bind_corpus(module);
   bind_search(module, corpus);
   bind_row_set(module, corpus);

@@ -14,6 +14,7 @@ void bind_device_array(nb::module_& module);
 void bind_records(nb::module_& module);
 void bind_results(nb::module_& module);
 void bind_functions(nb::module_& module);
+void bind_runtime(nb::module_& module);
 void bind_collection(nb::module_& module);
 
 /// The class Corpus, with the methods that make and describe one. The others add to it.

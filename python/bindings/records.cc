@@ -16,49 +16,10 @@
 #include "nearfield/collection.h"
 #include "nearfield/devices.h"
 #include "nearfield/profile.h"
+#include "record.h"
 
 namespace nearfield::python {
 namespace {
-
-/// The values of an object's properties, in the order in which they were bound.
-nb::dict fields_of(nb::handle record) {
-  nb::dict fields;
-  for (const nb::handle item : record.type().attr("__dict__").attr("items")()) {
-    if (nb::isinstance(item[1], nb::handle(&PyProperty_Type))) {
-      fields[item[0]] = nb::getattr(record, item[0]);
-    }
-  }
-  return fields;
-}
-
-nb::tuple values_of(nb::handle record) { return nb::tuple(fields_of(record).values()); }
-
-/// For a class whose constructor takes its properties in order.
-nb::tuple reduce_record(nb::handle record) {
-  return nb::make_tuple(record.type(), values_of(record));
-}
-
-nb::str print_record(nb::handle record) {
-  nb::list parts;
-  for (const auto [name, value] : fields_of(record)) {
-    parts.append(nb::str("{}={!r}").format(name, value));
-  }
-  return nb::str("{}({})").format(record.type().attr("__name__"),
-                                  nb::str(", ").attr("join")(parts));
-}
-
-bool equal_records(nb::handle record, nb::handle other) {
-  return record.type().is(other.type()) && values_of(record).equal(values_of(other));
-}
-
-/// A class that prints, compares and hashes by its properties, as a frozen dataclass does.
-template <class T>
-nb::class_<T> record(nb::module_& module, const char* name, const char* doc) {
-  return nb::class_<T>(module, name, doc)
-      .def("__repr__", print_record)
-      .def("__eq__", equal_records, parameter("other"))
-      .def("__hash__", [](nb::handle self) { return nb::hash(print_record(self)); });
-}
 
 unsigned to_setting(nb::handle value, const char* name) {
   const std::size_t setting = to_count(value, name, 0);
@@ -142,7 +103,11 @@ void bind_profile_records(nb::module_& module) {
       .def_ro("scan_seconds", &Measurement::scan_seconds)
       .def_ro("read_seconds", &Measurement::read_seconds)
       .def_ro("bytes", &Measurement::bytes)
-      .def_ro("kernels", &Measurement::kernels);
+      .def_ro("kernels", &Measurement::kernels)
+      .def_ro("launch_seconds", &Measurement::launch_seconds)
+      .def_ro("bandwidth", &Measurement::bandwidth)
+      .def_prop_ro("bottleneck", [](const Measurement& self) { return to_string(self.bottleneck); })
+      .def_ro("advice", &Measurement::advice);
   record<Trial>(module, "Trial", "The time of a scan under one ScanConfig.")
       .def_ro("config", &Trial::config)
       .def_ro("seconds", &Trial::seconds);

@@ -160,7 +160,7 @@ nb::object scores(const Owned<Corpus>& self, nb::handle queries, nb::handle outp
 }
 
 nb::object gather(const Owned<Corpus>& self, nb::handle rows, nb::handle normalize,
-                  nb::handle output, nb::handle out, nb::handle stream) {
+                  nb::handle output, nb::handle out, nb::handle stream, nb::handle timeout) {
   Call call(stream);
   const Input input = call.row_numbers(rows);
   const Shape shape = extended(input.shape, self->dim());
@@ -169,7 +169,8 @@ nb::object gather(const Owned<Corpus>& self, nb::handle rows, nb::handle normali
                               .output = to_output(output),
                               .out = target ? &*target : nullptr,
                               .stream = call.stream(),
-                              .interrupt = check_signals};
+                              .interrupt = check_signals,
+                              .timeout = to_timeout(timeout)};
   return filled(without_gil([&] { return self->gather(input.view, options); }), shape, out);
 }
 
@@ -183,17 +184,21 @@ GuardedSearcher make_searcher(const Owned<Corpus>& self, nb::handle stream, nb::
           .dim = self->dim()};
 }
 
-Measurement measure(GuardedSearcher& self, nb::handle queries, nb::handle k, nb::handle repeats) {
+Measurement measure(GuardedSearcher& self, nb::handle queries, nb::handle k, nb::handle repeats,
+                    nb::handle timeout) {
   Call call(nb::none(), stream_of(self));
   const Input input = call.queries(queries, self.dim);
   const std::size_t count = to_count(k, "k");
-  const MeasureOptions options{.repeats = to_count(repeats, "repeats"), .interrupt = check_signals};
+  const MeasureOptions options{.repeats = to_count(repeats, "repeats"),
+                               .interrupt = check_signals,
+                               .timeout = to_timeout(timeout)};
   return self.use([&] { return self.searcher->measure(input.view, count, options); });
 }
 
-std::vector<Trial> tune(GuardedSearcher& self, nb::handle k) {
+std::vector<Trial> tune(GuardedSearcher& self, nb::handle k, nb::handle timeout) {
+  const TuneOptions options{.interrupt = check_signals, .timeout = to_timeout(timeout)};
   const std::size_t count = to_count(k, "k");
-  return self.use([&] { return self.searcher->tune(count, {.interrupt = check_signals}); });
+  return self.use([&] { return self.searcher->tune(count, options); });
 }
 
 void bind_searcher(nb::module_& module) {
@@ -201,8 +206,9 @@ void bind_searcher(nb::module_& module) {
   nb::class_<Self> type(module, "Searcher", "A stream and a workspace, for one thread at a time.");
   def_search(type, "As Corpus.search, on this searcher's stream unless another is given.");
   type.def("measure", measure, parameter("queries"), parameter("k") = 10, nb::kw_only(),
-           parameter("repeats") = 20, "Time a search, as medians, and report on its kernels.")
-      .def("tune", tune, parameter("k") = 10,
+           parameter("repeats") = 20, option("timeout"),
+           "Time a search, report on its kernels and name its bottleneck.")
+      .def("tune", tune, parameter("k") = 10, nb::kw_only(), option("timeout"),
            "Time each ScanConfig and keep the fastest. Return the trials, fastest first.")
       .def(
           "memory", [](Self& self) { return self.use([&] { return self.searcher->memory(); }); },
@@ -240,7 +246,7 @@ void bind_search(nb::module_& module, CorpusClass& corpus) {
       .def("scores", scores, parameter("queries"), nb::kw_only(), option("output"), option("out"),
            option("stream"), option("timeout"), "Score every row for every query.")
       .def("gather", gather, parameter("rows"), nb::kw_only(), parameter("normalize") = false,
-           option("output"), option("out"), option("stream"),
+           option("output"), option("out"), option("stream"), option("timeout"),
            "Return the stored rows as float32, for row numbers in any shape; zeros for -1.")
       .def("searcher", make_searcher, option("stream"), option("config"),
            "Make a Searcher, with a stream of its own unless one is given.");

@@ -18,6 +18,9 @@ class Cancellation {
   /// Throws kTimeout, or whatever the interrupt throws. Costs one reading of the clock.
   void check();
 
+  /// When it was made, if it was given a timeout and an interrupt, even empty ones.
+  [[nodiscard]] std::chrono::steady_clock::time_point start() const noexcept { return start_; }
+
   /// The timeout for a call that is a part of this one.
   [[nodiscard]] Timeout remaining() const;
 

@@ -22,6 +22,17 @@ template <class... Parts>
   throw Error(code, concat(parts...));
 }
 
+/// A GPU is full or has failed, through no fault of the call. The CPU might still answer it.
+class DeviceFault : public Error {
+ public:
+  template <class... Parts>
+  explicit DeviceFault(ErrorCode code, const Parts&... parts) : Error(code, concat(parts...)) {}
+
+  [[nodiscard]] bool is_lack_of_memory() const noexcept {
+    return code() == ErrorCode::kOutOfMemory;
+  }
+};
+
 /// Refuses a call for its arguments.
 template <class... Parts>
 [[noreturn]] void refuse(const Parts&... parts) {

@@ -7,14 +7,16 @@
 #include "collection/engine.h"
 #include "collection/reading.h"
 #include "index/access.h"
-#include "index/snapshot.h"
+#include "runtime/statistics.h"
 #include "store/files.h"
 
 namespace nearfield {
 
 using collection::Edit;
 using collection::Existing;
+using collection::State;
 using detail::Access;
+using runtime::Operation;
 
 Collection::Collection(const CollectionOptions& options)
     : engine_(std::make_unique<collection::Engine>(std::nullopt, options)) {}
@@ -28,6 +30,7 @@ Collection::~Collection() = default;
 
 void Collection::add(const Strings& ids, const MatrixView& vectors, const Strings& metadata,
                      const CallOptions& options) {
+  const Operation operation(Operation::kWrite, ids.size());
   engine_->write(options, [&](Edit& edit) {
     put_records(edit, ids, vectors, metadata, Existing::kRefuse, std::nullopt);
   });
@@ -35,19 +38,23 @@ void Collection::add(const Strings& ids, const MatrixView& vectors, const String
 
 void Collection::upsert(const Strings& ids, const MatrixView& vectors, const Strings& metadata,
                         const UpsertOptions& options) {
+  const Operation operation(Operation::kWrite, ids.size());
   engine_->write(options.call, [&](Edit& edit) {
     put_records(edit, ids, vectors, metadata, Existing::kReplace, options.replace_where);
   });
 }
 
 void Collection::update(const Strings& ids, const Strings& metadata, const UpdateOptions& options) {
+  const Operation operation(Operation::kWrite, ids.size());
   engine_->write(options.call,
                  [&](Edit& edit) { update_records(edit, ids, metadata, options.remove_keys); });
 }
 
 std::size_t Collection::remove(const RemoveOptions& options) {
+  Operation operation(Operation::kWrite, 0);
   std::size_t removed = 0;
   engine_->write(options.call, [&](Edit& edit) { removed = remove_records(edit, options); });
+  operation.set_items(removed);
   return removed;
 }
 
@@ -61,10 +68,12 @@ void Collection::set_index(const IndexChoice& index, const CallOptions& options)
 }
 
 void Collection::clear() {
+  const Operation operation(Operation::kWrite, 0);
   engine_->write({}, [](Edit& edit) { edit.next = edit.next.emptied(); });
 }
 
 void Collection::compact(const CallOptions& options) {
+  const Operation operation(Operation::kBuild, size());
   engine_->write(options, [](Edit& edit) {
     edit.next = edit.next.compacted(edit.progress, edit.cancellation);
   });
@@ -72,26 +81,28 @@ void Collection::compact(const CallOptions& options) {
 
 std::vector<std::optional<Record>> Collection::get(const Strings& ids,
                                                    const GetOptions& options) const {
-  const auto state = engine_->state();
-  std::vector<std::uint32_t> rows;
-  std::vector<std::size_t> places;
-  for (std::size_t i = 0; i < ids.size(); ++i) {
-    if (const std::uint32_t row = state->ledger().find(ids[i]); row != collection::kNoRow) {
-      rows.push_back(row);
-      places.push_back(i);
+  return engine_->read({}, [&](const State& state) {
+    std::vector<std::uint32_t> rows;
+    std::vector<std::size_t> places;
+    for (std::size_t i = 0; i < ids.size(); ++i) {
+      if (const std::uint32_t row = state.ledger().find(ids[i]); row != collection::kNoRow) {
+        rows.push_back(row);
+        places.push_back(i);
+      }
     }
-  }
-  std::vector<Record> found = read_records(*state, rows, options.with_vectors);
-  std::vector<std::optional<Record>> records(ids.size());
-  for (std::size_t i = 0; i < found.size(); ++i) {
-    records[places[i]] = std::move(found[i]);
-  }
-  return records;
+    std::vector<Record> found = read_records(state, rows, options.with_vectors);
+    std::vector<std::optional<Record>> records(ids.size());
+    for (std::size_t i = 0; i < found.size(); ++i) {
+      records[places[i]] = std::move(found[i]);
+    }
+    return records;
+  });
 }
 
 std::vector<Hits> Collection::search(const MatrixView& queries, std::size_t k,
                                      const QueryOptions& options) const {
-  return find_hits(*engine_->state(), queries, k, options);
+  return engine_->read({.timeout = options.timeout, .interrupt = options.interrupt},
+                       [&](const State& state) { return find_hits(state, queries, k, options); });
 }
 
 std::size_t Collection::size() const { return engine_->state()->ledger().live_rows(); }
@@ -112,13 +123,13 @@ std::optional<std::size_t> Collection::dim() const {
 }
 
 RecordCursor Collection::records(const RecordsOptions& options) const {
-  const auto state = engine_->state();
+  const auto state = engine_->lasting_state(options.call);
   Cancellation cancellation(options.call.timeout, options.call.interrupt);
   const collection::Bits matches = state->matching(collection::Filter(options.where), cancellation);
   return Access::make<RecordCursor>(state, collection::list_rows(matches), options.with_vectors);
 }
 
-Snapshot Collection::snapshot() const { return Access::make<Snapshot>(engine_->state()); }
+Snapshot Collection::snapshot() const { return Access::make<Snapshot>(engine_->lasting_state({})); }
 
 CollectionInfo Collection::info() const {
   const auto state = engine_->state();
@@ -137,8 +148,8 @@ CollectionInfo Collection::info() const {
       .device = corpus.device(),
       .device_bytes = memory.device,
       .host_bytes = memory.host + state->ledger().bytes() + state->contents().columns->bytes()};
-  const bool on_host = Access::snapshot(corpus).device->location().is_host();
-  (on_host ? info.host_bytes : info.device_bytes) += state->subset_bytes();
+  info.host_bytes += state->subset_bytes(true);
+  info.device_bytes += state->subset_bytes(false);
   info.file_bytes = info.path ? store::database_bytes(*info.path) : 0;
   return info;
 }
@@ -146,15 +157,17 @@ CollectionInfo Collection::info() const {
 bool Collection::refresh(const CallOptions& options) { return engine_->refresh(options); }
 
 void Collection::backup(const std::filesystem::path& path, const CallOptions& options) const {
-  const auto state = engine_->state();
+  const Operation operation(Operation::kSave, size());
   Cancellation cancellation(options.timeout, options.interrupt);
   if (store::resolve_path(path, "write") == engine_->path()) {
     refuse(path, " is the collection's own file, but a backup needs another");
   }
-  store::replace_database(path, state->contents().settings(), cancellation,
-                          [&](store::Tables& tables) {
-                            save_all(tables, state->contents(), options.progress, cancellation);
-                          });
+  engine_->read(options, [&](const State& state) {
+    store::replace_database(path, state.contents().settings(), cancellation,
+                            [&](store::Tables& tables) {
+                              save_all(tables, state.contents(), options.progress, cancellation);
+                            });
+  });
 }
 
 void Collection::close() noexcept { engine_->close(); }

@@ -10,10 +10,13 @@
 
 #include "base/errors.h"
 #include "collection/archive.h"
+#include "index/access.h"
 #include "index/checks.h"
+#include "index/corpus_state.h"
 #include "index/graph.h"
 #include "index/persistence.h"
 #include "index/stored.h"
+#include "runtime/statistics.h"
 #include "store/files.h"
 
 namespace nearfield::collection {
@@ -55,8 +58,8 @@ void check_agreement(const CollectionOptions& options, const store::Tables& tabl
         describe(held.hnsw), "; to change it, call set_index");
 }
 
-Contents empty_contents(const store::Settings& settings, const runtime::Choice& choice) {
-  return {.corpus = index::empty_corpus(settings, choice), .has_dim = settings.dim > 0};
+Contents empty_contents(const store::Settings& settings, const runtime::Siting& siting) {
+  return {.corpus = index::empty_corpus(settings, siting), .has_dim = settings.dim > 0};
 }
 
 /// Gives the old rows their spare room back, unless the write that took it gets through.
@@ -115,21 +118,23 @@ class Engine::Turn {
 Engine::Engine(const std::optional<std::filesystem::path>& path, const CollectionOptions& options)
     : path_(path ? std::optional(store::resolve_path(*path, "open")) : std::nullopt),
       is_read_only_(options.read_only),
-      choice_(runtime::choose_device(options.device)) {
+      siting_(runtime::choose_devices(options.device)) {
   const store::Settings settings = settings_for(options);
   Cancellation cancellation(options.timeout, options.interrupt);
+  runtime::Operation operation(runtime::Operation::kLoad, 0);
   const auto open = [&](const store::Tables& tables) {
     check_agreement(options, tables);
     load(tables, nullptr, options.progress, cancellation);
+    operation.set_items(loaded_.rows);
   };
   if (!path_ && is_read_only_) {
     refuse("read_only needs a path");
   } else if (!path_) {
-    publish(std::make_shared<State>(empty_contents(settings, choice_), nullptr));
+    publish(std::make_shared<State>(empty_contents(settings, siting_), nullptr));
   } else if (is_read_only_) {
-    store::read_database(*path_, cancellation, open);
+    index::again_if_lost([&] { store::read_database(*path_, cancellation, open); });
   } else {
-    writer_.emplace(*path_, settings, cancellation, open);
+    index::again_if_lost([&] { writer_.emplace(*path_, settings, cancellation, open); });
     if (settings.dim > 0 && !state_->contents().has_dim) {
       write({}, [&](Edit& edit) {
         edit.next = {.corpus = index::empty_like(edit.old.corpus(), settings.dim)};
@@ -151,18 +156,59 @@ std::shared_ptr<const State> Engine::state() const {
   return state_;
 }
 
+std::shared_ptr<const State> Engine::lasting_state(const CallOptions& options) {
+  if (path_ && detail::Access::state(state()->corpus()).is_lost()) {
+    recover(options);
+  }
+  return state();
+}
+
 void Engine::write(const CallOptions& options, const std::function<void(Edit&)>& change) {
   Cancellation cancellation(options.timeout, options.interrupt);
   const Turn turn(*this, cancellation);
   if (is_read_only_) {
     refuse("the collection is read-only");
   }
-  const std::shared_ptr<const State> old = state();
-  const Withdrawal withdrawal(old->corpus());
-  Edit edit{*old, old->contents(), options.progress, options.interrupt, cancellation};
-  change(edit);
-  if (!try_compacting(edit)) {
-    commit(edit, std::move(edit.next), cancellation);
+  persevere(options.progress, cancellation, [&] {
+    const std::shared_ptr<const State> old = state();
+    const Withdrawal withdrawal(old->corpus());
+    runtime::Operation::runs_on(*siting_.devices.front());
+    Edit edit{*old, old->contents(), options.progress, options.interrupt, cancellation};
+    change(edit);
+    if (!try_compacting(edit)) {
+      commit(edit, std::move(edit.next), cancellation);
+    }
+  });
+}
+
+void Engine::persevere(const Progress& progress, Cancellation& cancellation,
+                       const std::function<void()>& work) {
+  try {
+    work();
+  } catch (const index::RowsLost&) {
+    leave_gpu(progress, cancellation);
+    work();
+  }
+}
+
+void Engine::recover(const CallOptions& options) {
+  Cancellation cancellation(options.timeout, options.interrupt);
+  const Turn turn(*this, cancellation);
+  leave_gpu(options.progress, cancellation);
+}
+
+void Engine::leave_gpu(const Progress& progress, Cancellation& cancellation) {
+  try {
+    detail::Access::state(state()->corpus()).retreat(cancellation);
+  } catch (const index::RowsLost&) {
+    if (!path_) {
+      throw;
+    }
+    index::again_if_lost([&] {
+      store::read_database(*path_, cancellation, [&](const store::Tables& tables) {
+        load(tables, nullptr, progress, cancellation);
+      });
+    });
   }
 }
 
@@ -231,7 +277,7 @@ void Engine::publish(std::shared_ptr<State> state) noexcept {
 // One batch of new rows changes lists all over the graph, so it is only ever saved whole.
 void Engine::checkpoint(const Contents& contents, std::uint32_t tolerated_lag) noexcept {
   const std::uint32_t rows = index::linked_rows(contents.corpus);
-  if (!writer_ || rows - saved_graph_rows_ <= tolerated_lag) {
+  if (!writer_ || rows <= std::size_t{saved_graph_rows_} + tolerated_lag) {
     return;
   }
   try {
@@ -246,10 +292,12 @@ void Engine::checkpoint(const Contents& contents, std::uint32_t tolerated_lag) n
 void Engine::load(const store::Tables& tables, const State* old, const Progress& progress,
                   Cancellation& cancellation) {
   const store::Header& header = tables.header();
+  const bool is_open = state_ != nullptr;
   const bool continues = old != nullptr && tables.continue_from(loaded_);
-  Contents contents = continues ? old->contents() : empty_contents(header.settings, choice_);
+  Contents contents = continues ? old->contents() : empty_contents(header.settings, siting_);
   saved_graph_rows_ = load_changes(tables, contents, progress, cancellation);
   publish(std::make_shared<State>(std::move(contents), old));
+  has_news_ = has_news_ || (is_open && header != loaded_);
   loaded_ = header;
 }
 
@@ -260,14 +308,16 @@ bool Engine::refresh(const CallOptions& options) {
   }
   Cancellation cancellation(options.timeout, options.interrupt);
   const Turn turn(*this, cancellation);
-  const std::shared_ptr<const State> old = state();
-  const Withdrawal withdrawal(old->corpus());
-  store::read_database(*path_, cancellation, [&](const store::Tables& tables) {
-    if (tables.header() != loaded_) {
-      load(tables, old.get(), options.progress, cancellation);
-    }
+  persevere(options.progress, cancellation, [&] {
+    const std::shared_ptr<const State> old = state();
+    const Withdrawal withdrawal(old->corpus());
+    store::read_database(*path_, cancellation, [&](const store::Tables& tables) {
+      if (tables.header() != loaded_) {
+        load(tables, old.get(), options.progress, cancellation);
+      }
+    });
   });
-  return state() != old;
+  return std::exchange(has_news_, false);
 }
 
 void Engine::close() noexcept {

@@ -7,8 +7,8 @@
 #include "base/errors.h"
 #include "index/access.h"
 #include "index/checks.h"
+#include "index/dispatch.h"
 #include "index/queries.h"
-#include "index/search.h"
 #include "index/stored.h"
 #include "runtime/transfer.h"
 
@@ -36,9 +36,12 @@ class Searches {
     }
     if (options.where.size() > 1) {
       // A run would name a bad query by its place in the run.
-      index::check_vectors(queries, snapshot().format().dim, "query");
-      runtime::Call call(*snapshot().device, options.stream, cancellation_);
-      index::check_queries(call, snapshot(), queries);
+      index::check_vectors(queries, corpus().format().dim, "query");
+      if (queries.location.is_host() ||
+          queries.location != corpus().siting().front(queries.location).location()) {
+        runtime::Call call(runtime::cpu_device(), options.stream, cancellation_);
+        index::check_queries(call, corpus().format(), queries);
+      }
     }
   }
 
@@ -66,13 +69,13 @@ class Searches {
                                 .timeout = cancellation_.remaining(),
                                 .interrupt = options_.interrupt};
     const MatrixView part = queries_.slice(first, end - first);
-    return index::search(
-        {.snapshot = snapshot(), .options = options, .queries = &part, .subset = subset.get()}, k);
+    return index::search(corpus(), {.options = options, .queries = &part, .subset = subset.get()},
+                         k);
   }
 
  private:
-  [[nodiscard]] const detail::Snapshot& snapshot() const {
-    return detail::Access::snapshot(stand_in_ ? *stand_in_ : state_.corpus());
+  [[nodiscard]] const detail::CorpusState& corpus() const {
+    return detail::Access::state(stand_in_ ? *stand_in_ : state_.corpus());
   }
 
   /// It lasts until the next call.

@@ -3,9 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "index/access.h"
 #include "index/persistence.h"
-#include "index/snapshot.h"
 #include "index/stored.h"
 
 namespace nearfield::collection {
@@ -79,21 +77,20 @@ std::shared_ptr<const index::Subset> State::subset(std::string_view where,
   }
   std::shared_ptr<const index::Subset> subset = subsets_.find(where);
   if (!subset) {
-    const Bits bits = matching(Filter(where), cancellation);
+    Bits bits = matching(Filter(where), cancellation);
     if (bits.empty()) {
       return nullptr;
     }
-    subset = std::make_shared<index::Subset>(*detail::Access::snapshot(corpus()).device, bits,
-                                             count_rows(bits));
+    subset = std::make_shared<index::Subset>(std::move(bits), ledger().rows());
     subsets_.put(std::string(where), subset);
   }
-  return subset->size < ledger().rows() ? subset : nullptr;
+  return subset->size() < ledger().rows() ? subset : nullptr;
 }
 
-std::size_t State::subset_bytes() const {
+std::size_t State::subset_bytes(bool on_host) const {
   std::size_t bytes = 0;
   for (const auto& [where, subset] : subsets_.entries()) {
-    bytes += subset->mask.allocated();
+    bytes += subset->bytes(on_host);
   }
   return bytes;
 }

@@ -9,7 +9,7 @@
 
 #include "collection/columns.h"
 #include "collection/ledger.h"
-#include "index/eligibility.h"
+#include "index/subset.h"
 #include "nearfield/corpus.h"
 #include "store/tables.h"
 
@@ -57,12 +57,12 @@ class State {
   /// The live rows that pass.
   [[nodiscard]] Bits matching(const Filter& filter, Cancellation& cancellation) const;
 
-  /// The same on the device, kept for the next search with this text. Null stands for every row.
+  /// The same for searches, kept for the next search with this text. Null stands for every row.
   [[nodiscard]] std::shared_ptr<const index::Subset> subset(std::string_view where,
                                                             Cancellation& cancellation) const;
 
-  /// What those take.
-  [[nodiscard]] std::size_t subset_bytes() const;
+  /// What those take on the host or, if not `on_host`, on GPUs.
+  [[nodiscard]] std::size_t subset_bytes(bool on_host) const;
 
  private:
   [[nodiscard]] std::shared_ptr<const Liveness> last_liveness() const;

@@ -17,6 +17,10 @@ constexpr std::size_t kLargestRecurring = std::size_t{256} << 20;
 constexpr std::size_t kPoolLimit = std::size_t{256} << 20;
 constexpr std::size_t kLargestRequest = std::size_t{1} << 56;
 
+bool is_pooled(std::size_t size, Purpose purpose) {
+  return size <= (purpose == Purpose::kResults ? kLargestRecurring : kLargestPooled);
+}
+
 }  // namespace
 
 std::size_t Allocator::rounded(std::size_t size) noexcept {
@@ -25,36 +29,28 @@ std::size_t Allocator::rounded(std::size_t size) noexcept {
   return round_up(std::max<std::size_t>(size, 1), std::max(step, kGranule));
 }
 
-Buffer Allocator::allocate(std::size_t size, Placement placement) {
-  return lease(size, placement, kLargestPooled);
-}
-
-Buffer Allocator::allocate_recurring(std::size_t size) {
-  return lease(size, Placement::kDevice, kLargestRecurring);
-}
-
-Buffer Allocator::lease(std::size_t size, Placement placement, std::size_t largest_pooled) {
+Buffer Allocator::lease(std::size_t size, Placement placement, Purpose purpose) {
   if (size > kLargestRequest) {
     fail(ErrorCode::kOutOfMemory, "cannot allocate ", size, " bytes");
   }
   struct Lease : Allocation {
     Allocator* allocator = nullptr;
-    bool pooled = false;
+    Purpose purpose = Purpose::kScratch;
 
     Lease() = default;
     Lease(const Lease&) = delete;
     Lease& operator=(const Lease&) = delete;
     ~Lease() {
       if (allocator != nullptr) {
-        allocator->recycle(*this, pooled);
+        allocator->recycle(*this, purpose);
       }
     }
   };
   auto lease = std::make_shared<Lease>();
   const std::size_t taken = rounded(size);
   Allocation& allocation = *lease;
-  lease->pooled = taken <= largest_pooled;
-  if (lease->pooled && has_pool()) {
+  lease->purpose = purpose;
+  if (is_pooled(taken, purpose) && has_pool()) {
     allocation = reuse(taken, placement);
   }
   if (allocation.handle == nullptr) {
@@ -64,9 +60,9 @@ Buffer Allocator::lease(std::size_t size, Placement placement, std::size_t large
 
   Counters& counted = counters(placement);
   ++counted.requests;
-  const std::size_t in_use = counted.in_use += taken;
-  std::size_t peak = counted.peak;
-  while (peak < in_use && !counted.peak.compare_exchange_weak(peak, in_use)) {
+  raise_peak(counted.peak, counted.in_use += taken);
+  if (placement == Placement::kDevice) {
+    by_purpose_[static_cast<std::size_t>(purpose)] += taken;
   }
   return {std::move(lease), size};
 }
@@ -99,21 +95,49 @@ Allocation Allocator::reuse(std::size_t size, Placement placement) {
 }
 
 Allocation Allocator::acquire(std::size_t size, Placement placement) {
-  ++counters(placement).acquisitions;
-  try {
-    return source_.acquire(size, placement);
-  } catch (const Error& error) {
-    if (error.code() != ErrorCode::kOutOfMemory) {
-      throw;
+  for (unsigned attempt = 0;; ++attempt) {
+    try {
+      return acquire_within_budget(size, placement);
+    } catch (const Error& error) {
+      const auto is_relieved = [&] {
+        return placement == Placement::kDevice && relief_ && relief_(size, attempt - 1);
+      };
+      if (error.code() != ErrorCode::kOutOfMemory || !(attempt == 0 || is_relieved())) {
+        throw;
+      }
     }
+    trim();
   }
-  trim();
-  return source_.acquire(size, placement);
 }
 
-void Allocator::recycle(const Allocation& allocation, bool pooled) noexcept {
+Allocation Allocator::acquire_within_budget(std::size_t size, Placement placement) {
+  const std::size_t counted = placement == Placement::kDevice ? size : 0;
+  if (counted > 0) {
+    budget_.reserve(counted);
+  }
+  try {
+    const Allocation allocation = source_.acquire(size, placement);
+    budget_.confirm();
+    ++counters(placement).acquisitions;
+    return allocation;
+  } catch (...) {
+    budget_.give_back(counted);
+    budget_.forget_capacity();
+    throw;
+  }
+}
+
+void Allocator::release(const Allocation& allocation) noexcept {
+  source_.release(allocation);
+  budget_.give_back(allocation.placement == Placement::kDevice ? allocation.size : 0);
+}
+
+void Allocator::recycle(const Allocation& allocation, Purpose purpose) noexcept {
   counters(allocation.placement).in_use -= allocation.size;
-  if (pooled && has_pool()) {
+  if (allocation.placement == Placement::kDevice) {
+    by_purpose_[static_cast<std::size_t>(purpose)] -= allocation.size;
+  }
+  if (is_pooled(allocation.size, purpose) && has_pool()) {
     try {
       const std::scoped_lock lock(mutex_);
       if (allocation.size > kLargestPooled) {
@@ -129,31 +153,40 @@ void Allocator::recycle(const Allocation& allocation, bool pooled) noexcept {
     }
     trim();  // The pool is full of sizes that nobody asks for.
   }
-  source_.release(allocation);
+  release(allocation);
 }
 
 void Allocator::trim() noexcept {
   if (!has_pool()) {
     return;
   }
-  const auto release = [&](const std::vector<Allocation>& allocations) {
+  const auto release_all = [&](const std::vector<Allocation>& allocations) {
     for (const Allocation& allocation : allocations) {
-      source_.release(allocation);
+      release(allocation);
     }
   };
   const std::scoped_lock lock(mutex_);
-  release(dropped_);
+  release_all(dropped_);
   for (const Fenced& fenced : fenced_) {
-    release(fenced.allocations);
+    release_all(fenced.allocations);
   }
   for (const auto& [kind, allocations] : reusable_) {
-    release(allocations);
+    release_all(allocations);
   }
   dropped_.clear();
   fenced_.clear();
   reusable_.clear();
   pooled_bytes_ = 0;
   extra_room_ = 0;
+}
+
+std::size_t Allocator::capacity() noexcept {
+  return budget_.capacity([this] { return source_.free_bytes(); });
+}
+
+std::size_t Allocator::available() noexcept {
+  const std::size_t most = capacity();
+  return most - std::min(most, counters(Placement::kDevice).in_use.load());
 }
 
 AllocatorStats Allocator::stats(Placement placement) const noexcept {
@@ -167,6 +200,14 @@ AllocatorStats Allocator::stats(Placement placement) const noexcept {
 void Allocator::reset_peak() noexcept {
   for (Counters& counted : counters_) {
     counted.peak = counted.in_use.load();
+  }
+  budget_.reset_peak();
+}
+
+void Allocator::reset_counts() noexcept {
+  for (Counters& counted : counters_) {
+    counted.requests = 0;
+    counted.acquisitions = 0;
   }
 }
 

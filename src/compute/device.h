@@ -2,6 +2,7 @@
 // on top of these.
 #pragma once
 
+#include <atomic>
 #include <cmath>
 #include <cstddef>
 #include <cstdint>
@@ -89,6 +90,7 @@ struct Speeds {
   double walk_delay = 0;               ///< Seconds that even the shortest walk takes.
   double masked_rows = HUGE_VAL;       ///< A second, that a direct scan passes over unread.
   std::size_t widest_walk = kMaxRows;  ///< The greatest `ef` that a search can have.
+  double most_detours = HUGE_VAL;      ///< The ineligible rows that a walk has room for.
   bool product_skips_masked_rows = false;
 };
 
@@ -97,10 +99,16 @@ class Device : private MemorySource {
  public:
   /// `location` is where the caller's arrays must be for the device to read them in place.
   Device(std::string id, Location location)
-      : id_(std::move(id)), location_(location), allocator_(*this) {}
+      : id_(std::move(id)),
+        location_(location),
+        number_(id_ == "cpu" ? 0 : ++gpus_made),
+        allocator_(*this) {}
 
   [[nodiscard]] const std::string& id() const noexcept { return id_; }
   [[nodiscard]] Location location() const noexcept { return location_; }
+  /// 0 for the CPU, and a small number of its own for each other device.
+  [[nodiscard]] std::size_t number() const noexcept { return number_; }
+  [[nodiscard]] bool is_cpu() const noexcept { return number_ == 0; }
   [[nodiscard]] Allocator& allocator() noexcept { return allocator_; }
 
   [[nodiscard]] virtual DeviceInfo info() const = 0;
@@ -116,14 +124,21 @@ class Device : private MemorySource {
   /// The settings that are worth trying on this device: at least one.
   [[nodiscard]] virtual std::vector<ScanConfig> scan_configs() const = 0;
 
+  /// Lets the device copy from host memory at full speed and beside other work, for as long as the
+  /// result lives. It may do nothing.
+  [[nodiscard]] virtual std::shared_ptr<const void> pin(const Buffer& /*memory*/) { return {}; }
+
   using MemorySource::fence;
 
   /// Blocks until all work on the device is done, whoever enqueued it.
   virtual void synchronize() noexcept = 0;
 
  private:
+  static inline std::atomic<std::size_t> gpus_made{0};
+
   std::string id_;
   Location location_;
+  std::size_t number_;
   Allocator allocator_;
 };
 

@@ -1,5 +1,7 @@
 #include "compute/workspace.h"
 
+#include <algorithm>
+
 #include "base/portable.h"
 
 namespace nearfield::compute {
@@ -14,6 +16,17 @@ constexpr std::size_t kHeadroom = std::size_t{64} << 10;
 std::size_t Workspace::size_for(std::size_t size) noexcept {
   const std::size_t aligned = round_up(size, kAlignment);
   return Allocator::rounded(aligned + aligned / 16 + kHeadroom);
+}
+
+std::size_t Workspace::affordable(std::size_t wanted) const noexcept {
+  constexpr std::size_t kAlwaysAffordable = std::size_t{64} << 10;
+  const std::size_t spare = memory_.size() - std::min(top_, memory_.size());
+  if (wanted <= std::max(spare, kAlwaysAffordable)) {
+    return wanted;
+  }
+  // Not quite all that is spare, or the small buffers that follow would outgrow it in every call.
+  return std::min(wanted,
+                  std::max({spare - spare / 4, allocator_.available() / 4, kAlwaysAffordable}));
 }
 
 Buffer Workspace::take_bytes(std::size_t size) {

@@ -35,6 +35,10 @@ class Workspace {
     return take_bytes(count * sizeof(T));
   }
 
+  /// How much of `wanted` bytes to take, for work that can do with less: all that it has already,
+  /// and of the device's free memory only a share.
+  [[nodiscard]] std::size_t affordable(std::size_t wanted) const noexcept;
+
   /// The bytes that it holds between calls.
   [[nodiscard]] std::size_t size() const noexcept { return memory_.allocated(); }
 

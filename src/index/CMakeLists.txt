@@ -1,6 +1,8 @@
 nearfield_layer(index
   SOURCES
-    builder.cc checks.cc corpus.cc dense.cc eligibility.cc graph.cc hnswlib.cc linking.cc outputs.cc
-    persistence.cc planner.cc prepared.cc queries.cc recall.cc repair.cc row_set.cc search.cc
-    searcher.cc storage.cc stored.cc topk.cc within.cc
+    arrangement.cc assembler.cc builder.cc checks.cc corpus.cc corpus_state.cc diagnosis.cc
+    dispatch.cc divided_search.cc eligibility.cc extent.cc gather.cc graph.cc hnswlib.cc
+    host_arrays.cc host_request.cc linking.cc managed_builder.cc merger.cc outputs.cc persistence.cc
+    planner.cc prepared.cc queries.cc recall.cc repair.cc row_map.cc row_set.cc scores.cc search.cc
+    searcher.cc serving.cc snapshot.cc storage.cc stored.cc streaming.cc subset.cc topk.cc within.cc
   USES nearfield_runtime nearfield_store)

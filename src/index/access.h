@@ -21,7 +21,7 @@ struct Access {
     return array.memory_;
   }
 
-  [[nodiscard]] static const Snapshot& snapshot(const Corpus& corpus) { return *corpus.snapshot_; }
+  [[nodiscard]] static const CorpusState& state(const Corpus& corpus) { return *corpus.state_; }
 
   [[nodiscard]] static FilterKind kind(const RowFilter& filter) { return filter.kind_; }
   [[nodiscard]] static const MatrixView& view(const RowFilter& filter) { return filter.view_; }

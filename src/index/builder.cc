@@ -1,15 +1,17 @@
 #include "index/builder.h"
 
 #include <algorithm>
-#include <array>
 #include <utility>
+#include <vector>
 
 #include "base/errors.h"
 #include "index/checks.h"
 #include "index/faults.h"
+#include "index/graph.h"
 #include "index/layout.h"
 #include "index/linking.h"
 #include "index/repair.h"
+#include "runtime/pressure.h"
 #include "runtime/transfer.h"
 
 namespace nearfield::index {
@@ -51,94 +53,110 @@ void check_adoptable(const MatrixView& vectors, const compute::RowFormat& format
 
 }  // namespace
 
-Builder::Builder(const runtime::Choice& choice, compute::RowFormat format, Options options,
-                 Cancellation& cancellation)
-    : snapshot_{.device = choice.device, .reason = choice.reason},
+Builder::Builder(compute::Device& device, compute::RowFormat format, const detail::Snapshot* base,
+                 std::size_t expected, Options options, Cancellation& cancellation)
+    : device_(device),
       format_(format),
+      expected_(expected),
       options_(std::move(options)),
       cancellation_(cancellation) {
-  check_row_count(options_.total);
+  if (base != nullptr) {
+    stretches_ = base->stretches;
+    ready_ = base->ready;
+    base_rows_ = base->rows();
+  }
 }
-
-Builder::Builder(const detail::Snapshot& base, Options options, Cancellation& cancellation)
-    : snapshot_(base),
-      format_(base.format()),
-      blocks_(base.table->blocks()),
-      options_(std::move(options)),
-      cancellation_(cancellation) {}
 
 Builder::~Builder() {
   // Otherwise each refused append would cost the next one a new block.
   if (borrowed_) {
-    snapshot_.device->synchronize();
-    borrowed_->claimed = borrowed_from_;
+    device_.synchronize();
+    borrowed_->withdraw(borrowed_from_);
   }
 }
 
-std::uint32_t Builder::rows() const noexcept {
-  return blocks_.empty() ? 0 : blocks_.back().first_row + blocks_.back().rows;
-}
+std::size_t Builder::append(const MatrixView& vectors, std::size_t number) {
+  struct Claim {
+    compute::Block block;  ///< It ends with the claimed rows.
+    std::uint32_t count;
+  };
+  std::vector<Claim> claims;
+  for (std::size_t left = vectors.rows; left > 0;) {
+    const std::uint32_t count = grow(left);
+    if (count == 0) {
+      break;
+    }
+    claims.push_back({stretches_.back().block, count});
+    left -= count;
+  }
+  if (claims.empty()) {
+    return 0;
+  }
 
-void Builder::append(const MatrixView& vectors) {
-  check_vectors(vectors, format_.dim, "row", added_);
-  check_row_count(std::max(vectors.rows, rows() + vectors.rows));
-  runtime::Call call(*snapshot_.device, runtime::stream_for(options_.stream, {vectors.location}),
+  runtime::Call call(device_, runtime::stream_for(options_.stream, {vectors.location}),
                      cancellation_);
   // Any part of a column-major array spans nearly all its memory, so fetch that only once.
-  const bool fetch_whole = vectors.location != call.device().location() &&
+  const bool fetch_whole = vectors.location != device_.location() &&
                            std::abs(vectors.col_stride) > std::abs(vectors.row_stride);
   const MatrixView source = fetch_whole ? call.to_host(vectors) : vectors;
-  for (std::size_t done = 0; done < source.rows;) {
-    const std::uint32_t count = grow(source.rows - done);
-    store(call, source.slice(done, count), blocks_.back().rows - count);
+  std::size_t done = 0;
+  for (const auto& [block, count] : claims) {
+    store(call, source.slice(done, count), number + done, block, block.rows - count);
     done += count;
+  }
+  return done;
+}
+
+void Builder::prepend(const Stretches& stretches) {
+  stretches_.insert(stretches_.begin(), stretches.begin(), stretches.end());
+  for (const Stretch& stretch : stretches) {
+    base_rows_ += stretch.block.rows;
   }
 }
 
 std::uint32_t Builder::grow(std::size_t wanted) {
-  while (true) {
-    if (!blocks_.empty()) {
-      compute::Block& block = blocks_.back();
-      Extent& extent = *snapshot_.extents.back();
-      const auto count =
-          static_cast<std::uint32_t>(std::min<std::size_t>(wanted, extent.capacity - block.rows));
-      std::uint32_t expected = block.rows;
-      if (count > 0 && extent.claimed.compare_exchange_strong(expected, block.rows + count)) {
-        if (added_ == 0 && block.rows > 0 && !borrowed_) {
-          borrowed_ = snapshot_.extents.back();
-          borrowed_from_ = block.rows;
-        }
-        block.rows += count;
-        return count;
-      }
+  do {
+    if (stretches_.empty()) {
+      continue;
     }
-    add_block(options_.total > 0 ? options_.total - added_ : wanted);
-  }
+    auto& [block, extent] = stretches_.back();
+    if (const std::uint32_t count = extent->claim(block.rows, wanted); count > 0) {
+      if (added_ == 0 && block.rows > 0) {
+        borrowed_ = extent;
+        borrowed_from_ = block.rows;
+      }
+      block.rows += count;
+      added_ += count;
+      return count;
+    }
+  } while (add_block(std::max(wanted, expected_ - std::min(expected_, added_))));
+  return 0;
 }
 
-void Builder::add_block(std::size_t wanted) {
+bool Builder::add_block(std::size_t wanted) {
   // Only what is built in one go is sure to need no more room.
-  const bool is_final = options_.total > 0 && rows() == added_;
-  const std::size_t last_rows = blocks_.empty() || is_final ? 0 : blocks_.back().rows;
-  const std::size_t capacity =
-      std::min(growth_capacity(format_, wanted, last_rows, rows()), most_block_rows(format_));
-  auto extent = std::make_shared<Extent>();
-  extent->memory = snapshot_.device->allocator().allocate(extent_bytes(format_, capacity));
-  extent->capacity = static_cast<std::uint32_t>(capacity);
-  blocks_.push_back({.vectors = extent->memory.slice(0, vector_bytes(format_, capacity)),
-                     .norms = extent->memory.from(vector_bytes(format_, capacity)),
-                     .first_row = rows(),
-                     .stride = format_.padded_bytes()});
-  snapshot_.extents.push_back(std::move(extent));
+  const bool is_final = expected_ > added_ && base_rows_ == 0;
+  const std::size_t last_rows = stretches_.empty() || is_final ? 0 : stretches_.back().block.rows;
+  const std::size_t capacity = std::min(
+      {growth_capacity(format_, wanted, last_rows, base_rows_ + added_), most_block_rows(format_),
+       std::max<std::size_t>(options_.most_block_bytes / extent_bytes(format_, 1), 1)});
+  const std::size_t bytes = compute::Allocator::rounded(extent_bytes(format_, capacity));
+  if (options_.leaves_room && !runtime::make_room(device_, bytes + runtime::headroom(device_))) {
+    return false;
+  }
+  stretches_.push_back(Extent::allocate(device_, format_, static_cast<std::uint32_t>(capacity)));
+  return true;
 }
 
-void Builder::store(runtime::Call& call, const MatrixView& source, std::uint32_t offset) {
-  const compute::Block& block = blocks_.back();
+void Builder::store(runtime::Call& call, const MatrixView& source, std::size_t number,
+                    const compute::Block& block, std::uint32_t offset) const {
   const std::size_t row_bytes = source.cols * size_of(source.dtype);
   const bool in_place = source.location == call.device().location();
   const bool uploads = call.on_gpu() && !in_place;
-  const std::size_t part_rows =
-      std::min(source.rows, (in_place ? 16 * kUploadBytes : kUploadBytes) / row_bytes);
+  const std::size_t part_bytes =
+      uploads ? call.context().workspace.affordable(std::min(kUploadBytes, source.rows * row_bytes))
+              : (in_place ? 16 : 1) * kUploadBytes;
+  const std::size_t part_rows = std::clamp<std::size_t>(part_bytes / row_bytes, 1, source.rows);
 
   const runtime::Call::Step step(call);
   const std::size_t upload_bytes = uploads ? part_rows * row_bytes : 0;
@@ -157,7 +175,7 @@ void Builder::store(runtime::Call& call, const MatrixView& source, std::uint32_t
     }
     if (first > 0) {
       faults.finish();
-      report(added_ + first);
+      report(number + first);
     }
     if (uploads) {
       call.queue().copy(landing, staged);
@@ -171,112 +189,97 @@ void Builder::store(runtime::Call& call, const MatrixView& source, std::uint32_t
          .stride = block.stride,
          .norms = block.norms.from((offset + first) * sizeof(float)),
          .first_fault = faults.word(),
-         .first_row = added_ + first},
+         .first_row = number + first},
         call.context());
   }
   faults.finish();
-  added_ += source.rows;
-  report(added_);
+  report(number + source.rows);
 }
 
 void Builder::adopt(const MatrixView& vectors, bool validate) {
-  compute::Device& device = *snapshot_.device;
   check_vectors(vectors, format_.dim, "row", added_);
-  check_row_count(std::max(vectors.rows, rows() + vectors.rows));
-  check_adoptable(vectors, format_, device.location());
+  check_row_count(std::max(vectors.rows, added_ + vectors.rows));
+  check_adoptable(vectors, format_, device_.location());
   if (vectors.rows == 0) {
     return;
   }
   const auto count = static_cast<std::uint32_t>(vectors.rows);
-  auto extent = std::make_shared<Extent>();
-  extent->memory = device.allocator().allocate(count * sizeof(float));
-  extent->capacity = count;
-  extent->claimed = count;
-  extent->adopted = true;
+  const std::shared_ptr<Extent> extent = Extent::for_adopted(device_, count);
   const std::size_t stride = count > 1 ? vectors.row_stride : format_.row_bytes();
   const std::size_t addresses =
       reinterpret_cast<std::uintptr_t>(vectors.data) | stride | format_.row_bytes();
-  blocks_.push_back(
-      {.vectors = Buffer::borrow(vectors.data, (count - 1) * stride + format_.row_bytes(),
-                                 vectors.location.is_host(), outlast_work(device, vectors.owner)),
-       .norms = extent->memory,
-       .first_row = rows(),
-       .rows = count,
-       .stride = stride,
-       .padded = addresses % compute::kRowAlignment == 0});
-  snapshot_.extents.push_back(std::move(extent));
+  stretches_.push_back(
+      {.block = {.vectors = Buffer::borrow(vectors.data, (count - 1) * stride + format_.row_bytes(),
+                                           vectors.location.is_host(),
+                                           outlast_work(device_, vectors.owner)),
+                 .norms = extent->memory(),
+                 .rows = count,
+                 .stride = stride,
+                 .padded = addresses % compute::kRowAlignment == 0},
+       .extent = extent});
 
   options_.stream = runtime::stream_for(options_.stream, {vectors.location});
-  runtime::Call call(device, options_.stream, cancellation_);
+  runtime::Call call(device_, options_.stream, cancellation_);
   FaultCheck faults(call, "row");
   call.queue().encode({.source = call.input(vectors),
                        .encoding = encoding_for(format_, vectors.dtype),
-                       .norms = blocks_.back().norms,
+                       .norms = extent->memory(),
                        .first_fault = faults.word(),
                        .first_row = added_},
                       call.context());
   if (validate) {
     faults.finish();
   }
-  snapshot_.ready = call.leave();
+  ready_ = call.leave();
   added_ += count;
 }
 
-void Builder::validate_adopted() {
-  runtime::Call call(*snapshot_.device, options_.stream, cancellation_);
-  call.wait(snapshot_.ready);
-  FaultCheck faults(call, "row");
-  const DType dtype = compute::dtype_for(format_.storage);
-  for (std::size_t i = 0; i < blocks_.size(); ++i) {
-    if (snapshot_.extents[i]->adopted) {
-      const compute::Block& block = blocks_[i];
-      const runtime::Call::Step step(call);
-      compute::Matrix source =
-          compute::Matrix::dense(block.vectors, dtype, block.rows, format_.dim);
-      source.row_stride = static_cast<std::ptrdiff_t>(block.stride);
-      call.queue().encode({.source = source,
-                           .encoding = encoding_for(format_, dtype),
-                           .norms = call.scratch<float>(block.rows),
-                           .first_fault = faults.word(),
-                           .first_row = block.first_row},
-                          call.context());
-    }
+SnapshotPtr Builder::finish(const Indexing& indexing) {
+  compute::Graph graph = indexing.graph.memory ? move_graph(indexing.graph, *indexing.graph_device,
+                                                            device_, cancellation_)
+                                               : compute::Graph{};
+  runtime::Call call(device_, options_.stream, cancellation_);
+  call.wait(ready_);
+  auto snapshot = std::make_shared<detail::Snapshot>(call, format_, stretches_);
+  if (indexing.may_not_reach_all && graph.memory) {
+    repair_reach(call, *snapshot->table, graph);
   }
-  faults.finish();
-}
-
-void Builder::set_index(const std::optional<Hnsw>& hnsw, compute::Graph graph) {
-  snapshot_.hnsw = hnsw;
-  snapshot_.graph = std::move(graph);
-}
-
-void Builder::import_graph(const Hnsw& hnsw, compute::Graph graph) {
-  repairs_graph_ = graph.shape.rows > 0;
-  set_index(hnsw, std::move(graph));
-}
-
-std::shared_ptr<const detail::Snapshot> Builder::finish() {
-  runtime::Call call(*snapshot_.device, options_.stream, cancellation_);
-  if (compute::is_done(snapshot_.ready)) {
-    snapshot_.ready = nullptr;
+  if (indexing.hnsw && is_due_for_linking(graph.shape.rows, snapshot->rows())) {
+    graph = link_rows(call, *snapshot->table, graph, *indexing.hnsw, options_.progress);
   }
-  call.wait(snapshot_.ready);
-  snapshot_.table = call.device().make_table(format_, std::move(blocks_), call.queue());
-  if (repairs_graph_) {
-    repair_reach(call, *snapshot_.table, snapshot_.graph);
-  }
-  if (snapshot_.hnsw && is_due_for_linking(snapshot_.graph.shape.rows, snapshot_.rows())) {
-    snapshot_.graph =
-        link_rows(call, *snapshot_.table, snapshot_.graph, *snapshot_.hnsw, options_.progress);
-  }
-  snapshot_.ready = call.leave();
+  snapshot->hnsw = indexing.hnsw;
+  snapshot->graph = std::move(graph);
+  snapshot->ready = call.leave();
   borrowed_ = nullptr;
-  return std::make_shared<const detail::Snapshot>(std::move(snapshot_));
+  return snapshot;
 }
 
 void Builder::report(std::size_t done) const {
   if (options_.progress) {
     options_.progress("store", done, options_.total);
+  }
+}
+
+void validate_adopted(const detail::Snapshot& snapshot, std::optional<Stream> stream,
+                      Cancellation& cancellation) {
+  const compute::RowFormat& format = snapshot.format();
+  const DType dtype = compute::dtype_for(format.storage);
+  for (const auto& [block, extent] : snapshot.stretches) {
+    if (!extent->is_adopted()) {
+      continue;
+    }
+    runtime::Call call(*snapshot.device, stream, cancellation);
+    call.wait(snapshot.ready);
+    FaultCheck faults(call, "row");
+    compute::Matrix source = compute::Matrix::dense(block.vectors, dtype, block.rows, format.dim);
+    source.row_stride = static_cast<std::ptrdiff_t>(block.stride);
+    call.queue().encode({.source = source,
+                         .encoding = encoding_for(format, dtype),
+                         .norms = call.scratch<float>(block.rows),
+                         .first_fault = faults.word(),
+                         .first_row = block.first_row},
+                        call.context());
+    faults.finish();
   }
 }
 

@@ -4,70 +4,82 @@
 #include <cstdint>
 #include <memory>
 #include <optional>
-#include <vector>
 
 #include "index/snapshot.h"
 #include "runtime/call.h"
-#include "runtime/registry.h"
 
 namespace nearfield::index {
 
-/// Makes a snapshot: from nothing, or from another one's rows and more. If anything throws, no
-/// existing snapshot has changed.
+/// What a snapshot is to be indexed by.
+struct Indexing {
+  std::optional<Hnsw> hnsw{};
+  compute::Graph graph{};  ///< Of some or none of the first rows.
+  compute::Device* graph_device = nullptr;
+  bool may_not_reach_all = false;  ///< For a graph of all the rows that was built elsewhere.
+};
+
+/// Makes a snapshot on one device: from nothing, or from another one's rows and more. If anything
+/// throws, no existing snapshot has changed, and the builder is of no more use.
 class Builder {
  public:
   struct Options {
     std::optional<Stream> stream{};
     Progress progress{};
-    std::size_t total = 0;  ///< The rows that will be added, or 0 if that is not known.
-    bool were_stored =
-        false;  ///< Whether they come from storage of this format, and stay as they are.
+    std::size_t total = 0;  ///< The rows that the whole call will add, or 0 if that is not known.
+    /// Whether they come from storage of this format, and stay as they are.
+    bool were_stored = false;
+    /// Whether rows that would leave the device too little memory are turned away.
+    bool leaves_room = false;
+    std::size_t most_block_bytes = SIZE_MAX;
   };
 
-  Builder(const runtime::Choice& choice, compute::RowFormat format, Options options,
-          Cancellation& cancellation);
-  Builder(const detail::Snapshot& base, Options options, Cancellation& cancellation);
+  /// `base` is on the device, or null. About `expected` rows will be added, if that is not 0.
+  Builder(compute::Device& device, compute::RowFormat format, const detail::Snapshot* base,
+          std::size_t expected, Options options, Cancellation& cancellation);
   Builder(const Builder&) = delete;
   Builder& operator=(const Builder&) = delete;
   ~Builder();
 
-  /// Checks and copies rows, a few megabytes at a time. Returns once they are stored.
-  void append(const MatrixView& vectors);
+  [[nodiscard]] const Stretches& stretches() const noexcept { return stretches_; }
+
+  /// Takes the memory for rows of the right dimension, and then checks and copies them, a few
+  /// megabytes at a time. The first is the call's row `number`. Returns how many it has stored.
+  std::size_t append(const MatrixView& vectors, std::size_t number);
+
+  /// Puts stored rows of the device before all others.
+  void prepend(const Stretches& stretches);
 
   /// Adds the caller's rows as a block, taking only their norms.
   void adopt(const MatrixView& vectors, bool validate);
 
-  /// Throws for the first bad row among those that were adopted.
-  void validate_adopted();
-
-  /// Replaces the index. `graph` is on the device, and has some or none of the first rows.
-  void set_index(const std::optional<Hnsw>& hnsw, compute::Graph graph = {});
-
-  /// The same for a graph of all the rows that was built elsewhere, and may not reach them all.
-  void import_graph(const Hnsw& hnsw, compute::Graph graph);
-
   /// Links the rows that are outside the graph, if they are enough to be worth it.
-  [[nodiscard]] std::shared_ptr<const detail::Snapshot> finish();
+  [[nodiscard]] SnapshotPtr finish(const Indexing& indexing);
 
  private:
   /// Adds up to `wanted` rows to the last block, or to a new one. Returns how many.
   [[nodiscard]] std::uint32_t grow(std::size_t wanted);
-  void add_block(std::size_t wanted);
-  /// Encodes `source` into the last block, from its row `offset` on.
-  void store(runtime::Call& call, const MatrixView& source, std::uint32_t offset);
-  [[nodiscard]] std::uint32_t rows() const noexcept;
+  [[nodiscard]] bool add_block(std::size_t wanted);
+  /// Encodes `source` into a block, from its row `offset` on.
+  void store(runtime::Call& call, const MatrixView& source, std::size_t number,
+             const compute::Block& block, std::uint32_t offset) const;
   void report(std::size_t done) const;
 
-  detail::Snapshot snapshot_;
+  compute::Device& device_;
   compute::RowFormat format_;
-  std::vector<compute::Block> blocks_;
+  Stretches stretches_;
+  compute::EventPtr ready_;
+  std::size_t base_rows_ = 0;
+  std::size_t expected_;
   Options options_;
   Cancellation& cancellation_;
   std::size_t added_ = 0;
-  bool repairs_graph_ = false;
   /// The base's last extent and its rows in it, while this builder holds the room after them.
   std::shared_ptr<Extent> borrowed_;
   std::uint32_t borrowed_from_ = 0;
 };
+
+/// Throws for the first bad row among those that a snapshot has adopted.
+void validate_adopted(const detail::Snapshot& snapshot, std::optional<Stream> stream,
+                      Cancellation& cancellation);
 
 }  // namespace nearfield::index

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <span>
+#include <utility>
 #include <vector>
 
 #include "base/errors.h"
@@ -40,12 +41,12 @@ void check_not_a_mask(const MatrixView& rows, std::uint32_t row_count, const cha
   }
 }
 
-/// The share of the rows for which `holds`, from a few thousand that are spread over all of them.
+/// The share of the rows for which `holds`, from samples that are spread over all of them.
 template <class Holds>
-double sampled_share(std::uint32_t row_count, const Holds& holds) {
+double sampled_share(std::uint32_t row_count, std::uint32_t most_samples, const Holds& holds) {
   // Steps of the golden ratio fall in with no period that a filter might have.
   constexpr std::uint32_t kGolden = 0x9E37'79B9;
-  const std::uint32_t samples = std::min<std::uint32_t>(row_count, 2048);
+  const std::uint32_t samples = std::min(row_count, most_samples);
   std::uint32_t passing = 0;
   for (std::uint32_t i = 0; i < samples; ++i) {
     const auto scattered = static_cast<std::uint32_t>(std::uint64_t{i * kGolden} * row_count >> 32);
@@ -54,32 +55,42 @@ double sampled_share(std::uint32_t row_count, const Holds& holds) {
   return samples > 0 ? static_cast<double>(passing) / samples : 1.0;
 }
 
-}  // namespace
-
-Subset::Subset(compute::Device& device, std::span<const std::uint32_t> bits, std::size_t count)
-    : mask(device.allocator().allocate(bits.size_bytes())), size(count) {
-  Cancellation never;
-  runtime::Call call(device, std::nullopt, never);
-  call.queue().copy(mask, call.upload(bits));
-  call.finish();
+/// The share of the rows that a filter names, if the host can tell.
+std::optional<double> share_of(const RowFilter& filter, std::uint32_t row_count,
+                               std::size_t queries, std::uint32_t samples) {
+  const Kind kind = Access::kind(filter);
+  const MatrixView& view = Access::view(filter);
+  if (kind == Kind::kMask && view.location.is_host() && view.data != nullptr && view.rows == 1 &&
+      view.cols == row_count) {
+    const Elements flags = elements_of(view);
+    return sampled_share(row_count, samples,
+                         [&](std::uint32_t row) { return *flags.at(0, row) != std::byte{0}; });
+  }
+  if (kind != Kind::kRows && !Eligibility::is_per_query(filter)) {
+    return std::nullopt;
+  }
+  const std::size_t pairs = std::size_t{row_count} * (kind == Kind::kRows ? 1 : queries);
+  return std::min(1.0, static_cast<double>(view.rows * view.cols) /
+                           static_cast<double>(std::max<std::size_t>(pairs, 1)));
 }
+
+}  // namespace
 
 Eligibility::Eligibility(runtime::Call& call, std::uint32_t row_count, std::size_t queries,
                          const RowFilter& allow, const RowFilter& exclude,
-                         const MatrixView* own_rows, const Subset* subset)
+                         const MatrixView* own_rows, Mask subset)
     : call_(call),
       allow_filter_(allow),
       exclude_filter_(exclude),
-      subset_(subset),
+      subset_(std::move(subset)),
       row_count_(row_count),
       queries_(queries) {
-  if (subset != nullptr) {
-    mask_ = subset->mask;
-    if (Access::kind(exclude) != Kind::kNone && !is_per_query(exclude)) {
-      mask_ = call.scratch(subset->mask.size());
-      call.queue().copy(mask_, subset->mask);
-    }
-  } else if (is_per_query(allow)) {
+  mask_ = subset_.bits;
+  if (mask_ && Access::kind(exclude) != Kind::kNone && !is_per_query(exclude)) {
+    mask_ = call.scratch(subset_.bits.size());
+    call.queue().copy(mask_, subset_.bits);
+  }
+  if (is_per_query(allow)) {
     allow_ = make_lists(allow, "allow", nullptr);
   } else if (Access::kind(allow) != Kind::kNone) {
     add_to_mask(allow, true, "allow");
@@ -166,53 +177,47 @@ Eligibility::Lists Eligibility::make_lists(const RowFilter& filter, const char* 
                      .longest = longest}};
 }
 
-compute::RowLists Eligibility::lists_for(const Lists& lists, const compute::Queries& queries,
-                                         std::size_t first) const {
+compute::RowLists Eligibility::lists_for(runtime::Call& call, const Lists& lists,
+                                         const compute::Queries& queries, std::size_t first) const {
   if (lists.on_device) {
-    return sort_lists(call_, {.source = call_.input(lists.on_device->slice(first, queries.count)),
-                              .row_count = row_count_,
-                              .status = queries.status});
+    return sort_lists(call, {.source = call.input(lists.on_device->slice(first, queries.count)),
+                             .row_count = row_count_,
+                             .status = queries.status});
   }
   compute::RowLists part = lists.sorted;
   part.offsets = part.offsets.from(first * sizeof(std::uint64_t));
   return part;
 }
 
-void Eligibility::apply(compute::ScanArgs& scan, std::size_t first) const {
+void Eligibility::apply(runtime::Call& call, compute::ScanArgs& scan, std::size_t first) const {
   scan.mask = mask_;
   scan.call_status = call_status_;
-  scan.allow = lists_for(allow_, scan.queries, first);
-  scan.exclude = lists_for(exclude_, scan.queries, first);
+  scan.allow = lists_for(call, allow_, scan.queries, first);
+  scan.exclude = lists_for(call, exclude_, scan.queries, first);
 }
 
 double Eligibility::share() const {
-  if (subset_ != nullptr) {
-    const double excluded = share_of(exclude_filter_).value_or(0.0);
-    return static_cast<double>(subset_->size) / row_count_ * (1.0 - excluded);
-  }
-  const auto* bits = mask_.host<std::uint32_t>();
+  constexpr std::uint32_t kSamples = 2048;
+  const auto* bits = subset_.bits ? nullptr : mask_.host<std::uint32_t>();
   const auto uncounted = [&](const RowFilter& filter) {
-    return bits == nullptr || is_per_query(filter) ? share_of(filter) : std::nullopt;
+    return bits == nullptr || is_per_query(filter)
+               ? share_of(filter, row_count_, queries_, kSamples)
+               : std::nullopt;
   };
-  const auto passes = [&](std::uint32_t row) { return compute::passes(bits, row); };
-  return (bits != nullptr ? sampled_share(row_count_, passes) : 1.0) *
-         uncounted(allow_filter_).value_or(1.0) * (1.0 - uncounted(exclude_filter_).value_or(0.0));
+  double share = subset_.bits ? static_cast<double>(subset_.count) / row_count_ : 1.0;
+  if (bits != nullptr) {
+    share = sampled_share(row_count_, kSamples,
+                          [&](std::uint32_t row) { return compute::passes(bits, row); });
+  }
+  return share * uncounted(allow_filter_).value_or(1.0) *
+         (1.0 - uncounted(exclude_filter_).value_or(0.0));
 }
 
-std::optional<double> Eligibility::share_of(const RowFilter& filter) const {
-  const Kind kind = Access::kind(filter);
-  const MatrixView& view = Access::view(filter);
-  if (kind == Kind::kMask && view.location.is_host()) {
-    const Elements flags = elements_of(view);
-    return sampled_share(row_count_,
-                         [&](std::uint32_t row) { return *flags.at(0, row) != std::byte{0}; });
-  }
-  if (kind != Kind::kRows && !is_per_query(filter)) {
-    return std::nullopt;
-  }
-  const std::size_t pairs = std::size_t{row_count_} * (kind == Kind::kRows ? 1 : queries_);
-  return std::min(1.0, static_cast<double>(view.rows * view.cols) /
-                           static_cast<double>(std::max<std::size_t>(pairs, 1)));
+double Eligibility::rough_share(const RowFilter& allow, const RowFilter& exclude,
+                                std::uint32_t row_count, std::size_t queries) {
+  constexpr std::uint32_t kSamples = 128;
+  return share_of(allow, row_count, queries, kSamples).value_or(1.0) *
+         (1.0 - share_of(exclude, row_count, queries, kSamples).value_or(0.0));
 }
 
 std::size_t Eligibility::bytes_per_query() const noexcept {

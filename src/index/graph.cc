@@ -39,9 +39,10 @@ std::optional<Hnsw> graph_settings(const IndexChoice& choice) {
 }
 
 compute::Graph allocate_graph(compute::Device& device, const compute::GraphShape& shape) {
-  return {
-      .shape = shape,
-      .memory = shape.rows > 0 ? device.allocator().allocate(shape.bytes()) : compute::Buffer()};
+  return {.shape = shape,
+          .memory = shape.rows > 0
+                        ? device.allocator().allocate(shape.bytes(), compute::Purpose::kGraphs)
+                        : compute::Buffer()};
 }
 
 std::size_t expected_graph_bytes(std::size_t rows, const Hnsw& settings) {
@@ -54,7 +55,7 @@ std::size_t expected_graph_bytes(std::size_t rows, const Hnsw& settings) {
 
 compute::Graph move_graph(const compute::Graph& graph, compute::Device& from, compute::Device& to,
                           Cancellation& cancellation) {
-  if (&from == &to || !graph.memory) {
+  if (from.number() == to.number() || !graph.memory) {
     return graph;
   }
   if (!from.location().is_host() && !to.location().is_host()) {
@@ -66,7 +67,7 @@ compute::Graph move_graph(const compute::Graph& graph, compute::Device& from, co
   // Neither buffer may go while the copy runs, so the wait for it cannot be cancelled.
   cancellation.check();
   Cancellation never;
-  runtime::Call call(from.location().is_host() ? to : from, std::nullopt, never);
+  runtime::Call call(!from.location().is_host() || to.is_cpu() ? from : to, std::nullopt, never);
   call.queue().copy(moved.memory, graph.memory);
   call.finish();
   return moved;

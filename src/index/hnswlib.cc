@@ -5,12 +5,15 @@
 #include <vector>
 
 #include "base/errors.h"
-#include "index/builder.h"
+#include "index/assembler.h"
 #include "index/checks.h"
+#include "index/gather.h"
 #include "index/graph.h"
 #include "index/layout.h"
 #include "index/linking.h"
+#include "index/serving.h"
 #include "nearfield/corpus.h"
+#include "runtime/statistics.h"
 #include "store/hnswlib_reader.h"
 #include "store/hnswlib_writer.h"
 
@@ -49,9 +52,10 @@ compute::Graph start_graph(const store::HnswlibReader& reader) {
   return graph;
 }
 
-/// Gives `graph` its base, and `builder` the elements that are not deleted. Returns their labels.
+/// Gives `graph` its base, and `assembler` the elements that are not deleted. Returns their labels.
 std::vector<std::uint64_t> read_elements(store::HnswlibReader& reader,
-                                         const compute::GraphView& graph, index::Builder& builder) {
+                                         const compute::GraphView& graph,
+                                         index::Assembler& assembler) {
   const std::size_t dim = reader.dim();
   const std::size_t step = std::min<std::size_t>(rows_per_step(dim), graph.rows);
   std::vector<float> vectors(step * dim);
@@ -67,7 +71,7 @@ std::vector<std::uint64_t> read_elements(store::HnswlibReader& reader,
       }
     }
     try {
-      builder.append(MatrixView::of(vectors.data(), count, dim));
+      assembler.append(MatrixView::of(vectors.data(), count, dim));
     } catch (const Error& error) {
       if (!error.row()) {
         throw;
@@ -79,6 +83,30 @@ std::vector<std::uint64_t> read_elements(store::HnswlibReader& reader,
   return labels;
 }
 
+LabeledCorpus read_index(const std::filesystem::path& path, const HnswlibOptions& options,
+                         Cancellation& cancellation) {
+  const compute::RowFormat format =
+      index::checked_format(options.metric, Storage::kF32, options.dim);
+  const runtime::Siting siting = runtime::choose_devices(options.device);
+  store::HnswlibReader reader(path, compute::kMostLayers, cancellation);
+  if (reader.dim() != options.dim) {
+    refuse("dim is ", options.dim, ", but ", path, " holds vectors of dimension ", reader.dim());
+  }
+  const store::HnswlibHeader& header = reader.header();
+  const Hnsw settings{
+      .m = header.m,
+      .ef_construction = std::clamp<std::size_t>(header.ef_construction, 1, kMaxEfConstruction)};
+
+  index::Assembler assembler(siting, format, settings,
+                             {.progress = options.progress, .total = header.count}, cancellation);
+  const compute::Graph graph = start_graph(reader);
+  std::vector<std::uint64_t> labels = read_elements(reader, graph.view(), assembler);
+  if (labels.size() == header.count) {
+    assembler.offer_graph(graph, runtime::cpu_device(), true);
+  }
+  return {.corpus = assembler.finish(), .labels = std::move(labels)};
+}
+
 }  // namespace
 
 void Corpus::save_hnswlib(const std::filesystem::path& path, const CopyOptions& options) const {
@@ -86,8 +114,17 @@ void Corpus::save_hnswlib(const std::filesystem::path& path, const CopyOptions& 
   if (!settings) {
     refuse("save_hnswlib needs a graph, but this corpus has a flat index; see with_index");
   }
+  if (const runtime::Siting& siting = state_->siting(); siting.devices.size() > 1) {
+    refuse("save_hnswlib needs one graph, but this corpus has one on each of ", siting.name(),
+           "; move it to one device with to");
+  }
+  const runtime::Operation operation(runtime::Operation::kSave, size());
   Cancellation cancellation(options.timeout, options.interrupt);
-  const compute::Graph whole = whole_graph_on_host(*snapshot_, *settings, options, cancellation);
+  const compute::Graph whole =
+      index::serve(*state_, {}, cancellation, [&](const index::Venue& venue) {
+        return whole_graph_on_host(*venue.pieces.front().snapshot, *settings, options,
+                                   cancellation);
+      });
   const compute::GraphView graph = whole.view();
   store::HnswlibWriter writer(
       path, {.count = size(),
@@ -103,8 +140,8 @@ void Corpus::save_hnswlib(const std::filesystem::path& path, const CopyOptions& 
     rows.resize(std::min(rows_per_step(dim()), size() - first));
     std::iota(rows.begin(), rows.end(), static_cast<std::uint32_t>(first));
     // Under cosine, hnswlib takes the products of rows that it has scaled itself.
-    const Array<float> vectors =
-        gather(MatrixView::of(rows), {.normalize = metric() == Metric::kCosine});
+    const Array<float> vectors = index::gather(
+        *state_, MatrixView::of(rows), {.normalize = metric() == Metric::kCosine}, cancellation);
     for (const std::uint32_t row : rows) {
       writer.add_element({graph.list(0, row), graph.degree(0)}, vectors.row(row - first), row);
     }
@@ -120,30 +157,12 @@ void Corpus::save_hnswlib(const std::filesystem::path& path, const CopyOptions& 
 
 LabeledCorpus Corpus::load_hnswlib(const std::filesystem::path& path,
                                    const HnswlibOptions& options) {
-  const compute::RowFormat format =
-      index::checked_format(options.metric, Storage::kF32, options.dim);
+  runtime::Operation operation(runtime::Operation::kLoad, 0);
   Cancellation cancellation(options.timeout, options.interrupt);
-  const runtime::Choice choice = runtime::choose_device(options.device, Location{});
-  store::HnswlibReader reader(path, compute::kMostLayers, cancellation);
-  if (reader.dim() != options.dim) {
-    refuse("dim is ", options.dim, ", but ", path, " holds vectors of dimension ", reader.dim());
-  }
-  const store::HnswlibHeader& header = reader.header();
-  const Hnsw settings{
-      .m = header.m,
-      .ef_construction = std::clamp<std::size_t>(header.ef_construction, 1, kMaxEfConstruction)};
-
-  index::Builder builder(choice, format, {.progress = options.progress, .total = header.count},
-                         cancellation);
-  const compute::Graph graph = start_graph(reader);
-  std::vector<std::uint64_t> labels = read_elements(reader, graph.view(), builder);
-  if (labels.size() == header.count) {
-    builder.import_graph(
-        settings, index::move_graph(graph, runtime::cpu_device(), *choice.device, cancellation));
-  } else {
-    builder.set_index(settings);
-  }
-  return {.corpus = Corpus(builder.finish()), .labels = std::move(labels)};
+  LabeledCorpus loaded =
+      index::again_if_lost([&] { return read_index(path, options, cancellation); });
+  operation.set_items(loaded.labels.size());
+  return loaded;
 }
 
 }  // namespace nearfield

@@ -22,7 +22,7 @@ using compute::kMostLayers;
 /// A batch is at most this share of the new rows, unless that is very few.
 constexpr std::size_t kLeastBatches = 32;
 constexpr std::size_t kSmallBatch = 256;
-constexpr std::size_t kMostCandidateBytes = std::size_t{48} << 20;
+constexpr std::size_t kMostCandidateBytes = std::size_t{256} << 20;
 
 /// The finaliser of Steele, Lea and Flood's SplitMix64.
 std::uint64_t scramble(std::uint64_t value) {
@@ -78,17 +78,22 @@ struct Newcomers {
     std::uint64_t lists = old.upper_lists;
     starts.reserve(std::size_t{rows} - old.rows + 1);
     starts.push_back(old.upper_lists);
+    by_level[0].reserve(rows - old.rows);
     for (std::uint32_t row = old.rows; row < rows; ++row) {
       const std::uint32_t level = draw_level(row, settings);
-      // Fisher and Yates's shuffle, from the inside out.
-      std::vector<std::uint32_t>& peers = by_level[level];
-      peers.push_back(row);
-      std::swap(peers.back(), peers[scramble(scramble(~settings.seed) + row) % peers.size()]);
+      by_level[level].push_back(row);
       lists += level;
       starts.push_back(static_cast<std::uint32_t>(lists));
     }
     if (lists != starts.back()) {
       refuse(rows, " rows are too many for a graph with m = ", settings.m);
+    }
+    // Fisher and Yates's shuffle. In a loop of its own, its misses of the cache overlap.
+    const std::uint64_t seed = scramble(~settings.seed);
+    for (std::vector<std::uint32_t>& peers : by_level) {
+      for (std::size_t i = 0; i < peers.size(); ++i) {
+        std::swap(peers[i], peers[scramble(seed + peers[i]) % (i + 1)]);
+      }
     }
   }
 

@@ -1,5 +1,6 @@
 #include "index/outputs.h"
 
+#include <array>
 #include <utility>
 
 #include "base/errors.h"
@@ -145,8 +146,23 @@ Location output_location(const compute::Device& device, Output output, Location 
   return output == Output::kDevice || follows_device ? device.location() : Location{};
 }
 
+runtime::Call delivering_call(compute::Device& front, Location location,
+                              std::optional<Stream> stream, Cancellation& cancellation) {
+  return {location.is_host() ? runtime::cpu_device() : front,
+          runtime::stream_for(stream, {location}), cancellation};
+}
+
 compute::Buffer allocate_at(Location location, compute::Device& device, std::size_t size) {
-  return (location.is_host() ? runtime::cpu_device() : device).allocator().allocate_recurring(size);
+  try {
+    return (location.is_host() ? runtime::cpu_device() : device)
+        .allocator()
+        .allocate(size, compute::Purpose::kResults);
+  } catch (const DeviceFault& fault) {
+    if (fault.is_lack_of_memory()) {
+      throw Error(fault.code(), fault.what());  // The CPU could not deliver such a result either.
+    }
+    throw;
+  }
 }
 
 MatrixOutput::MatrixOutput(runtime::Call& call, Location location, std::size_t rows,
@@ -164,8 +180,22 @@ MatrixOutput::MatrixOutput(runtime::Call& call, Location location, std::size_t r
   }
 }
 
-compute::Buffer MatrixOutput::part(std::size_t first, std::size_t count) {
-  return part_of(call_, array_, first, count);
+compute::Buffer MatrixOutput::part(runtime::Call& call, std::size_t first, std::size_t count) {
+  return part_of(call, array_, first, count);
+}
+
+void MatrixOutput::write(std::size_t first, std::size_t count,
+                         const std::function<void(float*)>& fill) {
+  const compute::Buffer target = part(call_, first, count);
+  if (!call_.on_gpu()) {
+    fill(target.host<float>());
+    return;
+  }
+  const runtime::Call::Step step(call_);
+  const compute::Buffer staged = call_.staging(target.size());
+  fill(staged.host<float>());
+  call_.queue().copy(target, staged);
+  call_.finish();
 }
 
 Array<float> MatrixOutput::close() {
@@ -197,12 +227,34 @@ NeighborsOutput::NeighborsOutput(runtime::Call& call, Location location, std::si
   }
 }
 
-compute::Results NeighborsOutput::part(std::size_t first, std::size_t count) {
-  return {.rows = part_of(call_, found_.rows, first, count),
-          .scores = part_of(call_, found_.scores, first, count),
-          .counts = part_of(call_, found_.counts, first, count),
-          .status = part_of(call_, found_.status, first, count),
+compute::Results NeighborsOutput::part(runtime::Call& call, std::size_t first, std::size_t count) {
+  return {.rows = part_of(call, found_.rows, first, count),
+          .scores = part_of(call, found_.scores, first, count),
+          .counts = part_of(call, found_.counts, first, count),
+          .status = part_of(call, found_.status, first, count),
           .width = found_.rows.cols()};
+}
+
+void NeighborsOutput::write(std::size_t first, std::size_t count,
+                            const std::function<void(const compute::Results&)>& fill) {
+  const compute::Results target = part(first, count);
+  if (!call_.on_gpu()) {
+    fill(target);
+    return;
+  }
+  using compute::Results;
+  constexpr std::array kArrays{&Results::rows, &Results::scores, &Results::counts,
+                               &Results::status};
+  const runtime::Call::Step step(call_);
+  Results staged = target;
+  for (const auto array : kArrays) {
+    staged.*array = call_.staging((target.*array).size());
+  }
+  fill(staged);
+  for (const auto array : kArrays) {
+    call_.queue().copy(target.*array, staged.*array);
+  }
+  call_.finish();
 }
 
 Neighbors NeighborsOutput::close(Plan plan) {

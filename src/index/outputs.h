@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstddef>
+#include <functional>
 #include <memory>
 #include <mutex>
 #include <optional>
@@ -41,6 +42,17 @@ namespace nearfield::index {
 [[nodiscard]] Location output_location(const compute::Device& device, Output output, Location input,
                                        std::optional<Location> out);
 
+/// Whether a call with these takes or gives an array on a GPU, if it has a GPU.
+[[nodiscard]] inline bool involves_device(Location input, Output output,
+                                          std::optional<Location> out) {
+  return !input.is_host() || output == Output::kDevice || !out.value_or(Location{}).is_host();
+}
+
+/// A call that only delivers results to `location`, which is the host or `front`'s memory.
+[[nodiscard]] runtime::Call delivering_call(compute::Device& front, Location location,
+                                            std::optional<Stream> stream,
+                                            Cancellation& cancellation);
+
 /// Uninitialised memory on the call's device or on the host.
 [[nodiscard]] compute::Buffer allocate_at(Location location, compute::Device& device,
                                           std::size_t size);
@@ -59,8 +71,11 @@ class MatrixOutput {
   MatrixOutput(runtime::Call& call, Location location, std::size_t rows, std::size_t cols,
                const Array<float>* out);
 
-  /// Where the device writes these rows.
-  [[nodiscard]] compute::Buffer part(std::size_t first, std::size_t count);
+  /// Where the device writes these rows in `call`: the constructor's, or one that runs beside it.
+  [[nodiscard]] compute::Buffer part(runtime::Call& call, std::size_t first, std::size_t count);
+
+  /// Has the host write them instead. The call is on the CPU unless the matrix is on its GPU.
+  void write(std::size_t first, std::size_t count, const std::function<void(float*)>& fill);
 
   /// Ends the call, waiting only if the result is on the host.
   [[nodiscard]] Array<float> close();
@@ -76,7 +91,14 @@ class NeighborsOutput {
   NeighborsOutput(runtime::Call& call, Location location, std::size_t queries, std::size_t k,
                   const Neighbors* out);
 
-  [[nodiscard]] compute::Results part(std::size_t first, std::size_t count);
+  [[nodiscard]] compute::Results part(std::size_t first, std::size_t count) {
+    return part(call_, first, count);
+  }
+  [[nodiscard]] compute::Results part(runtime::Call& call, std::size_t first, std::size_t count);
+  void write(std::size_t first, std::size_t count,
+             const std::function<void(const compute::Results&)>& fill);
+  /// They are complete once the call's work has finished.
+  [[nodiscard]] const Neighbors& arrays() const noexcept { return found_; }
   [[nodiscard]] Neighbors close(Plan plan);
 
  private:

@@ -12,10 +12,11 @@
 #include "base/errors.h"
 #include "base/parallel.h"
 #include "index/access.h"
-#include "index/builder.h"
+#include "index/assembler.h"
 #include "index/checks.h"
 #include "index/graph.h"
 #include "index/stored.h"
+#include "runtime/statistics.h"
 #include "store/database.h"
 
 namespace nearfield::index {
@@ -99,27 +100,26 @@ store::Settings settings_of(const Corpus& corpus) {
           corpus.hnsw()};
 }
 
-Corpus empty_corpus(const store::Settings& settings, const runtime::Choice& choice) {
+Corpus empty_corpus(const store::Settings& settings, const runtime::Siting& siting) {
   Cancellation never;
-  Builder builder(choice,
-                  checked_format(settings.metric, settings.storage, std::max(settings.dim, 1U)), {},
-                  never);
-  builder.set_index(settings.hnsw);
-  return Access::make<Corpus>(builder.finish());
+  const compute::RowFormat format =
+      checked_format(settings.metric, settings.storage, std::max(settings.dim, 1U));
+  return Assembler(siting, format, settings.hnsw, {}, never).finish();
 }
 
 std::uint32_t linked_rows(const Corpus& corpus) noexcept {
-  return Access::snapshot(corpus).graph.shape.rows;
+  const auto arrangement = Access::state(corpus).arrangement();
+  return arrangement->pieces.size() == 1 ? arrangement->pieces.front().snapshot->graph.shape.rows
+                                         : 0;
 }
 
 void save_rows(store::Tables& tables, const Corpus& corpus,
                const std::function<store::RowTexts(std::uint32_t)>& texts, const Progress& progress,
                Cancellation& cancellation) {
-  const std::vector<ShardView> shards = corpus.shards();
   const std::uint32_t start = tables.header().rows;
   tables.add_rows(static_cast<std::uint32_t>(corpus.size()), texts,
                   [&](std::uint32_t first, std::uint32_t count, std::byte* out) {
-                    copy_rows(shards, first, count, out, cancellation);
+                    copy_rows(Access::state(corpus), first, count, out, cancellation);
                     if (progress) {
                       progress("save", first + count - start, corpus.size() - start);
                     }
@@ -127,9 +127,7 @@ void save_rows(store::Tables& tables, const Corpus& corpus,
 }
 
 void save_graph(store::Tables& tables, const Corpus& corpus, Cancellation& cancellation) {
-  const detail::Snapshot& snapshot = Access::snapshot(corpus);
-  const compute::Graph graph =
-      move_graph(snapshot.graph, *snapshot.device, runtime::cpu_device(), cancellation);
+  const compute::Graph graph = graph_on_host(Access::state(corpus), cancellation);
   const GraphDescription description{graph.shape.rows, graph.shape.m, graph.shape.upper_lists,
                                      graph.layers, graph.entries};
   tables.write_graph(std::as_bytes(std::span(&description, 1)),
@@ -139,13 +137,13 @@ void save_graph(store::Tables& tables, const Corpus& corpus, Cancellation& cance
 LoadedRows load_rows(const store::Tables& tables, const Corpus& base,
                      const std::function<void(store::RowTexts)>& take_texts,
                      const Progress& progress, Cancellation& cancellation) {
-  const detail::Snapshot& snapshot = Access::snapshot(base);
-  Builder builder(snapshot, {.progress = progress, .total = tables.header().rows - base.size()},
-                  cancellation);
+  const detail::CorpusState& state = Access::state(base);
+  Assembler assembler(state, {.progress = progress, .total = tables.header().rows - base.size()},
+                      cancellation);
   const DType dtype = compute::dtype_for(base.storage());
-  tables.read_rows(snapshot.rows(), take_texts, [&](store::Tables::Bytes bytes, std::size_t count) {
+  tables.read_rows(state.rows(), take_texts, [&](store::Tables::Bytes bytes, std::size_t count) {
     try {
-      builder.append(MatrixView::of(bytes.data(), dtype, count, base.dim()));
+      assembler.append(MatrixView::of(bytes.data(), dtype, count, base.dim()));
     } catch (const Error& error) {
       if (error.row()) {
         tables.fail_as_damaged(error.what());
@@ -154,14 +152,13 @@ LoadedRows load_rows(const store::Tables& tables, const Corpus& base,
     }
   });
   std::uint32_t saved_graph_rows = 0;
-  if (snapshot.hnsw && base.size() == 0) {
-    const compute::Graph graph = read_graph(tables, *snapshot.hnsw, cancellation);
+  if (state.hnsw() && base.size() == 0 && state.siting().devices.size() == 1) {
+    const compute::Graph graph = read_graph(tables, *state.hnsw(), cancellation);
     saved_graph_rows = graph.shape.rows;
-    builder.set_index(snapshot.hnsw,
-                      move_graph(graph, runtime::cpu_device(), *snapshot.device, cancellation));
+    assembler.offer_graph(graph, runtime::cpu_device());
   }
   tables.end_reading();
-  return {Access::make<Corpus>(builder.finish()), saved_graph_rows};
+  return {assembler.finish(), saved_graph_rows};
 }
 
 }  // namespace nearfield::index
@@ -169,8 +166,10 @@ LoadedRows load_rows(const store::Tables& tables, const Corpus& base,
 namespace nearfield {
 
 void Corpus::save(const std::filesystem::path& path, const CopyOptions& options) const {
+  const runtime::Operation operation(runtime::Operation::kSave, size());
   Cancellation cancellation(options.timeout, options.interrupt);
-  index::Builder(*snapshot_, {.stream = options.stream}, cancellation).validate_adopted();
+  index::validate_adopted(*state_->arrangement()->pieces.front().snapshot, options.stream,
+                          cancellation);
   store::replace_database(path, index::settings_of(*this), cancellation,
                           [&](store::Tables& tables) {
                             std::string id;
@@ -185,14 +184,15 @@ void Corpus::save(const std::filesystem::path& path, const CopyOptions& options)
 
 Corpus Corpus::load(const std::filesystem::path& path, const LoadOptions& options) {
   Cancellation cancellation(options.timeout, options.interrupt);
-  const runtime::Choice choice = runtime::choose_device(options.device);
+  runtime::Operation operation(runtime::Operation::kLoad, 0);
+  const runtime::Siting siting = runtime::choose_devices(options.device);
   std::optional<Corpus> corpus;
-  store::read_database(path, cancellation, [&](const store::Tables& tables) {
+  const auto read = [&](const store::Tables& tables) {
     const store::Header& header = tables.header();
     if (header.settings.dim == 0) {
       refuse(tables.name(), " is an empty collection, which has no dimension yet");
     }
-    const Corpus empty = index::empty_corpus(header.settings, choice);
+    const Corpus empty = index::empty_corpus(header.settings, siting);
     const auto ignore = [](store::RowTexts /*texts*/) {};
     const Corpus base = header.deletions > 0 ? empty.with_index(Index::kFlat) : empty;
     const std::vector<std::uint32_t> deletions = tables.read_deletions(0);
@@ -210,7 +210,9 @@ Corpus Corpus::load(const std::filesystem::path& path, const LoadOptions& option
       }
       corpus = index::append_copies(empty, *corpus, kept, options.progress, cancellation);
     }
-  });
+    operation.set_items(corpus->size());
+  };
+  index::again_if_lost([&] { store::read_database(path, cancellation, read); });
   return std::move(corpus).value();
 }
 

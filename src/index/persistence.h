@@ -13,9 +13,9 @@ namespace nearfield::index {
 [[nodiscard]] store::Settings settings_of(const Corpus& corpus);
 
 /// A corpus without rows. A dimension that is not known becomes 1.
-[[nodiscard]] Corpus empty_corpus(const store::Settings& settings, const runtime::Choice& choice);
+[[nodiscard]] Corpus empty_corpus(const store::Settings& settings, const runtime::Siting& siting);
 
-/// The rows that are in the graph.
+/// The rows that are in the graph. A corpus in partitions has no one graph.
 [[nodiscard]] std::uint32_t linked_rows(const Corpus& corpus) noexcept;
 
 /// Adds the rows that the tables lack.

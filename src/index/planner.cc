@@ -18,8 +18,8 @@ constexpr double kPatience = 3;
 /// The seconds that each method is likely to take for one call.
 class Costs {
  public:
-  Costs(const detail::Snapshot& snapshot, std::size_t queries)
-      : speeds_(snapshot.device->speeds()),
+  Costs(const compute::Device& device, const detail::Snapshot& snapshot, std::size_t queries)
+      : speeds_(device.speeds()),
         format_(snapshot.format()),
         rows_(snapshot.rows()),
         queries_(static_cast<double>(std::max<std::size_t>(queries, 1))) {}
@@ -73,19 +73,22 @@ Strategy exact_strategy(const SearchOptions& options, const char* reason) {
 
 Strategy cheapest(const detail::Snapshot& snapshot, const SearchOptions& options,
                   std::size_t queries, std::uint32_t ef, double share) {
-  const Costs costs(snapshot, queries);
+  const Costs costs(*snapshot.device, snapshot, queries);
   const bool per_query = Eligibility::is_per_query(options.allow);
   const double score = costs.score(share, per_query);
   const bool scores = per_query || (share < 1 && score < costs.scan());
   const double exact_hops = ((scores ? score : costs.scan()) - costs.walk_delay()) / costs.hop();
   const double hops = walk_length(snapshot, ef, share);
-  if (exact_hops <= hops) {
+  // Twice the expected room, since a walk that overflows is scanned on its own.
+  const double detours =
+      std::min<double>(2 * ef * (1 - share) / std::max(share, 1e-9), snapshot.graph.shape.rows);
+  if (exact_hops <= hops || detours > snapshot.device->speeds().most_detours) {
     return scores ? Strategy{Method::kScore, "scoring the eligible rows costs less than a walk"}
                   : Strategy{Method::kScan, "a scan costs less than a walk"};
   }
   const double budget = std::min<double>(std::max(exact_hops, kPatience * hops), snapshot.rows());
   return {.method = Method::kWalk,
-          .reason = "a walk costs least, and a query whose walk runs too long is scanned",
+          .reason = "a walk costs least, and a query that its filter holds up is scanned",
           .ef = ef,
           .budget = static_cast<std::uint32_t>(budget),
           .share = share};
@@ -93,7 +96,7 @@ Strategy cheapest(const detail::Snapshot& snapshot, const SearchOptions& options
 
 }  // namespace
 
-void check_options(const detail::Snapshot& snapshot, const SearchOptions& options) {
+void check_options(bool has_graph, const SearchOptions& options) {
   if (options.threshold && std::isnan(*options.threshold)) {
     refuse("threshold is NaN, but it must be a number");
   }
@@ -103,7 +106,7 @@ void check_options(const detail::Snapshot& snapshot, const SearchOptions& option
   if (options.method && options.method != Method::kScan && options.method != Method::kWalk) {
     refuse("method is \"", to_string(*options.method), R"(", but it must be "scan" or "walk")");
   }
-  if (options.method == Method::kWalk && !snapshot.hnsw) {
+  if (options.method == Method::kWalk && !has_graph) {
     refuse("method \"walk\" needs a graph, but this corpus has a flat index");
   }
   if (options.method == Method::kWalk && options.exact) {
@@ -112,7 +115,7 @@ void check_options(const detail::Snapshot& snapshot, const SearchOptions& option
 }
 
 Strategy choose_strategy(const detail::Snapshot& snapshot, const SearchOptions& options,
-                         std::size_t queries, std::size_t k, const Eligibility& eligibility) {
+                         std::size_t queries, std::size_t k, double share) {
   if (!snapshot.hnsw) {
     return exact_strategy(options, "the index is flat");
   }
@@ -126,9 +129,28 @@ Strategy choose_strategy(const detail::Snapshot& snapshot, const SearchOptions& 
     return exact_strategy(options, "ef or k is more than a walk on this device has room for");
   }
   if (options.method == Method::kWalk) {
-    return {Method::kWalk, "a walk was asked for", ef, snapshot.rows(), eligibility.share()};
+    return {Method::kWalk, "a walk was asked for", ef, snapshot.rows(), share};
   }
-  return cheapest(snapshot, options, queries, ef, eligibility.share());
+  return cheapest(snapshot, options, queries, ef, share);
+}
+
+double predict_search(const detail::Snapshot& snapshot, const SearchOptions& options,
+                      std::size_t queries, std::size_t k, double share) {
+  const Strategy strategy = choose_strategy(snapshot, options, queries, k, share);
+  const Costs costs(*snapshot.device, snapshot, queries);
+  switch (strategy.method) {
+    case Method::kWalk:
+      return costs.walk_delay() + walk_length(snapshot, strategy.ef, share) * costs.hop();
+    case Method::kScore:
+      return costs.score(share, Eligibility::is_per_query(options.allow));
+    default:
+      return costs.scan();
+  }
+}
+
+double predict_scan(const compute::Device& device, const detail::Snapshot& snapshot,
+                    std::size_t queries) {
+  return Costs(device, snapshot, queries).scan();
 }
 
 }  // namespace nearfield::index

@@ -19,12 +19,21 @@ struct Strategy {
   double share = 1;
 };
 
-/// Throws kInvalidArgument unless the options make sense for this snapshot.
-void check_options(const detail::Snapshot& snapshot, const SearchOptions& options);
+/// Throws kInvalidArgument unless the options make sense for a corpus with or without a graph.
+void check_options(bool has_graph, const SearchOptions& options);
 
-/// The way that the options ask for, or else the one that is likely to be quickest.
+/// The way that the options ask for, or else the one that is likely to be quickest, if about
+/// `share` of the rows are eligible.
 [[nodiscard]] Strategy choose_strategy(const detail::Snapshot& snapshot,
                                        const SearchOptions& options, std::size_t queries,
-                                       std::size_t k, const Eligibility& eligibility);
+                                       std::size_t k, double share);
+
+/// The seconds that this is likely to take, without those that every call does.
+[[nodiscard]] double predict_search(const detail::Snapshot& snapshot, const SearchOptions& options,
+                                    std::size_t queries, std::size_t k, double share);
+
+/// The same for a scan of these rows on any device.
+[[nodiscard]] double predict_scan(const compute::Device& device, const detail::Snapshot& snapshot,
+                                  std::size_t queries);
 
 }  // namespace nearfield::index

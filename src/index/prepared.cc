@@ -11,7 +11,7 @@
 #include "base/process.h"
 #include "index/access.h"
 #include "index/checks.h"
-#include "index/snapshot.h"
+#include "index/corpus_state.h"
 #include "runtime/call.h"
 #include "runtime/registry.h"
 #include "runtime/transfer.h"
@@ -164,7 +164,7 @@ Prepared Corpus::prepare(const PrepareOptions& options) const {
     refuse("workers is ", options.workers, ", but it must be from 1 to ", kMostWorkers);
   }
   index::check_k(options.k, options.batch);
-  auto state = std::make_unique<detail::PreparedState>(*this, *snapshot_->device, options);
+  auto state = std::make_unique<detail::PreparedState>(*this, state_->siting().front(), options);
   detail::PreparedState& workers = *state;
   // If a thread cannot start, the destructor stops those that did.
   auto prepared = detail::Access::make<Prepared>(std::move(state));

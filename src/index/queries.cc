@@ -1,8 +1,10 @@
 #include "index/queries.h"
 
 #include <algorithm>
+#include <bit>
 
 #include "index/faults.h"
+#include "runtime/calibration.h"
 #include "runtime/registry.h"
 #include "runtime/transfer.h"
 
@@ -11,14 +13,8 @@ namespace {
 
 using compute::Buffer;
 
-constexpr std::size_t kEfficientBatch = 256;
-
 std::size_t vector_bytes(const compute::RowFormat& format) {
   return compute::query_stride(format.dim) * sizeof(float);
-}
-
-std::size_t encoded_bytes(const compute::RowFormat& format) {
-  return vector_bytes(format) + sizeof(float) + sizeof(std::int32_t);
 }
 
 /// Divides one buffer among the parts of `count` queries, so that one copy moves them all.
@@ -75,6 +71,10 @@ bool reads_from_host(const detail::Snapshot& snapshot, std::size_t count) {
 
 }  // namespace
 
+std::size_t encoded_bytes(const compute::RowFormat& format) noexcept {
+  return vector_bytes(format) + sizeof(float) + sizeof(std::int32_t);
+}
+
 compute::Queries encode_queries(runtime::Call& call, const detail::Snapshot& snapshot,
                                 const MatrixView& queries, std::size_t first, std::size_t count,
                                 bool is_read_once) {
@@ -94,7 +94,7 @@ compute::Queries encode_queries(runtime::Call& call, const detail::Snapshot& sna
   return lay_out(copy, format, count);
 }
 
-void check_queries(runtime::Call& call, const detail::Snapshot& snapshot,
+void check_queries(runtime::Call& call, const compute::RowFormat& format,
                    const MatrixView& queries) {
   if (is_on_gpu(call, queries)) {
     return;
@@ -104,8 +104,17 @@ void check_queries(runtime::Call& call, const detail::Snapshot& snapshot,
   const compute::Queries only_norms{.norms = call.staging<float>(std::min(kAtOnce, queries.rows))};
   for (std::size_t first = 0; first < queries.rows; first += kAtOnce) {
     const MatrixView part = queries.slice(first, std::min(kAtOnce, queries.rows - first));
-    encode_on_host(call, snapshot.format(), part, first, only_norms);
+    encode_on_host(call, format, part, first, only_norms);
   }
+}
+
+std::vector<std::int32_t> statuses_of(runtime::Call& host, const compute::RowFormat& format,
+                                      const MatrixView& queries) {
+  const runtime::Call::Step step(host);
+  const compute::Queries target{.norms = host.scratch<float>(queries.rows),
+                                .status = host.scratch<std::int32_t>(queries.rows)};
+  host.queue().encode(encode_args(host.input(queries), format, target), host.context());
+  return host.read_back<std::int32_t>(target.status);
 }
 
 compute::Queries encode_own_rows(runtime::Call& call, const detail::Snapshot& snapshot,
@@ -118,19 +127,28 @@ compute::Queries encode_own_rows(runtime::Call& call, const detail::Snapshot& sn
                           compute::Matrix::dense(decoded, DType::kF32, rows.rows, dim));
 }
 
-std::size_t queries_that_fit(const detail::Snapshot& snapshot, std::size_t other_bytes_per_query) {
-  const std::size_t fitting =
-      runtime::kStepBytes / (encoded_bytes(snapshot.format()) + other_bytes_per_query);
-  return fitting > kEfficientBatch ? fitting / kEfficientBatch * kEfficientBatch
-                                   : std::max<std::size_t>(fitting, 1);
+std::size_t queries_that_fit(const runtime::Call& call, const compute::RowFormat& format,
+                             std::size_t count, std::size_t other_bytes_per_query) {
+  const std::size_t each = encoded_bytes(format) + other_bytes_per_query;
+  const std::size_t wanted = std::min(count, runtime::kStepBytes / each) * each;
+  const std::size_t fitting = call.context().workspace.affordable(wanted) / each;
+  return fitting > kEfficientBatch && fitting < count ? fitting / kEfficientBatch * kEfficientBatch
+                                                      : std::max<std::size_t>(fitting, 1);
 }
 
-std::size_t queries_per_step(const detail::Snapshot& snapshot, std::size_t other_bytes_per_query) {
-  // Multiply-adds that take a few tenths of a second at most.
-  const std::size_t work = std::size_t{1} << (snapshot.device->location().is_host() ? 36 : 45);
+std::size_t queries_per_step(const runtime::Call& call, const detail::Snapshot& snapshot,
+                             std::size_t count, std::size_t other_bytes_per_query) {
+  const std::size_t fitting =
+      queries_that_fit(call, snapshot.format(), count, other_bytes_per_query);
+  if (fitting <= kEfficientBatch) {
+    return fitting;
+  }
+  // A power of two, so that the steps of a loop stay the same while the rate wavers.
+  constexpr double kMostSeconds = 0.5;
+  const std::size_t work =
+      std::bit_floor(static_cast<std::size_t>(kMostSeconds * runtime::scan_rate(call.device())));
   const std::size_t elements = (std::size_t{snapshot.rows()} + 1) * snapshot.format().dim;
-  return std::min(queries_that_fit(snapshot, other_bytes_per_query),
-                  round_up(work / elements + 1, kEfficientBatch));
+  return std::min(fitting, round_up(work / elements + 1, kEfficientBatch));
 }
 
 MatrixView as_column(runtime::Call& call, const MatrixView& view) {

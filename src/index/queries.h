@@ -2,12 +2,17 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
+#include <vector>
 
 #include "compute/operations.h"
 #include "index/snapshot.h"
 #include "runtime/call.h"
 
 namespace nearfield::index {
+
+/// Fewer queries than these leave a matrix product bound by memory.
+inline constexpr std::size_t kEfficientBatch = 256;
 
 /// Encodes the `count` queries from `first` on, in the call's current step. A bad query gets a
 /// status if the queries are on the call's GPU, and throws otherwise. Host queries of which a
@@ -18,22 +23,32 @@ namespace nearfield::index {
 
 /// Throws for the first bad query, as encode_queries would. A call that works in several steps
 /// asks first, so that it is refused before it has written anything.
-void check_queries(runtime::Call& call, const detail::Snapshot& snapshot,
+void check_queries(runtime::Call& call, const compute::RowFormat& format,
                    const MatrixView& queries);
+
+/// The status that a GPU would give each of these queries on the host.
+[[nodiscard]] std::vector<std::int32_t> statuses_of(runtime::Call& host,
+                                                    const compute::RowFormat& format,
+                                                    const MatrixView& queries);
 
 /// Encodes stored rows as queries. `rows` is one column of row numbers.
 [[nodiscard]] compute::Queries encode_own_rows(runtime::Call& call,
                                                const detail::Snapshot& snapshot,
                                                const compute::Matrix& rows);
 
-/// How many queries one step has the memory for.
-[[nodiscard]] std::size_t queries_that_fit(const detail::Snapshot& snapshot,
+/// The bytes of an encoded query.
+[[nodiscard]] std::size_t encoded_bytes(const compute::RowFormat& format) noexcept;
+
+/// How many of its `count` queries one step of the call has the memory for.
+[[nodiscard]] std::size_t queries_that_fit(const runtime::Call& call,
+                                           const compute::RowFormat& format, std::size_t count,
                                            std::size_t other_bytes_per_query);
 
 /// How many queries one step of a scan takes. A step's memory stays bounded, and it is short enough
 /// for progress to show and for a GPU, which cannot be interrupted, to come free soon after a
 /// timeout.
-[[nodiscard]] std::size_t queries_per_step(const detail::Snapshot& snapshot,
+[[nodiscard]] std::size_t queries_per_step(const runtime::Call& call,
+                                           const detail::Snapshot& snapshot, std::size_t count,
                                            std::size_t other_bytes_per_query);
 
 /// The elements of a matrix as one column. A device array with uneven strides comes to the host.

@@ -5,7 +5,7 @@
 
 #include "base/errors.h"
 #include "compute/ranking.h"
-#include "nearfield/corpus.h"
+#include "index/dispatch.h"
 
 namespace nearfield {
 namespace {
@@ -21,13 +21,17 @@ std::vector<std::int64_t> sample_rows(std::size_t row_count) {
   return rows;
 }
 
-/// A row has the same score in both, so scores can be compared, which is fair to ties. Each exact
-/// result can be matched once.
-std::size_t count_matches(const Neighbors& found, const Neighbors& exact, std::size_t query) {
+/// Scores are compared, which is fair to ties. Each exact result can be matched once.
+std::size_t count_matches(const Neighbors& found, const Neighbors& exact, std::size_t query,
+                          bool lower_is_better) {
   std::int64_t matches = 0;
-  for (std::int64_t rank = 0; rank < exact.counts(query, 0); ++rank) {
-    matches += static_cast<std::int64_t>(matches < found.counts(query, 0) &&
-                                         found.scores(query, matches) == exact.scores(query, rank));
+  for (std::int64_t rank = 0; rank < exact.counts(query, 0) && matches < found.counts(query, 0);
+       ++rank) {
+    // A row that moved to another device between the searches has a slightly different score.
+    const bool is_as_good = compute::flip_if(lower_is_better, found.scores(query, matches)) >=
+                            compute::flip_if(lower_is_better, exact.scores(query, rank));
+    matches += static_cast<std::int64_t>(is_as_good ||
+                                         found.rows(query, matches) == exact.rows(query, rank));
   }
   return static_cast<std::size_t>(matches);
 }
@@ -42,8 +46,14 @@ double Corpus::recall(const std::optional<MatrixView>& queries, std::size_t k,
   const std::vector<std::int64_t> sample = sample_rows(queries ? 0 : size());
   SearchOptions asked = options;
   asked.output = Output::kHost;
+  const MatrixView given = queries.value_or(MatrixView::of(sample));
+  // Another device's scores would differ in their last bits.
+  const index::Request request{
+      .options = asked, .queries = &given, .own_rows = !queries, .may_route = false};
+  const Cancellation both(options.timeout, options.interrupt);
   const auto run = [&] {
-    return queries ? search(*queries, k, asked) : neighbors(k, MatrixView::of(sample), asked);
+    asked.timeout = both.remaining();
+    return index::search(*state_, request, k);
   };
   const Neighbors found = run();
   asked.exact = true;
@@ -53,7 +63,7 @@ double Corpus::recall(const std::optional<MatrixView>& queries, std::size_t k,
   std::size_t matches = 0;
   std::int64_t wanted = 0;
   for (std::size_t query = 0; query < exact.counts.rows(); ++query) {
-    matches += count_matches(found, exact, query);
+    matches += count_matches(found, exact, query, metric() == Metric::kEuclidean);
     wanted += exact.counts(query, 0);
   }
   return wanted > 0 ? static_cast<double>(matches) / static_cast<double>(wanted) : 1.0;

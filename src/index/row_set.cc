@@ -1,14 +1,17 @@
 #include "index/row_set.h"
 
 #include "base/errors.h"
+#include "index/access.h"
 #include "index/checks.h"
+#include "runtime/registry.h"
 
 namespace nearfield::detail {
 
 RowSetState::RowSetState(compute::Device& device, std::uint32_t capacity)
     : device_(device),
       capacity_(capacity),
-      bits_(device.allocator().allocate(index::mask_words(capacity) * sizeof(std::uint32_t))) {
+      bits_(device.allocator().allocate(index::mask_words(capacity) * sizeof(std::uint32_t),
+                                        compute::Purpose::kFilters)) {
   clear(std::nullopt);
 }
 
@@ -33,6 +36,15 @@ void RowSetState::clear(std::optional<Stream> stream) {
   Cancellation never;
   runtime::Call call(device_, stream, never);
   in_turn(call, [&] { call.queue().fill(bits_, 0); });
+}
+
+RowSet RowSetState::copy_to_host(Cancellation& cancellation) {
+  const auto copy = std::make_shared<RowSetState>(runtime::cpu_device(), capacity_);
+  runtime::Call call(device_, std::nullopt, cancellation);
+  const compute::Buffer target = call.output(copy->bits_.host(), bits_.size(), Location{});
+  in_turn(call, [&] { call.queue().copy(target, bits_); });
+  call.finish();
+  return Access::make<RowSet>(copy);
 }
 
 void RowSetState::apply(runtime::Call& call, compute::MaskArgs target) {

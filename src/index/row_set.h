@@ -5,7 +5,7 @@
 #include <mutex>
 #include <optional>
 
-#include "index/snapshot.h"
+#include "nearfield/row_set.h"
 #include "runtime/call.h"
 
 namespace nearfield::index {
@@ -24,6 +24,10 @@ class RowSetState {
   RowSetState(compute::Device& device, std::uint32_t capacity);
 
   [[nodiscard]] std::uint32_t capacity() const noexcept { return capacity_; }
+  [[nodiscard]] const compute::Device& device() const noexcept { return device_; }
+
+  /// Its members now, as a set on the CPU. Waits for the device.
+  [[nodiscard]] RowSet copy_to_host(Cancellation& cancellation);
 
   void change(const MatrixView& rows, bool member, std::optional<Stream> stream);
   void clear(std::optional<Stream> stream);

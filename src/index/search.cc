@@ -2,38 +2,30 @@
 
 #include <algorithm>
 #include <numeric>
+#include <utility>
 #include <vector>
 
+#include "base/stopwatch.h"
 #include "index/access.h"
 #include "index/checks.h"
-#include "index/outputs.h"
 #include "index/queries.h"
+#include "runtime/calibration.h"
 
 namespace nearfield::index {
 namespace {
 
 using detail::Access;
 
-std::size_t count_queries(const Request& request) {
-  if (request.queries == nullptr) {
-    return request.snapshot.rows();
-  }
-  return request.queries->rows * (request.own_rows ? request.queries->cols : 1);
-}
-
-Location location_of(const MatrixView* view) {
-  return view != nullptr ? view->location : Location{};
-}
-
-runtime::Call start_call(const Request& request, Location output, Cancellation& cancellation) {
+runtime::Call start_call(compute::Device& device, const Request& request, Location output,
+                         Cancellation& cancellation) {
   const SearchOptions& options = request.options;
-  if (request.lane != nullptr) {
-    return {*request.lane, options.stream ? options.stream : request.lane_stream, cancellation};
+  if (request.lane != nullptr && &request.lane->device == &device) {
+    return {*request.lane, request.stream(), cancellation};
   }
-  return {*request.snapshot.device,
-          runtime::stream_for(options.stream, {location_of(request.queries), output,
-                                               Access::view(options.allow).location,
-                                               Access::view(options.exclude).location}),
+  return {device,
+          runtime::stream_for(request.stream(),
+                              {request.location(), output, Access::view(options.allow).location,
+                               Access::view(options.exclude).location}),
           cancellation};
 }
 
@@ -48,83 +40,86 @@ MatrixView consecutive_rows(std::size_t first, std::size_t count) {
 
 }  // namespace
 
-Search::Search(const Request& request, std::size_t k)
-    : request_(request),
-      count_(count_queries(request)),
+Search::Search(const Piece& piece, const Request& request, std::size_t k,
+               Cancellation& cancellation)
+    : snapshot_(*piece.snapshot),
+      request_(request),
+      count_(request.count(snapshot_.rows())),
       k_(k),
-      output_(index::output_location(*request.snapshot.device, request.options.output,
-                                     location_of(request.queries),
-                                     index::location_of(request.options.out))),
-      cancellation_(request.options.timeout, request.options.interrupt),
-      call_(start_call(request, output_, cancellation_)),
+      output_(index::output_location(*snapshot_.device, request.options.output, request.location(),
+                                     location_of(request.options.out))),
+      call_(start_call(*snapshot_.device, request, output_, cancellation)),
       queries_(checked_queries()),
-      eligibility_(make_eligibility()),
-      strategy_(choose_strategy(request.snapshot, request.options, count_, k, eligibility_)) {
-  call_.wait(request.snapshot.ready);
+      eligibility_(make_eligibility(piece)),
+      strategy_(choose_strategy(snapshot_, request.options, count_, k,
+                                snapshot_.hnsw ? eligibility_.share() : 1)) {
+  call_.wait(snapshot_.ready);
 }
 
 MatrixView Search::checked_queries() {
-  check_options(request_.snapshot, request_.options);
+  check_options(snapshot_.hnsw.has_value(), request_.options);
   if (request_.queries == nullptr) {
     return {};
   }
   if (!request_.own_rows) {
-    check_vectors(*request_.queries, request_.snapshot.format().dim, "query");
+    check_vectors(*request_.queries, snapshot_.format().dim, "query");
     return *request_.queries;
   }
-  check_row_numbers(*request_.queries, request_.snapshot.rows(), "rows");
+  check_row_numbers(*request_.queries, snapshot_.rows(), "rows");
   return as_column(call_, *request_.queries);
 }
 
-Eligibility Search::make_eligibility() {
+Eligibility Search::make_eligibility(const Piece& piece) {
   const SearchOptions& options = request_.options;
   std::optional<MatrixView> own_rows;
   if (request_.own_rows && Eligibility::is_per_query(options.exclude)) {
     own_rows = request_.queries != nullptr ? call_.to_host(queries_) : consecutive_rows(0, count_);
   }
-  return {call_,           request_.snapshot.rows(),        count_,         options.allow,
-          options.exclude, own_rows ? &*own_rows : nullptr, request_.subset};
+  return {call_,
+          snapshot_.rows(),
+          count_,
+          options.allow,
+          options.exclude,
+          own_rows ? &*own_rows : nullptr,
+          request_.subset != nullptr ? request_.subset->mask_for(piece) : Mask{}};
 }
 
 Plan Search::plan() const {
-  const detail::Snapshot& snapshot = request_.snapshot;
-  return {.device = snapshot.device->id(),
+  return {.device = snapshot_.device->id(),
           .method = strategy_.method,
           .exact = strategy_.method != Method::kWalk,
-          .reason = std::string(strategy_.reason) + "; on this device because " + snapshot.reason};
+          .reason = strategy_.reason};
 }
 
 std::size_t Search::step_size(std::size_t k, Location output) const {
   const bool staged = call_.on_gpu() && output.is_host();
   const std::size_t results = staged ? k * (sizeof(std::int64_t) + sizeof(float)) : 0;
   const std::size_t bytes = results + eligibility_.bytes_per_query();
-  return strategy_.method == Method::kWalk ? queries_that_fit(request_.snapshot, bytes)
-                                           : queries_per_step(request_.snapshot, bytes);
+  return strategy_.method == Method::kWalk
+             ? queries_that_fit(call_, snapshot_.format(), count_, bytes)
+             : queries_per_step(call_, snapshot_, count_, bytes);
 }
 
-compute::ScanArgs Search::prepare(std::size_t first, std::size_t count) {
-  const detail::Snapshot& snapshot = request_.snapshot;
-  compute::ScanArgs scan{.table = snapshot.table.get(),
+compute::ScanArgs Search::prepare(runtime::Call& call, std::size_t first, std::size_t count) {
+  compute::ScanArgs scan{.table = snapshot_.table.get(),
+                         .least_merit = least_merit(snapshot_.format(), request_.options),
                          .config = request_.config,
                          .is_sparse = strategy_.method == Method::kScore};
-  if (const auto threshold = request_.options.threshold) {
-    scan.least_merit = compute::flip_if(snapshot.format().metric == Metric::kEuclidean, *threshold);
-  }
   if (!request_.own_rows) {
     scan.queries =
-        encode_queries(call_, snapshot, queries_, first, count, strategy_.method == Method::kWalk);
-    eligibility_.apply(scan, first);
+        encode_queries(call, snapshot_, queries_, first, count, strategy_.method == Method::kWalk);
+    eligibility_.apply(call, scan, first);
     return scan;
   }
   const MatrixView numbers =
       request_.queries != nullptr ? queries_.slice(first, count) : consecutive_rows(first, count);
-  const compute::Matrix rows = call_.input(numbers);
-  scan.queries = encode_own_rows(call_, snapshot, rows);
-  const compute::RowLists selves = sort_lists(call_, {.source = rows,
-                                                      .row_count = snapshot.rows(),
-                                                      .status = scan.queries.status,
-                                                      .skip_padding = true});
-  eligibility_.apply(scan, first);
+  const compute::Matrix rows = call.input(numbers);
+  scan.queries = encode_own_rows(call, snapshot_, rows);
+  const compute::RowLists selves = sort_lists(call, {.source = rows,
+                                                     .row_count = snapshot_.rows(),
+                                                     .status = scan.queries.status,
+                                                     .skip_padding = true});
+  eligibility_.apply(call, scan, first);
   if (!scan.exclude) {
     scan.exclude = selves;
   }
@@ -133,47 +128,66 @@ compute::ScanArgs Search::prepare(std::size_t first, std::size_t count) {
 
 compute::WalkArgs Search::walk_for(const compute::ScanArgs& scan) const {
   return {.scan = scan,
-          .graph = &request_.snapshot.graph,
+          .graph = &snapshot_.graph,
           .ef = strategy_.ef,
           .budget = strategy_.budget,
           .share = strategy_.share};
 }
 
-void Search::enqueue(const compute::ScanArgs& scan) {
+void Search::enqueue(runtime::Call& call, const compute::ScanArgs& scan) const {
   if (strategy_.method == Method::kWalk) {
-    call_.queue().walk(walk_for(scan), call_.context());
+    call.queue().walk(walk_for(scan), call.context());
   } else {
-    call_.queue().scan(scan, call_.context());
+    call.queue().scan(scan, call.context());
   }
+}
+
+Neighbors Search::rank_for_host(std::size_t first, std::size_t count, std::size_t k) {
+  const runtime::Call::Step step(call_);
+  NeighborsOutput output(call_, Location{}, count, k, nullptr);
+  compute::ScanArgs scan = prepare(call_, first, count);
+  scan.results = output.part(0, count);
+  enqueue(call_, scan);
+  return output.close({});
+}
+
+void Search::start() {
+  const std::size_t step = step_size(k_, output_);
+  if (count_ > step && !request_.own_rows) {
+    check_queries(call_, snapshot_.format(), queries_);
+  }
+  NeighborsOutput& output = results_.emplace(call_, output_, count_, k_, request_.options.out);
+  runtime::Pipeline::Done done;
+  if (request_.options.progress) {
+    done = [this](std::size_t end) { request_.options.progress("search", end, count_); };
+  }
+  // A Searcher keeps to its own workspace.
+  pipeline_.emplace(call_, output_.is_host() && request_.lane == nullptr, std::move(done))
+      .run(count_, step, [&](runtime::Call& call, std::size_t first, std::size_t count) {
+        compute::ScanArgs scan = prepare(call, first, count);
+        scan.results = output.part(call, first, count);
+        enqueue(call, scan);
+      });
+}
+
+Neighbors Search::finish() {
+  pipeline_.value().finish();
+  pipeline_.reset();
+  return results_.value().close(plan());
 }
 
 Neighbors Search::run() {
-  const Progress& progress = request_.options.progress;
-  const std::size_t step = step_size(k_, output_);
-  if (count_ > step && !request_.own_rows) {
-    check_queries(call_, request_.snapshot, queries_);
+  constexpr double kLargeScan = 0x1p32;
+  const double terms = static_cast<double>(count_) * snapshot_.rows() * snapshot_.format().dim;
+  const bool is_telling = terms >= kLargeScan && count_ >= kEfficientBatch && output_.is_host() &&
+                          strategy_.method == Method::kScan && eligibility_.share() == 1;
+  const auto watch = is_telling ? std::optional(Stopwatch()) : std::nullopt;
+  start();
+  Neighbors found = finish();
+  if (watch) {
+    runtime::note_scan(call_.device(), terms, watch->seconds());
   }
-  NeighborsOutput output(call_, output_, count_, k_, request_.options.out);
-  for (std::size_t first = 0; first < count_; first += step) {
-    cancellation_.check();
-    const std::size_t count = std::min(step, count_ - first);
-    const runtime::Call::Step scope(call_);
-    compute::ScanArgs scan = prepare(first, count);
-    scan.results = output.part(first, count);
-    enqueue(scan);
-    if (progress || (first + count < count_ && call_.is_staged())) {
-      call_.finish();
-    }
-    if (progress) {
-      progress("search", first + count, count_);
-    }
-  }
-  return output.close(plan());
-}
-
-Neighbors search(const Request& request, std::size_t k) {
-  check_k(k, count_queries(request));
-  return Search(request, k).run();
+  return found;
 }
 
 }  // namespace nearfield::index

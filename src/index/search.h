@@ -4,69 +4,65 @@
 #include <optional>
 
 #include "index/eligibility.h"
+#include "index/outputs.h"
 #include "index/planner.h"
+#include "index/request.h"
 #include "index/snapshot.h"
 #include "runtime/call.h"
+#include "runtime/pipeline.h"
 
 namespace nearfield::index {
 
-/// What a call searches for, and with what.
-struct Request {
-  const detail::Snapshot& snapshot;
-  const SearchOptions& options;
-  /// Vectors or, if `own_rows`, the numbers of stored rows; none then means every row.
-  const MatrixView* queries = nullptr;
-  bool own_rows = false;
-  /// A Searcher's lane, the stream that it prefers and its settings.
-  runtime::Lane* lane = nullptr;
-  std::optional<Stream> lane_stream{};
-  ScanConfig config{};
-  const Subset* subset = nullptr;  ///< In place of the options' `allow`.
-};
-
-/// One call that ranks rows. Its constructor checks everything but the values of the queries.
+/// One call that ranks the rows of one piece, by their local numbers. Its constructor checks
+/// everything but the values of the queries.
 class Search {
  public:
-  Search(const Request& request, std::size_t k);
+  Search(const Piece& piece, const Request& request, std::size_t k, Cancellation& cancellation);
 
   [[nodiscard]] runtime::Call& call() noexcept { return call_; }
   [[nodiscard]] std::size_t query_count() const noexcept { return count_; }
   [[nodiscard]] Location output_location() const noexcept { return output_; }
+  /// Its reason is that for the method.
   [[nodiscard]] Plan plan() const;
 
-  /// How many queries to take in one step with this k.
-  [[nodiscard]] std::size_t step_size(std::size_t k, Location output) const;
+  /// Searches for some of the queries, with any k, and waits: for no more than host_step_size.
+  [[nodiscard]] Neighbors rank_for_host(std::size_t first, std::size_t count, std::size_t k);
+  [[nodiscard]] std::size_t host_step_size(std::size_t k) const { return step_size(k, Location{}); }
 
-  /// The scan for some of the queries, all but its results, in the call's current step.
-  [[nodiscard]] compute::ScanArgs prepare(std::size_t first, std::size_t count);
+  /// The scan for some of the queries, all but its results, in the current step of `call`: this
+  /// search's, or one that runs beside it.
+  [[nodiscard]] compute::ScanArgs prepare(runtime::Call& call, std::size_t first,
+                                          std::size_t count);
 
   /// The walk that answers `scan`, if the plan is to walk.
   [[nodiscard]] compute::WalkArgs walk_for(const compute::ScanArgs& scan) const;
 
   /// Enqueues the operation that the plan names, to answer `scan`.
-  void enqueue(const compute::ScanArgs& scan);
+  void enqueue(runtime::Call& call, const compute::ScanArgs& scan) const;
 
-  /// Searches for all queries and ends the call.
+  /// Searches for all queries. A GPU goes on with the last of them until `finish` ends the call.
+  void start();
+  [[nodiscard]] Neighbors finish();
+
+  /// Both, which also tells the runtime how fast a large scan was.
   [[nodiscard]] Neighbors run();
 
  private:
+  [[nodiscard]] std::size_t step_size(std::size_t k, Location output) const;
   [[nodiscard]] MatrixView checked_queries();
-  [[nodiscard]] Eligibility make_eligibility();
+  [[nodiscard]] Eligibility make_eligibility(const Piece& piece);
 
+  const detail::Snapshot& snapshot_;
   const Request& request_;
   std::size_t count_;
   std::size_t k_;
   Location output_;
-  Cancellation cancellation_;
   runtime::Call call_;
   MatrixView queries_;
   Eligibility eligibility_;
   Strategy strategy_;
+  std::optional<NeighborsOutput> results_;
+  std::optional<runtime::Pipeline> pipeline_;
 };
-
-[[nodiscard]] Neighbors search(const Request& request, std::size_t k);
-
-[[nodiscard]] Matches within(const detail::Snapshot& snapshot, const MatrixView& queries,
-                             float threshold, const SearchOptions& options);
 
 }  // namespace nearfield::index

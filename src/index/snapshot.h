@@ -1,42 +1,58 @@
 #pragma once
 
-#include <atomic>
+#include <cstddef>
 #include <cstdint>
 #include <memory>
 #include <optional>
-#include <string>
+#include <span>
 #include <vector>
 
 #include "compute/device.h"
-#include "nearfield/corpus.h"
-
-namespace nearfield::index {
-
-/// The memory of one block, which the snapshots that have the block share. It may have room for
-/// more rows: the first snapshot to append claims it, and any other starts a block of its own.
-struct Extent {
-  compute::Buffer memory;  ///< The norms and, unless they are adopted, the vectors.
-  std::uint32_t capacity = 0;
-  bool adopted = false;
-  std::atomic<std::uint32_t> claimed{0};
-};
-
-}  // namespace nearfield::index
+#include "index/extent.h"
+#include "index/row_map.h"
+#include "nearfield/index.h"
+#include "runtime/call.h"
 
 namespace nearfield::detail {
 
-/// What a Corpus is.
+/// Rows on one device, numbered from 0, with their index. Immutable once it is shared.
 struct Snapshot {
-  compute::Device* device = nullptr;
-  std::string reason{};  ///< Why the rows are on that device.
-  std::shared_ptr<const compute::RowTable> table{};
-  std::vector<std::shared_ptr<index::Extent>> extents{};  ///< One for each block of the table.
-  std::optional<Hnsw> hnsw{};                             ///< Nothing for a flat index.
-  compute::Graph graph{};     ///< Of the first rows. A few more may be waiting to be linked.
-  compute::EventPtr ready{};  ///< The end of its construction, which every call waits for.
+  /// Numbers the blocks in order, and makes them searchable once the call's queue gets there.
+  Snapshot(runtime::Call& call, const compute::RowFormat& format, index::Stretches blocks);
 
   [[nodiscard]] const compute::RowFormat& format() const noexcept { return table->format(); }
   [[nodiscard]] std::uint32_t rows() const noexcept { return table->rows(); }
+  /// What it keeps alive on its device, but for adopted arrays.
+  [[nodiscard]] std::size_t bytes() const noexcept;
+
+  compute::Device* device;
+  index::Stretches stretches;
+  std::shared_ptr<const compute::RowTable> table;
+  std::optional<Hnsw> hnsw;  ///< Nothing for a flat index.
+  compute::Graph graph;      ///< Of the first rows. A few more may be waiting to be linked.
+  compute::EventPtr ready;   ///< The end of its construction, which every call waits for.
 };
 
 }  // namespace nearfield::detail
+
+namespace nearfield::index {
+
+using SnapshotPtr = std::shared_ptr<const detail::Snapshot>;
+
+/// A snapshot of rows and a graph that are on the device already. It links nothing.
+[[nodiscard]] SnapshotPtr make_snapshot(compute::Device& device, const compute::RowFormat& format,
+                                        Stretches stretches, const std::optional<Hnsw>& hnsw = {},
+                                        compute::Graph graph = {});
+
+/// The same rows and graph on another device.
+[[nodiscard]] SnapshotPtr copy_snapshot(const detail::Snapshot& snapshot, compute::Device& target,
+                                        Cancellation& cancellation);
+
+/// Some or all of a corpus's rows.
+struct Piece {
+  SnapshotPtr snapshot{};
+  RowMap rows{};
+};
+using Pieces = std::span<const Piece>;
+
+}  // namespace nearfield::index

@@ -2,51 +2,43 @@
 #include <algorithm>
 
 #include "index/checks.h"
+#include "index/corpus_state.h"
 #include "index/graph.h"
 #include "index/layout.h"
 #include "index/linking.h"
-#include "index/snapshot.h"
-#include "runtime/call.h"
+#include "index/stored.h"
 
 namespace nearfield {
 
 std::vector<ShardView> Corpus::shards() const {
-  compute::Device& holder = *snapshot_->device;
-  if (!compute::is_done(snapshot_->ready)) {
-    Cancellation never;
-    runtime::Call call(holder, std::nullopt, never);
-    call.wait(snapshot_->ready);
-    call.finish();
+  Cancellation never;
+  const auto arrangement = state_->arrangement_for_use(never);
+  if (!state_->siting().is_managed) {
+    return index::shards_of(arrangement->pieces);
   }
-  const compute::RowFormat& format = snapshot_->format();
-  std::vector<ShardView> views;
-  for (const compute::Block& block : snapshot_->table->blocks()) {
-    ShardView view{
-        .device = holder.id(),
-        .first_row = block.first_row,
-        .vectors = MatrixView::of(block.vectors.address(), compute::dtype_for(format.storage),
-                                  block.rows, format.dim, holder.location()),
-        .padding = block.padded ? format.padded_bytes() - format.row_bytes() : 0,
-        .norms = MatrixView::of(block.norms.address<float>(), block.rows, 1, holder.location())};
-    view.vectors.row_stride = static_cast<std::ptrdiff_t>(block.stride);
-    view.vectors.owner = block.vectors.owner();
-    view.norms.owner = block.norms.owner();
-    views.push_back(std::move(view));
+  const bool is_in_use = runtime::Health(state_->siting().front()).is_in_use();
+  std::vector<ShardView> views =
+      index::shards_of(is_in_use ? arrangement->pieces : arrangement->nearest_to_host());
+  // Spilling rows that are being viewed would free nothing.
+  for (ShardView& view : views) {
+    view.vectors.owner = view.norms.owner = arrangement;
   }
   return views;
 }
 
 CorpusMemory Corpus::memory() const {
-  const std::vector<compute::Block>& blocks = snapshot_->table->blocks();
   CorpusMemory memory;
-  std::size_t& allocated = snapshot_->device->location().is_host() ? memory.host : memory.device;
-  allocated = snapshot_->table->overhead() + snapshot_->graph.memory.allocated();
-  for (std::size_t i = 0; i < blocks.size(); ++i) {
-    const index::Extent& extent = *snapshot_->extents[i];
-    allocated += extent.memory.allocated();
-    memory.unused += index::extent_bytes(snapshot_->format(), extent.capacity - blocks[i].rows);
-    memory.adopted += extent.adopted ? blocks[i].vectors.size() : 0;
-  }
+  const auto count = [&](const index::Piece& piece) {
+    const detail::Snapshot& snapshot = *piece.snapshot;
+    (snapshot.device->location().is_host() ? memory.host : memory.device) += snapshot.bytes();
+    for (const auto& [block, extent] : snapshot.stretches) {
+      memory.unused += index::extent_bytes(snapshot.format(), extent->capacity() - block.rows);
+      memory.adopted += extent->is_adopted() ? block.vectors.size() : 0;
+    }
+  };
+  const auto arrangement = state_->arrangement();
+  std::ranges::for_each(arrangement->pieces, count);
+  std::ranges::for_each(arrangement->mirror, count);
   return memory;
 }
 

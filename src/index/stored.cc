@@ -3,63 +3,133 @@
 #include <algorithm>
 
 #include "index/access.h"
-#include "index/builder.h"
+#include "index/assembler.h"
 #include "index/checks.h"
+#include "index/gather.h"
+#include "index/graph.h"
 #include "index/layout.h"
 #include "index/persistence.h"
+#include "index/serving.h"
 #include "runtime/transfer.h"
 
 namespace nearfield::index {
+namespace {
 
 using detail::Access;
 
+/// The rows of a block from its row `offset` on.
+ShardView view_of(const detail::Snapshot& snapshot, const compute::Block& block, std::size_t offset,
+                  std::size_t count, std::size_t first_row) {
+  const compute::RowFormat& format = snapshot.format();
+  const Location location = snapshot.device->location();
+  ShardView view{
+      .device = snapshot.device->id(),
+      .first_row = first_row,
+      .vectors = MatrixView::of(block.vectors.address() + offset * block.stride,
+                                compute::dtype_for(format.storage), count, format.dim, location),
+      .padding = block.padded ? format.padded_bytes() - format.row_bytes() : 0,
+      .norms = MatrixView::of(block.norms.address<float>() + offset, count, 1, location)};
+  view.vectors.row_stride = static_cast<std::ptrdiff_t>(block.stride);
+  view.vectors.owner = block.vectors.owner();
+  view.norms.owner = block.norms.owner();
+  return view;
+}
+
+/// Those of the corpus's rows from `first` up to `last`, in no order.
+std::vector<ShardView> views_between(Pieces pieces, std::size_t first, std::size_t last) {
+  std::vector<ShardView> views;
+  for (const auto& [snapshot, rows] : pieces) {
+    if (!compute::is_done(snapshot->ready)) {
+      Cancellation never;
+      runtime::Call call(*snapshot->device, std::nullopt, never);
+      call.wait(snapshot->ready);
+      call.finish();
+    }
+    for (const RowMap::Run& run : rows.runs()) {
+      const std::size_t shift = run.global - run.local;
+      for (const compute::Block& block : snapshot->table->blocks()) {
+        const std::size_t start = block.first_row + shift;
+        const std::size_t begin = std::max({first, start, std::size_t{run.global}});
+        const std::size_t end =
+            std::min({last, start + block.rows, std::size_t{run.global} + run.count});
+        if (begin < end) {
+          views.push_back(view_of(*snapshot, block, begin - start, end - begin, begin));
+        }
+      }
+    }
+  }
+  return views;
+}
+
+}  // namespace
+
 Corpus empty_like(const Corpus& model, std::size_t dim) {
-  const detail::Snapshot& snapshot = Access::snapshot(model);
   check_dim(dim);
   store::Settings settings = settings_of(model);
   settings.dim = static_cast<std::uint32_t>(dim);
-  return empty_corpus(settings, {snapshot.device, snapshot.reason});
+  return empty_corpus(settings, Access::state(model).siting());
 }
 
 Corpus append_copies(const Corpus& base, const Corpus& source, std::span<const std::uint32_t> rows,
                      const Progress& progress, Cancellation& cancellation) {
-  Builder builder(Access::snapshot(base),
-                  {.progress = progress, .total = rows.size(), .were_stored = true}, cancellation);
+  Assembler assembler(Access::state(base),
+                      {.progress = progress, .total = rows.size(), .were_stored = true},
+                      cancellation);
+  const runtime::Siting& siting = Access::state(source).siting();
+  const GatherOptions gathering{
+      .output = siting.is_managed || siting.devices.size() > 1 ? Output::kHost : Output::kDevice};
   const std::size_t step = kUploadBytes / (source.dim() * sizeof(float));
   for (std::size_t first = 0; first < rows.size(); first += step) {
     const auto part = rows.subspan(first, std::min(step, rows.size() - first));
-    builder.append(source.gather(MatrixView::of(part), {.output = Output::kDevice}).view());
+    assembler.append(
+        gather(Access::state(source), MatrixView::of(part), gathering, cancellation).view());
   }
-  return Access::make<Corpus>(builder.finish());
+  return assembler.finish();
 }
 
 Corpus append_rows(const Corpus& base, const MatrixView& vectors, const Progress& progress,
                    Cancellation& cancellation) {
-  Builder builder(Access::snapshot(base), {.progress = progress, .total = vectors.rows},
-                  cancellation);
-  builder.append(vectors);
-  return Access::make<Corpus>(builder.finish());
+  Assembler assembler(Access::state(base), {.progress = progress, .total = vectors.rows},
+                      cancellation);
+  assembler.append(vectors);
+  return assembler.finish();
 }
 
 void withdraw_appended(const Corpus& base) noexcept {
-  const detail::Snapshot& snapshot = Access::snapshot(base);
-  if (!snapshot.extents.empty()) {
-    snapshot.device->synchronize();
-    snapshot.extents.back()->claimed = snapshot.table->blocks().back().rows;
+  const auto arrangement = Access::state(base).arrangement();
+  for (const Piece& piece : arrangement->pieces) {
+    if (const Stretches& stretches = piece.snapshot->stretches; !stretches.empty()) {
+      piece.snapshot->device->synchronize();
+      stretches.back().extent->withdraw(stretches.back().block.rows);
+    }
   }
 }
 
-void copy_rows(std::span<const ShardView> shards, std::size_t first, std::size_t count,
+std::vector<ShardView> shards_of(Pieces pieces) {
+  std::vector<ShardView> views = views_between(pieces, 0, kMaxRows);
+  std::ranges::sort(views, {}, &ShardView::first_row);
+  return views;
+}
+
+void copy_rows(const detail::CorpusState& corpus, std::size_t first, std::size_t count,
                std::byte* out, Cancellation& cancellation) {
-  for (const ShardView& shard : shards) {
-    const std::size_t begin = std::max(first, shard.first_row);
-    const std::size_t end = std::min(first + count, shard.first_row + shard.vectors.rows);
-    if (begin < end) {
-      const MatrixView part = shard.vectors.slice(begin - shard.first_row, end - begin);
-      runtime::pack(runtime::download(part, Stream{}, cancellation), out, cancellation);
-      out += runtime::dense_bytes(part);
+  serve(corpus, {.prefers_host = true}, cancellation, [&](const Venue& venue) {
+    for (const ShardView& view : views_between(venue.pieces, first, first + count)) {
+      runtime::pack(runtime::download(view.vectors, Stream{}, cancellation),
+                    out + (view.first_row - first) * corpus.format().row_bytes(), cancellation);
     }
+    return count;
+  });
+}
+
+compute::Graph graph_on_host(const detail::CorpusState& corpus, Cancellation& cancellation) {
+  if (!corpus.hnsw() || corpus.siting().devices.size() > 1) {
+    return {};
   }
+  return serve(corpus, {}, cancellation, [&](const Venue& venue) {
+    const detail::Snapshot& snapshot = *venue.pieces.front().snapshot;
+    return move_graph(snapshot.graph, *snapshot.device, runtime::cpu_device(), cancellation);
+  });
 }
 
 }  // namespace nearfield::index

@@ -4,8 +4,10 @@
 #include <cstddef>
 #include <cstdint>
 #include <span>
+#include <vector>
 
 #include "base/cancellation.h"
+#include "index/snapshot.h"
 #include "nearfield/corpus.h"
 
 namespace nearfield::index {
@@ -13,7 +15,7 @@ namespace nearfield::index {
 /// A corpus without rows, of this dimension, and otherwise like `model`.
 [[nodiscard]] Corpus empty_like(const Corpus& model, std::size_t dim);
 
-/// `base`, followed by copies of some rows of `source`, which has its format and device.
+/// `base`, followed by copies of some rows of `source`, which has its format.
 [[nodiscard]] Corpus append_copies(const Corpus& base, const Corpus& source,
                                    std::span<const std::uint32_t> rows, const Progress& progress,
                                    Cancellation& cancellation);
@@ -26,8 +28,15 @@ namespace nearfield::index {
 /// be gone.
 void withdraw_appended(const Corpus& base) noexcept;
 
+/// Views of the rows in their order, ready to be read on any stream.
+[[nodiscard]] std::vector<ShardView> shards_of(Pieces pieces);
+
 /// Writes `count` rows to the host, without gaps.
-void copy_rows(std::span<const ShardView> shards, std::size_t first, std::size_t count,
+void copy_rows(const detail::CorpusState& corpus, std::size_t first, std::size_t count,
                std::byte* out, Cancellation& cancellation);
+
+/// The graph of all pieces; one without rows if there is no such graph.
+[[nodiscard]] compute::Graph graph_on_host(const detail::CorpusState& corpus,
+                                           Cancellation& cancellation);
 
 }  // namespace nearfield::index

@@ -6,10 +6,12 @@
 #include "index/checks.h"
 #include "index/outputs.h"
 #include "runtime/registry.h"
+#include "runtime/statistics.h"
 
 namespace nearfield {
 
 Neighbors topk(const MatrixView& scores, std::size_t k, const TopkOptions& options) {
+  const runtime::Operation operation(runtime::Operation::kTopk, scores.rows);
   index::check_view(scores, "scores");
   index::check_k(k, scores.rows);
   if (scores.dtype != DType::kF32) {
@@ -19,6 +21,7 @@ Neighbors topk(const MatrixView& scores, std::size_t k, const TopkOptions& optio
     refuse(scores.cols, " columns are past the limit of ", kMaxRows);
   }
   compute::Device& device = runtime::device_at(scores.location);
+  runtime::Operation::runs_on(device);
   const Location location = index::output_location(device, options.output, scores.location,
                                                    index::location_of(options.out));
   Cancellation cancellation(options.timeout, options.interrupt);

@@ -1,24 +1,22 @@
-// A range search is a search with a threshold, repeated with a greater k for the queries whose
-// lists came back full.
+#include "index/within.h"
+
 #include <algorithm>
-#include <cstring>
 #include <vector>
 
 #include "base/errors.h"
 #include "index/outputs.h"
-#include "index/search.h"
 
 namespace nearfield::index {
 namespace {
 
-constexpr std::size_t kFirstK = 64;
 constexpr std::size_t kGrowth = 16;
 // Up to this k, a batch costs little more than its few unfinished queries would on their own.
 constexpr std::size_t kLargestBatchedK = 1024;
 
 class RangeSearch {
  public:
-  RangeSearch(Search& search, std::size_t row_count) : search_(search), row_count_(row_count) {}
+  RangeSearch(const Ranking& ranking, std::size_t row_count)
+      : ranking_(ranking), row_count_(row_count) {}
 
   /// Collects the matches of the next `count` queries.
   void collect(std::size_t count, std::size_t k) {
@@ -26,7 +24,7 @@ class RangeSearch {
     const std::size_t last = status_.size() + count;
     while (status_.size() < last) {
       const std::size_t step = kMostSlots / k + 1;
-      collect_step(std::min({last - status_.size(), step, search_.step_size(k, Location{})}), k);
+      collect_step(std::min({last - status_.size(), step, ranking_.step_size(k)}), k);
     }
   }
 
@@ -34,9 +32,8 @@ class RangeSearch {
     Matches matches{.offsets = deliver(offsets_),
                     .rows = deliver(rows_),
                     .scores = deliver(scores_),
-                    .status = deliver(status_),
-                    .plan = search_.plan()};
-    search_.call().finish();
+                    .status = deliver(status_)};
+    ranking_.call.finish();
     return matches;
   }
 
@@ -44,7 +41,8 @@ class RangeSearch {
   static constexpr std::size_t kMostSlots = std::size_t{1} << 21;
 
   void collect_step(std::size_t count, std::size_t k) {
-    const Neighbors found = search_next(count, k);
+    ranking_.call.cancellation().check();
+    const Neighbors found = ranking_.rank(status_.size(), count, k);
     const auto is_full = [&](std::size_t query) {
       return k < row_count_ && found.counts(query, 0) == static_cast<std::int64_t>(k);
     };
@@ -64,17 +62,6 @@ class RangeSearch {
     }
   }
 
-  [[nodiscard]] Neighbors search_next(std::size_t count, std::size_t k) {
-    runtime::Call& call = search_.call();
-    call.cancellation().check();
-    const runtime::Call::Step step(call);
-    NeighborsOutput output(call, Location{}, count, k, nullptr);
-    compute::ScanArgs scan = search_.prepare(status_.size(), count);
-    scan.results = output.part(0, count);
-    search_.enqueue(scan);
-    return output.close({});
-  }
-
   void keep(const Neighbors& found, std::size_t query) {
     const auto count = static_cast<std::size_t>(found.counts(query, 0));
     if (rows_.size() + count > kMaxResults) {
@@ -90,8 +77,8 @@ class RangeSearch {
 
   template <class T>
   [[nodiscard]] Array<T> deliver(const std::vector<T>& values) {
-    runtime::Call& call = search_.call();
-    Array<T> array = make_array<T>(call.device(), search_.output_location(), values.size(), 1);
+    runtime::Call& call = ranking_.call;
+    Array<T> array = make_array<T>(call.device(), ranking_.output, values.size(), 1);
     if (array.location().is_host()) {
       std::copy(values.begin(), values.end(), array.data());
     } else {
@@ -102,7 +89,7 @@ class RangeSearch {
     return array;
   }
 
-  Search& search_;
+  const Ranking& ranking_;
   std::size_t row_count_;
   std::vector<std::int64_t> offsets_{0};
   std::vector<std::int64_t> rows_;
@@ -112,24 +99,16 @@ class RangeSearch {
 
 }  // namespace
 
-Matches within(const detail::Snapshot& snapshot, const MatrixView& queries, float threshold,
-               const SearchOptions& options) {
-  if (options.threshold || options.out != nullptr) {
-    refuse("within takes its threshold as an argument, and cannot write to out");
-  }
-  SearchOptions bounded = options;
-  bounded.threshold = threshold;
-  bounded.exact = true;
-  const Request request{.snapshot = snapshot, .options = bounded, .queries = &queries};
-  Search search(request, kFirstK);
-  RangeSearch range(search, snapshot.rows());
-  const std::size_t step = search.step_size(kFirstK, Location{});
-  for (std::size_t done = 0; done < queries.rows;) {
-    const std::size_t count = std::min(step, queries.rows - done);
+Matches collect_matches(const Ranking& ranking, std::size_t queries, std::size_t row_count,
+                        const Progress& progress) {
+  RangeSearch range(ranking, row_count);
+  const std::size_t step = ranking.step_size(kFirstK);
+  for (std::size_t done = 0; done < queries;) {
+    const std::size_t count = std::min(step, queries - done);
     range.collect(count, kFirstK);
     done += count;
-    if (options.progress) {
-      options.progress("search", done, queries.rows);
+    if (progress) {
+      progress("search", done, queries);
     }
   }
   return range.finish();

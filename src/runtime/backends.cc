@@ -30,4 +30,12 @@ constexpr std::array kBackends{
 
 std::span<const Backend> known_backends() noexcept { return kBackends; }
 
+#if defined(NEARFIELD_HAS_CUDA)
+void begin_range(const char* name) noexcept { gpu::begin_range(name); }
+void end_range() noexcept { gpu::end_range(); }
+#else
+void begin_range(const char* /*name*/) noexcept {}
+void end_range() noexcept {}
+#endif
+
 }  // namespace nearfield::runtime

@@ -104,6 +104,16 @@ void release_passed() {
   inputs.any = !inputs.kept.empty();
 }
 
+bool drop_waiting_lanes(compute::Device& device) {
+  std::vector<std::unique_ptr<Lane>> taken;
+  {
+    auto& pool = per_process<LanePool>();
+    const std::scoped_lock lock(pool.mutex);
+    taken.swap(pool.waiting[&device]);
+  }
+  return std::ranges::any_of(taken, [](const auto& lane) { return lane->scratch.size() > 0; });
+}
+
 void trim_lanes() {
   std::map<compute::Device*, std::vector<std::unique_ptr<Lane>>> taken;
   {

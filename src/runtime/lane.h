@@ -35,6 +35,9 @@ using PooledLane = std::unique_ptr<Lane, ReturnLane>;
 void keep_until(compute::EventPtr event, std::shared_ptr<const void> owner);
 void release_passed();
 
+/// Frees the scratch of the device's lanes that no call has. Returns whether there was any.
+[[nodiscard]] bool drop_waiting_lanes(compute::Device& device);
+
 /// Waits for every device that has been used, and frees what is kept for reuse.
 void trim_lanes();
 

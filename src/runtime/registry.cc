@@ -1,6 +1,7 @@
 #include "runtime/registry.h"
 
 #include <algorithm>
+#include <atomic>
 #include <cstdlib>
 #include <mutex>
 #include <vector>
@@ -9,9 +10,15 @@
 #include "base/process.h"
 #include "nearfield/devices.h"
 #include "runtime/backends.h"
+#include "runtime/pressure.h"
 
 namespace nearfield::runtime {
 namespace {
+
+constexpr std::size_t kMostPartitions = 64;
+
+constinit std::atomic<std::size_t> memory_limit{compute::kNoLimit};
+constinit std::atomic<compute::Device*> preferred{nullptr};
 
 /// Looks for each back end's devices when they are first asked for.
 class Registry {
@@ -22,13 +29,23 @@ class Registry {
       slot.found = backend.discover != nullptr
                        ? backend.discover()
                        : compute::Discovery{.reason = "it is not part of this build"};
+      const std::scoped_lock lock(mutex_);
+      for (const auto& device : slot.found.devices) {
+        enlist(*device);
+      }
     });
     return slot.found;
   }
 
   compute::Device& add(std::unique_ptr<compute::Device> device) {
     const std::scoped_lock lock(mutex_);
-    return *added_.emplace_back(std::move(device));
+    enlist(*added_.emplace_back(std::move(device)));
+    return *added_.back();
+  }
+
+  std::vector<compute::Device*> known() {
+    const std::scoped_lock lock(mutex_);
+    return known_;
   }
 
   template <class Matches>
@@ -44,9 +61,20 @@ class Registry {
     compute::Discovery found;
   };
 
+  /// Under the lock.
+  void enlist(compute::Device& device) {
+    known_.push_back(&device);
+    if (!device.is_cpu()) {
+      device.allocator().budget().set_limit(memory_limit);
+      device.allocator().set_relief(
+          [&device](std::size_t bytes, unsigned steps) { return relieve(device, bytes, steps); });
+    }
+  }
+
   std::vector<Slot> slots_ = std::vector<Slot>(known_backends().size());
   std::mutex mutex_;
   std::vector<std::unique_ptr<compute::Device>> added_;
+  std::vector<compute::Device*> known_;
 };
 
 const compute::Discovery& discovery(const Backend& backend) {
@@ -90,7 +118,44 @@ compute::Device& named_device(std::string_view name, std::string_view argument) 
          "\"cuda:1\"");
 }
 
+Siting listed_devices(std::string_view names, std::string_view argument, const char* reason) {
+  Siting siting{.reason = reason};
+  for (std::size_t start = 0; start <= names.size();) {
+    const std::size_t end = std::min(names.find(',', start), names.size());
+    const std::string_view name = names.substr(start, end - start);
+    if (name == "auto") {
+      refuse(argument, R"( lists "auto", but a list must name its devices)");
+    }
+    if (siting.devices.size() == kMostPartitions) {
+      refuse(argument, " lists more devices than the limit of ", kMostPartitions);
+    }
+    siting.devices.push_back(&named_device(name, argument));
+    start = end + 1;
+  }
+  return siting;
+}
+
+}  // namespace
+
+std::string Siting::name() const {
+  std::string ids;
+  for (const compute::Device* device : devices) {
+    ids += (ids.empty() ? "" : ",") + device->id();
+  }
+  return ids;
+}
+
+compute::Device& Siting::front(Location location) const noexcept {
+  const auto rank = [&](const compute::Device* device) {
+    return std::pair(!device->location().is_host(), device->location() == location);
+  };
+  return **std::ranges::max_element(devices, {}, rank);
+}
+
 Choice best_device() {
+  if (compute::Device* device = preferred) {
+    return {device, "it is the best device here"};
+  }
   std::string skipped;
   for (const Backend& backend : known_backends()) {
     const compute::Discovery& found = discovery(backend);
@@ -104,22 +169,43 @@ Choice best_device() {
   fail(ErrorCode::kDeviceError, "no device is available", skipped);
 }
 
-}  // namespace
-
-Choice choose_device(std::string_view name, Location input) {
-  if (name != "auto") {
+Siting choose_devices(std::string_view names, Location input) {
+  if (names != "auto") {
     // A back end's bare name means the one of its devices that has the input.
-    const bool has_input = !input.is_host() && device_at(input).id().starts_with(concat(name, ":"));
-    return {has_input ? &device_at(input) : &named_device(name, "device"), "it was asked for"};
+    const bool has_input =
+        !input.is_host() && device_at(input).id().starts_with(concat(names, ":"));
+    return has_input ? Siting{{&device_at(input)}, "it was asked for"}
+                     : listed_devices(names, "device", "it was asked for");
   }
+  const bool has_preference = preferred != nullptr;
   // NOLINTNEXTLINE(concurrency-mt-unsafe): nearfield never sets the environment.
-  const char* variable = std::getenv("NEARFIELD_DEVICE");
+  const char* variable = has_preference ? nullptr : std::getenv("NEARFIELD_DEVICE");
   const std::string_view preset = variable != nullptr ? variable : "";
   if (!preset.empty() && preset != "auto") {
-    return {&named_device(preset, "NEARFIELD_DEVICE"), "NEARFIELD_DEVICE names it"};
+    return listed_devices(preset, "NEARFIELD_DEVICE", "NEARFIELD_DEVICE names it");
   }
-  return input.is_host() ? best_device() : Choice{&device_at(input), "it held the input"};
+  const auto [device, reason] = input.is_host() || has_preference
+                                    ? best_device()
+                                    : Choice{&device_at(input), "it held the input"};
+  return {.devices = {device}, .reason = reason, .is_managed = !device->is_cpu()};
 }
+
+std::vector<compute::Device*> known_devices() {
+  static_cast<void>(cpu_device());
+  return per_process<Registry>().known();
+}
+
+void set_memory_limit(std::size_t bytes) {
+  memory_limit = bytes;
+  for (compute::Device* device : known_devices()) {
+    if (!device->is_cpu()) {
+      device->allocator().budget().set_limit(bytes);
+      enforce_budget(*device);
+    }
+  }
+}
+
+void prefer_device(compute::Device* device) noexcept { preferred = device; }
 
 compute::Device& cpu_device() { return *discovery(known_backends().back()).devices.front(); }
 

@@ -3,6 +3,7 @@
 #include <memory>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "compute/device.h"
 #include "nearfield/types.h"
@@ -15,9 +16,32 @@ struct Choice {
   std::string reason{};
 };
 
+/// Where a corpus keeps its rows.
+struct Siting {
+  std::vector<compute::Device*> devices{};  ///< One for each partition. They may repeat.
+  std::string reason{};
+  /// Whether "auto" chose a GPU, so that rows and calls may go to the CPU instead.
+  bool is_managed = false;
+
+  /// The ids, with commas between them.
+  [[nodiscard]] std::string name() const;
+
+  /// The device that takes a call's arrays at `location` or, if none does, gives its device arrays.
+  [[nodiscard]] compute::Device& front(Location location = {}) const noexcept;
+};
+
 /// Resolves a `device` argument. "auto" prefers the GPU that holds `input`. Throws kInvalidArgument
 /// for an unknown name, and kDeviceError for a device that this machine or build does not have.
-[[nodiscard]] Choice choose_device(std::string_view name, Location input = {});
+[[nodiscard]] Siting choose_devices(std::string_view names, Location input = {});
+
+/// What "auto" takes for input on the host, unless NEARFIELD_DEVICE is set.
+[[nodiscard]] Choice best_device();
+
+/// Those that have been looked for so far, and the CPU.
+[[nodiscard]] std::vector<compute::Device*> known_devices();
+
+/// For each device but the CPU, also those that are found later.
+void set_memory_limit(std::size_t bytes);
 
 /// Never touches a GPU.
 [[nodiscard]] compute::Device& cpu_device();
@@ -28,5 +52,8 @@ struct Choice {
 /// Makes a device reachable by its id, and by its location if no other device is there. "auto"
 /// never chooses it for host input, and devices() does not list it. For tests.
 compute::Device& add_device(std::unique_ptr<compute::Device> device);
+
+/// Makes "auto" take this device for any input, or choose as usual if it is null. For tests.
+void prefer_device(compute::Device* device) noexcept;
 
 }  // namespace nearfield::runtime

@@ -1,7 +1,7 @@
 add_library(nearfield_test_support STATIC
-  support/child.cc support/device_test.cc support/devices.cc support/errors.cc
-  support/graph_test.cc support/memory.cc support/model.cc support/oracle.cc support/temporary.cc
-  support/vectors.cc)
+  support/auto_test.cc support/child.cc support/device_test.cc support/devices.cc support/errors.cc
+  support/faulty_device.cc support/graph_test.cc support/memory.cc support/model.cc
+  support/oracle.cc support/temporary.cc support/vectors.cc)
 target_include_directories(nearfield_test_support PUBLIC
   . ${PROJECT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR}/src)
 target_link_libraries(nearfield_test_support PUBLIC GTest::gtest)
@@ -10,8 +10,10 @@ nearfield_warnings(nearfield_test_support)
 # Compiled once, and linked with the real devices here and with the emulated ones next door.
 add_library(nearfield_conformance OBJECT
   conformance/adoption_test.cc
+  conformance/budget_test.cc
   conformance/collection_test.cc
   conformance/coverage_test.cc
+  conformance/fallback_test.cc
   conformance/filters_test.cc
   conformance/graph_building_test.cc
   conformance/graph_changes_test.cc
@@ -22,10 +24,12 @@ add_library(nearfield_conformance OBJECT
   conformance/memory_test.cc
   conformance/operations_test.cc
   conformance/order_test.cc
+  conformance/pieces_test.cc
   conformance/planner_test.cc
   conformance/precision_test.cc
   conformance/progress_test.cc
   conformance/refusals_test.cc
+  conformance/reports_test.cc
   conformance/results_test.cc
   conformance/row_set_test.cc
   conformance/searcher_test.cc
@@ -46,6 +50,7 @@ add_executable(nearfield_tests
   unit/oracle_test.cc
   unit/parallel_test.cc
   unit/ranking_test.cc
+  unit/routing_test.cc
   unit/runtime_test.cc)
 target_link_libraries(nearfield_tests PRIVATE
   nearfield_conformance nearfield_test_support nearfield::nearfield GTest::gtest_main
@@ -60,7 +65,7 @@ foreach(target nearfield_conformance nearfield_tests)
 endforeach()
 
 # One process runs many tests, since each process has to start the GPU anew.
-set(threads "Threads.*:PreparedSearch.*:ParallelFor.*:Runtime.*Threads*")
+set(threads "Threads.*:PreparedSearch.*:ParallelFor.*:Runtime.*Threads*:Budget.Threads*")
 add_test(NAME conformance COMMAND nearfield_tests --gtest_filter=-Large.*:Durability.*:${threads})
 add_test(NAME durability COMMAND nearfield_tests --gtest_filter=Durability.*)
 add_test(NAME threads COMMAND nearfield_tests --gtest_filter=${threads})

@@ -85,7 +85,7 @@ std::size_t free_memory() { return kTotalMemory - Locked()->used_memory; }
 void* allocate(std::size_t size, compute::Placement /*placement*/) {
   const Locked gpu;
   if (size > kTotalMemory - gpu->used_memory) {
-    fail(ErrorCode::kOutOfMemory, "the emulator could not allocate ", size, " bytes");
+    throw DeviceFault(ErrorCode::kOutOfMemory, "the emulator could not allocate ", size, " bytes");
   }
   void* address = std::memset(::operator new(size, kAlignment), emulator::choose_poison(), size);
   gpu->allocations[static_cast<std::byte*>(address)] = size;
@@ -101,6 +101,10 @@ void release(void* address, compute::Placement /*placement*/) noexcept {
 }
 
 // NOLINTNEXTLINE(bugprone-exception-escape): a faulty kernel then ends the run, with its message.
+bool pin(void* /*address*/, std::size_t /*size*/) noexcept { return false; }
+
+void unpin(void* /*address*/) noexcept {}
+
 void synchronize_device() noexcept {
   const Locked gpu;
   gpu->streams.reach(gpu->streams.mark_all());

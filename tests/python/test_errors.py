@@ -69,7 +69,7 @@ def test_a_wrong_search_argument_is_named(corpus, name, value):
         ("metric", None, "string"),
         ("storage", "float16", "f16"),
         ("index", "ivf", "flat"),
-        ("device", ["cpu", "cpu"], "string"),
+        ("device", ["cpu", 0], "string"),
         ("device", 0, "string"),
         ("device", "gpu", "cpu"),
         ("progress", "yes", "function"),

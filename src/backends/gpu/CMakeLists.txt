@@ -7,7 +7,8 @@ function(nearfield_cuda_layer name)
 endfunction()
 
 nearfield_cuda_layer(cuda ${nearfield_gpu_sources}
-  platform/cuda/discovery.cu platform/cuda/runtime.cc platform/cuda/status.cc)
+  platform/cuda/discovery.cu platform/cuda/runtime.cc platform/cuda/status.cc
+  platform/cuda/tracing.cc)
 set(gpu_layers cuda)
 
 # Its instructions exist on sm_90a alone, so it is compiled for nothing else.

@@ -30,4 +30,8 @@ struct Tuning {
 [[nodiscard]] std::unique_ptr<compute::Device> make_device(int ordinal, std::string id,
                                                            const Tuning& tuning);
 
+/// Marks a stretch of this thread's time for the vendor's profiler. Touches no GPU.
+void begin_range(const char* name) noexcept;
+void end_range() noexcept;
+
 }  // namespace nearfield::gpu

@@ -19,13 +19,13 @@ std::uint32_t growth_for(const ScanView& scan) {
   return scan.k <= 32 ? 8 : 4;
 }
 
-/// Room for several times the expected candidates, and for whole tiles of them in sorted data.
-std::size_t capacity_for(const ScanView& scan, const Tuning& tuning) {
+/// Room for several times the expected candidates, and for `spare` in whole tiles of sorted data.
+std::size_t capacity_for(const ScanView& scan, const Tuning& tuning, std::size_t spare) {
   if (tuning.list_capacity != 0) {
     return tuning.list_capacity;
   }
   const std::size_t wanted =
-      std::max<std::size_t>(8192, std::size_t{3} * scan.k * growth_for(scan));
+      std::max<std::size_t>(spare, std::size_t{3} * scan.k * growth_for(scan));
   return std::min<std::size_t>(wanted, scan.table.rows);
 }
 
@@ -105,8 +105,17 @@ void scan_part(Launcher& launcher, compute::Workspace& workspace, const ScanView
 
 void scan_batch(Launcher& launcher, compute::Workspace& workspace, const ScanView& scan,
                 const hopper::RowMaps* row_maps) {
-  const std::size_t capacity = capacity_for(scan, launcher.tuning());
-  const std::size_t fitting = launcher.tuning().scratch_bytes / (capacity * sizeof(compute::Key));
+  constexpr std::size_t kUsualSpare = 8192;
+  constexpr std::size_t kLeastSpare = 2048;
+  const Tuning& tuning = launcher.tuning();
+  std::size_t capacity = capacity_for(scan, tuning, kUsualSpare);
+  const std::size_t wanted =
+      std::min(round_up(scan.queries.count, kTileQueries) * capacity * sizeof(compute::Key),
+               tuning.scratch_bytes);
+  const std::size_t bytes = workspace.affordable(wanted);
+  // Where memory is short, short lists cost less than many parts.
+  capacity = capacity_for(scan, tuning, std::max(kLeastSpare, kUsualSpare * bytes / wanted));
+  const std::size_t fitting = bytes / (capacity * sizeof(compute::Key));
   const auto most = static_cast<std::uint32_t>(std::clamp<std::size_t>(
       fitting / kTileQueries * kTileQueries, kTileQueries, kMostPartQueries));
   const std::uint32_t total = scan.queries.count;

@@ -53,7 +53,8 @@ class GpuDevice final : public compute::Device {
             .walks = 2.4 * multiprocessors,
             .walk_delay = 25e-6,
             .masked_rows = 0.4e9 * multiprocessors,
-            .widest_walk = kWidestWalk};
+            .widest_walk = kWidestWalk,
+            .most_detours = kMostDetours};
   }
 
   [[nodiscard]] std::vector<ScanConfig> scan_configs() const override {
@@ -83,6 +84,21 @@ class GpuDevice final : public compute::Device {
 
   void release(const compute::Allocation& allocation) noexcept override {
     gpu_.clean_up([&] { platform::release(allocation.handle, allocation.placement); });
+  }
+
+  [[nodiscard]] std::size_t free_bytes() override {
+    const Gpu::Selection selection(gpu_);
+    return platform::free_memory();
+  }
+
+  [[nodiscard]] std::shared_ptr<const void> pin(const compute::Buffer& memory) override {
+    const Gpu::Selection selection(gpu_);
+    if (!platform::pin(memory.host(), memory.size())) {
+      return {};
+    }
+    return {memory.host(), [gpu = gpu_, memory](const void* /*address*/) {
+              gpu.clean_up([&] { platform::unpin(memory.host()); });
+            }};
   }
 
   [[nodiscard]] bool is_asynchronous() const noexcept override { return true; }

@@ -66,7 +66,7 @@ GpuTable::GpuTable(compute::RowFormat format, std::vector<compute::Block> blocks
   std::memset(staged.host(), 0, size);
   std::memcpy(staged.host(), maps.data(), views_at);
   std::memcpy(staged.host() + views_at, views.data(), views.size() * sizeof(BlockView));
-  directory_ = allocator.allocate(size);
+  directory_ = allocator.allocate(size, compute::Purpose::kRows);
   queue.copy(directory_, staged);
   row_maps_.all = directory_.address<hopper::TensorMap>();
   view_.blocks = directory_.from(views_at).address<BlockView>();

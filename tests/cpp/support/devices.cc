@@ -39,7 +39,7 @@ compute::Device& open_device(const std::string& id) {
     runtime::add_device(variant.make());
     added.insert(id);
   }
-  return *runtime::choose_device(id).device;
+  return *runtime::choose_devices(id).devices.front();
 }
 
 bool uses_small_shapes(const std::string& id) {

@@ -5,6 +5,7 @@
 #include <span>
 
 #include "index/access.h"
+#include "index/corpus_state.h"
 #include "index/graph.h"
 #include "index/outputs.h"
 #include "index/search.h"
@@ -18,12 +19,13 @@ using compute::kNoRow;
 /// Repeats a search, and returns how many of its walks gave up.
 std::uint32_t count_given_up(const Corpus& corpus, const MatrixView& queries, std::size_t k,
                              const SearchOptions& options) {
-  const index::Request request{
-      .snapshot = detail::Access::snapshot(corpus), .options = options, .queries = &queries};
-  index::Search search(request, k);
+  const index::Request request{.options = options, .queries = &queries};
+  const auto rows = detail::Access::state(corpus).arrangement();
+  Cancellation never;
+  index::Search search(rows->pieces.front(), request, k, never);
   runtime::Call& call = search.call();
   index::NeighborsOutput output(call, call.device().location(), queries.rows, k, nullptr);
-  compute::WalkArgs args = search.walk_for(search.prepare(0, queries.rows));
+  compute::WalkArgs args = search.walk_for(search.prepare(call, 0, queries.rows));
   args.scan.results = output.part(0, queries.rows);
   args.given_up = call.scratch<std::uint32_t>(1);
   call.queue().fill(args.given_up, 0);
@@ -107,7 +109,8 @@ double GraphTest::recall(const Corpus& corpus, const Vectors& queries,
 }
 
 compute::Graph graph_of(const Corpus& corpus) {
-  const detail::Snapshot& snapshot = detail::Access::snapshot(corpus);
+  const detail::Snapshot& snapshot =
+      *detail::Access::state(corpus).arrangement()->pieces.front().snapshot;
   Cancellation never;
   return index::move_graph(snapshot.graph, *snapshot.device, runtime::cpu_device(), never);
 }

@@ -84,7 +84,7 @@ TEST(Allocators, ReuseLargeMemoryThatRecurs) {
   FakeSource source;
   Allocator allocator(source);
   for (int round = 0; round < 10; ++round) {
-    const Buffer buffer = allocator.allocate_recurring(100 * kMebibyte);
+    const Buffer buffer = allocator.allocate(100 * kMebibyte, compute::Purpose::kResults);
     source.pass_fences();
   }
   EXPECT_LE(allocator.stats(Placement::kDevice).acquisitions, 3U);

@@ -19,6 +19,7 @@
 #include "nearfield/devices.h"
 #include "runtime/registry.h"
 #include "support/errors.h"
+#include "support/faulty_device.h"
 #include "support/faulty_disk.h"
 #include "support/model.h"
 #include "support/temporary.h"
@@ -215,48 +216,8 @@ TEST(Durability, DamageIsReportedOrDoesNoHarm) {
   EXPECT_GT(refused, 200U);
 }
 
-/// The CPU, with memory that runs out on request.
-class ScarceDevice final : public compute::Device {
- public:
-  ScarceDevice() : Device("scarce", Location{}) {}
-
-  static inline std::size_t allocations_left = SIZE_MAX;
-
-  [[nodiscard]] DeviceInfo info() const override { return cpu_.info(); }
-  [[nodiscard]] std::unique_ptr<compute::Queue> make_queue() override { return cpu_.make_queue(); }
-  [[nodiscard]] std::shared_ptr<const compute::RowTable> make_table(
-      compute::RowFormat format, std::vector<compute::Block> blocks,
-      compute::Queue& queue) override {
-    return cpu_.make_table(format, std::move(blocks), queue);
-  }
-  [[nodiscard]] compute::Speeds speeds() const override { return cpu_.speeds(); }
-  [[nodiscard]] std::vector<ScanConfig> scan_configs() const override { return {{}}; }
-  void synchronize() noexcept override {}
-
- private:
-  [[nodiscard]] compute::Allocation acquire(std::size_t size,
-                                            compute::Placement placement) override {
-    if (allocations_left == 0) {
-      fail(ErrorCode::kOutOfMemory, "no memory is left");
-    }
-    --allocations_left;
-    void* memory = std::aligned_alloc(64, round_up(size, 64));  // NOLINT(*-no-malloc)
-    return {.handle = memory,
-            .host = static_cast<std::byte*>(memory),
-            .size = size,
-            .placement = placement};
-  }
-  void release(const compute::Allocation& allocation) noexcept override {
-    std::free(allocation.handle);  // NOLINT(*-no-malloc)
-  }
-  [[nodiscard]] bool is_asynchronous() const noexcept override { return false; }
-  [[nodiscard]] compute::EventPtr fence() override { return nullptr; }
-
-  compute::Device& cpu_ = runtime::cpu_device();
-};
-
 TEST(Durability, AWriteThatRunsOutOfDeviceMemoryChangesNothing) {
-  static const compute::Device& device = runtime::add_device(std::make_unique<ScarceDevice>());
+  FaultyDevice& device = FaultyDevice::around(runtime::cpu_device());
   const TemporaryFile file;
   CollectionOptions options = usual();
   options.device = device.id();
@@ -266,10 +227,10 @@ TEST(Durability, AWriteThatRunsOutOfDeviceMemoryChangesNothing) {
   for (const Step& step : workload()) {
     for (std::size_t allocations = 0;; ++allocations, ++failures) {
       trim();
-      ScarceDevice::allocations_left = allocations;
+      device.fail_after(allocations, ErrorCode::kOutOfMemory, SIZE_MAX);
       const bool failed =
           throws([&] { step.write(collection); }, {.code = ErrorCode::kOutOfMemory});
-      ScarceDevice::allocations_left = SIZE_MAX;
+      device.mend();
       model = failed ? model : step.after;
       ASSERT_TRUE(model.matches(collection));
       ASSERT_TRUE(model.matches(Collection(file.path(), {.device = "cpu", .read_only = true})));

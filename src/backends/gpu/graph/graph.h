@@ -11,6 +11,8 @@ namespace nearfield::gpu {
 
 /// A walk that gives up is redone by the direct scan, which selects no more rows than this.
 inline constexpr std::uint32_t kWidestWalk = kMostSelected;
+/// The most ineligible rows that a beam has room for.
+inline constexpr std::uint32_t kMostDetours = 4096;
 
 void walk_graph(Launcher& launcher, compute::Workspace& workspace, const compute::WalkArgs& args);
 void probe_graph(Launcher& launcher, compute::Workspace& workspace, const compute::ProbeArgs& args);

@@ -38,14 +38,20 @@ struct RankerView {
     return bytes <= kMostStagedBytes ? bytes : 0;
   }
 
-  /// Sets `targets` for a launch. Keep the result until the launch is enqueued.
+  /// Sets `targets` for a launch, and lowers `blocks` to those that get one. Keep the result until
+  /// the launch is enqueued.
   [[nodiscard]] compute::Buffer reserve(Launcher& launcher, compute::Workspace& workspace,
-                                        const Launch& launch, std::size_t items) {
+                                        const Launch& launch, std::size_t& blocks) {
     if (shared_bytes() > 0) {
       return {};
     }
-    const std::size_t blocks = std::min<std::size_t>(items, launcher.resident_blocks(launch));
-    compute::Buffer memory = workspace.take<float>(blocks * scan.queries.stride);
+    const std::size_t each = scan.queries.stride * sizeof(float);
+    const std::size_t wanted =
+        std::min<std::size_t>(blocks, launcher.resident_blocks(launch)) * each;
+    blocks = std::min(
+        blocks,
+        ceil_div(workspace.affordable(std::min(wanted, launcher.tuning().scratch_bytes)), each));
+    compute::Buffer memory = workspace.take(blocks * each);
     targets = memory.address<float>();
     return memory;
   }

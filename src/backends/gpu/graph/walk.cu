@@ -9,8 +9,6 @@ namespace {
 
 using compute::Key;
 
-constexpr std::uint32_t kMostDetours = 4096;
-
 template <bool kCrew>
 constexpr unsigned kThreads = kCrew ? kMostWalkThreads : kWarpSize;
 /// More lone warps than these would leave each too few registers for the loads it has in flight.
@@ -99,10 +97,9 @@ Entries entries_for(const WalkPlan& plan) {
 
 /// Walks differ in length, so each is a block of its own if it can be, to start when another ends.
 template <class Args>
-void run_walks(Launcher& launcher, compute::Workspace& workspace, Launch launch, std::size_t walks,
-               Args args) {
+void run_walks(Launcher& launcher, compute::Workspace& workspace, const Launch& launch,
+               std::size_t walks, Args args) {
   const compute::Buffer targets = args.plan.ranker.reserve(launcher, workspace, launch, walks);
-  launch.has_block_per_item = launch.has_block_per_item && !targets;
   launcher.run(launch, walks, args);
 }
 

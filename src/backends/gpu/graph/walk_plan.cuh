@@ -91,7 +91,10 @@ inline WalkPlan plan_walks(const platform::Capabilities& gpu, const RankerView& 
   plan.prefetches_rows = load.walks * edges * ranker.scan.table.row_bytes <= kMostPrefetchedBytes;
 
   // Shared memory is taken from the cache that loads wait in, so many walks get a small table.
-  const std::uint32_t word_bits = plan.warp_bits > 1 ? 12 : 10;
+  // So does a beam that needs the room: all else takes up to 40 KiB with the large one.
+  const std::size_t beam_bytes = (std::size_t{load.ef} + load.detours) * Beam::kEntryBytes;
+  const bool has_room = beam_bytes + (40U << 10) <= gpu.shared_memory;
+  const std::uint32_t word_bits = plan.warp_bits > 1 && has_room ? 12 : 10;
   plan.visited = VisitedView::make(ranker.shared_bytes(), word_bits, graph.shape.rows);
   std::uint32_t end = plan.visited.end();
   const auto take = [&](std::size_t bytes) {
@@ -104,7 +107,7 @@ inline WalkPlan plan_walks(const platform::Capabilities& gpu, const RankerView& 
   plan.beam_capacity =
       std::min(std::max(load.ef + load.detours, compute::kGuideWidth),
                static_cast<std::uint32_t>((gpu.shared_memory - end) / Beam::kEntryBytes));
-  plan.room = load.detours > 0 ? plan.beam_capacity : load.ef;
+  plan.room = load.detours > 0 ? plan.beam_capacity : std::min(load.ef, plan.beam_capacity);
   return plan;
 }
 

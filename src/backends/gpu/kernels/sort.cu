@@ -122,7 +122,10 @@ void sort_keys(Launcher& launcher, compute::Workspace& workspace, const SortShap
                const std::function<void(const KeySlab&)>& fill,
                const std::function<void(const KeySlab&)>& take) {
   // Lists that do not fit go through in passes, each with the best so far at its front.
-  const std::size_t budget = launcher.tuning().scratch_bytes / (2 * sizeof(Key));
+  constexpr std::size_t kPairBytes = 2 * sizeof(Key);
+  const std::size_t wanted =
+      std::min(shape.lists * (shape.positions + 1), launcher.tuning().scratch_bytes / kPairBytes);
+  const std::size_t budget = workspace.affordable(wanted * kPairBytes) / kPairBytes;
   const std::size_t stride = std::min(shape.positions, std::max(budget, 2 * shape.k));
   const std::size_t most_lists = std::clamp<std::size_t>(budget / (stride + 1), 1, shape.lists);
   const compute::Workspace::Scope scope(workspace);

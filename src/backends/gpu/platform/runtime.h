@@ -1,5 +1,5 @@
 // The host side of a vendor's runtime. Each platform implements these functions once; nothing
-// outside platform/ and hopper/ names a vendor. Failures throw kOutOfMemory or kDeviceError.
+// outside platform/ and hopper/ names a vendor. Failures throw DeviceFault.
 #pragma once
 
 #include <cstddef>
@@ -40,6 +40,11 @@ void set_device(int ordinal);
 /// Waits for the GPU's work first.
 void release(void* address, compute::Placement placement) noexcept;
 void synchronize_device() noexcept;
+
+/// Locks ordinary host memory for direct copies. Returns false if the system will not.
+[[nodiscard]] bool pin(void* address, std::size_t size) noexcept;
+/// Waits for the GPU's work first.
+void unpin(void* address) noexcept;
 
 /// A stream that is not ordered with the default stream.
 [[nodiscard]] Stream create_stream();

@@ -60,6 +60,19 @@ void release(void* address, compute::Placement placement) noexcept {
 
 void synchronize_device() noexcept { cudaDeviceSynchronize(); }
 
+bool pin(void* address, std::size_t size) noexcept {
+  const bool is_pinned = cudaHostRegister(address, size, cudaHostRegisterPortable) == cudaSuccess;
+  if (!is_pinned) {
+    cudaGetLastError();
+  }
+  return is_pinned;
+}
+
+void unpin(void* address) noexcept {
+  synchronize_device();
+  cudaHostUnregister(address);
+}
+
 Stream create_stream() {
   cudaStream_t stream = nullptr;
   check(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking), "create a stream");
@@ -131,7 +144,8 @@ Resources prepare(const Launch& launch) {
             &blocks, launch.entry, static_cast<int>(launch.threads), launch.shared_memory),
         "compute a kernel's occupancy");
   if (blocks == 0) {
-    fail(ErrorCode::kDeviceError, "the kernel ", launch.name, " does not fit on this GPU");
+    throw DeviceFault(ErrorCode::kDeviceError, "the kernel ", launch.name,
+                      " does not fit on this GPU");
   }
   int most_threads = 0;
   check(cudaDeviceGetAttribute(&most_threads, cudaDevAttrMaxThreadsPerMultiProcessor, ordinal),

@@ -9,8 +9,9 @@ void check(cudaError_t status, const char* action) {
     return;
   }
   cudaGetLastError();  // Or the program's next check of its own would find this error.
-  fail(status == cudaErrorMemoryAllocation ? ErrorCode::kOutOfMemory : ErrorCode::kDeviceError,
-       "CUDA could not ", action, ": ", cudaGetErrorString(status));
+  throw DeviceFault(
+      status == cudaErrorMemoryAllocation ? ErrorCode::kOutOfMemory : ErrorCode::kDeviceError,
+      "CUDA could not ", action, ": ", cudaGetErrorString(status));
 }
 
 void* driver_function(const char* name, unsigned version) noexcept {

@@ -1,0 +1,3 @@
+add_executable(nearfield_bench_threads threads.cc)
+target_link_libraries(nearfield_bench_threads PRIVATE nearfield::nearfield)
+nearfield_warnings(nearfield_bench_threads)

@@ -1,0 +1,17 @@
+// The searches of a corpus, wherever its rows are.
+#pragma once
+
+#include <cstddef>
+
+#include "index/corpus_state.h"
+#include "index/request.h"
+
+namespace nearfield::index {
+
+[[nodiscard]] Neighbors search(const detail::CorpusState& corpus, const Request& request,
+                               std::size_t k);
+
+[[nodiscard]] Matches within(const detail::CorpusState& corpus, const MatrixView& queries,
+                             float threshold, const SearchOptions& options);
+
+}  // namespace nearfield::index

@@ -1,0 +1,88 @@
+#include "runtime/calibration.h"
+
+#include <algorithm>
+#include <atomic>
+#include <cmath>
+#include <cstdint>
+#include <mutex>
+#include <optional>
+
+#include "base/stopwatch.h"
+#include "runtime/call.h"
+#include "runtime/per_device.h"
+
+namespace nearfield::runtime {
+namespace {
+
+constexpr compute::RowFormat kFormat{.metric = Metric::kDot, .dim = 128};
+constexpr std::uint32_t kFewRows = 32;
+constexpr std::uint32_t kManyRows = 4096;
+
+struct Record {
+  std::mutex mutex;
+  std::optional<Calibration> calibration;
+  std::atomic<double> scan_rate;
+};
+
+/// The least of a few times for one query.
+double time_scan(Call& call, std::uint32_t rows) {
+  // As floats, these bytes are about 0.01. They serve as rows, norms and query.
+  const compute::Buffer values = call.device().allocator().allocate(rows * kFormat.row_bytes());
+  const compute::Buffer status = call.scratch<std::int32_t>(1);
+  call.queue().fill(values, 0x3C);
+  call.queue().fill(status, 0);
+  const auto table = call.device().make_table(
+      kFormat, {{.vectors = values, .norms = values, .rows = rows, .stride = kFormat.row_bytes()}},
+      call.queue());
+  const compute::ScanArgs scan{
+      .table = table.get(),
+      .queries = {.vectors = values, .norms = values, .status = status, .count = 1},
+      .results = {call.staging<std::int64_t>(1), call.staging<float>(1),
+                  call.staging<std::int64_t>(1), call.staging<std::int32_t>(1), 1}};
+  double least = HUGE_VAL;
+  for (int run = 0; run < 5; ++run) {
+    const Stopwatch watch;
+    call.queue().scan(scan, call.context());
+    call.finish();
+    least = std::min(least, watch.seconds());
+  }
+  return least;
+}
+
+Calibration calibrate(compute::Device& device) {
+  Cancellation never;
+  Call call(device, std::nullopt, never);
+  const double latency = time_scan(call, kFewRows);
+  const double predicted =
+      kManyRows * static_cast<double>(kFormat.row_bytes()) / device.speeds().read_bytes;
+  // A GPU reads so few rows in less time than its latency varies by.
+  if (predicted < latency / 2 ||
+      device.allocator().available() < 4 * kFormat.row_bytes() * kManyRows) {
+    return {.latency = latency};
+  }
+  return {.latency = latency,
+          .pace = std::clamp((time_scan(call, kManyRows) - latency) / predicted, 0.25, 4.0)};
+}
+
+}  // namespace
+
+Calibration calibration(compute::Device& device) {
+  auto& record = per_device<Record>(device);
+  const std::scoped_lock lock(record.mutex);
+  if (!record.calibration) {
+    record.calibration = calibrate(device);
+  }
+  return *record.calibration;
+}
+
+double scan_rate(const compute::Device& device) {
+  const double measured = per_device<Record>(device).scan_rate;
+  return measured > 0 ? measured : device.speeds().product_terms;
+}
+
+void note_scan(const compute::Device& device, double terms, double seconds) {
+  // One odd scan, such as of many equal rows, only halves the rate.
+  per_device<Record>(device).scan_rate = (scan_rate(device) + terms / seconds) / 2;
+}
+
+}  // namespace nearfield::runtime

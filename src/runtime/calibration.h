@@ -1,0 +1,26 @@
+// What the runtime has measured of a device's speed.
+#pragma once
+
+#include <cstddef>
+
+#include "compute/device.h"
+
+namespace nearfield::runtime {
+
+struct Calibration {
+  double latency = 0;  ///< The seconds of the smallest scan, until the host has its results.
+  double pace = 1;     ///< Its time for larger ones, over what Device::speeds predicts.
+
+  [[nodiscard]] double seconds(double predicted) const noexcept {
+    return latency + pace * predicted;
+  }
+};
+
+/// The first call for a device times a few small scans on it.
+[[nodiscard]] Calibration calibration(compute::Device& device);
+
+/// Multiply-adds a second in large scans: as in the latest ones, or else as Device::speeds has it.
+[[nodiscard]] double scan_rate(const compute::Device& device);
+void note_scan(const compute::Device& device, double terms, double seconds);
+
+}  // namespace nearfield::runtime

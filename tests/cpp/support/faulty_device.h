@@ -1,0 +1,67 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <utility>
+#include <vector>
+
+#include "compute/device.h"
+#include "nearfield/error.h"
+
+namespace nearfield::test {
+
+/// Another device, whose allocations and operations fail on request. To nearfield it is a GPU.
+class FaultyDevice final : public compute::Device {
+ public:
+  /// The one around `inner`, which is reachable by its id.
+  [[nodiscard]] static FaultyDevice& around(compute::Device& inner);
+  explicit FaultyDevice(compute::Device& inner)
+      : Device("faulty-" + inner.id(), inner.location()), inner_(inner) {}
+
+  /// Lets so many steps through, and then fails `count` of them. A step is an allocation or, unless
+  /// the code is kOutOfMemory, an operation too.
+  void fail_after(std::size_t steps, ErrorCode code, std::size_t count = 1);
+  /// The same as when a context is lost: all steps fail from then on, and the memory is spoilt.
+  void lose_after(std::size_t steps);
+  /// Ends that. Returns whether a step has failed.
+  bool mend();
+
+  /// Throws if this step is to fail.
+  void step(bool is_allocation);
+
+  [[nodiscard]] DeviceInfo info() const override { return inner_.info(); }
+  [[nodiscard]] std::unique_ptr<compute::Queue> make_queue() override;
+  [[nodiscard]] std::shared_ptr<const compute::RowTable> make_table(
+      compute::RowFormat format, std::vector<compute::Block> blocks,
+      compute::Queue& queue) override;
+  [[nodiscard]] compute::Speeds speeds() const override { return inner_.speeds(); }
+  [[nodiscard]] std::vector<ScanConfig> scan_configs() const override {
+    return inner_.scan_configs();
+  }
+  [[nodiscard]] std::shared_ptr<const void> pin(const compute::Buffer& memory) override {
+    return inner_.pin(memory);
+  }
+  void synchronize() noexcept override { inner_.synchronize(); }
+
+ private:
+  [[nodiscard]] compute::Allocation acquire(std::size_t size,
+                                            compute::Placement placement) override;
+  void release(const compute::Allocation& allocation) noexcept override;
+  [[nodiscard]] bool is_asynchronous() const noexcept override { return !location().is_host(); }
+  [[nodiscard]] compute::EventPtr fence() override { return inner_.fence(); }
+  void spoil_memory();
+
+  compute::Device& inner_;
+  std::mutex mutex_;  ///< Guards the rest.
+  std::map<const void*, std::pair<compute::Buffer, compute::Placement>> buffers_;
+  std::size_t steps_left_ = SIZE_MAX;
+  std::size_t failures_left_ = 0;
+  ErrorCode code_ = ErrorCode::kDeviceError;
+  bool spoils_ = false;
+  bool has_failed_ = false;
+};
+
+}  // namespace nearfield::test
