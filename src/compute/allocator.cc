@@ -102,7 +102,7 @@ Allocation Allocator::acquire(std::size_t size, Placement placement) {
       const auto is_relieved = [&] {
         return placement == Placement::kDevice && relief_ && relief_(size, attempt - 1);
       };
-      if (error.code() != ErrorCode::kOutOfMemory || !(attempt == 0 || is_relieved())) {
+      if (error.code() != ErrorCode::kOutOfMemory || (attempt > 0 && !is_relieved())) {
         throw;
       }
     }

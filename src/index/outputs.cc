@@ -227,7 +227,8 @@ NeighborsOutput::NeighborsOutput(runtime::Call& call, Location location, std::si
   }
 }
 
-compute::Results NeighborsOutput::part(runtime::Call& call, std::size_t first, std::size_t count) {
+compute::Results NeighborsOutput::part(runtime::Call& call, std::size_t first,
+                                       std::size_t count) const {
   return {.rows = part_of(call, found_.rows, first, count),
           .scores = part_of(call, found_.scores, first, count),
           .counts = part_of(call, found_.counts, first, count),

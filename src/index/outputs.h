@@ -91,10 +91,11 @@ class NeighborsOutput {
   NeighborsOutput(runtime::Call& call, Location location, std::size_t queries, std::size_t k,
                   const Neighbors* out);
 
-  [[nodiscard]] compute::Results part(std::size_t first, std::size_t count) {
+  [[nodiscard]] compute::Results part(std::size_t first, std::size_t count) const {
     return part(call_, first, count);
   }
-  [[nodiscard]] compute::Results part(runtime::Call& call, std::size_t first, std::size_t count);
+  [[nodiscard]] compute::Results part(runtime::Call& call, std::size_t first,
+                                      std::size_t count) const;
   void write(std::size_t first, std::size_t count,
              const std::function<void(const compute::Results&)>& fill);
   /// They are complete once the call's work has finished.

@@ -131,7 +131,7 @@ void Streaming::run(Merger& merger, Cancellation& cancellation) const {
   const compute::RowTable& table = *streamed.snapshot->table;
   const compute::RowFormat& format = table.format();
   const std::size_t step = std::max<std::size_t>(window_rows(gpu, *streamed.snapshot), 1);
-  const std::size_t uploads = ceil_div<std::size_t>(table.rows(), step);
+  const auto uploads = ceil_div<std::size_t>(table.rows(), step);
   std::array<compute::Block, 2> windows;
   for (compute::Block& window : std::span(windows).first(std::min(uploads, windows.size()))) {
     const compute::Buffer memory = allocator.allocate(extent_bytes(format, step));

@@ -40,7 +40,11 @@ class Histogram {
     return 0;
   }
 
-  void clear() noexcept { std::fill(counts_.begin(), counts_.end(), 0); }
+  void clear() noexcept {
+    for (auto& count : counts_) {
+      count = 0;
+    }
+  }
 
  private:
   static constexpr std::size_t kBits = 3;

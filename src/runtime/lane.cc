@@ -49,9 +49,16 @@ PooledLane borrow_lane(compute::Device& device, std::optional<Stream> stream) {
   {
     const std::scoped_lock lock(pool.mutex);
     auto& lanes = pool.waiting[&device];
-    auto chosen = std::ranges::find_if(lanes.rbegin(), lanes.rend(), [&](const auto& lane) {
-      return (stream && lane->stream == stream) || compute::is_done(lane->unfinished);
+    const auto last_that = [&](const auto& holds) {
+      return std::find_if(lanes.rbegin(), lanes.rend(), holds);
+    };
+    // Lanes keep to their streams if they can, so that not all grow to the largest call's scratch.
+    auto chosen = last_that([&](const auto& lane) {
+      return lane->stream == stream && (stream || compute::is_done(lane->unfinished));
     });
+    if (chosen == lanes.rend()) {
+      chosen = last_that([](const auto& lane) { return compute::is_done(lane->unfinished); });
+    }
     if (chosen == lanes.rend() && lanes.size() >= kMostBusyLanes) {
       --chosen;
     }

@@ -1,5 +1,6 @@
 // Every call gives the same answers however the rows are divided among devices and the host.
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <cstddef>
 #include <cstdint>
@@ -23,7 +24,8 @@ class Pieces : public AutoTest {
                          const std::function<void(const Corpus&)>& check) {
     CorpusOptions options{.metric = format.metric, .storage = format.storage};
     const std::string& id = device().id();
-    for (const std::string& devices : {id + "," + id, "cpu," + id + ",cpu"}) {
+    const std::array lists{id + "," + id, "cpu," + id + ",cpu"};
+    for (const std::string& devices : lists) {
       SCOPED_TRACE(devices);
       options.device = devices;
       check(devices.starts_with("cpu,") ? in_batches(rows, options) : Corpus(rows.view(), options));
