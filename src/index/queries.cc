@@ -131,7 +131,10 @@ std::size_t queries_that_fit(const runtime::Call& call, const compute::RowFormat
                              std::size_t count, std::size_t other_bytes_per_query) {
   const std::size_t each = encoded_bytes(format) + other_bytes_per_query;
   const std::size_t wanted = std::min(count, runtime::kStepBytes / each) * each;
-  const std::size_t fitting = call.context().workspace.affordable(wanted) / each;
+  // A scan makes a copy of its queries, and a second lane takes as much again.
+  constexpr std::size_t kCopies = 4;
+  const std::size_t fitting =
+      call.context().workspace.affordable(kCopies * wanted) / kCopies / each;
   return fitting > kEfficientBatch && fitting < count ? fitting / kEfficientBatch * kEfficientBatch
                                                       : std::max<std::size_t>(fitting, 1);
 }
