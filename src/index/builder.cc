@@ -137,9 +137,12 @@ bool Builder::add_block(std::size_t wanted) {
   // Only what is built in one go is sure to need no more room.
   const bool is_final = expected_ > added_ && base_rows_ == 0;
   const std::size_t last_rows = stretches_.empty() || is_final ? 0 : stretches_.back().block.rows;
+  // However little a GPU has, the rows that it turns away are not cut into very many blocks.
+  const std::size_t least_limit =
+      options_.leaves_room ? 1 : (base_rows_ + added_ + wanted) / 64 + 1;
   const std::size_t capacity = std::min(
       {growth_capacity(format_, wanted, last_rows, base_rows_ + added_), most_block_rows(format_),
-       std::max<std::size_t>(options_.most_block_bytes / extent_bytes(format_, 1), 1)});
+       std::max(options_.most_block_bytes / extent_bytes(format_, 1), least_limit)});
   const std::size_t bytes = compute::Allocator::rounded(extent_bytes(format_, capacity));
   if (options_.leaves_room && !runtime::make_room(device_, bytes + runtime::headroom(device_))) {
     return false;

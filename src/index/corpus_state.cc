@@ -149,15 +149,14 @@ void CorpusState::move_to_gpu(std::size_t room) const {
   } else {
     const Stretches copies = index::copy_stretches(waiting.first(count), format_, gpu(), never);
     on_gpu = index::make_snapshot(gpu(), format_, joined(stretches_of(before), copies));
-    const bool is_whole = count == waiting.size();
-    replace(Arrangement::managed(
-        on_gpu,
-        is_whole
-            ? nullptr
-            : index::make_snapshot(*on_host->device, format_, joined({}, waiting.subspan(count))),
-        is_whole && index::deserves_mirror(*on_gpu)
-            ? index::copy_snapshot(*on_gpu, *on_host->device, never)
-            : nullptr));
+    SnapshotPtr rest;
+    SnapshotPtr mirror;
+    if (count < waiting.size()) {
+      rest = index::make_snapshot(*on_host->device, format_, joined({}, waiting.subspan(count)));
+    } else if (index::deserves_mirror(*on_gpu)) {
+      mirror = index::copy_snapshot(*on_gpu, *on_host->device, never);
+    }
+    replace(Arrangement::managed(on_gpu, std::move(rest), std::move(mirror)));
   }
   const std::size_t bytes = on_gpu->bytes() - (before ? before->bytes() : 0);
   runtime::routing_counts(gpu()).returned_bytes += bytes;

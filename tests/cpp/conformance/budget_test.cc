@@ -119,6 +119,15 @@ TEST_P(Budget, AGraphThatDoesNotFitIsBuiltOnTheHost) {
   EXPECT_TRUE(has_bits(gather_all(corpus), rows));
 }
 
+TEST_P(Budget, AGpuWithoutMemoryLeavesAllToTheHostInFewBlocks) {
+  const Vectors rows = random().vectors(4'000, kDim);
+  gpu().allocator().budget().set_limit(1);
+  const Corpus corpus(rows.view());
+  EXPECT_EQ(corpus.device(), "cpu");
+  EXPECT_LE(corpus.shards().size(), 64U);
+  EXPECT_EQ(corpus.search(rows.view().slice(3'999, 1)).rows(0, 0), 3'999);
+}
+
 TEST_P(Budget, WhatCanNeverFitPushesNothingOut) {
   index::set_mirror_limit(0);
   const Vectors rows = random().vectors(600, kDim);

@@ -12,7 +12,12 @@
 /// For rare work, which would otherwise take registers from the loop around it.
 #define NEARFIELD_OUT_OF_LINE __device__ __noinline__
 /// Declares a kernel with at most `threads` a block, whose registers leave room for `blocks`.
+#if !defined(__CUDA_ARCH__) || __CUDA_ARCH__ == 800 || __CUDA_ARCH__ == 900
 #define NEARFIELD_KERNEL(threads, blocks) __global__ __launch_bounds__(threads, blocks)
+#else  // Other multiprocessors may have no room for more than 16 blocks.
+#define NEARFIELD_KERNEL(threads, blocks) \
+  __global__ __launch_bounds__(threads, (blocks) < 16 ? (blocks) : 16)
+#endif
 /// Marks a kernel's struct of arguments, which then stays in constant memory.
 #define NEARFIELD_ARGUMENTS __grid_constant__
 #define NEARFIELD_UNROLL _Pragma("unroll")
