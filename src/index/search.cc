@@ -181,11 +181,11 @@ Neighbors Search::run() {
   const double terms = static_cast<double>(count_) * snapshot_.rows() * snapshot_.format().dim;
   const bool is_telling = terms >= kLargeScan && count_ >= kEfficientBatch && output_.is_host() &&
                           strategy_.method == Method::kScan && eligibility_.share() == 1;
-  const auto watch = is_telling ? std::optional(Stopwatch()) : std::nullopt;
+  const Stopwatch watch;
   start();
   Neighbors found = finish();
-  if (watch) {
-    runtime::note_scan(call_.device(), terms, watch->seconds());
+  if (is_telling) {
+    runtime::note_scan(call_.device(), terms, watch.seconds());
   }
   return found;
 }
