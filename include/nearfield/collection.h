@@ -104,6 +104,10 @@ class Collection {
   Collection& operator=(Collection&& other) noexcept;
   ~Collection();
 
+  /// Verifies all of a file's last commit, the graph included, and returns the count of its
+  /// records. Throws kStorageError, naming the damage. It changes nothing, and uses no GPU.
+  static std::size_t check(const std::filesystem::path& path, const CallOptions& options = {});
+
   /// `metadata` is empty, or has an object for each id. Throws kInvalidArgument, naming the row,
   /// for an id that exists or repeats, and for a bad id, vector or object.
   void add(const Strings& ids, const MatrixView& vectors, const Strings& metadata = {},

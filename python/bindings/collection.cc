@@ -116,6 +116,13 @@ void backup(const Self& self, nb::handle path, nb::handle progress, nb::handle t
   without_gil([&] { self->backup(file, options); });
 }
 
+std::size_t check(nb::handle path, nb::handle progress, nb::handle timeout) {
+  Call call(Py_None);
+  const std::filesystem::path file = to_path(path);
+  const CallOptions options = call_options(call, progress, timeout);
+  return without_gil([&] { return Collection::check(file, options); });
+}
+
 /// For a method whose only argument is its CallOptions.
 template <auto kMethod>
 auto long_call(Self& self, nb::handle progress, nb::handle timeout) {
@@ -153,6 +160,8 @@ void bind_collection(nb::module_& module) {
            option("storage"), option("index"), parameter("device") = "auto",
            parameter("read_only") = false, option("progress"), option("timeout"),
            "Open or make a collection. Settings that are left out come from the file.")
+      .def_static("check", check, parameter("path"), nb::kw_only(), option("progress"),
+                  option("timeout"), "Verify all of a file. Return the count of its records.")
       .def("add", add, parameter("ids"), parameter("vectors"), option("metadata"), nb::kw_only(),
            option("progress"), option("timeout"), "Add records whose ids are all new.")
       .def("upsert", upsert, parameter("ids"), parameter("vectors"), option("metadata"),

@@ -222,6 +222,8 @@ class Collection:
         progress: _Progress = None,
         timeout: float | None = None,
     ) -> None: ...
+    @staticmethod
+    def check(path: _Path, *, progress: _Progress = None, timeout: float | None = None) -> int: ...
     def add(
         self,
         ids: _Ids,

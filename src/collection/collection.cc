@@ -6,6 +6,7 @@
 #include "collection/archive.h"
 #include "collection/engine.h"
 #include "collection/reading.h"
+#include "collection/verification.h"
 #include "index/access.h"
 #include "runtime/statistics.h"
 #include "store/files.h"
@@ -27,6 +28,15 @@ Collection::Collection(const std::filesystem::path& path, const CollectionOption
 Collection::Collection(Collection&&) noexcept = default;
 Collection& Collection::operator=(Collection&&) noexcept = default;
 Collection::~Collection() = default;
+
+std::size_t Collection::check(const std::filesystem::path& path, const CallOptions& options) {
+  Cancellation cancellation(options.timeout, options.interrupt);
+  std::size_t records = 0;
+  store::read_database(path, cancellation, [&](const store::Tables& tables) {
+    records = collection::verify(tables, options.progress, cancellation);
+  });
+  return records;
+}
 
 void Collection::add(const Strings& ids, const MatrixView& vectors, const Strings& metadata,
                      const CallOptions& options) {

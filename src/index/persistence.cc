@@ -134,6 +134,12 @@ void save_graph(store::Tables& tables, const Corpus& corpus, Cancellation& cance
                      {graph.memory.host(), graph.memory ? graph.shape.bytes() : 0});
 }
 
+bool has_damaged_graph(const store::Tables& tables, Cancellation& cancellation) {
+  const std::optional<Hnsw>& settings = tables.header().settings.hnsw;
+  return settings && tables.has_graph() &&
+         read_graph(tables, *settings, cancellation).shape.rows == 0;
+}
+
 LoadedRows load_rows(const store::Tables& tables, const Corpus& base,
                      const std::function<void(store::RowTexts)>& take_texts,
                      const Progress& progress, Cancellation& cancellation) {

@@ -26,6 +26,9 @@ void save_rows(store::Tables& tables, const Corpus& corpus,
 /// Replaces the tables' graph with the corpus's, or with none.
 void save_graph(store::Tables& tables, const Corpus& corpus, Cancellation& cancellation);
 
+/// Whether the tables have a graph that loading would discard.
+[[nodiscard]] bool has_damaged_graph(const store::Tables& tables, Cancellation& cancellation);
+
 struct LoadedRows {
   Corpus corpus;
   std::uint32_t saved_graph_rows = 0;  ///< Of the tables' graph, if that was read and was sound.

@@ -187,6 +187,18 @@ void Tables::restart(const Settings& settings) {
   }
 }
 
+void Tables::check_structure() const {
+  Statement check(connection_, "PRAGMA integrity_check(1)");
+  const Bytes bytes = check.step() ? check.bytes(0) : Bytes{};
+  const std::string_view verdict(reinterpret_cast<const char*>(bytes.data()), bytes.size());
+  if (verdict != "ok") {
+    fail_as_damaged(concat("SQLite reports: ", verdict.substr(verdict.rfind('\n') + 1)));
+  }
+  if (!continue_from({.lineage = header_.lineage, .settings = header_.settings})) {
+    fail_as_damaged("its chunks are not those that its header lists");
+  }
+}
+
 bool Tables::continue_from(const Header& earlier) const {
   if (earlier.lineage != header_.lineage || earlier.settings != header_.settings) {
     return false;
@@ -310,6 +322,8 @@ void Tables::write_graph(Bytes description, Bytes lists) {
     put("graph", 1 + offset, lists.subspan(offset, std::min(kChunkBytes, lists.size() - offset)));
   }
 }
+
+bool Tables::has_graph() const { return Statement(connection_, "SELECT 1 FROM graph").step(); }
 
 bool Tables::read_graph(const std::function<std::span<std::byte>(Bytes)>& prepare) const {
   std::span<std::byte> lists;

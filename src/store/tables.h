@@ -63,6 +63,9 @@ class Tables {
   [[nodiscard]] const std::filesystem::path& name() const noexcept { return connection_.name(); }
   [[nodiscard]] const Header& header() const noexcept { return header_; }
 
+  /// Throws unless SQLite finds its pages in order, and the chunks add up to the header's history.
+  void check_structure() const;
+
   /// Whether the tables are what they were under `earlier`, with only rows and deletions added.
   [[nodiscard]] bool continue_from(const Header& earlier) const;
 
@@ -92,6 +95,7 @@ class Tables {
 
   /// Replaces the graph with these parts, joined. Without bytes there is none.
   void write_graph(Bytes description, Bytes lists);
+  [[nodiscard]] bool has_graph() const;
   /// `prepare` gets the description, and returns where the lists go. Returns false if there is no
   /// graph, it is damaged, or `prepare` returns nothing.
   [[nodiscard]] bool read_graph(
