@@ -1,0 +1,1 @@
+"""Users' files of vectors: `reading` streams them in batches, and `writing` makes them."""

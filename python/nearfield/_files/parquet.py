@@ -1,0 +1,92 @@
+"""Parquet."""
+
+import json
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from nearfield._files import cells, columns
+from nearfield._files.batches import SAMPLE_ROWS, Array, Batch, Faults, Options, Source, batch_rows
+from nearfield._files.streams import Input
+from nearfield._optional import require
+
+SETTINGS_KEY = b"nearfield"
+"""Under which an export's schema has the settings of its collection, as JSON."""
+
+_BUFFER_BYTES = 1 << 20
+
+
+def _pyarrow() -> Any:
+    return require("pyarrow", "reading Parquet")
+
+
+def read_parquet(file: Input, options: Options) -> Source:
+    parquet = require("pyarrow.parquet", "reading Parquet")
+    # Without these it reads a whole row group at once, and one group may be the whole file.
+    table = parquet.ParquetFile(file.unpacked_path(), pre_buffer=False, buffer_size=_BUFFER_BYTES)
+    file.stack.enter_context(table)
+    stated = json.loads((table.schema_arrow.metadata or {}).get(SETTINGS_KEY, "{}"))
+    settings = {name: stated[name] for name in ("metric", "storage", "index") if name in stated}
+
+    head = next(table.iter_batches(SAMPLE_ROWS), None)
+    if head is None:
+        return Source(iter([]), settings=settings)
+    sample = map(columns.Column, head.schema.names, map(_to_cells, head.columns))
+    layout = columns.choose(list(sample), options)
+    return Source(_batches(table, layout), reading=layout.describe(), settings=settings)
+
+
+def _batches(table: Any, layout: columns.Layout) -> Iterator[Batch]:
+    stacker = cells.Stacker()
+    used = [column.name for column in (*layout.vector, layout.id, *layout.metadata) if column]
+    dim = max(map(len, layout.vector[0].vectors), default=len(layout.vector))
+    first = 0
+    for part in table.iter_batches(batch_rows(dim), columns=list(dict.fromkeys(used))):
+        faults: Faults = {}
+        vectors = _vectors([part[column.name] for column in layout.vector], stacker, faults)
+        ids = layout.id and cells.to_ids(_to_cells(part[layout.id.name]), faults)
+        others = {column.name: _to_cells(part[column.name]) for column in layout.metadata}
+        metadata = cells.zip_metadata(others, faults)
+        end = first + len(part)
+        yield Batch(
+            vectors, range(first, end), end / table.metadata.num_rows, ids, metadata, faults
+        )
+        first = end
+
+
+def _are_numbers(column: Any) -> bool:
+    types = _pyarrow().types
+    is_numeric = types.is_floating(column.type) or types.is_integer(column.type)
+    return bool(is_numeric) and not column.null_count
+
+
+def _vectors(parts: list[Any], stacker: cells.Stacker, faults: Faults) -> Array:
+    """Cell by cell only if Arrow's memory is not a matrix already."""
+    if len(parts) > 1:
+        if all(map(_are_numbers, parts)):
+            return np.stack([part.to_numpy() for part in parts]).T
+        return stacker.stack(list(zip(*map(_to_cells, parts), strict=True)), faults)
+    column = getattr(parts[0], "storage", parts[0])
+    if hasattr(column, "value_lengths") and not column.null_count:
+        lengths, elements = column.value_lengths().to_numpy(), column.flatten()
+        dim = stacker.dim or int(lengths[0])
+        if dim and (lengths == dim).all() and _are_numbers(elements):
+            stacker.dim = dim
+            matrix: Array = elements.to_numpy().reshape(-1, dim)
+            return matrix
+    return stacker.stack(_to_cells(column), faults)
+
+
+def _to_cells(column: Any) -> list[Any]:
+    pyarrow = _pyarrow()
+    kind = column.type
+    if kind == pyarrow.float32():  # So that 0.1 is found by a filter for 0.1.
+        column = column.cast(pyarrow.string()).cast(pyarrow.float64())
+    elif pyarrow.types.is_timestamp(kind):  # It is in UTC, as a time without a zone is taken to be.
+        column = column.cast(pyarrow.timestamp("us"), safe=False)
+    elif pyarrow.types.is_map(kind):
+        return [pairs and dict(pairs) for pairs in column.to_pylist()]
+    if _are_numbers(column) or kind in (pyarrow.string(), pyarrow.large_string()):
+        return list(column.to_numpy(zero_copy_only=False).tolist())  # Far quicker than to_pylist.
+    return list(column.to_pylist())

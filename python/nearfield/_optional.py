@@ -1,0 +1,17 @@
+"""Libraries that only some features need."""
+
+import importlib
+from typing import Any
+
+from nearfield._errors import Error
+
+
+def require(module: str, purpose: str) -> Any:
+    """Import a module, or raise an Error that says how to get it."""
+    package = module.partition(".")[0]
+    try:
+        return importlib.import_module(module)
+    except ImportError as error:
+        is_absent = (error.name or "").partition(".")[0] == package
+        cause = "" if is_absent else f", which does not load ({error})"
+        raise Error(f"{purpose} needs {package}{cause}: pip install {package}") from error
