@@ -1,0 +1,242 @@
+"""The commands and their options."""
+
+import argparse
+import codecs
+import json
+import re
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, NoReturn
+
+import nearfield as nf
+from nearfield._cli.output import harmless
+
+METRICS = ("cosine", "dot", "euclidean")
+STORAGES = ("f32", "f16")
+INDEXES = ("flat", "hnsw")
+
+_EXAMPLE = """\
+example:
+  nearfield import papers.nf embeddings.parquet
+  nearfield search papers.nf --id 42 -k 5 --where '{"year": {"$gte": 2020}}'"""
+_FORMATS = (
+    ".npy, .npz, .parquet, .jsonl, .csv, .tsv, .txt (GloVe, word2vec), .hdf5, .safetensors, "
+    ".fvecs, .bvecs, .fbin and their kin; also with .gz"
+)
+
+
+class _Parser(argparse.ArgumentParser):
+    def __init__(self, **options: Any) -> None:
+        # A script that abbreviates an option would break when a similar one is added.
+        super().__init__(allow_abbrev=False, **options)
+
+    def error(self, message: str) -> NoReturn:
+        super().error(harmless(message))
+
+
+def parse(arguments: Sequence[str]) -> argparse.Namespace:
+    """The result's `run` names the command's module and function."""
+    options = _make_parser().parse_args(_join_vector(arguments))
+    if "ids" in options and not options.ids and options.where is None:
+        options.parser.error("give ids, --where, or both")
+    return options
+
+
+def _join_vector(arguments: Sequence[str]) -> list[str]:
+    """argparse would take the value in `--vector -0.1,0.2` for an option."""
+    joined: list[str] = []
+    for argument in arguments:
+        if joined[-1:] == ["--vector"] and re.match(r"-[\d.]", argument):
+            joined[-1] += f"={argument}"
+        else:
+            joined.append(argument)
+    return joined
+
+
+def _make_parser() -> _Parser:
+    parser = _Parser(
+        prog="nearfield",
+        description="Vector search on a GPU or a CPU, in one file.",
+        epilog=_EXAMPLE,
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    parser.add_argument("--version", action="version", version=f"nearfield {nf.__version__}")
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+
+    def add(name: str, run: str, summary: str, *, has_file: bool = True) -> _Parser:
+        command = commands.add_parser(name, help=summary, description=summary)
+        command.set_defaults(run=run, parser=command)
+        if has_file:
+            command.add_argument("file", type=Path, metavar="FILE.nf", help="the collection")
+        return command
+
+    command = add("import", "importing:run", "add or replace records from files of vectors")
+    command.add_argument("inputs", type=Path, nargs="+", metavar="INPUT", help=_FORMATS)
+    _add_reading(command)
+    command.add_argument(
+        "--columns",
+        type=lambda text: [name for name in text.split(",") if name],
+        metavar="C,...",
+        help="the only columns to keep as metadata; if they are numbers and no other column has "
+        "the vector, its elements",
+    )
+    command.add_argument("--skip-bad", action="store_true", help="report bad rows, and go on")
+    for name, choices in (("metric", METRICS), ("storage", STORAGES), ("index", INDEXES)):
+        _add_choice(command, f"--{name}", choices, f"of a new collection (default: {choices[0]})")
+    _add_device(command)
+
+    command = add("search", "querying:search", "find the nearest records")
+    query = command.add_mutually_exclusive_group(required=True)
+    query.add_argument("--id", help="a record, which is left out of its own results")
+    query.add_argument("--vector", type=_vector, help='numbers, as in "0.1,0.2"')
+    query.add_argument("--queries", type=Path, metavar="INPUT", help="a file, as import reads it")
+    _add_k(command)
+    _add_where(command)
+    command.add_argument("--ef", type=_count, metavar="N", help="more is slower and misses less")
+    command.add_argument("--exact", action="store_true", help="scan, even if there is a graph")
+    _add_reading(command)
+    _add_device(command)
+    _add_json(command)
+
+    command = add("get", "querying:get", "show records")
+    _add_selection(command)
+    _add_json(command)
+
+    command = add("delete", "querying:delete", "delete records")
+    _add_selection(command)
+    _add_device(command)
+
+    command = add("export", "upkeep:export", "write the records to a file that import reads")
+    command.add_argument("output", type=Path, metavar="OUTPUT", help=".parquet, .jsonl or .npy")
+    _add_where(command)
+
+    _add_json(add("info", "upkeep:info", "show a collection's settings and size"))
+    add("check", "upkeep:check", "verify all of a collection's file")
+    _add_device(add("compact", "upkeep:compact", "free the space of deleted records"))
+
+    command = add("index", "upkeep:set_index", "change a collection's index")
+    _add_choice(command, "index", INDEXES, "exact, or a graph")
+    _add_device(command)
+
+    command = add("bench", "bench:run", "find the best settings for your vectors", has_file=False)
+    command.add_argument(
+        "input",
+        type=Path,
+        nargs="?",
+        metavar="INPUT",
+        help="a collection, or a file as import reads it (default: Fashion-MNIST)",
+    )
+    command.add_argument(
+        "--queries", type=Path, metavar="INPUT", help="default: rows that are held out"
+    )
+    _add_k(command)
+    _add_choice(command, "--metric", METRICS, "default: the file's, or cosine")
+    command.add_argument(
+        "--recall", type=_share, default=0.95, metavar="R", help="the least wanted (default: 0.95)"
+    )
+    command.add_argument("--rows", type=_count, metavar="N", help="use only the first N")
+    command.add_argument(
+        "--batch", type=_count, metavar="N", help="queries in each call (default: all)"
+    )
+    _add_reading(command)
+    command.add_argument("--device", metavar="D", help="default: each in turn")
+    _add_picture(command, "--plot", "nearfield-bench.png")
+    _add_json(command)
+
+    command = add("demo", "demo:run", "show the whole product on Fashion-MNIST", has_file=False)
+    _add_picture(command, "--picture", "nearfield-demo.png")
+
+    _add_json(add("devices", "devices:run", "list the usable devices, best first", has_file=False))
+    return parser
+
+
+def _add_reading(command: _Parser) -> None:
+    group = command.add_argument_group("for a file whose reading is in doubt")
+    group.add_argument("--id-column", metavar="C", help="'' numbers the rows")
+    group.add_argument("--vector-column", metavar="C", help="one column, A,B,C or FIRST:LAST")
+    group.add_argument("--encoding", type=_encoding, metavar="E", help="default: UTF-8")
+
+
+def _add_choice(command: _Parser, name: str, choices: Sequence[str], summary: str) -> None:
+    command.add_argument(name, type=str.lower, choices=choices, help=summary)
+
+
+def _add_selection(command: _Parser) -> None:
+    command.add_argument("ids", nargs="*", default=[], metavar="ID")
+    _add_where(command)
+
+
+def _add_where(command: _Parser) -> None:
+    command.add_argument("--where", type=_filter, metavar="JSON", help="a filter on the metadata")
+
+
+def _add_k(command: _Parser) -> None:
+    command.add_argument("-k", type=_count, default=10, metavar="N", help="results (default: 10)")
+
+
+def _add_device(command: _Parser) -> None:
+    command.add_argument(
+        "--device", default="auto", metavar="D", help="default: NEARFIELD_DEVICE, or auto"
+    )
+
+
+def _add_json(command: _Parser) -> None:
+    command.add_argument("--json", action="store_true", help="print a JSON object on each line")
+
+
+def _add_picture(command: _Parser, name: str, default: str) -> None:
+    command.add_argument(
+        name, type=_picture, default=default, metavar="FILE", help=f"default: {default}"
+    )
+
+
+def _picture(text: str) -> Path:
+    if Path(text).suffix.lower() not in (".png", ".svg", ".pdf"):
+        raise argparse.ArgumentTypeError("its name must end in .png, .svg or .pdf")
+    return Path(text)
+
+
+def _count(text: str) -> int:
+    if not re.fullmatch(r"[0-9]{1,18}", text) or not int(text):
+        raise argparse.ArgumentTypeError(f"{text!r} is not a whole number from 1")
+    return int(text)
+
+
+def _share(text: str) -> float:
+    if not re.fullmatch(r"0?\.[0-9]+|1(\.0*)?", text):
+        raise argparse.ArgumentTypeError(f"{text!r} is not a number from 0 to 1")
+    return float(text)
+
+
+def _encoding(text: str) -> str:
+    try:
+        "".encode(text)
+    except LookupError:
+        raise argparse.ArgumentTypeError(f"{text!r} is not the name of an encoding") from None
+    return codecs.lookup(text).name
+
+
+def _vector(text: str) -> object:
+    from nearfield._files.cells import to_vector  # noqa: PLC0415
+
+    try:
+        return to_vector(text)
+    except ValueError as error:
+        raise argparse.ArgumentTypeError(f"it {error}") from None
+
+
+def _filter(text: str) -> object:
+    def without_repeats(members: list[tuple[str, object]]) -> dict[str, object]:
+        if len(dict(members)) < len(members):
+            raise argparse.ArgumentTypeError("it repeats a key, so a condition would be lost")
+        return dict(members)
+
+    try:
+        value = json.loads(text, object_pairs_hook=without_repeats)
+    except (RecursionError, ValueError) as error:
+        cause = f"it is not JSON ({error})"
+    else:
+        if isinstance(value, dict):
+            return value
+        cause = "it is not an object"
+    raise argparse.ArgumentTypeError(f"""{cause}; write it as in '{{"year": {{"$gte": 2020}}}}'""")

@@ -1,0 +1,182 @@
+"""nearfield bench: recall against speed on the user's own vectors, and the setting to use."""
+
+from argparse import Namespace
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack
+from dataclasses import asdict, replace
+from functools import partial
+from itertools import groupby, islice
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+import nearfield as nf
+from nearfield import _fashion_mnist
+from nearfield._cli import pictures
+from nearfield._cli.arguments import STORAGES
+from nearfield._cli.inputs import blaming_rows, check_dim, open_existing, reading_options
+from nearfield._cli.output import in_units, progress, say, say_json, say_table, warn
+from nearfield._cli.trials import Trial, Workload, choose
+from nearfield._files.batches import MOST_BATCH_ROWS, Array, Batch, Options, Source
+from nearfield._files.reading import is_readable, open_source
+
+_MOST_QUERIES = 1000
+
+
+def run(options: Namespace) -> None:
+    devices = [device.id for device in nf.devices()]
+    if options.device:
+        devices = [nf.Corpus([[1]], device=options.device).device]
+    metric, rows, queries = _load(options)
+    exact = nf.Corpus.from_batches(rows, metric=metric, device="cpu")
+    work = Workload(exact, rows, queries, options.k, options.batch or len(queries))
+    title = (
+        f"{len(exact):,} rows of {exact.dim} dimensions, {metric}; "
+        f"{len(queries):,} queries, {work.batch:,} in each call"
+    )
+    if not options.json:
+        say(title)
+        say()
+
+    trials: list[Trial] = []
+    for device in devices:
+        for storage in STORAGES:
+            try:
+                with progress() as bar:
+                    trials.extend(work.trials(device, storage, options.recall, bar))
+            except (nf.DeviceError, nf.InvalidArgument, nf.OutOfMemory) as error:
+                warn(f"{storage} on {device} is left out: {error}")
+    if not trials:
+        raise nf.Error("no setting could be tried")
+    best = choose(trials, options.recall)
+
+    is_drawn = pictures.draw(options.plot, (7, 4.5), partial(_plot, trials, best, title, work.k))
+    if options.json:
+        for trial in trials:
+            say_json(asdict(trial) | {"metric": metric, "chosen": trial is best})
+        return
+    _tabulate(trials, best, work.k)
+    say()
+    if is_drawn:
+        say(f"Plot: {options.plot}")
+    _advise(best, metric, options.recall)
+
+
+def _load(options: Namespace) -> tuple[str, list[Array], Array]:
+    """The metric, the rows in blocks, and the queries."""
+    reading = reading_options(options)
+    if options.input is None:
+        data = _fashion_mnist.load()
+        warn(f"no file was named, so this is {_fashion_mnist.CREDIT}")
+        metric, rows = options.metric or "euclidean", [data.train_images[: options.rows]]
+    else:
+        metric, rows = _read(
+            options.input, replace(reading, columns=()), options.metric, options.rows
+        )
+    if options.queries:
+        asking = replace(reading, for_queries=True)
+        _, blocks = _read(options.queries, asking, metric, _MOST_QUERIES, rows[0].shape[1])
+        queries = np.concatenate(blocks)
+    else:
+        queries = _hold_out(rows)
+    return metric, rows, np.ascontiguousarray(queries, np.float32)
+
+
+def _read(
+    path: Path, reading: Options, metric: str | None, most: int | None, dim: int | None = None
+) -> tuple[str, list[Array]]:
+    blocks: list[Array] = []
+    count = 0
+    with ExitStack() as stack:
+        if is_readable(path):
+            source = stack.enter_context(open_source(path, reading))
+        else:
+            collection = stack.enter_context(open_existing(path))
+            source = Source(_batches_of(collection), settings={"metric": collection.info().metric})
+        metric = metric or source.settings.get("metric", "cosine")
+        bar = stack.enter_context(progress())
+        for whole in source.batches:
+            batch = next(whole.split(most - count if most else len(whole)))
+            check_dim(path, batch, dim, "the file of rows")
+            with blaming_rows(path, source, batch):
+                checked = nf.Corpus(batch.vectors, metric=metric, device="cpu")
+            blocks.append(checked.gather(np.arange(len(batch))))
+            count += len(batch)
+            bar.show("read", int(100 * batch.done), f"{count:,} rows")
+            if count == most:
+                break
+    if not count:
+        raise nf.InvalidArgument(f"{path} has no rows")
+    return metric, blocks
+
+
+def _batches_of(collection: nf.Collection) -> Iterator[Batch]:
+    records, first = collection.records(), 0
+    while vectors := [record.vector for record in islice(records, MOST_BATCH_ROWS)]:
+        end = first + len(vectors)
+        yield Batch(np.array(vectors), range(first, end), end / len(collection))
+        first = end
+
+
+def _hold_out(blocks: list[Array]) -> Array:
+    """Takes queries from all over the rows. One that stayed among them would be too easy."""
+    total = sum(map(len, blocks))
+    if total < 2:
+        raise nf.InvalidArgument("one row is too few to take a query from; pass --queries")
+    is_query = np.zeros(total, bool)
+    count = min(_MOST_QUERIES, max(total // 10, 1))
+    is_query[np.random.default_rng(0).choice(total, count, replace=False)] = True
+    queries = []
+    for at, taken in enumerate(np.split(is_query, np.cumsum(list(map(len, blocks)))[:-1])):
+        queries.append(blocks[at][taken])
+        blocks[at] = blocks[at][~taken]
+    return np.concatenate(queries)
+
+
+def _tabulate(trials: Sequence[Trial], best: Trial, k: int) -> None:
+    numbers = ("ef", f"recall@{k}", "queries/s", "build", "memory")
+    rows = [
+        (
+            trial.device,
+            trial.storage,
+            trial.index,
+            str(trial.ef or ""),
+            f"{trial.recall:.4f}",
+            f"{trial.queries_per_second:,.0f}",
+            f"{trial.build_seconds:.2f} s",
+            in_units(trial.memory_bytes),
+            "<- use this" if trial is best else "",
+        )
+        for trial in trials
+    ]
+    say_table(("device", "storage", "index", *numbers, ""), rows, right=numbers)
+
+
+def _plot(trials: Sequence[Trial], best: Trial, title: str, k: int, figure: Any) -> None:
+    axes = figure.subplots()
+    for name, group in groupby(trials, lambda one: f"{one.device} {one.storage} {one.index}"):
+        points = list(group)
+        axes.semilogy(
+            [trial.recall for trial in points],
+            [trial.queries_per_second for trial in points],
+            "o-" if points[0].ef else "s",
+            label=name,
+        )
+    axes.semilogy(best.recall, best.queries_per_second, "ko", ms=14, mfc="none", label="use this")
+    axes.set(xlabel=f"recall@{k}", ylabel="queries a second")
+    axes.set_title(title, fontsize="medium")
+    axes.grid(alpha=0.3, which="both")
+    axes.legend()
+
+
+def _advise(best: Trial, metric: str, wanted: float) -> None:
+    say(
+        f"For a recall of at least {wanted:g}, use {best.storage} and {best.index} on {best.device}: "
+        f"recall {best.recall:.4f} at {best.queries_per_second:,.0f} queries a second."
+    )
+    settings = f"--metric {metric} --storage {best.storage} --index {best.index}"
+    say(f"  nearfield import FILE.nf INPUT {settings}")
+    say(
+        f"  nearfield search FILE.nf ... --device {best.device}{f' --ef {best.ef}' if best.ef else ''}"
+    )

@@ -1,0 +1,73 @@
+"""nearfield info, check, compact, index and export: the commands for a collection as a whole."""
+
+import shlex
+from argparse import Namespace
+
+import nearfield as nf
+from nearfield._cli.inputs import open_existing
+from nearfield._cli.output import counted, in_units, progress, say, say_fields, say_json
+from nearfield._files.reading import extension_of
+from nearfield._files.writing import write_records, writer_for
+
+
+def info(options: Namespace) -> None:
+    with open_existing(options.file) as collection:
+        found = collection.info()
+    names = ("records", "deleted", "dim", "metric", "storage", "index")
+    fields = {"path": str(found.path)} | {name: getattr(found, name) for name in names}
+    graph = ("m", "ef_construction", "ef_search", "seed")
+    hnsw = found.hnsw and {name: getattr(found.hnsw, name) for name in graph}
+    if options.json:
+        say_json(fields | {"hnsw": hnsw, "file_bytes": found.file_bytes})
+        return
+    if hnsw:
+        fields["index"] += f" ({', '.join(f'{name}={value}' for name, value in hnsw.items())})"
+    fields["records"] = f"{found.records:,}"
+    fields["deleted"] = f"{found.deleted:,}, until it is compacted" if found.deleted else None
+    say_fields(fields | {"size": in_units(found.file_bytes)})
+
+
+def check(options: Namespace) -> None:
+    with progress() as bar:
+        records = nf.Collection.check(options.file, progress=bar)
+    say(f"{options.file} is sound, and has {counted(records, 'record')}.")
+
+
+def compact(options: Namespace) -> None:
+    with open_existing(options.file, device=options.device, read_only=False) as collection:
+        before = collection.info()
+        with progress() as bar:
+            collection.compact(progress=bar)
+    say(
+        f"Removed {counted(before.deleted, 'deleted row')}. {options.file} went from "
+        f"{in_units(before.file_bytes)} to {in_units(options.file.stat().st_size)}."
+    )
+
+
+def set_index(options: Namespace) -> None:
+    with open_existing(options.file, device=options.device, read_only=False) as collection:
+        if collection.info().index != options.index:
+            with progress() as bar:
+                collection.set_index(options.index, progress=bar)
+    say(f"{options.file} has the index {options.index}.")
+
+
+def export(options: Namespace) -> None:
+    writer_for(options.output)
+    with open_existing(options.file) as collection, progress() as bar:
+        if options.output.exists() and options.output.samefile(options.file):
+            raise nf.InvalidArgument(f"{options.output} is the collection itself")
+        found, count = collection.info(), collection.count(options.where)
+        records = collection.records(options.where)
+        paths = write_records(
+            options.output, found, records, count, lambda done: bar("export", done, count)
+        )
+    say(f"Exported {counted(count, 'record')} to {' and '.join(map(str, paths))}.")
+    usual = nf.Collection(device="cpu").info()
+    flags = [
+        f"--{name}={getattr(found, name)}"
+        for name in ("metric", "storage", "index")
+        if getattr(found, name) != getattr(usual, name)
+    ]
+    if flags and extension_of(options.output) != ".parquet":
+        say(f"The format has no room for settings: import it with {shlex.join(flags)}")
