@@ -1,12 +1,15 @@
 """What the package makes public, and that its stub tells the truth."""
 
 import ast
+import pkgutil
 from pathlib import Path
 
 import nearfield as nf
 from nearfield import _core
+from support import run_script
 
 PACKAGE = Path(nf.__file__).parent
+MODULES = {"langchain"}
 
 
 def public(names):
@@ -52,8 +55,14 @@ def test_the_stub_matches_the_bindings():
 
 
 def test_nothing_is_public_by_accident():
-    assert public(vars(nf)) == public(nf.__all__)
-    assert public(path.name for path in PACKAGE.glob("*.py")) == set()
+    assert public(vars(nf)) - MODULES == public(nf.__all__)
+    assert public(module.name for module in pkgutil.iter_modules([str(PACKAGE)])) == MODULES
+
+
+def test_importing_the_package_imports_no_integration():
+    loaded = run_script("import sys; print(*sys.modules)")
+    assert "nearfield" in loaded
+    assert [name for name in loaded if "langchain" in name] == []
 
 
 def test_classes_belong_to_the_package():
