@@ -26,9 +26,7 @@ set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 
-find_package(Threads REQUIRED)
-# CMake renamed this target, and a user of the installed package may have either version.
-set(nearfield_sqlite "$<IF:$<TARGET_EXISTS:SQLite3::SQLite3>,SQLite3::SQLite3,SQLite::SQLite3>")
+include(cmake/Dependencies.cmake)
 include(cmake/Layers.cmake)
 if(NEARFIELD_CUDA)
   include(cmake/Cuda.cmake)

@@ -10,6 +10,8 @@ install(TARGETS nearfield EXPORT nearfieldTargets
   ARCHIVE COMPONENT development
   INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
 install(DIRECTORY ${PROJECT_SOURCE_DIR}/include/nearfield TYPE INCLUDE COMPONENT development)
+install(FILES ${PROJECT_SOURCE_DIR}/LICENSE ${PROJECT_SOURCE_DIR}/NOTICE
+  TYPE DOC COMPONENT development)
 install(EXPORT nearfieldTargets NAMESPACE nearfield::
   DESTINATION ${nearfield_package_dir} COMPONENT development)
 
@@ -29,11 +31,12 @@ if(NEARFIELD_BUILD_EXAMPLES)
   add_test(NAME package.ServesAnOutsideProject
     COMMAND ${CMAKE_COMMAND}
       -Dbuild_dir=${PROJECT_BINARY_DIR}
-      -Dproject_dir=${PROJECT_SOURCE_DIR}/examples
+      -Dsource_dir=${PROJECT_SOURCE_DIR}
       -Dconfig=$<CONFIG>
       -Dgenerator=${CMAKE_GENERATOR}
       -Dcompiler=${CMAKE_CXX_COMPILER}
       -Dflags=${CMAKE_CXX_FLAGS}
       -Dhwy_dir=${hwy_DIR}
+      -Dsimdjson_dir=${simdjson_DIR}
       -P ${CMAKE_CURRENT_LIST_DIR}/TestPackage.cmake)
 endif()

@@ -1,0 +1,43 @@
+# Finds the system's libraries, and names all that are missing in one message: under pip, that
+# message is what a user has to go on.
+
+set(nearfield_missing_names "")
+set(nearfield_missing_packages "")
+
+macro(nearfield_require found name debian_package)
+  if(NOT ${found})
+    list(APPEND nearfield_missing_names "${name}")
+    list(APPEND nearfield_missing_packages ${debian_package})
+  endif()
+endmacro()
+
+find_package(Threads REQUIRED)
+
+find_package(hwy 1.0 CONFIG QUIET)
+nearfield_require(hwy_FOUND "Highway 1.0 or later" libhwy-dev)
+
+find_package(simdjson CONFIG QUIET)
+nearfield_require(simdjson_FOUND simdjson libsimdjson-dev)
+
+find_package(SQLite3 3.31 QUIET)
+nearfield_require(SQLite3_FOUND "SQLite 3.31 or later" libsqlite3-dev)
+# CMake renamed this target, and a user of the installed package may have either version.
+set(nearfield_sqlite "$<IF:$<TARGET_EXISTS:SQLite3::SQLite3>,SQLite3::SQLite3,SQLite::SQLite3>")
+
+find_path(NEARFIELD_XXHASH_INCLUDE_DIR xxhash.h)
+nearfield_require(NEARFIELD_XXHASH_INCLUDE_DIR xxHash libxxhash-dev)
+
+if(NEARFIELD_BUILD_PYTHON)
+  find_package(Python 3.10 QUIET COMPONENTS Interpreter Development.Module)
+  nearfield_require(Python_FOUND "Python 3.10 or later" python3-dev)
+endif()
+
+if(nearfield_missing_packages)
+  list(JOIN nearfield_missing_names ", " nearfield_missing_names)
+  list(JOIN nearfield_missing_packages " " nearfield_missing_packages)
+  message(FATAL_ERROR
+    "nearfield needs the development files of: ${nearfield_missing_names}.\n"
+    "On Debian or Ubuntu:\n"
+    "  sudo apt-get install ${nearfield_missing_packages}\n"
+    "If they are installed in an unusual place, add it to CMAKE_PREFIX_PATH.")
+endif()
