@@ -7,6 +7,7 @@ import pytest
 from hypothesis import settings
 
 import nearfield as nf
+from nearfield import _fashion_mnist
 from support import ROWS
 
 DEVICES = [name.strip() for name in os.environ.get("NEARFIELD_TEST_DEVICES", "cpu").split(",")]
@@ -67,3 +68,24 @@ def gpu_corpus(gpu):
 def upload(torch, gpu):
     """Copies values into a PyTorch tensor on the GPU."""
     return lambda values: torch.tensor(np.array(values), device=gpu)
+
+
+@pytest.fixture
+def folder(tmp_path, monkeypatch):
+    """An empty current folder."""
+    monkeypatch.chdir(tmp_path)
+    return tmp_path
+
+
+@pytest.fixture
+def small_batches(monkeypatch):
+    """Files are read and written four rows at a time."""
+    monkeypatch.setattr("nearfield._files.batches._BATCH_ROWS", 4)
+
+
+@pytest.fixture
+def fashion_mnist():
+    """Skips rather than lets a command download."""
+    where = _fashion_mnist._folder()
+    if not all((where / file.name).exists() for file in _fashion_mnist._FILES):
+        pytest.skip(f"Fashion-MNIST is not in {where}")

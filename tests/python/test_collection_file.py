@@ -177,7 +177,7 @@ def test_a_graph_is_opened_as_saved_or_built_again_if_damaged(path):
 def test_a_file_that_cannot_be_used_is_named_and_left_alone(path, sql, message):
     alter(path, sql)
     before = path.read_bytes()
-    for call in (nf.Collection, nf.Corpus.load):
+    for call in (nf.Collection, nf.Corpus.load, nf.Collection.check):
         with pytest.raises(nf.StorageError, match=f"papers.nf.* {message}"):
             call(path)
     assert (path.read_bytes(), list(path.parent.iterdir())) == (before, [path])

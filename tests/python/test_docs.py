@@ -11,6 +11,8 @@ import pytest
 import manual
 from support import run_python
 
+pytestmark = pytest.mark.usefixtures("folder")
+
 PAGES = manual.pages()
 BLOCKS = [block for page in PAGES for block in manual.blocks(page)]
 SCRIPTS = [block for block in BLOCKS if block.language in {"python", "console"}]
@@ -33,11 +35,6 @@ endforeach()
 
 def for_each_page(pages):
     return pytest.mark.parametrize("page", sorted(set(pages)), ids=lambda page: page.name)
-
-
-@pytest.fixture(autouse=True)
-def scratch(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
 
 
 def run_page(page, *options, device="cpu"):

@@ -47,8 +47,7 @@ BREAD = "Knead the dough, let it rise overnight and bake it in a hot oven. " * 2
 
 
 @pytest.fixture
-def notes(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
+def notes(folder):
     Path("sentence_transformers.py").write_text(STAND_IN)
     Path("notes/recipes").mkdir(parents=True)
     Path("notes/recipes/supper.md").write_bytes(f"# Supper\n\n{SOUP}\n\n{BREAD}\n".encode())

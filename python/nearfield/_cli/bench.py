@@ -18,7 +18,7 @@ from nearfield._cli.arguments import STORAGES
 from nearfield._cli.inputs import blaming_rows, check_dim, open_existing, reading_options
 from nearfield._cli.output import in_units, progress, say, say_json, say_table, warn
 from nearfield._cli.trials import Trial, Workload, choose
-from nearfield._files.batches import MOST_BATCH_ROWS, Array, Batch, Options, Source
+from nearfield._files.batches import Array, Batch, Options, Source, batch_rows
 from nearfield._files.reading import is_readable, open_source
 
 _MOST_QUERIES = 1000
@@ -112,8 +112,8 @@ def _read(
 
 
 def _batches_of(collection: nf.Collection) -> Iterator[Batch]:
-    records, first = collection.records(), 0
-    while vectors := [record.vector for record in islice(records, MOST_BATCH_ROWS)]:
+    records, rows, first = collection.records(), batch_rows(collection.info().dim or 1), 0
+    while vectors := [record.vector for record in islice(records, rows)]:
         end = first + len(vectors)
         yield Batch(np.array(vectors), range(first, end), end / len(collection))
         first = end

@@ -14,12 +14,12 @@ Faults = dict[int, str]
 SAMPLE_ROWS = 200
 """How many rows are looked at to tell what the columns are."""
 
-MOST_BATCH_ROWS = 20_000
+_BATCH_ROWS = 20_000
 _BATCH_ELEMENTS = 1 << 22
 
 
 def batch_rows(dim: int) -> int:
-    return max(1, min(MOST_BATCH_ROWS, _BATCH_ELEMENTS // max(dim, 1)))
+    return max(1, min(_BATCH_ROWS, _BATCH_ELEMENTS // max(dim, 1)))
 
 
 class UnreadableError(Exception):

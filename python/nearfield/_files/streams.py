@@ -13,7 +13,7 @@ from itertools import chain
 from pathlib import Path
 from typing import IO, TypeVar, cast
 
-from nearfield._files.batches import MOST_BATCH_ROWS, UnreadableError
+from nearfield._files.batches import UnreadableError, batch_rows
 
 Line = tuple[int, str]
 """Its number and its text."""
@@ -87,9 +87,9 @@ def check_decoded(text: str) -> None:
         )
 
 
-def in_groups(items: Iterable[_Item], most: int = MOST_BATCH_ROWS) -> Iterator[list[_Item]]:
+def in_groups(items: Iterable[_Item], most: int | None = None) -> Iterator[list[_Item]]:
     """Lines, or tuples that begin as they do, in lists that take little memory."""
-    group, characters = [], 0
+    group, characters, most = [], 0, most or batch_rows(1)
     for item in items:
         group.append(item)
         characters += len(cast(str, item[1]))
