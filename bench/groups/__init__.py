@@ -1,6 +1,7 @@
 """Every group, in the order that they run. The GPU groups' targets are for an H100."""
 
 from bench.groups import (
+    command,
     cpu,
     exact,
     filters,
@@ -36,4 +37,5 @@ GROUPS = (
     filters.FILTERS,
     writes.WRITES,
     stores.STORES,
+    command.COMMAND,
 )

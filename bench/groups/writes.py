@@ -35,7 +35,7 @@ class Batch(NamedTuple):
     metadata: list[dict[str, Any]]
 
 
-def _batches(context: Context, records: int) -> Iterator[Batch]:
+def make_batches(context: Context, records: int) -> Iterator[Batch]:
     """New ids each time. The vectors have few dimensions of their own, like real ones."""
     random, records = np.random.default_rng(ROW_SEED), context.rows(records)
     basis = random.standard_normal((8, DIM), dtype=np.float32)
@@ -60,7 +60,7 @@ def _memory(collection: nf.Collection) -> int:
 
 def upserts_in_memory(context: Context) -> Measured:
     collection = nf.Collection(device=context.device_or_cpu)
-    seconds = sum(_seconds_to_upsert(collection, batch) for batch in _batches(context, 10**6))
+    seconds = sum(_seconds_to_upsert(collection, batch) for batch in make_batches(context, 10**6))
     goal = Comparison("500k records a second", Timing(len(collection) / 500_000), min_speed=1)
     return Measured(Timing(seconds), comparisons=[goal])
 
@@ -87,7 +87,7 @@ def upserts_on_file(context: Context) -> Measured:
 
             return time_once(insert)[1].seconds
 
-        for batch in _batches(context, 300_000):
+        for batch in make_batches(context, 300_000):
             ours += _seconds_to_upsert(collection, batch)
             theirs += seconds_to_insert(batch)
     return Measured(Timing(ours), comparisons=[Comparison("SQLite", Timing(theirs), min_speed=0.5)])
@@ -104,7 +104,7 @@ def opening(context: Context) -> Measured:
     """The file is in the system's cache, and the plain read keeps none of it."""
     path, device = context.new_path(), context.device_or_cpu
     with nf.Collection(path, device=device) as collection:
-        for batch in _batches(context, 10**6):
+        for batch in make_batches(context, 10**6):
             collection.add(*batch)
         collection.set_index(nf.Hnsw(ef_construction=24))
     del collection
@@ -172,7 +172,7 @@ def scaling(on_file: bool) -> Case:
             return nf.Collection(path, device=context.device_or_cpu)
 
         large, small, large_seconds, small_seconds = start(), start(), 0.0, 0.0
-        for batch in _batches(context, 10**6):
+        for batch in make_batches(context, 10**6):
             small = start() if len(small) >= 10**5 else small
             large_seconds += _seconds_to_upsert(large, batch)
             small_seconds += _seconds_to_upsert(small, batch) / 10

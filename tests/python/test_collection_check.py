@@ -83,7 +83,7 @@ def test_damage_to_sqlites_own_pages_is_found(path):
     data[PAGE : PAGE + 40] = b"\5" * 40  # The map of the pages' parents, which no read uses.
     path.write_bytes(data)
     assert len(nf.Collection(path, read_only=True)) == 298
-    with pytest.raises(nf.StorageError, match="damaged.*SQLite"):
+    with pytest.raises(nf.StorageError, match=r"damaged.*SQLite"):
         nf.Collection.check(path)
 
 

@@ -1,4 +1,4 @@
-"""Tables as people save them give the same records as clean ones, or a message that says why not."""
+"""Tables as people save them give the same records as clean ones, or a message on why not."""
 
 import csv
 import io

@@ -36,7 +36,10 @@ class _Parser(argparse.ArgumentParser):
 
 def parse(arguments: Sequence[str]) -> argparse.Namespace:
     """The result's `run` names the command's module and function."""
-    options = _make_parser().parse_args(_join_vector(arguments))
+    parser, arguments = _make_parser(), _join_vector(arguments)
+    options, left_over = parser.parse_known_args(arguments)
+    if left_over:  # Ids or inputs may follow an option, which only a command's own parser allows.
+        options = options.parser.parse_intermixed_args(arguments[1:])
     if "ids" in options and not options.ids and options.where is None:
         options.parser.error("give ids, --where, or both")
     return options

@@ -42,11 +42,7 @@ def run(options: Namespace) -> None:
     trials: list[Trial] = []
     for device in devices:
         for storage in STORAGES:
-            try:
-                with progress() as bar:
-                    trials.extend(work.trials(device, storage, options.recall, bar))
-            except (nf.DeviceError, nf.InvalidArgument, nf.OutOfMemory) as error:
-                warn(f"{storage} on {device} is left out: {error}")
+            trials.extend(_try(work, device, storage, options.recall))
     if not trials:
         raise nf.Error("no setting could be tried")
     best = choose(trials, options.recall)
@@ -61,6 +57,14 @@ def run(options: Namespace) -> None:
     if is_drawn:
         say(f"Plot: {options.plot}")
     _advise(best, metric, options.recall)
+
+
+def _try(work: Workload, device: str, storage: str, wanted: float) -> Iterator[Trial]:
+    try:
+        with progress() as bar:
+            yield from work.trials(device, storage, wanted, bar)
+    except (nf.DeviceError, nf.InvalidArgument, nf.OutOfMemory) as error:
+        warn(f"{storage} on {device} is left out: {error}")
 
 
 def _load(options: Namespace) -> tuple[str, list[Array], Array]:
@@ -172,11 +176,11 @@ def _plot(trials: Sequence[Trial], best: Trial, title: str, k: int, figure: Any)
 
 def _advise(best: Trial, metric: str, wanted: float) -> None:
     say(
-        f"For a recall of at least {wanted:g}, use {best.storage} and {best.index} on {best.device}: "
-        f"recall {best.recall:.4f} at {best.queries_per_second:,.0f} queries a second."
+        f"For a recall of at least {wanted:g}, use {best.storage} and {best.index} on "
+        f"{best.device}: recall {best.recall:.4f} at {best.queries_per_second:,.0f} "
+        "queries a second."
     )
     settings = f"--metric {metric} --storage {best.storage} --index {best.index}"
     say(f"  nearfield import FILE.nf INPUT {settings}")
-    say(
-        f"  nearfield search FILE.nf ... --device {best.device}{f' --ef {best.ef}' if best.ef else ''}"
-    )
+    beam = f" --ef {best.ef}" if best.ef else ""
+    say(f"  nearfield search FILE.nf ... --device {best.device}{beam}")

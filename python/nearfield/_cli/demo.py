@@ -86,7 +86,8 @@ def _search_all(clothes: nf.Collection, data: FashionMnist) -> NDArray[np.int64]
     singles = [_timed(partial(clothes.search, query, _K))[1] for query in queries[:21]]
     say(
         f"{len(queries):,} queries at once: {len(queries) / batch:,.0f} queries a second "
-        f"({found.plan.method} on {found.plan.device}). One query: {1e3 * np.median(singles):.3f} ms."
+        f"({found.plan.method} on {found.plan.device}). "
+        f"One query: {1e3 * np.median(singles):.3f} ms."
     )
     return np.asarray(found.rows)
 
@@ -135,9 +136,8 @@ def _reopen(path: Path, data: FashionMnist, before: _Strip) -> None:
     with clothes:
         info = clothes.info()
         hits = _find(clothes, data, before.query, exact=True).hits
-    say(
-        f"{info.records:,} records and their graph, {in_units(info.file_bytes)}, in {seconds:.2f} s."
-    )
+    size = in_units(info.file_bytes)
+    say(f"{info.records:,} records and their graph, {size}, in {seconds:.2f} s.")
     if [hit.id for hit in hits] != [hit.id for hit in before.hits]:
         raise nf.Error("the results have changed, which is a fault in nearfield")
     say("The last search gives the same results.")

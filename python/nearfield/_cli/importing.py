@@ -116,13 +116,14 @@ class _Import:
         metric, storage, index = (
             getattr(options, name) or stated.get(name) for name in ("metric", "storage", "index")
         )
+        has_graph_settings = index == "hnsw" and stated.get("hnsw")
         try:
             with progress() as bar:
                 self._collection = nf.Collection(
                     options.file,
                     metric=metric,
                     storage=storage,
-                    index=index,
+                    index=nf.Hnsw(**stated["hnsw"]) if has_graph_settings else index,
                     device=options.device,
                     progress=bar,
                 )

@@ -6,6 +6,7 @@ from argparse import Namespace
 import nearfield as nf
 from nearfield._cli.inputs import open_existing
 from nearfield._cli.output import counted, in_units, progress, say, say_fields, say_json
+from nearfield._files.batches import settings_of
 from nearfield._files.reading import extension_of
 from nearfield._files.writing import write_records, writer_for
 
@@ -13,14 +14,12 @@ from nearfield._files.writing import write_records, writer_for
 def info(options: Namespace) -> None:
     with open_existing(options.file) as collection:
         found = collection.info()
-    names = ("records", "deleted", "dim", "metric", "storage", "index")
-    fields = {"path": str(found.path)} | {name: getattr(found, name) for name in names}
-    graph = ("m", "ef_construction", "ef_search", "seed")
-    hnsw = found.hnsw and {name: getattr(found.hnsw, name) for name in graph}
+    counts = {"records": found.records, "deleted": found.deleted, "dim": found.dim}
+    fields = {"path": str(found.path), **counts, **settings_of(found)}
     if options.json:
-        say_json(fields | {"hnsw": hnsw, "file_bytes": found.file_bytes})
+        say_json(fields | {"file_bytes": found.file_bytes})
         return
-    if hnsw:
+    if hnsw := fields.pop("hnsw"):
         fields["index"] += f" ({', '.join(f'{name}={value}' for name, value in hnsw.items())})"
     fields["records"] = f"{found.records:,}"
     fields["deleted"] = f"{found.deleted:,}, until it is compacted" if found.deleted else None

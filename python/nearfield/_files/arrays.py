@@ -75,7 +75,7 @@ def read_arrays(arrays: Mapping[str, StoredArray], options: Options) -> Source:
                 f"there are {vectors.shape[0]:,} vectors, but {name} has the shape {array.shape}"
             )
     metadata = {column.name: arrays[column.name] for column in layout.metadata}
-    ids = layout.id and arrays[layout.id.name]
+    ids = arrays[layout.id.name] if layout.id else None
     return Source(_batches(vectors, ids, metadata), reading=layout.describe())
 
 

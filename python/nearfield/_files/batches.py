@@ -6,10 +6,14 @@ from typing import Any
 
 from numpy.typing import NDArray
 
+from nearfield._core import CollectionInfo
+
 Array = NDArray[Any]
 Metadata = dict[str, Any]
 Faults = dict[int, str]
 """For each bad row, by its index in its batch, what is wrong with it: "has no id"."""
+
+GRAPH_SETTINGS = ("m", "ef_construction", "ef_search", "seed")
 
 SAMPLE_ROWS = 200
 """How many rows are looked at to tell what the columns are."""
@@ -83,5 +87,10 @@ class Source:
     """Lines count from 1, as editors do, and rows from 0, as arrays do."""
     reading: str = ""
     """What was taken for what, if there was a choice."""
-    settings: dict[str, str] = field(default_factory=dict)
-    """The metric, storage or index, if the file states them."""
+    settings: dict[str, Any] = field(default_factory=dict)
+    """Those of `settings_of` that the file states."""
+
+
+def settings_of(info: CollectionInfo) -> dict[str, Any]:
+    graph = info.hnsw and {name: getattr(info.hnsw, name) for name in GRAPH_SETTINGS}
+    return {"metric": info.metric, "storage": info.storage, "index": info.index, "hnsw": graph}

@@ -22,6 +22,7 @@ _Value = TypeVar("_Value")
 
 # As JSON, PostgreSQL, Python, NumPy and PyTorch print a vector.
 _BRACKETED = re.compile(r"(?:(?:array|tensor)\()?[\[({]+([^\])}]*)[\])}]+(?:, *\w+=[^)]*\))?")
+_NUMPY_SCALAR = re.compile(r"np\.\w{1,9}\(([^()]*)\)")
 _SPACED_WITH_DECIMAL_COMMAS = re.compile(r"[^\s,.]+(,\d[^\s,.]*)?(\s+[^\s,.]+(,\d[^\s,.]*)?)+")
 
 
@@ -71,7 +72,7 @@ def to_ids(cells: Sequence[Any], faults: Faults) -> list[str]:
 
 
 def _elements(text: str) -> list[str]:
-    text = text.strip()
+    text = _NUMPY_SCALAR.sub(r"\1", text.strip())
     if bracketed := _BRACKETED.fullmatch(text):
         text = bracketed[1].strip()
     for separator in ";|":

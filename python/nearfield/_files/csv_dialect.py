@@ -83,7 +83,7 @@ def _count_filled(record: Record) -> int:
 
 
 def _count_numbers(record: Record) -> int:
-    return sum(map(len, cells.each(cells.to_vector, record.cells, {}, ())))
+    return sum(cells.each(lambda cell: len(cells.to_vector(cell)), record.cells, {}, 0))
 
 
 def _numbers_its_columns(record: Record, below: Record) -> bool:

@@ -65,7 +65,9 @@ def read_csv(file: Input, options: Options) -> Source:
             faults = {index: record.fault for index, record in enumerate(group) if record.fault}
             rows = [record.cells for record in group]
             vectors = stacker.stack(cells.each(vector_in, rows, faults, None), faults)
-            ids = layout.id and cells.to_ids([row[places[layout.id.name]] for row in rows], faults)
+            ids = None
+            if layout.id:
+                ids = cells.to_ids([row[places[layout.id.name]] for row in rows], faults)
             others = {
                 name: [parse(cell) if (cell := row[places[name]]) else None for row in rows]
                 for name, parse in parsers.items()

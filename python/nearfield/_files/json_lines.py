@@ -37,10 +37,12 @@ def read_json_lines(file: Input, options: Options) -> Source:
         stacker = cells.Stacker()
         for group in in_groups(lines):
             faults: Faults = {}
-            objects = cells.each(_parse, group, faults, {})
+            objects = cells.each(_parse, group, faults, _Object())
             vectors = stacker.stack([_vector_in(found, layout) for found in objects], faults)
-            ids = layout.id and cells.to_ids([row.get(layout.id.name) for row in objects], faults)
-            metadata = cells.each(metadata_of, objects, faults, {})
+            ids = None
+            if layout.id:
+                ids = cells.to_ids([row.get(layout.id.name) for row in objects], faults)
+            metadata = cells.each(metadata_of, objects, faults, _Object())
             yield Batch(
                 vectors, [number for number, _ in group], file.done(), ids, metadata, faults
             )

@@ -58,7 +58,7 @@ def _with_records(
     batches: Iterator[Batch], lines: Iterator[str], options: Options
 ) -> Iterator[Batch]:
     for batch in batches:
-        records = cells.each(_record, islice(lines, len(batch)), batch.faults, ("", {}))
+        records = cells.each(_record, islice(lines, len(batch)), batch.faults, ("", Metadata()))
         batch.ids = None if options.id_column == "" else [name for name, _ in records]
         batch.metadata = [metadata for _, metadata in records]
         yield batch

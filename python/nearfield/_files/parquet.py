@@ -7,7 +7,16 @@ from typing import Any
 import numpy as np
 
 from nearfield._files import cells, columns
-from nearfield._files.batches import SAMPLE_ROWS, Array, Batch, Faults, Options, Source, batch_rows
+from nearfield._files.batches import (
+    GRAPH_SETTINGS,
+    SAMPLE_ROWS,
+    Array,
+    Batch,
+    Faults,
+    Options,
+    Source,
+    batch_rows,
+)
 from nearfield._files.streams import Input
 from nearfield._optional import require
 
@@ -26,8 +35,7 @@ def read_parquet(file: Input, options: Options) -> Source:
     # Without these it reads a whole row group at once, and one group may be the whole file.
     table = parquet.ParquetFile(file.unpacked_path(), pre_buffer=False, buffer_size=_BUFFER_BYTES)
     file.stack.enter_context(table)
-    stated = json.loads((table.schema_arrow.metadata or {}).get(SETTINGS_KEY, "{}"))
-    settings = {name: stated[name] for name in ("metric", "storage", "index") if name in stated}
+    settings = _settings(table.schema_arrow.metadata or {})
 
     head = next(table.iter_batches(SAMPLE_ROWS), None)
     if head is None:
@@ -35,6 +43,13 @@ def read_parquet(file: Input, options: Options) -> Source:
     sample = map(columns.Column, head.schema.names, map(_to_cells, head.columns))
     layout = columns.choose(list(sample), options)
     return Source(_batches(table, layout), reading=layout.describe(), settings=settings)
+
+
+def _settings(annotations: dict[bytes, bytes]) -> dict[str, Any]:
+    stated = json.loads(annotations.get(SETTINGS_KEY, "{}"))
+    graph = stated.get("hnsw") or {}
+    names = {name: str(stated[name]) for name in ("metric", "storage", "index") if name in stated}
+    return names | {"hnsw": {name: int(graph[name]) for name in GRAPH_SETTINGS if name in graph}}
 
 
 def _batches(table: Any, layout: columns.Layout) -> Iterator[Batch]:
@@ -45,7 +60,7 @@ def _batches(table: Any, layout: columns.Layout) -> Iterator[Batch]:
     for part in table.iter_batches(batch_rows(dim), columns=list(dict.fromkeys(used))):
         faults: Faults = {}
         vectors = _vectors([part[column.name] for column in layout.vector], stacker, faults)
-        ids = layout.id and cells.to_ids(_to_cells(part[layout.id.name]), faults)
+        ids = cells.to_ids(_to_cells(part[layout.id.name]), faults) if layout.id else None
         others = {column.name: _to_cells(part[column.name]) for column in layout.metadata}
         metadata = cells.zip_metadata(others, faults)
         end = first + len(part)

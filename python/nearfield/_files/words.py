@@ -57,7 +57,7 @@ def read_words(file: Input, options: Options) -> Source:
         count, last_line = 0, head[0][0]
         for group in in_groups(lines):
             faults: Faults = {}
-            pairs = cells.each(split, group, faults, ("", []))
+            pairs = cells.each(split, group, faults, ("", list[str]()))
             vectors = stacker.stack([elements for _, elements in pairs], faults)
             ids = [word for word, _ in pairs] if has_words and options.id_column != "" else None
             yield Batch(vectors, [number for number, _ in group], file.done(), ids, None, faults)

@@ -15,7 +15,7 @@ from numpy.lib import format as npy_format
 
 from nearfield._core import CollectionInfo
 from nearfield._errors import InvalidArgument, StorageError
-from nearfield._files.batches import Array, batch_rows
+from nearfield._files.batches import Array, batch_rows, settings_of
 from nearfield._files.npy import records_beside
 from nearfield._files.parquet import SETTINGS_KEY
 from nearfield._files.reading import extension_of
@@ -112,7 +112,6 @@ def _write_npy(path: Path, info: CollectionInfo, count: int, batches: _Batches) 
 def _write_parquet(path: Path, info: CollectionInfo, _count: int, batches: _Batches) -> list[Path]:
     parquet = require("pyarrow.parquet", "writing Parquet")
     pyarrow = require("pyarrow", "writing Parquet")
-    settings = {"metric": info.metric, "storage": info.storage, "index": info.index}
     # Metadata is JSON text, since a typed column cannot tell null from absent, or 1 from "1".
     schema = pyarrow.schema(
         {
@@ -120,7 +119,7 @@ def _write_parquet(path: Path, info: CollectionInfo, _count: int, batches: _Batc
             "vector": pyarrow.list_(pyarrow.float32(), info.dim or -1),
             "metadata": pyarrow.large_string(),
         },
-        metadata={SETTINGS_KEY: _to_json(settings)},
+        metadata={SETTINGS_KEY: _to_json(settings_of(info))},
     )
     with (
         _replacing(path) as output,
