@@ -91,7 +91,7 @@ def test_info_follows_deleting_compacting_and_indexing(line):
 def test_check_tells_a_sound_file_from_a_damaged_one(line):
     assert nearfield("check", line).out == "line.nf is sound, and has 10 records.\n"
     Path(line).write_bytes(Path(line).read_bytes().replace(b'{"odd":1}', b'{"odd":2}', 1))
-    assert "line.nf is damaged" in nearfield("check", line, status=1).err
+    assert 'line.nf" is damaged' in nearfield("check", line, status=1).err
 
 
 COMMANDS = [
@@ -175,7 +175,7 @@ def test_a_reader_that_leaves_early_causes_no_complaint(line):
         (["--id", 1, "--where", '{"a": 1, "a": 2}'], 2, "repeats a key"),
         (["--id", 1, "--where", '{"a": {"$like": 1}}'], 1, "$like"),
         (["--id", "x"], 1, "no record with the id 'x'"),
-        (["--id", "\udcff"], 1, "UTF-8"),
+        (["--id", "\udcff"], 1, "must be a Unicode string"),
         (["--vector", "1,2,3"], 1, "dimension 3"),
         (["--id", 1, "--device", "abacus"], 1, "abacus"),
     ],
@@ -212,7 +212,8 @@ def test_devices_lists_each_device_and_each_missing_back_end():
     assert all(f"{device.id}: {device.name}" in output for device in nf.devices())
     assert all(backend.reason in output for backend in nf.backends())
     listed = nearfield("devices", "--json").objects
-    assert [one["id"] for one in listed] == [device.id for device in nf.devices()]
+    missing = [backend.name for backend in nf.backends() if not backend.available]
+    assert [one.get("id", one["name"]) for one in listed] == [d.id for d in nf.devices()] + missing
 
 
 @pytest.mark.usefixtures("fashion_mnist")

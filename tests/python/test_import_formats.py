@@ -234,7 +234,7 @@ def test_a_json_array_is_refused_with_the_way_to_convert_it(folder):
 def test_several_matrices_are_listed(folder):
     np.savez("two.npz", image=VECTORS, text=VECTORS + 1)
     assert "could be in image or text" in refusal(folder / "two.npz")
-    assert imported(folder / "two.npz", "--vector-column", "image") == NUMBERED
+    assert imported(folder / "two.npz", "--vector-column", "image", "--columns", "") == NUMBERED
 
 
 def test_ids_of_another_length_are_not_passed_over(folder):

@@ -18,6 +18,7 @@ _RECORDS = 40
 _FRACTIONS = {
     mark: re.compile(rf"[-+]?\d*[{mark}]\d+(e[-+]?\d+)?", re.ASCII | re.IGNORECASE) for mark in ".,"
 }
+_VECTOR_WITH_DECIMAL_COMMAS = re.compile(r"(?=.*;)(?=.*\d,\d)[-+\de,;\[\]() ]+", re.IGNORECASE)
 _MAYBE_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}", re.ASCII)
 
 
@@ -111,6 +112,8 @@ def _decimal_mark(body: Sequence[Record], delimiter: str) -> str:
             and not (_MAYBE_THOUSANDS.fullmatch(cell) and (mark, delimiter) != (",", ";"))
         )
 
+    if any(_VECTOR_WITH_DECIMAL_COMMAS.fullmatch(cell) for row in body for cell in row.cells):
+        return ","
     commas, points = columns_with(","), columns_with(".")
     is_a_pair = delimiter == "," and len(commas) == 1  # "3,4" in quotes is a vector.
     return "," if commas.total() > points.total() and not is_a_pair else "."

@@ -15,7 +15,7 @@ _TYPED_ROWS = 2000
 # 007 and +49 are not written as numbers are, so they are codes.
 _INTEGER = re.compile(r"-?(0|[1-9]\d*)", re.ASCII)
 _FLOAT = re.compile(r"-?(0|[1-9]\d*|(?=\.\d))(\.\d*)?(e[-+]?\d+)?", re.ASCII | re.IGNORECASE)
-_MISSING = {"na", "n/a", "#n/a", "nan", "null", "none"}
+_MISSING = re.compile("(?i:na|#?n/a|nan|null)|None")
 _BOOLEANS = {"true": True, "false": False}
 _SWAP_MARKS = str.maketrans(",.", ".,")
 
@@ -112,7 +112,7 @@ def _parse_number(text: str) -> object:
         return int(text) if len(text) <= 20 and -(2**63) <= int(text) < 2**64 else text
     if _FLOAT.fullmatch(text) and math.isfinite(number := float(text)):
         return number
-    return None if text.casefold() in _MISSING else text
+    return None if _MISSING.fullmatch(text) else text
 
 
 def _parse_comma_number(text: str) -> object:
@@ -121,7 +121,7 @@ def _parse_comma_number(text: str) -> object:
 
 
 def _parse_boolean(text: str) -> object:
-    return None if text.casefold() in _MISSING else _BOOLEANS.get(text.casefold(), text)
+    return None if _MISSING.fullmatch(text) else _BOOLEANS.get(text.casefold(), text)
 
 
 def _parse_structure(text: str) -> Any:

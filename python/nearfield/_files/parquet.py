@@ -101,7 +101,7 @@ def _to_cells(column: Any) -> list[Any]:
     elif pyarrow.types.is_timestamp(kind):  # It is in UTC, as a time without a zone is taken to be.
         column = column.cast(pyarrow.timestamp("us"), safe=False)
     elif pyarrow.types.is_map(kind):
-        return [pairs and dict(pairs) for pairs in column.to_pylist()]
+        return [None if pairs is None else dict(pairs) for pairs in column.to_pylist()]
     if _are_numbers(column) or kind in (pyarrow.string(), pyarrow.large_string()):
         return list(column.to_numpy(zero_copy_only=False).tolist())  # Far quicker than to_pylist.
     return list(column.to_pylist())
