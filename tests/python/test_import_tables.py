@@ -115,13 +115,13 @@ def test_another_encoding_must_be_named(table):
 
 def test_a_column_has_a_type_only_if_its_cells_agree(table):
     path = table(
-        "vector,count,code,flag,tags,huge,word\n"
+        "vector,count,code,flag,tags,huge,said\n"
         '1 2,1,1,TRUE,"[""a""]",1,none\n'
         "3 4,NA,1a,false,[],99999999999999999999,true\n"
     )
     assert [metadata for _, _, metadata in imported(path)] == [
-        {"count": 1, "code": "1", "flag": True, "tags": ["a"], "huge": "1", "word": "none"},
-        {"code": "1a", "flag": False, "tags": [], "huge": "9" * 20, "word": "true"},
+        {"count": 1, "code": "1", "flag": True, "tags": ["a"], "huge": "1", "said": "none"},
+        {"code": "1a", "flag": False, "tags": [], "huge": "9" * 20, "said": "true"},
     ]
 
 
