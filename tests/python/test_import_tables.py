@@ -113,6 +113,11 @@ def test_another_encoding_must_be_named(table):
     assert imported(path, "--encoding", "cp1252")[1][0] == "café"
 
 
+def test_numbers_that_become_text_are_pointed_out(table):
+    path = table('vector,price\n1 2,1.5\n3 4,"1,234.5"\n5 6,2\n')
+    assert "price is text, as line 3 has '1,234.5'" in nearfield("import", "t.nf", path).out
+
+
 def test_a_column_has_a_type_only_if_its_cells_agree(table):
     path = table(
         "vector,count,code,flag,tags,huge,said\n"

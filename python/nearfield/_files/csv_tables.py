@@ -75,8 +75,11 @@ def read_csv(file: Input, options: Options) -> Source:
             metadata = cells.zip_metadata(others, faults)
             yield Batch(vectors, [row.line for row in group], file.done(), ids, metadata, faults)
 
-    has_header = dialect.header is not None
-    return Source(batches(), "line", ("" if has_header else "no header; ") + layout.describe())
+    notes = [layout.describe()] if dialect.header else ["no header", layout.describe()]
+    for name in (name for name, parse in parsers.items() if parse is str):
+        if odd := _odd_one_among_numbers(first, places[name], parse_number):
+            notes.append(f"{name} is text, as line {odd.line:,} has {odd.cells[places[name]]!r}")
+    return Source(batches(), "line", "; ".join(notes))
 
 
 def _names(dialect: Dialect) -> list[str]:
@@ -139,3 +142,10 @@ def _choose_parser(sample: Sequence[str], parse_number: _Parser) -> _Parser:
         if not has_text and any(value is not None for value in values):
             return parse
     return str
+
+
+def _odd_one_among_numbers(records: Sequence[Record], at: int, parse: _Parser) -> Record | None:
+    """It is worth a word, since a filter for numbers finds nothing in a column of text."""
+    filled = [record for record in records if record.cells[at]]
+    odd = [record for record in filled if isinstance(parse(record.cells[at]), str)]
+    return odd[0] if 0 < 2 * len(odd) <= len(filled) else None
