@@ -68,7 +68,7 @@ def test_get_takes_ids_a_filter_or_both(line):
 
 def test_delete_takes_the_same_and_never_everything_by_accident(line):
     nearfield("delete", line, status=2)
-    nearfield("delete", line, "--where", "{}", status=1)
+    assert "remove the file" in nearfield("delete", line, "--where", "{}", status=2).err
     assert "Deleted 1 record." in nearfield("delete", line, 0, "x").out
     assert "Deleted 1 record." in nearfield("delete", line, 1, 2, "--where", '{"odd": 1}').out
     assert "Deleted 4 records." in nearfield("delete", line, "--where", '{"odd": 0}').out

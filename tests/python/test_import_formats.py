@@ -299,3 +299,30 @@ def test_memory_does_not_grow_with_the_file(kind, folder):
     _, small_peak, count, large_peak = map(int, printed)
     assert count == rows
     assert 1024 * (large_peak - small_peak) < size / 4
+
+
+def test_an_index_that_pandas_saves_as_a_range_has_the_ids(folder):
+    frame = pd.DataFrame({"vector": list(VECTORS)}, pd.RangeIndex(100, 120, 2, name="id"))
+    frame.to_parquet("t.parquet")
+    assert [name for name, _, _ in imported(folder / "t.parquet")] == list(map(str, frame.index))
+
+    pq.write_table(pa.Table.from_pandas(frame).slice(1), "sliced.parquet")
+    assert imported(folder / "sliced.parquet")[0][0] == "0"
+
+
+def test_a_pickled_array_can_be_left_out(folder):
+    np.savez("t.npz", x=VECTORS, texts=np.array(IDS, object))
+    assert "not safe to load" in refusal(folder / "t.npz")
+    assert imported(folder / "t.npz", "--columns", "") == NUMBERED
+
+
+def test_a_matrix_of_other_things_than_numbers_is_named(folder):
+    np.save("t.npy", VECTORS.astype(str))
+    assert "must hold real numbers" in refusal(folder / "t.npy")
+
+
+def test_options_apply_to_the_records_beside_a_matrix(folder):
+    np.save("t.npy", VECTORS[:1])
+    (folder / "t.records.jsonl").write_text('{"id": "a", "metadata": {"n": 1, "m": 2}}')
+    assert imported(folder / "t.npy", "--columns", "n") == [("a", NUMBERED[0][1], {"n": 1})]
+    assert "its ids are in" in refusal(folder / "t.npy", "--id-column", "n")

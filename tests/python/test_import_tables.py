@@ -247,3 +247,29 @@ def test_no_text_in_a_cell_confuses_the_reader(texts, delimiter, table):
 def test_the_reading_is_shown(table):
     printed = nearfield("import", "c.nf", table(saved(SPREAD))).out
     assert "vectors from d0,d1,d2; ids from id; metadata from title, price, zip" in printed
+
+
+def test_stray_quotation_marks_in_a_tsv_file_join_no_rows(table):
+    path = table('id\ttext\tvector\na\t"Well\t1 2\nb\tso\t3 4\nc\t5"\t5 6\n', "t.tsv")
+    assert [metadata["text"] for _, _, metadata in imported(path)] == ['"Well', "so", '5"']
+
+
+def test_guessed_ids_that_repeat_replace_nothing(table):
+    users = [*range(200), *[0] * 20]
+    path = table(saved([["user_id", "vector"], *([user, "1 2"] for user in users)]))
+    message = nearfield("import", "c.nf", path, status=1).err
+    assert "repeats '0' in user_id, which was taken for the ids" in message
+    assert len(imported(path, "--id-column", "")) == 220
+    assert len(imported(path, "--id-column", "user_id")) == 200
+
+
+@pytest.mark.parametrize("delimiter", [", ", "; "])
+def test_a_delimited_matrix_is_not_taken_for_words(delimiter, table):
+    path = table("0.5 1.5 2.5\n3.5 4.5 5.5\n".replace(" ", delimiter), "t.txt")
+    assert "a table needs a name that ends in .csv" in refusal(path)
+
+
+def test_a_key_to_keep_that_no_line_has_is_pointed_out(table):
+    path = table('{"vector": [1, 2], "text": "a"}\n', "t.jsonl")
+    printed = nearfield("import", "c.nf", path, "--columns", "txet").out
+    assert "no line up to 1 has the key 'txet'" in printed

@@ -42,6 +42,8 @@ def parse(arguments: Sequence[str]) -> argparse.Namespace:
         options = options.parser.parse_intermixed_args(arguments[1:])
     if "ids" in options and not options.ids and options.where is None:
         options.parser.error("give ids, --where, or both")
+    if options.run == "querying:delete" and options.where == {}:
+        options.parser.error("--where {} matches every record; to delete them all, remove the file")
     return options
 
 

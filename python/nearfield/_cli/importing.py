@@ -66,6 +66,7 @@ class _Import:
             with progress() as bar:
                 for batch in source.batches:
                     check_dim(path, batch, collection.info().dim, self._options.file)
+                    _check_guessed_ids(path, source, batch)
                     self._write(collection, path, source, batch, bar)
                     bar.show("import", int(100 * batch.done), f"{self._imported:,} records")
 
@@ -142,7 +143,7 @@ class _Import:
                 return self._upsert(collection, batch, numbers, reached)
             except nf.InvalidArgument as error:
                 if error.row is None:
-                    raise
+                    raise nf.InvalidArgument(f"{path}: {error}") from None
         bar.end_line()
         for index, cause in _find_faults(collection.info(), batch):
             fault = describe_fault(path, source, batch, index, cause)
@@ -177,6 +178,24 @@ class _Import:
             self._reached = reached
             if numbers:
                 self._numbered = range((self._numbered or numbers).start, numbers.stop)
+
+
+def _check_guessed_ids(path: Path, source: Source, batch: Batch) -> None:
+    """Rows must not replace each other over a wrong guess. Only one batch is remembered."""
+    if source.guessed_id is None:
+        return
+    seen = set()
+    for index, name in enumerate(batch.ids or ()):
+        if index in batch.faults:
+            continue
+        if name in seen:
+            cause = (
+                f"repeats {name!r} in {source.guessed_id}, which was taken for the ids. Number the "
+                f"rows with --id-column '', or keep the last row of each id with --id-column "
+                f"{shlex.quote(source.guessed_id)}"
+            )
+            raise nf.InvalidArgument(describe_fault(path, source, batch, index, cause))
+        seen.add(name)
 
 
 @contextmanager

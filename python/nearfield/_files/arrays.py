@@ -55,6 +55,12 @@ def read_arrays(arrays: Mapping[str, StoredArray], options: Options) -> Source:
         head = next(array.blocks(SAMPLE_ROWS if len(array.shape) == 1 else _SAMPLE_VECTORS), None)
         return columns.Column(name, [] if head is None else to_cells(head))
 
+    def column_if_readable(name: str) -> columns.Column:
+        try:
+            return column(name)
+        except UnreadableError:  # The first batch raises it again, unless the array is left out.
+            return columns.Column(name, [])
+
     matrices = [column(name) for name, array in arrays.items() if len(array.shape) == 2]
     if not matrices:
         shapes = ", ".join(f"{name} {array.shape}" for name, array in arrays.items())
@@ -67,7 +73,8 @@ def read_arrays(arrays: Mapping[str, StoredArray], options: Options) -> Source:
         raise UnreadableError("--vector-column must name one array")
     vectors = arrays[chosen[0].name]
 
-    table = [column(name) for name, array in arrays.items() if array.shape[:1] == vectors.shape[:1]]
+    names = [name for name, array in arrays.items() if array.shape[:1] == vectors.shape[:1]]
+    table = list(map(column_if_readable, names))
     layout = columns.choose(table, replace(options, vector_column=chosen[0].name))
     for name, array in arrays.items():
         if name.casefold() in columns.ID_NAMES and not layout.id and options.id_column is None:
@@ -76,7 +83,8 @@ def read_arrays(arrays: Mapping[str, StoredArray], options: Options) -> Source:
             )
     metadata = {column.name: arrays[column.name] for column in layout.metadata}
     ids = arrays[layout.id.name] if layout.id else None
-    return Source(_batches(vectors, ids, metadata), reading=layout.describe())
+    batches = _batches(vectors, ids, metadata)
+    return Source(batches, reading=layout.describe(), guessed_id=layout.guessed_id)
 
 
 def _batches(

@@ -89,6 +89,8 @@ class Source:
     """What was taken for what, if there was a choice."""
     settings: dict[str, Any] = field(default_factory=dict)
     """Those of `settings_of` that the file states."""
+    guessed_id: str | None = None
+    """The column of ids, if it was chosen for having no repeats in its first rows."""
 
 
 def settings_of(info: CollectionInfo) -> dict[str, Any]:

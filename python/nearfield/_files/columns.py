@@ -76,6 +76,7 @@ class Layout:
     """One column of vectors, or one of numbers for each element."""
     id: Column | None
     metadata: list[Column]
+    guessed_id: str | None
 
     @property
     def is_spread(self) -> bool:
@@ -106,10 +107,12 @@ def choose(columns: Sequence[Column], options: Options, *, has_names: bool = Tru
         vector = find_vector(rest, kept or [], has_names=has_names)
     rest = _without(rest, vector)
 
+    guessed_id = None
     if id_column is None and options.id_column is None:
         id_column = _find_id(_without(rest, kept or []), has_names=has_names)
+        guessed_id = id_column.name if id_column else None
     metadata = _without(rest, [id_column]) if kept is None else _without(kept, vector)
-    return Layout(vector, id_column, [] if options.for_queries else metadata)
+    return Layout(vector, id_column, [] if options.for_queries else metadata, guessed_id)
 
 
 def _without(columns: Sequence[Column], others: Sequence[Column | None]) -> list[Column]:

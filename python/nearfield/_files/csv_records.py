@@ -38,6 +38,11 @@ class _Feed:
         self.taken.clear()
 
 
+def _are_whole_rows(lines: list[Line], width: int) -> bool:
+    """Whether two stray quotation marks in a TSV file have made one record of several."""
+    return len(lines) > 1 and width > 1 and all(text.count("\t") == width - 1 for _, text in lines)
+
+
 def split_records(lines: Iterable[Line], delimiter: str) -> Iterator[Record]:
     """Cells lose their padding, and records without a filled cell are left out."""
     csv.field_size_limit(max(csv.field_size_limit(), _LONGEST_CELL))
@@ -51,9 +56,12 @@ def split_records(lines: Iterable[Line], delimiter: str) -> Iterator[Record]:
     def next_cells() -> list[str] | None:
         for attempt in (reader, unpadding_reader):
             try:
-                return next(attempt, None)
-            except csv.Error:  # noqa: PERF203
-                feed.rewind()
+                cells = next(attempt, None)
+                if not (cells and delimiter == "\t" and _are_whole_rows(feed.taken, len(cells))):
+                    return cells
+            except csv.Error:
+                pass
+            feed.rewind()
         text = next(feed)
         if delimiter == "\t":  # Many programs write TSV with no quoting at all.
             return text.split(delimiter)

@@ -76,10 +76,12 @@ def read_csv(file: Input, options: Options) -> Source:
             yield Batch(vectors, [row.line for row in group], file.done(), ids, metadata, faults)
 
     notes = [layout.describe()] if dialect.header else ["no header", layout.describe()]
-    for name in (name for name, parse in parsers.items() if parse is str):
-        if odd := _odd_one_among_numbers(first, places[name], parse_number):
-            notes.append(f"{name} is text, as line {odd.line:,} has {odd.cells[places[name]]!r}")
-    return Source(batches(), "line", "; ".join(notes))
+    notes += [
+        f"{name} is text, as line {odd.line:,} has {odd.cells[places[name]]!r}"
+        for name, parse in parsers.items()
+        if parse is str and (odd := _odd_one_among_numbers(first, places[name], parse_number))
+    ]
+    return Source(batches(), "line", "; ".join(notes), guessed_id=layout.guessed_id)
 
 
 def _names(dialect: Dialect) -> list[str]:

@@ -23,7 +23,8 @@ def read_json_lines(file: Input, options: Options) -> Source:
             "jq -c '.[]' makes that of a JSON array"
         )
     names = dict.fromkeys(name for found in objects for name in found)
-    names |= dict.fromkeys(options.columns or ())  # A rare key may first come later.
+    unseen = [name for name in options.columns or () if name not in names]
+    names |= dict.fromkeys(unseen)  # A rare key may first come later.
     sample = [columns.Column(name, [found.get(name) for found in objects]) for name in names]
     layout = columns.choose(sample, options)
     passed_over = {column.name for column in sample if column not in layout.metadata}
@@ -47,7 +48,9 @@ def read_json_lines(file: Input, options: Options) -> Source:
                 vectors, [number for number, _ in group], file.done(), ids, metadata, faults
             )
 
-    return Source(batches(), "line", layout.describe())
+    notes = [f"no line up to {head[-1][0]:,} has the key {name!r}" for name in unseen]
+    reading = "; ".join([layout.describe(), *notes])
+    return Source(batches(), "line", reading, guessed_id=layout.guessed_id)
 
 
 def _parse(line: Line) -> _Object:

@@ -34,6 +34,8 @@ def read_npy(file: Input, options: Options) -> Source:
     source = arrays.read_matrix(array)
     beside = records_beside(file.path)
     if beside.exists():
+        if options.vector_column or (options.id_column or "id").casefold() != "id":
+            raise UnreadableError(f"it has no columns to choose: its ids are in {beside}")
         lines = (text for _, text in Input(beside, file.stack).lines(None) if text.strip())
         count = sum(bool(text.strip()) for _, text in Input(beside, file.stack).lines(None))
         if count != array.shape[0]:
@@ -61,6 +63,10 @@ def _with_records(
         records = cells.each(_record, islice(lines, len(batch)), batch.faults, ("", Metadata()))
         batch.ids = None if options.id_column == "" else [name for name, _ in records]
         batch.metadata = [metadata for _, metadata in records]
+        if (kept := options.columns) is not None:
+            batch.metadata = [
+                {key: row[key] for key in kept if key in row} for row in batch.metadata
+            ]
         yield batch
 
 

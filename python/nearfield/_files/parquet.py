@@ -37,12 +37,12 @@ def read_parquet(file: Input, options: Options) -> Source:
     file.stack.enter_context(table)
     settings = _settings(table.schema_arrow.metadata or {})
 
-    head = next(table.iter_batches(SAMPLE_ROWS), None)
+    head = next(_parts(table, SAMPLE_ROWS), None)
     if head is None:
         return Source(iter([]), settings=settings)
     sample = map(columns.Column, head.schema.names, map(_to_cells, head.columns))
     layout = columns.choose(list(sample), options)
-    return Source(_batches(table, layout), reading=layout.describe(), settings=settings)
+    return Source(_batches(table, layout), "row", layout.describe(), settings, layout.guessed_id)
 
 
 def _settings(annotations: dict[bytes, bytes]) -> dict[str, Any]:
@@ -52,12 +52,34 @@ def _settings(annotations: dict[bytes, bytes]) -> dict[str, Any]:
     return names | {"hnsw": {name: int(graph[name]) for name in GRAPH_SETTINGS if name in graph}}
 
 
+def _named_ranges(table: Any) -> dict[str, range]:
+    """pandas saves an index of evenly spaced integers as a note in the schema, not as a column."""
+    schema = table.schema_arrow
+    ranges = {
+        str(index["name"]): range(index["start"], index["stop"], index["step"])
+        for index in (schema.pandas_metadata or {}).get("index_columns", ())
+        if isinstance(index, dict) and index["name"] not in (None, *schema.names)
+    }
+    # The note outlives a filter in Arrow, and is then untrue.
+    return {name: span for name, span in ranges.items() if len(span) == table.metadata.num_rows}
+
+
+def _parts(table: Any, rows: int, names: list[str] | None = None) -> Iterator[Any]:
+    ranges, first = _named_ranges(table), 0
+    stored = names and [name for name in dict.fromkeys(names) if name not in ranges]
+    for part in table.iter_batches(rows, columns=stored):
+        end = first + len(part)
+        indexes = [_pyarrow().array(span[first:end]) for span in ranges.values()]
+        yield _pyarrow().record_batch([*part.columns, *indexes], [*part.schema.names, *ranges])
+        first = end
+
+
 def _batches(table: Any, layout: columns.Layout) -> Iterator[Batch]:
     stacker = cells.Stacker()
     used = [column.name for column in (*layout.vector, layout.id, *layout.metadata) if column]
     dim = max(map(len, layout.vector[0].vectors), default=len(layout.vector))
     first = 0
-    for part in table.iter_batches(batch_rows(dim), columns=list(dict.fromkeys(used))):
+    for part in _parts(table, batch_rows(dim), used):
         faults: Faults = {}
         vectors = _vectors([part[column.name] for column in layout.vector], stacker, faults)
         ids = cells.to_ids(_to_cells(part[layout.id.name]), faults) if layout.id else None

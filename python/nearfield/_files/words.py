@@ -25,6 +25,11 @@ def _count_numbers(tokens: list[str]) -> int:
     return len(list(takewhile(cells.is_number, reversed(tokens[1:]))))
 
 
+def _has_delimiters(tokens: list[str]) -> bool:
+    """In "0.1, 0.2, 0.3", all but the last number would pass for a word with spaces in it."""
+    return any(token.endswith((",", ";")) and cells.is_number(token[:-1]) for token in tokens)
+
+
 def read_words(file: Input, options: Options) -> Source:
     filled = (line for line in file.lines(options.encoding) if line[1].strip(" \t\n"))
     untitled = dropwhile(lambda line: not any(map(cells.is_number, _tokens(line[1]))), filled)
@@ -36,7 +41,7 @@ def read_words(file: Input, options: Options) -> Source:
     counts = _COUNTS.fullmatch(head[0][1]) if head else None
     if counts and (int(counts[2]) == dim or dim > 1):
         total, dim, has_words, lines = int(counts[1]), int(counts[2]), True, islice(lines, 1, None)
-    elif dim:
+    elif dim and 2 * sum(map(_has_delimiters, rows)) <= len(rows):
         total, has_words = 0, _begin_with_words(rows, options)
     else:
         raise UnreadableError(
