@@ -1,15 +1,18 @@
 cmake_minimum_required(VERSION 3.25)
 project(nearfield VERSION 0.1.0 LANGUAGES CXX)
 
+option(NEARFIELD_HIP "Build the HIP back end, in place of CUDA's" OFF)
+
 include(CheckLanguage)
 check_language(CUDA)
-if(CMAKE_CUDA_COMPILER)
+set(nearfield_has_nvcc OFF)
+if(CMAKE_CUDA_COMPILER AND NOT NEARFIELD_HIP)
   set(nearfield_has_nvcc ON)
-else()
-  set(nearfield_has_nvcc OFF)
 endif()
+include(cmake/Vulkan.cmake)
 
 option(NEARFIELD_CUDA "Build the CUDA back end" ${nearfield_has_nvcc})
+option(NEARFIELD_VULKAN "Build the Vulkan back end" ${nearfield_has_vulkan})
 option(NEARFIELD_BUILD_PYTHON "Build the Python module" OFF)
 option(NEARFIELD_BUILD_TESTS "Build the tests" OFF)
 option(NEARFIELD_BUILD_EXAMPLES "Build the examples" OFF)
@@ -32,12 +35,12 @@ if(NEARFIELD_CUDA)
   include(cmake/Cuda.cmake)
 endif()
 
-add_subdirectory(src)
-include(cmake/Install.cmake)
-
 if(PROJECT_IS_TOP_LEVEL)
   enable_testing()
 endif()
+add_subdirectory(src)
+include(cmake/Install.cmake)
+
 if(NEARFIELD_BUILD_PYTHON)
   add_subdirectory(python)
 endif()

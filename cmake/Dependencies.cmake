@@ -27,6 +27,10 @@ set(nearfield_sqlite "$<IF:$<TARGET_EXISTS:SQLite3::SQLite3>,SQLite3::SQLite3,SQ
 find_path(NEARFIELD_XXHASH_INCLUDE_DIR xxhash.h)
 nearfield_require(NEARFIELD_XXHASH_INCLUDE_DIR xxHash libxxhash-dev)
 
+if(NEARFIELD_VULKAN)
+  nearfield_require(nearfield_has_vulkan "Vulkan 1.3.216 or later with glslc" "libvulkan-dev glslc")
+endif()
+
 if(NEARFIELD_BUILD_PYTHON)
   find_package(Python 3.10 QUIET COMPONENTS Interpreter Development.Module)
   nearfield_require(Python_FOUND "Python 3.10 or later" python3-dev)

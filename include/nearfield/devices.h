@@ -30,7 +30,8 @@ struct BackendInfo {
   std::string reason{};    ///< Why not; empty if it is available.
 };
 
-/// The usable devices, best first. The CPU is always among them.
+/// The usable devices, best first. The CPU is always among them, and only software drivers come
+/// after it. A GPU that several back ends can use is listed under the first.
 [[nodiscard]] std::vector<DeviceInfo> devices();
 
 [[nodiscard]] std::vector<BackendInfo> backends();

@@ -9,7 +9,7 @@
 namespace nearfield {
 
 /// How a GPU's memory-bound scan splits its work. 0 leaves the choice to nearfield. It changes
-/// speed and the last bits of a score, nothing else. The CPU checks it and has no use for it.
+/// speed and the last bits of a score, nothing else. The CPU and Vulkan have no use for it.
 struct ScanConfig {
   unsigned block_size = 0;     ///< Threads a block: 128, 256 or 512.
   unsigned rows_per_warp = 0;  ///< Rows that 32 lanes read side by side: 1, 2 or 4.

@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <functional>
 #include <optional>
+#include <string>
 #include <string_view>
 
 namespace nearfield {
@@ -24,7 +25,7 @@ enum class Index : std::uint8_t { kFlat, kHnsw };
 /// eligible ones.
 enum class Method : std::uint8_t { kScan, kWalk, kScore };
 
-/// Where results go. kAuto follows the input. On the CPU all three give host arrays.
+/// Where results go. kAuto follows the input. On the CPU and on Vulkan, all three give host arrays.
 enum class Output : std::uint8_t { kAuto, kHost, kDevice };
 
 /// The name that Python and the documentation use, such as "cosine" or "f16".
@@ -39,9 +40,10 @@ enum class Output : std::uint8_t { kAuto, kHost, kDevice };
 template <class Enum>
 [[nodiscard]] Enum from_string(std::string_view name);
 
-/// Which memory an array is in.
+/// Which memory an array is in. No array of the caller's is in Vulkan's: on such a device, calls
+/// take and give host arrays.
 struct Location {
-  enum class Kind : std::uint8_t { kHost, kCuda };
+  enum class Kind : std::uint8_t { kHost, kCuda, kHip, kVulkan };
 
   Kind kind = Kind::kHost;
   int ordinal = 0;
@@ -49,12 +51,18 @@ struct Location {
   [[nodiscard]] static constexpr Location cuda(int ordinal = 0) noexcept {
     return {.kind = Kind::kCuda, .ordinal = ordinal};
   }
+  [[nodiscard]] static constexpr Location hip(int ordinal = 0) noexcept {
+    return {.kind = Kind::kHip, .ordinal = ordinal};
+  }
   [[nodiscard]] constexpr bool is_host() const noexcept { return kind == Kind::kHost; }
   friend bool operator==(const Location&, const Location&) = default;
 };
 
-/// A GPU stream of the caller's, such as a cudaStream_t. Null is the default stream, on which a
-/// call with device arrays runs unless it is given another. The CPU ignores streams.
+/// The id of the device that has this memory, such as "cpu" or "cuda:0".
+[[nodiscard]] std::string to_string(Location location);
+
+/// A cudaStream_t or a hipStream_t of the caller's. Null is the default stream, on which a call with
+/// device arrays runs unless it is given another. The CPU and Vulkan ignore streams.
 struct Stream {
   void* handle = nullptr;
 

@@ -54,6 +54,19 @@ template Index from_string<Index>(std::string_view);
 template Method from_string<Method>(std::string_view);
 template Output from_string<Output>(std::string_view);
 
+std::string to_string(Location location) {
+  switch (location.kind) {
+    case Location::Kind::kHost:
+      return "cpu";
+    case Location::Kind::kHip:
+      return concat("hip:", location.ordinal);
+    case Location::Kind::kVulkan:
+      return concat("vulkan:", location.ordinal);
+    default:
+      return concat("cuda:", location.ordinal);
+  }
+}
+
 std::string_view version() noexcept { return NEARFIELD_VERSION; }
 
 }  // namespace nearfield

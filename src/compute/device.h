@@ -112,6 +112,12 @@ class Device : private MemorySource {
   [[nodiscard]] Allocator& allocator() noexcept { return allocator_; }
 
   [[nodiscard]] virtual DeviceInfo info() const = 0;
+  /// Whether a driver only imitates a GPU on the CPU.
+  [[nodiscard]] virtual bool is_software() const noexcept { return false; }
+  /// Whether it reads staging memory as fast as its own, so that inputs need no further copy.
+  [[nodiscard]] virtual bool has_unified_memory() const noexcept { return false; }
+  [[nodiscard]] virtual std::size_t largest_allocation() const noexcept { return kNoLimit; }
+
   [[nodiscard]] virtual std::unique_ptr<Queue> make_queue() = 0;
 
   /// Makes blocks searchable, once `queue` has passed this call.

@@ -142,6 +142,7 @@ bool Builder::add_block(std::size_t wanted) {
       options_.leaves_room ? 1 : (base_rows_ + added_ + wanted) / 64 + 1;
   const std::size_t capacity = std::min(
       {growth_capacity(format_, wanted, last_rows, base_rows_ + added_), most_block_rows(format_),
+       device_.largest_allocation() / 2 / extent_bytes(format_, 1) + 1,
        std::max(options_.most_block_bytes / extent_bytes(format_, 1), least_limit)});
   const std::size_t bytes = compute::Allocator::rounded(extent_bytes(format_, capacity));
   if (options_.leaves_room && !runtime::make_room(device_, bytes + runtime::headroom(device_))) {
@@ -163,7 +164,8 @@ void Builder::store(runtime::Call& call, const MatrixView& source, std::size_t n
 
   const runtime::Call::Step step(call);
   const std::size_t upload_bytes = uploads ? part_rows * row_bytes : 0;
-  const Buffer landing = call.scratch(upload_bytes);
+  const bool lands = uploads && !device_.has_unified_memory();
+  const Buffer landing = call.scratch(lands ? upload_bytes : 0);
   const Buffer pinned = call.staging(source.rows > part_rows ? 2 * upload_bytes : upload_bytes);
   FaultCheck faults(call, "row");
 
@@ -180,11 +182,12 @@ void Builder::store(runtime::Call& call, const MatrixView& source, std::size_t n
       faults.finish();
       report(number + first);
     }
-    if (uploads) {
+    if (lands) {
       call.queue().copy(landing, staged);
+      staged = landing;
     }
     call.queue().encode(
-        {.source = uploads ? compute::Matrix::dense(landing, part.dtype, part.rows, part.cols)
+        {.source = uploads ? compute::Matrix::dense(staged, part.dtype, part.rows, part.cols)
                            : call.input(part),
          .encoding = encoding_for(
              format_, options_.were_stored ? compute::dtype_for(format_.storage) : part.dtype),

@@ -81,7 +81,7 @@ namespace {
 using detail::Access;
 
 std::string name_of(Location location) {
-  return location.is_host() ? "the host" : concat("cuda:", location.ordinal);
+  return location.is_host() ? "the host" : to_string(location);
 }
 
 template <class T>
@@ -142,8 +142,9 @@ Neighbors make_neighbors(compute::Device& device, Location location, std::size_t
 
 Location output_location(const compute::Device& device, Output output, Location input,
                          std::optional<Location> out) {
-  const bool follows_device = output == Output::kAuto && out.value_or(input) == device.location();
-  return output == Output::kDevice || follows_device ? device.location() : Location{};
+  const bool follows_device = output != Output::kHost && out.value_or(input) == device.location();
+  const bool is_asked = output == Output::kDevice && is_open_to_callers(device.location());
+  return is_asked || follows_device ? device.location() : Location{};
 }
 
 runtime::Call delivering_call(compute::Device& front, Location location,

@@ -38,6 +38,11 @@ class ArrayMemory {
 
 namespace nearfield::index {
 
+/// Whether a caller can do anything with an array there.
+[[nodiscard]] inline bool is_open_to_callers(Location location) noexcept {
+  return location.kind != Location::Kind::kVulkan;
+}
+
 /// Where the results of a call on `device` go, given where its input and its `out` are.
 [[nodiscard]] Location output_location(const compute::Device& device, Output output, Location input,
                                        std::optional<Location> out);

@@ -86,7 +86,8 @@ compute::Queries encode_queries(runtime::Call& call, const detail::Snapshot& sna
   const Buffer staged = call.staging(count * encoded_bytes(format));
   compute::Queries encoded = lay_out(staged, format, count);
   encode_on_host(call, format, part, first, encoded);
-  if (!call.on_gpu() || is_read_once || reads_from_host(snapshot, count)) {
+  if (!call.on_gpu() || call.device().has_unified_memory() || is_read_once ||
+      reads_from_host(snapshot, count)) {
     return encoded;
   }
   const Buffer copy = call.scratch(staged.size());

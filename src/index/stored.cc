@@ -8,6 +8,7 @@
 #include "index/gather.h"
 #include "index/graph.h"
 #include "index/layout.h"
+#include "index/outputs.h"
 #include "index/persistence.h"
 #include "index/serving.h"
 #include "runtime/transfer.h"
@@ -108,6 +109,14 @@ void withdraw_appended(const Corpus& base) noexcept {
 std::vector<ShardView> shards_of(Pieces pieces) {
   std::vector<ShardView> views = views_between(pieces, 0, kMaxRows);
   std::ranges::sort(views, {}, &ShardView::first_row);
+  Cancellation never;
+  for (ShardView& view : views) {
+    if (!is_open_to_callers(view.vectors.location)) {
+      view.vectors = runtime::download(view.vectors, Stream{}, never);
+      view.norms = runtime::download(view.norms, Stream{}, never);
+      view.padding = 0;
+    }
+  }
   return views;
 }
 

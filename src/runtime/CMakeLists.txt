@@ -3,6 +3,8 @@ nearfield_layer(runtime
     backends.cc calibration.cc call.cc health.cc lane.cc pipeline.cc pressure.cc prometheus.cc
     registry.cc rivalry.cc router.cc settings.cc statistics.cc transfer.cc
   USES nearfield_compute)
-if(NEARFIELD_CUDA)
-  set_source_files_properties(backends.cc PROPERTIES COMPILE_DEFINITIONS NEARFIELD_HAS_CUDA)
-endif()
+foreach(backend CUDA HIP VULKAN)
+  if(NEARFIELD_${backend})
+    set_property(SOURCE backends.cc APPEND PROPERTY COMPILE_DEFINITIONS NEARFIELD_HAS_${backend})
+  endif()
+endforeach()

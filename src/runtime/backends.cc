@@ -5,6 +5,7 @@
 
 #include "backends/cpu/backend.h"
 #include "backends/gpu/backend.h"
+#include "backends/vulkan/backend.h"
 
 namespace nearfield::runtime {
 namespace {
@@ -21,8 +22,16 @@ constexpr std::array kBackends{
 #else
     Backend{"cuda", nullptr},
 #endif
+#if defined(NEARFIELD_HAS_HIP)
+    Backend{"hip", gpu::discover},
+#else
     Backend{"hip", nullptr},
+#endif
+#if defined(NEARFIELD_HAS_VULKAN)
+    Backend{"vulkan", vulkan::discover},
+#else
     Backend{"vulkan", nullptr},
+#endif
     Backend{"cpu", discover_cpu},
 };
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <atomic>
 #include <cstdlib>
+#include <functional>
 #include <mutex>
 #include <vector>
 
@@ -114,8 +115,8 @@ compute::Device& named_device(std::string_view name, std::string_view argument) 
   if (name == "metal") {
     fail(ErrorCode::kDeviceError, "device \"metal\" is not available: the name is reserved");
   }
-  refuse(argument, " is \"", name, R"(", but it must be "auto", "cpu", "cuda" or an id like )",
-         "\"cuda:1\"");
+  refuse(argument, " is \"", name, R"(", but it must be "auto", "cpu", "cuda", "hip", )",
+         R"("vulkan" or an id like "cuda:1")");
 }
 
 Siting listed_devices(std::string_view names, std::string_view argument, const char* reason) {
@@ -159,11 +160,12 @@ Choice best_device() {
   std::string skipped;
   for (const Backend& backend : known_backends()) {
     const compute::Discovery& found = discovery(backend);
-    if (!found.devices.empty()) {
+    if (!found.devices.empty() && !found.devices.front()->is_software()) {
       return {found.devices.front().get(), "it is the best device here" + skipped};
     }
     if (backend.discover != nullptr) {
-      skipped += concat(" (", backend.name, ": ", found.reason, ")");
+      skipped += concat(" (", backend.name, ": ",
+                        found.devices.empty() ? found.reason : "there is only a software driver", ")");
     }
   }
   fail(ErrorCode::kDeviceError, "no device is available", skipped);
@@ -188,6 +190,27 @@ Siting choose_devices(std::string_view names, Location input) {
                                     ? best_device()
                                     : Choice{&device_at(input), "it held the input"};
   return {.devices = {device}, .reason = reason, .is_managed = !device->is_cpu()};
+}
+
+std::vector<DeviceInfo> describe_once(std::vector<const compute::Device*> devices) {
+  std::ranges::stable_partition(devices, std::not_fn(&compute::Device::is_software));
+  std::vector<DeviceInfo> infos;
+  for (const compute::Device* device : devices) {
+    DeviceInfo info = device->info();
+    if (info.pci_id) {
+      for (char& digit : *info.pci_id) {
+        digit = digit >= 'a' && digit <= 'f' ? static_cast<char>(digit - 'a' + 'A') : digit;
+      }
+    }
+    // Only Vulkan repeats a GPU. Under CUDA or HIP, the parts of a divided one share an address.
+    const auto is_same_gpu = [&](const DeviceInfo& earlier) {
+      return earlier.pci_id == info.pci_id && info.pci_id && info.backend == "vulkan";
+    };
+    if (std::ranges::none_of(infos, is_same_gpu)) {
+      infos.push_back(std::move(info));
+    }
+  }
+  return infos;
 }
 
 std::vector<compute::Device*> known_devices() {
@@ -223,7 +246,7 @@ compute::Device& device_at(Location location) {
   if (compute::Device* added = per_process<Registry>().find_added(is_there)) {
     return *added;
   }
-  return named_device(concat("cuda:", location.ordinal), "an array's device");
+  return named_device(to_string(location), "an array's device");
 }
 
 compute::Device& add_device(std::unique_ptr<compute::Device> device) {
@@ -235,13 +258,13 @@ compute::Device& add_device(std::unique_ptr<compute::Device> device) {
 namespace nearfield {
 
 std::vector<DeviceInfo> devices() {
-  std::vector<DeviceInfo> infos;
+  std::vector<const compute::Device*> found;
   for (const runtime::Backend& backend : runtime::known_backends()) {
     for (const auto& device : runtime::discovery(backend).devices) {
-      infos.push_back(device->info());
+      found.push_back(device.get());
     }
   }
-  return infos;
+  return runtime::describe_once(found);
 }
 
 std::vector<BackendInfo> backends() {

@@ -37,6 +37,9 @@ struct Siting {
 /// What "auto" takes for input on the host, unless NEARFIELD_DEVICE is set.
 [[nodiscard]] Choice best_device();
 
+/// What devices() makes of these, which are in the order of their back ends.
+[[nodiscard]] std::vector<DeviceInfo> describe_once(std::vector<const compute::Device*> devices);
+
 /// Those that have been looked for so far, and the CPU.
 [[nodiscard]] std::vector<compute::Device*> known_devices();
 

@@ -55,7 +55,9 @@ add_executable(nearfield_tests
 target_link_libraries(nearfield_tests PRIVATE
   nearfield_conformance nearfield_test_support nearfield::nearfield GTest::gtest_main
   ${nearfield_sqlite})
-target_compile_definitions(nearfield_tests PRIVATE NEARFIELD_TEST_CUDA=$<BOOL:${NEARFIELD_CUDA}>)
+target_compile_definitions(nearfield_tests PRIVATE
+  NEARFIELD_TEST_CUDA=$<BOOL:${NEARFIELD_CUDA}> NEARFIELD_TEST_HIP=$<BOOL:${NEARFIELD_HIP}>
+  NEARFIELD_TEST_VULKAN=$<BOOL:${NEARFIELD_VULKAN}>)
 
 # More optimisation would cost the tests' own bodies more time to compile than it saves.
 foreach(target nearfield_conformance nearfield_tests)

@@ -1,8 +1,12 @@
 // The real devices. A GPU comes in several tunings, so that small inputs reach every kernel.
+#include <gtest/gtest.h>
+
+#include <cstdlib>
 #include <string>
 #include <vector>
 
 #include "backends/gpu/backend.h"
+#include "backends/vulkan/backend.h"
 #include "base/errors.h"
 #include "support/devices.h"
 
@@ -13,28 +17,60 @@ extern "C" const char* __asan_default_options() { return "allocator_may_return_n
 namespace nearfield::test {
 namespace {
 
-Variant tuned_cuda(const std::string& id, [[maybe_unused]] const gpu::Tuning& tuning) {
+Variant tuned_gpu(const std::string& id, [[maybe_unused]] const gpu::Tuning& tuning) {
   return {.id = id, .make = [=]() -> std::unique_ptr<compute::Device> {
-#if NEARFIELD_TEST_CUDA
-            return gpu::make_device(0, id, tuning);
+#if NEARFIELD_TEST_CUDA || NEARFIELD_TEST_HIP
+            if (id.starts_with(NEARFIELD_TEST_HIP ? "hip" : "cuda")) {
+              return gpu::make_device(0, id, tuning);
+            }
+#endif
+            fail(ErrorCode::kDeviceError, id, " needs a build with its back end");
+          }};
+}
+
+Variant tuned_vulkan(const std::string& id, [[maybe_unused]] const vulkan::Tuning& tuning) {
+  return {.id = id, .make = [=]() -> std::unique_ptr<compute::Device> {
+#if NEARFIELD_TEST_VULKAN
+            return vulkan::make_device(id, tuning);
 #else
-            fail(ErrorCode::kDeviceError, id, " needs a build with CUDA");
+            fail(ErrorCode::kDeviceError, id, " needs a build with its back end");
 #endif
           }};
 }
 
+#if NEARFIELD_TEST_VULKAN
+/// With NEARFIELD_TEST_VALIDATE set, whatever Vulkan's validation layer says fails the running test.
+class Validation : public ::testing::Environment {
+  void SetUp() override {
+    // NOLINTNEXTLINE(concurrency-mt-unsafe): tests never set the environment.
+    if (std::getenv("NEARFIELD_TEST_VALIDATE") != nullptr) {
+      vulkan::validate([](std::string_view message) { ADD_FAILURE() << message; });
+    }
+  }
+};
+const auto* const validation = ::testing::AddGlobalTestEnvironment(new Validation);
+#endif
+
 }  // namespace
 
 std::vector<Variant> variants() {
+  const gpu::Tuning cramped{.least_filter_work = 0,
+                            .list_capacity = 512,
+                            .scratch_bytes = 1U << 20,
+                            .groups_per_row = 16};
   return {
       {.id = "cpu"},
       {.id = "cuda"},
-      tuned_cuda("cuda-hopper", {.least_filter_work = 0}),
-      tuned_cuda("cuda-portable", {.use_hopper = false, .least_filter_work = 0}),
-      tuned_cuda("cuda-cramped", {.least_filter_work = 0,
-                                  .list_capacity = 512,
-                                  .scratch_bytes = 1U << 20,
-                                  .groups_per_row = 16}),
+      tuned_gpu("cuda-hopper", {.least_filter_work = 0}),
+      tuned_gpu("cuda-portable", {.use_hopper = false, .least_filter_work = 0}),
+      tuned_gpu("cuda-cramped", cramped),
+      {.id = "hip"},
+      tuned_gpu("hip-cramped", cramped),
+      {.id = "vulkan"},
+      tuned_vulkan("vulkan-cramped", {.uses_unified_memory = false,
+                                      .acts_as_hardware = true,
+                                      .scratch_bytes = 1U << 16,
+                                      .largest_allocation = 1U << 20}),
   };
 }
 

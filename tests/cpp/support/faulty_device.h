@@ -33,6 +33,9 @@ class FaultyDevice final : public compute::Device {
   void step(bool is_allocation);
 
   [[nodiscard]] DeviceInfo info() const override { return inner_.info(); }
+  [[nodiscard]] bool has_unified_memory() const noexcept override {
+    return inner_.has_unified_memory();
+  }
   [[nodiscard]] std::unique_ptr<compute::Queue> make_queue() override;
   [[nodiscard]] std::shared_ptr<const compute::RowTable> make_table(
       compute::RowFormat format, std::vector<compute::Block> blocks,

@@ -1,0 +1,53 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "backends/vulkan/api.h"
+#include "nearfield/devices.h"
+
+namespace nearfield::vulkan {
+
+/// A physical device, and what can be told of it without starting it.
+struct Adapter {
+  explicit Adapter(VkPhysicalDevice device);
+
+  /// What it lacks, as in "64-bit integers"; empty if it can be used. If not, only `info.name` and
+  /// `type` are set.
+  std::string lack;
+
+  VkPhysicalDevice handle;
+  VkPhysicalDeviceType type;
+  DeviceInfo info;  ///< Without the id and the free memory.
+  std::vector<const char*> extensions;  ///< To enable.
+  std::uint32_t queue_family = 0;
+  std::uint32_t subgroup_size = 0;
+  std::uint32_t least_subgroup_size = 0;  ///< A compiler may choose a size for each shader.
+  std::size_t largest_allocation = 0;
+  std::size_t most_allocations = 0;
+  std::uint32_t timestamp_bits = 0;
+  double seconds_per_tick = 0;
+  bool tells_budget = false;
+
+  [[nodiscard]] bool is_software() const noexcept { return type == VK_PHYSICAL_DEVICE_TYPE_CPU; }
+  [[nodiscard]] bool has_unified_memory() const noexcept {
+    return is_software() || type == VK_PHYSICAL_DEVICE_TYPE_INTEGRATED_GPU;
+  }
+};
+
+/// What the shaders need, as a chain that starts at `core`.
+struct Features {
+  Features();
+  Features(const Features&) = delete;
+  Features& operator=(const Features&) = delete;
+
+  VkPhysicalDeviceVulkan12Features later;
+  VkPhysicalDeviceFeatures2 core;
+};
+
+/// Every physical device: discrete GPUs first, and software last.
+[[nodiscard]] std::vector<Adapter> list_adapters();
+
+}  // namespace nearfield::vulkan

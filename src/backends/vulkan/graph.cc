@@ -1,0 +1,129 @@
+// The operations on graphs. Those that score rows have a small workgroup for each target.
+#include <algorithm>
+#include <bit>
+
+#include "backends/vulkan/operations.h"
+#include "backends/vulkan/runs.h"
+#include "backends/vulkan/views.h"
+
+namespace nearfield::vulkan {
+namespace {
+
+/// One subgroup if that is wide enough for a usual list, as its barriers then cost nothing.
+Specialization for_graph(const Commands& commands, const compute::RowFormat& format,
+                         bool among_rows) {
+  Specialization variant = for_scoring(format, among_rows);
+  variant.threads = std::clamp<std::uint32_t>(commands.gpu().adapter().subgroup_size, 32, 64);
+  return variant;
+}
+
+/// More room means fewer walks at once.
+Specialization for_walks(const Commands& commands, const compute::RowFormat& format,
+                         bool among_rows, std::uint32_t ef, double detours) {
+  constexpr std::size_t kKeyBytes = sizeof(compute::Key) + sizeof(uint);
+  constexpr std::size_t kOtherBytes = 2048;
+  Specialization variant = for_graph(commands, format, among_rows);
+  const double wanted = commands.is_shaped_for_software() ? kLargestBeam : ef + detours + variant.threads;
+  variant.beam_room =
+      std::bit_ceil(static_cast<std::uint32_t>(std::clamp<double>(wanted, 128, kLargestBeam)));
+  variant.visited_slots = static_cast<std::uint32_t>(std::min<std::size_t>(
+      8 * variant.beam_room,
+      (kSharedBytes - kOtherBytes - variant.beam_room * kKeyBytes) / sizeof(uint)));
+  return variant;
+}
+
+WalkArguments walking(const Commands& commands, const compute::RowTable& table,
+                      const compute::Graph& graph, const Specialization& variant, std::uint32_t ef) {
+  constexpr std::size_t kMergeTurns = 48;
+  const std::size_t step_turns =
+      ceil_div(2 * graph.shape.m, variant.threads) *
+      (usual_turns(commands, table.format()) + kMergeTurns + 2 * ef / variant.threads);
+  // A walk that meets a copy of its target takes the long way to that score.
+  const std::size_t turns = commands.most_turns() - further_turns(table.format());
+  WalkArguments arguments{.table = view_of(table),
+                          .graph = view_of(graph),
+                          .layers = graph.layers,
+                          .lowest_guide = 1,
+                          .ef = ef,
+                          .most_steps = static_cast<uint>(turns / std::max<std::size_t>(step_turns, 1))};
+  std::ranges::copy(graph.entries, std::begin(arguments.entries));
+  return arguments;
+}
+
+}  // namespace
+
+void record(Commands& commands, compute::Workspace& workspace, const compute::WalkArgs& args) {
+  const compute::ScanArgs& search = args.scan;
+  const compute::RowFormat& format = search.table->format();
+  const bool is_filtered = search.mask || search.allow;
+  const std::size_t ineligible = is_filtered ? args.graph->shape.rows : search.exclude.longest;
+  // A filter that ignores the query leaves about ef / share rows in the beam.
+  const double likely = is_filtered ? 3.0 * args.ef / std::max(args.share, 1e-6) : HUGE_VAL;
+  const Specialization variant =
+      for_walks(commands, format, false, args.ef, std::min(likely, static_cast<double>(ineligible)));
+
+  WalkArguments arguments = walking(commands, *search.table, *args.graph, variant, args.ef);
+  arguments.eligible = filter_of(search);
+  arguments.queries = bring_queries(commands, workspace, search);
+  arguments.found = allocate_runs(commands, workspace, search.queries.count,
+                                  {1, std::min<std::size_t>(search.results.width, args.ef)});
+  arguments.floor = compute::floor_key(search.least_merit);
+  const bool may_give_up = args.ef + ineligible + variant.threads > variant.beam_room ||
+                           commands.gpu().adapter().is_software();
+  if (may_give_up) {
+    arguments.redo = address_of(commands.scratch<uint>(workspace, search.queries.count));
+    arguments.given_up = address_of(args.given_up);
+  }
+  commands.run(shaders::walk, variant, search.queries.count, arguments);
+  publish(commands, arguments.found, arguments.queries, search.results,
+          format.metric == Metric::kEuclidean);
+  if (may_give_up) {
+    arguments.queries.wanted = arguments.redo;
+    scan(commands, workspace, search, arguments.queries);
+  }
+}
+
+void record(Commands& commands, compute::Workspace& /*workspace*/, const compute::ProbeArgs& args) {
+  const std::uint32_t ef = std::min(args.ef, kWidestWalk);
+  const Specialization variant =
+      for_walks(commands, args.table->format(), true, ef, args.mask ? 3 * ef : 0);
+  WalkArguments arguments = walking(commands, *args.table, *args.graph, variant, ef);
+  arguments.eligible.mask = address_of(args.mask);
+  arguments.targets = address_of(args.rows);
+  arguments.found = {address_of(args.found), 1, args.width};
+  arguments.layer = args.layer;
+  arguments.lowest_guide = args.lowest_guide;
+  commands.run(shaders::probe, variant, args.count, arguments);
+}
+
+void record(Commands& commands, compute::Workspace& workspace, const compute::LinkArgs& args) {
+  const std::size_t edges = std::size_t{args.count} * args.graph->shape.m;
+  const Specialization variant = for_graph(commands, args.table->format(), true);
+  LinkArguments arguments{.table = view_of(*args.table),
+                          .graph = view_of(*args.graph),
+                          .rows = address_of(args.rows),
+                          .candidates = {address_of(args.candidates), 1, args.width},
+                          .edges = allocate_runs(commands, workspace, 1, {1, edges}).keys,
+                          .edge_count = static_cast<uint>(edges),
+                          .layer = args.layer};
+  commands.run(shaders::link, variant, args.count, arguments);
+  arguments.edges = sort(commands, workspace, arguments.edges, 1, edges).keys;
+  commands.run(shaders::link_back, variant, edges, arguments);
+}
+
+void record(Commands& commands, compute::Workspace& /*workspace*/, const compute::SpreadArgs& args) {
+  constexpr int kStepsAtOnce = 8;  // The host waits after each operation.
+  for (int step = 0; step < kStepsAtOnce; ++step) {
+    commands.run_threads(shaders::spread, {}, args.graph->shape.rows,
+                         SpreadArguments{view_of(*args.graph), address_of(args.reached),
+                                         address_of(args.followed), address_of(args.advanced)});
+  }
+}
+
+void record(Commands& commands, compute::Workspace& /*workspace*/, const compute::SpliceArgs& args) {
+  commands.run_threads(
+      shaders::splice, {}, args.count,
+      SpliceArguments{view_of(*args.graph), address_of(args.edges), static_cast<uint>(args.count)});
+}
+
+}  // namespace nearfield::vulkan

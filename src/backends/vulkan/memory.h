@@ -1,0 +1,73 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <vector>
+
+#include "backends/vulkan/adapter.h"
+#include "backends/vulkan/shaders/arguments.h"
+#include "compute/buffer.h"
+
+namespace nearfield::vulkan {
+
+/// Where shaders see a buffer; 0 for none.
+[[nodiscard]] inline Address address_of(const compute::Buffer& buffer) noexcept {
+  return reinterpret_cast<std::uintptr_t>(buffer.address());
+}
+
+/// Where transfer commands see it.
+struct Span {
+  VkBuffer buffer = VK_NULL_HANDLE;
+  std::size_t offset = 0;
+
+  [[nodiscard]] Span operator+(std::size_t bytes) const noexcept { return {buffer, offset + bytes}; }
+};
+
+/// The memory types that suit a placement, best first, and the size of their heaps.
+struct MemoryChoice {
+  MemoryChoice(const Adapter& adapter, compute::Placement placement);
+
+  /// What the driver grants besides all that this process has, if it tells.
+  [[nodiscard]] std::optional<std::size_t> budget_left(const Adapter& adapter) const;
+
+  std::vector<std::uint32_t> types;
+  std::vector<std::uint32_t> heaps;
+  std::size_t bytes = 0;
+};
+
+/// A device's allocations. Each is one VkBuffer, and its handle is its device address: shaders take
+/// addresses, so the limit on the size of a binding does not apply. Thread-safe.
+class Memory {
+ public:
+  Memory(const Adapter& adapter, VkDevice device);
+  Memory(const Memory&) = delete;
+  Memory& operator=(const Memory&) = delete;
+  ~Memory();
+
+  [[nodiscard]] compute::Allocation allocate(std::size_t size, compute::Placement placement);
+  /// The device must have finished with it.
+  void release(const compute::Allocation& allocation);
+
+  [[nodiscard]] std::size_t free_bytes() const;
+
+  /// Empty for ordinary host memory.
+  [[nodiscard]] std::optional<Span> find(const compute::Buffer& buffer) const;
+
+ private:
+  struct Piece;
+
+  const Adapter& adapter_;
+  VkDevice device_;
+  MemoryChoice for_device_;
+  MemoryChoice for_staging_;
+
+  mutable std::mutex mutex_;
+  std::map<Address, std::unique_ptr<Piece>> pieces_;
+  std::size_t device_bytes_ = 0;
+};
+
+}  // namespace nearfield::vulkan

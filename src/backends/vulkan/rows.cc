@@ -1,0 +1,99 @@
+// The operations that convert rows and row numbers.
+#include <algorithm>
+
+#include "backends/vulkan/operations.h"
+#include "backends/vulkan/runs.h"
+#include "backends/vulkan/views.h"
+
+namespace nearfield::vulkan {
+namespace {
+
+Specialization reading(const compute::Matrix& source, Storage storage = Storage::kF32) {
+  return {.half_rows = static_cast<uint>(storage == Storage::kF16),
+          .source_type = static_cast<uint>(source.dtype)};
+}
+
+ElementsView rows_of(const compute::Matrix& matrix, std::size_t first, std::size_t count) {
+  ElementsView view = view_of(matrix);
+  view.data += static_cast<std::int64_t>(first) * view.row_stride;
+  view.rows = count;
+  return view;
+}
+
+}  // namespace
+
+void record(Commands& commands, compute::Workspace& workspace, const compute::EncodeArgs& args) {
+  constexpr std::size_t kMostRows = std::size_t{1} << 29;  // A row and its fault share a word.
+  const compute::Buffer found =
+      args.first_fault ? commands.scratch<uint>(workspace, 1) : compute::Buffer();
+  for (std::size_t first = 0; first < args.source.rows; first += kMostRows) {
+    const std::size_t count = std::min(kMostRows, args.source.rows - first);
+    commands.fill(found, 0xFF);
+    commands.run_threads(
+        shaders::encode, reading(args.source, args.encoding.storage), count * commands.team(),
+        EncodeArguments{.source = rows_of(args.source, first, count),
+                        .vectors = address_of(args.vectors.from(first * args.stride)),
+                        .norms = address_of(args.norms.from(first * sizeof(float))),
+                        .status = address_of(args.status.from(first * sizeof(std::int32_t))),
+                        .first_fault = address_of(found),
+                        .stride = static_cast<uint>(args.stride),
+                        .normalize = static_cast<uint>(args.encoding.normalize),
+                        .reject_zero = static_cast<uint>(args.encoding.reject_zero)});
+    commands.run(
+        shaders::note_fault, {}, found ? 1 : 0,
+        FaultArguments{address_of(found), address_of(args.first_fault), args.first_row + first});
+  }
+}
+
+void record(Commands& commands, compute::Workspace& /*workspace*/, const compute::DecodeArgs& args) {
+  commands.run_threads(shaders::decode, reading(args.rows, args.table->format().storage),
+                       args.rows.rows * args.rows.cols * commands.team(),
+                       DecodeArguments{.table = view_of(*args.table),
+                                       .rows = view_of(args.rows),
+                                       .vectors = address_of(args.vectors),
+                                       .normalize = static_cast<uint>(args.normalize)});
+}
+
+void record(Commands& commands, compute::Workspace& /*workspace*/, const compute::MaskArgs& args) {
+  using Source = compute::MaskArgs::Source;
+  const auto words = ceil_div<std::size_t>(args.row_count, 32);
+  std::size_t items = args.source.rows * args.source.cols;
+  if (args.kind != Source::kRows) {
+    items = args.kind == Source::kFlags ? words : std::min(words, args.source.cols);
+  }
+  commands.run_threads(shaders::mask, reading(args.source), items,
+                       MaskArguments{.source = view_of(args.source),
+                                     .bits = address_of(args.bits),
+                                     .call_status = address_of(args.call_status),
+                                     .items = items,
+                                     .row_count = args.row_count,
+                                     .kind = static_cast<uint>(args.kind),
+                                     .value = static_cast<uint>(args.value)});
+}
+
+void record(Commands& commands, compute::Workspace& workspace, const compute::ListArgs& args) {
+  const std::size_t cols = args.source.cols;
+  const std::size_t part =
+      queries_per_part(commands, workspace, args.source.rows,
+                       (cols + 1) * sizeof(compute::Key) + tiles_of(cols).bytes_to_merge(cols));
+  for (std::size_t first = 0; first < args.source.rows; first += part) {
+    const compute::Workspace::Scope scope(workspace);
+    const std::size_t count = std::min(part, args.source.rows - first);
+    const Address keys = allocate_runs(commands, workspace, count, {1, cols}).keys;
+    commands.run_threads(
+        shaders::list_keys, reading(args.source), count * cols,
+        ListKeysArguments{.source = rows_of(args.source, first, count),
+                          .keys = keys,
+                          .status = address_of(args.status.from(first * sizeof(std::int32_t))),
+                          .row_count = args.row_count,
+                          .skip_padding = static_cast<uint>(args.skip_padding)});
+    commands.run_threads(shaders::list_rows, {}, std::max(count * cols, count + 1),
+                         ListRowsArguments{.runs = sort(commands, workspace, keys, count, cols),
+                                           .lists = view_of(args.lists),
+                                           .first_query = first,
+                                           .count = static_cast<uint>(count),
+                                           .cols = static_cast<uint>(cols)});
+  }
+}
+
+}  // namespace nearfield::vulkan

@@ -1,0 +1,12 @@
+#version 460
+// One thread lowers a fault word to what `encode` has found, which had only 32-bit atomics.
+#define ARGUMENTS FaultArguments
+#include "prelude.glsl"
+
+void run() {
+  const uint found = Word(args.found).value;
+  if (global_index() == 0 && found != ~0u) {
+    const uint64_t word = (args.first_row + (found >> 2)) << 8 | (found & 3);
+    Long(args.word).value = min(Long(args.word).value, word);
+  }
+}

@@ -1,0 +1,32 @@
+// Ranks rows for one target. It needs keys.glsl and scoring.glsl.
+
+#ifdef ROW_TARGETS
+void aim_at_row(uint row) { targets[0] = locate(row, true); }
+
+/// As compute::closeness.
+uint closeness(uint merit, uint norm, uint other_norm) {
+  const float value = uintBitsToFloat(merit);
+  if (args.table.metric == kCosine) {
+    return floatBitsToUint(value < 1.0 - 1.0 / 2097152.0 ? value - 1.0 : 0.0);
+  }
+  if (args.table.metric == kEuclidean || merit << 1 == 0) {
+    return merit;
+  }
+  const float lengths = sqrt(uintBitsToFloat(norm)) * sqrt(uintBitsToFloat(other_norm));
+  return kSign | min(floatBitsToUint(value / lengths / sqrt(lengths)) & ~kSign, kInfinity);
+}
+#endif
+
+/// The key of the thread's row, or kNoKey for kNoRow. The whole subgroup calls it.
+Key rank(uint row) {
+  const Place place = score_row(row);
+  if (row == kNoRow) {
+    return kNoKey;
+  }
+  const uint merit = merit_for(place, sums[0], targets[0]);
+#ifdef ROW_TARGETS
+  return make_key(closeness(merit, targets[0].norm, place.norm), row);
+#else
+  return make_key(merit, row);
+#endif
+}

@@ -1,0 +1,101 @@
+// A workgroup walks for one target, as compute::WalkArgs describes. In each step its threads take
+// the edges of one parent, and score the rows that have not been met lately. The table of those may
+// forget a row, which costs a repeated score but never changes the outcome.
+
+#include "floats.glsl"
+#include "keys.glsl"
+#include "table.glsl"
+#include "filters.glsl"
+#include "graph.glsl"
+#include "scoring.glsl"
+#include "ranking.glsl"
+#include "beam.glsl"
+
+shared uint visited[kVisitedSlots];
+
+/// The walk is in this layer, which may only lead the way.
+uint layer;
+bool guides;
+
+/// What a step offers the beam: the rows of a list or, without one, consecutive rows.
+struct Offer {
+  Address list;
+  uint first_row;
+  uint count;
+};
+
+bool is_first_meeting(uint row) {
+  const uint slot = high_word(uint64_t(row * 0x9E3779B1u) * kVisitedSlots);
+  return atomicExchange(visited[slot], row) != row;
+}
+
+bool counts(uint row) { return guides || is_eligible(group_index(), row); }
+
+/// Goes down a layer. The keys from above wait again, and the layer's entry is offered.
+Offer enter_next_layer() {
+  guides = layer > args.lowest_guide;
+  layer = guides ? layer - 1 : args.layer;
+  beam_width = guides ? kGuideWidth : args.ef;
+  beam_eligible = 0;
+  cursor = 0;
+  reset_board();
+  // Rows that were too poor to guide may be good enough for a wider beam.
+  if (!guides || beam_size == 0) {
+    for (uint slot = thread_index(); slot < kVisitedSlots; slot += thread_count()) {
+      visited[slot] = kNoRow;
+    }
+  }
+  if (thread_index() < beam_size) {
+    const bool is_counted = counts(row_of(beam[thread_index()]));
+    flags[thread_index()] = kWaiting | (is_counted ? kEligible : 0);
+    atomicAdd(eligible_count, uint(is_counted));
+  }
+  barrier();
+  trim(eligible_count);
+  reset_board();
+  return Offer(0, args.entries[layer], uint(layer < args.layers));
+}
+
+/// Returns false if the beam had too little room.
+bool take(Offer offer) {
+  bool fits = true;
+  uint first = 0;
+  do {
+    const uint index = first + thread_index();
+    uint row = kNoRow;
+    if (index < offer.count) {
+      row = offer.list != 0 ? WORD(offer.list, index) : offer.first_row + index;
+    }
+    const Key key = rank(row != kNoRow && is_first_meeting(row) ? row : kNoRow);
+    const bool is_good = key > beam_bound();
+    const bool is_counted = is_good && counts(row);
+    // A row outside the graph leads nowhere.
+    fits = merge(is_good && (is_counted || row < args.graph.rows) ? key : kNoKey, is_counted);
+    first += thread_count();
+  } while (fits && first < offer.count);
+  return fits;
+}
+
+/// Leaves the outcome in the beam. Returns false if it gave up.
+bool walk(uint unlinked_rows) {
+  layer = args.layers;
+  Offer offer = enter_next_layer();
+  bool is_last = false;
+  for (uint steps = 0; take(offer); ++steps) {
+    if (is_last) {
+      return true;
+    }
+    const uint parent = steps < args.most_steps ? take_parent() : kNoRow;
+    if (parent != kNoRow) {
+      offer = Offer(list_of(layer, parent), 0, degree_of(layer));
+    } else if (guides) {
+      offer = enter_next_layer();
+    } else if (steps >= args.most_steps) {
+      break;
+    } else {
+      offer = Offer(0, args.graph.rows, unlinked_rows);
+      is_last = true;
+    }
+  }
+  return false;
+}
