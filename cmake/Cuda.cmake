@@ -1,10 +1,18 @@
+find_package(CUDAToolkit 12.5 REQUIRED)
+
 # Machine code for Turing, Ampere and Ada (which runs Ampere's) and Hopper, and PTX for later GPUs.
+# CUDA 12 also has Volta.
 if(NOT DEFINED CMAKE_CUDA_ARCHITECTURES AND NOT DEFINED ENV{CUDAARCHS})
-  set(CMAKE_CUDA_ARCHITECTURES 75-real 80-real 80-virtual 90a-real CACHE STRING "GPU architectures")
+  set(architectures 75-real 80-real 80-virtual 90a-real)
+  if(CUDAToolkit_VERSION VERSION_LESS 13)
+    list(PREPEND architectures 70-real)
+  endif()
+  set(CMAKE_CUDA_ARCHITECTURES ${architectures} CACHE STRING "GPU architectures")
 endif()
 
+option(NEARFIELD_TENSOR_CORES "Off gives batches the kernel that HIP has, to test and time it" ON)
+
 enable_language(CUDA)
-find_package(CUDAToolkit 12.5 REQUIRED)
 
 # CMake 3.25.1 does not know that nvcc has C++20.
 if(NOT CMAKE_CUDA20_STANDARD_COMPILE_OPTION)

@@ -18,7 +18,7 @@ struct ScanConfig {
   friend bool operator==(const ScanConfig&, const ScanConfig&) = default;
 };
 
-/// What one GPU kernel used during a call.
+/// What one GPU kernel used during a call. Vulkan tells nothing past the block size.
 struct KernelReport {
   std::string name{};
   std::size_t launches = 0;

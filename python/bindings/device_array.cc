@@ -65,7 +65,7 @@ nb::object convert_for_numpy(const DeviceArray& array, nb::handle dtype, nb::han
 }
 
 std::string device_id(const DeviceArray& array) {
-  return concat("cuda:", array.tensor().location.ordinal);
+  return to_string(array.tensor().location);
 }
 
 }  // namespace

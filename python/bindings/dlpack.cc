@@ -57,6 +57,9 @@ Managed* contents(PyObject* capsule) noexcept {
 }
 
 nb::dlpack::device to_device(Location location) noexcept {
+  if (location.kind == Location::Kind::kHip) {
+    return {.device_type = nb::device::rocm::value, .device_id = location.ordinal};
+  }
   return {.device_type = location.is_host() ? nb::device::cpu::value : nb::device::cuda::value,
           .device_id = location.ordinal};
 }
@@ -70,9 +73,11 @@ Location to_location(nb::dlpack::device device, const char* name) {
     case nb::device::cuda::value:
     case nb::device::cuda_managed::value:
       return Location::cuda(device.device_id);
+    case nb::device::rocm::value:
+      return Location::hip(device.device_id);
     default:
       refuse(name, " is on a device of DLPack type ", device.device_type,
-             ", but it must be on the host or on a CUDA device");
+             ", but it must be on the host or on a CUDA or ROCm device");
   }
 }
 
@@ -115,7 +120,8 @@ nb::object wrap(Managed* managed) {
 
 /// Whether work on `stream` may read the tensor without waiting for its producer.
 bool is_ordered(const Exchange& exchange, nb::dlpack::device device, Stream stream) {
-  if (device.device_type != nb::device::cuda::value) {
+  if (device.device_type != nb::device::cuda::value &&
+      device.device_type != nb::device::rocm::value) {
     return device.device_type == nb::device::cpu::value;
   }
   void* current = nullptr;

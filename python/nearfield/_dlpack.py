@@ -8,7 +8,9 @@ from typing import Any
 from nearfield._errors import InvalidArgument, bad_argument
 
 _CUDA = 2
+_ROCM = 10
 _CUDA_MANAGED = 13
+_CUDA_DEFAULT_STREAM = 1
 
 
 def capsule(array: Any, name: str, stream: int) -> object:
@@ -16,8 +18,10 @@ def capsule(array: Any, name: str, stream: int) -> object:
     if getattr(array, "requires_grad", False):
         array = array.detach()
     try:
-        on_gpu = array.__dlpack_device__()[0] in (_CUDA, _CUDA_MANAGED)
-        options = {"stream": stream} if on_gpu else {}
+        kind = array.__dlpack_device__()[0]
+        if kind == _ROCM and stream == _CUDA_DEFAULT_STREAM:
+            stream = 0  # DLPack's number for ROCm's.
+        options = {"stream": stream} if kind in (_CUDA, _CUDA_MANAGED, _ROCM) else {}
         with _its_gpu(array):
             try:
                 return array.__dlpack__(max_version=(1, 0), **options)
@@ -36,7 +40,7 @@ def _its_gpu(array: Any) -> AbstractContextManager[object]:
 
 
 def stream_handle(stream: Any) -> int:
-    """The cudaStream_t of a stream object, or a handle itself."""
+    """The cudaStream_t or hipStream_t of a stream object, or a handle itself."""
     if hasattr(stream, "__cuda_stream__"):
         protocol = stream.__cuda_stream__  # A method, but an attribute in its first draft.
         _, handle = protocol() if callable(protocol) else protocol

@@ -14,7 +14,7 @@ namespace nearfield {
 /// Host arrays may be unaligned. Device arrays are checked for alignment on entry.
 template <class T>
 NEARFIELD_PORTABLE T load_element(const std::byte* address) {
-#if defined(__CUDA_ARCH__)
+#if defined(__CUDA_ARCH__) || defined(__HIP_DEVICE_COMPILE__)
   return *reinterpret_cast<const T*>(address);
 #else
   T value;

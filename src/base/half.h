@@ -23,6 +23,8 @@ NEARFIELD_PORTABLE float to_float(float value) { return value; }
 NEARFIELD_PORTABLE float to_float(Half value) {
 #if defined(__CUDA_ARCH__)
   return __half2float(__ushort_as_half(value.bits));
+#elif defined(__HIP_DEVICE_COMPILE__)
+  return bits_as<_Float16>(value);
 #else
   const std::uint32_t sign = (value.bits & 0x8000U) << 16;
   const std::uint32_t magnitude = value.bits & 0x7FFFU;
@@ -38,6 +40,8 @@ NEARFIELD_PORTABLE float to_float(Half value) {
 NEARFIELD_PORTABLE Half to_half(float value) {
 #if defined(__CUDA_ARCH__)
   return {__half_as_ushort(__float2half_rn(value))};
+#elif defined(__HIP_DEVICE_COMPILE__)
+  return bits_as<Half>(static_cast<_Float16>(value));
 #else
   const std::uint32_t sign = (bits_as<std::uint32_t>(value) >> 16) & 0x8000U;
   const std::uint32_t bits = bits_as<std::uint32_t>(value) & 0x7FFF'FFFFU;

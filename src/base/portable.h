@@ -4,7 +4,7 @@
 #include <cstring>
 #include <type_traits>
 
-#if defined(__CUDACC__)
+#if defined(__CUDACC__) || defined(__HIP__)
 #define NEARFIELD_PORTABLE __host__ __device__ __forceinline__
 #else
 #define NEARFIELD_PORTABLE inline
@@ -15,9 +15,13 @@ namespace nearfield {
 template <class To, class From>
 NEARFIELD_PORTABLE To bits_as(const From& from) {
   static_assert(sizeof(To) == sizeof(From));
+#if defined(__HIP__)
+  return __builtin_bit_cast(To, from);
+#else
   To to;
   memcpy(&to, &from, sizeof(To));
   return to;
+#endif
 }
 
 template <class T>

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <atomic>
 #include <cstdlib>
-#include <functional>
 #include <mutex>
 #include <vector>
 
@@ -192,25 +191,19 @@ Siting choose_devices(std::string_view names, Location input) {
   return {.devices = {device}, .reason = reason, .is_managed = !device->is_cpu()};
 }
 
-std::vector<DeviceInfo> describe_once(std::vector<const compute::Device*> devices) {
-  std::ranges::stable_partition(devices, std::not_fn(&compute::Device::is_software));
-  std::vector<DeviceInfo> infos;
-  for (const compute::Device* device : devices) {
-    DeviceInfo info = device->info();
-    if (info.pci_id) {
-      for (char& digit : *info.pci_id) {
-        digit = digit >= 'a' && digit <= 'f' ? static_cast<char>(digit - 'a' + 'A') : digit;
-      }
-    }
-    // Only Vulkan repeats a GPU. Under CUDA or HIP, the parts of a divided one share an address.
+std::vector<DeviceInfo> without_repeats(const std::vector<DeviceInfo>& devices) {
+  const auto lower = [](char digit) { return digit | 0x20; };
+  std::vector<DeviceInfo> kept;
+  for (const DeviceInfo& info : devices) {
     const auto is_same_gpu = [&](const DeviceInfo& earlier) {
-      return earlier.pci_id == info.pci_id && info.pci_id && info.backend == "vulkan";
+      return earlier.pci_id && std::ranges::equal(*earlier.pci_id, *info.pci_id, {}, lower, lower);
     };
-    if (std::ranges::none_of(infos, is_same_gpu)) {
-      infos.push_back(std::move(info));
+    // Only Vulkan repeats a GPU. Under CUDA or HIP, the parts of a divided one share an address.
+    if (info.backend != "vulkan" || !info.pci_id || std::ranges::none_of(kept, is_same_gpu)) {
+      kept.push_back(info);
     }
   }
-  return infos;
+  return kept;
 }
 
 std::vector<compute::Device*> known_devices() {
@@ -258,13 +251,17 @@ compute::Device& add_device(std::unique_ptr<compute::Device> device) {
 namespace nearfield {
 
 std::vector<DeviceInfo> devices() {
-  std::vector<const compute::Device*> found;
-  for (const runtime::Backend& backend : runtime::known_backends()) {
-    for (const auto& device : runtime::discovery(backend).devices) {
-      found.push_back(device.get());
+  std::vector<DeviceInfo> infos;
+  for (const bool is_software : {false, true}) {
+    for (const runtime::Backend& backend : runtime::known_backends()) {
+      for (const auto& device : runtime::discovery(backend).devices) {
+        if (device->is_software() == is_software) {
+          infos.push_back(device->info());
+        }
+      }
     }
   }
-  return runtime::describe_once(found);
+  return runtime::without_repeats(infos);
 }
 
 std::vector<BackendInfo> backends() {

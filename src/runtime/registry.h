@@ -37,8 +37,8 @@ struct Siting {
 /// What "auto" takes for input on the host, unless NEARFIELD_DEVICE is set.
 [[nodiscard]] Choice best_device();
 
-/// What devices() makes of these, which are in the order of their back ends.
-[[nodiscard]] std::vector<DeviceInfo> describe_once(std::vector<const compute::Device*> devices);
+/// Leaves out each device that is the same GPU as an earlier one.
+[[nodiscard]] std::vector<DeviceInfo> without_repeats(const std::vector<DeviceInfo>& devices);
 
 /// Those that have been looked for so far, and the CPU.
 [[nodiscard]] std::vector<compute::Device*> known_devices();

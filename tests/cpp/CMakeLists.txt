@@ -74,6 +74,19 @@ add_test(NAME threads COMMAND nearfield_tests --gtest_filter=${threads})
 add_test(NAME large COMMAND nearfield_tests --gtest_filter=Large.*)
 set_tests_properties(large PROPERTIES RUN_SERIAL ON)
 
+# On lavapipe, unless the machine has a GPU. The width of its vectors sets the size of a subgroup.
+function(add_vulkan_test name device vector_bits filter)
+  add_test(NAME ${name} COMMAND nearfield_tests "--gtest_filter=${filter}:-Large.*:Coverage.*")
+  set(variables NEARFIELD_TEST_DEVICES=${device} NEARFIELD_TEST_SMALL=1 NEARFIELD_TEST_VALIDATE=1
+                LP_NATIVE_VECTOR_WIDTH=${vector_bits})
+  set_tests_properties(${name} PROPERTIES ENVIRONMENT "${variables}")
+endfunction()
+if(NEARFIELD_VULKAN)
+  add_vulkan_test(vulkan-8 vulkan 256 "*/vulkan")
+  add_vulkan_test(vulkan-cramped-4 vulkan-cramped 128 "*/vulkan_cramped")
+  add_vulkan_test(vulkan-16 vulkan 512 "Operations.*:Precision.*:GraphSearch.*")
+endif()
+
 # Shows in CTest's summary whether the run left devices out.
 add_test(NAME every-device COMMAND nearfield_tests --gtest_filter=Coverage.*)
 set_tests_properties(every-device PROPERTIES SKIP_REGULAR_EXPRESSION "SKIPPED")

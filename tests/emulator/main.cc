@@ -32,7 +32,8 @@ gpu::platform::Capabilities emulator::emulated_device() {
   return {.location = Location::cuda(),
           .multiprocessors = 3,
           .warp_size = NEARFIELD_EMULATED_LANES,
-          .shared_memory = kKibibytes << 10};
+          .shared_memory = kKibibytes << 10,
+          .has_unified_memory = NEARFIELD_EMULATED_LANES == 64};
 }
 
 std::vector<test::Variant> test::variants() {

@@ -31,6 +31,10 @@ class GpuDevice final : public compute::Device {
     return info;
   }
 
+  [[nodiscard]] bool has_unified_memory() const noexcept override {
+    return capabilities_.has_unified_memory;
+  }
+
   [[nodiscard]] std::unique_ptr<compute::Queue> make_queue() override {
     return std::make_unique<GpuQueue>(gpu_, capabilities_, tuning_, allocator());
   }

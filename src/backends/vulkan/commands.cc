@@ -17,10 +17,10 @@ constexpr std::size_t kGridWidth = 65'535;
 
 }  // namespace
 
-Commands::Commands(Gpu& gpu, const Tuning& tuning, compute::Allocator& allocator)
+Commands::Commands(Gpu& gpu, const Tuning& tuning)
     : gpu_(gpu),
       tuning_(tuning),
-      complaint_(allocator.allocate(sizeof(uint), compute::Placement::kStaging)),
+      complaint_(gpu.memory().allocate_word()),
       pool_(gpu.handle(), api().vkCreateCommandPool,
             VkCommandPoolCreateInfo{.sType = VK_STRUCTURE_TYPE_COMMAND_POOL_CREATE_INFO,
                                     .flags = VK_COMMAND_POOL_CREATE_RESET_COMMAND_BUFFER_BIT,

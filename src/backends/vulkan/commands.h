@@ -18,7 +18,7 @@ namespace nearfield::vulkan {
 /// barrier, so it sees all that came before it, on any queue. For one thread at a time.
 class Commands {
  public:
-  Commands(Gpu& gpu, const Tuning& tuning, compute::Allocator& allocator);
+  Commands(Gpu& gpu, const Tuning& tuning);
   Commands(const Commands&) = delete;
   Commands& operator=(const Commands&) = delete;
   ~Commands();

@@ -73,7 +73,9 @@ class VulkanDevice final : public compute::Device {
     DeviceInfo info = adapter.info;
     info.id = id();
     info.total_memory = memory.bytes;
-    info.free_memory = memory.budget_left(adapter);
+    Gpu* gpu = slot_.started();
+    info.free_memory = gpu != nullptr ? gpu->memory().free_bytes()
+                                      : memory.budget_left(adapter).value_or(memory.bytes);
     return info;
   }
 

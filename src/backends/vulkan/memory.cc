@@ -165,10 +165,26 @@ compute::Allocation Memory::allocate(std::size_t size, Placement placement) {
   return allocation;
 }
 
-void Memory::release(const compute::Allocation& allocation) {
+void Memory::release(const compute::Allocation& allocation) noexcept {
+  if (generation_ != fork_generation()) {
+    return;  // It is the parent's, and the lock may be held.
+  }
   const std::scoped_lock lock(mutex_);
   pieces_.erase(reinterpret_cast<std::uintptr_t>(allocation.handle));
   device_bytes_ -= allocation.placement == Placement::kStaging ? 0 : allocation.size;
+}
+
+compute::Buffer Memory::allocate_word() {
+  struct Word : compute::Allocation {
+    explicit Word(Memory& from)
+        : Allocation(from.allocate(sizeof(uint), Placement::kStaging)), memory(from) {}
+    Word(const Word&) = delete;
+    Word& operator=(const Word&) = delete;
+    ~Word() { memory.release(*this); }
+
+    Memory& memory;
+  };
+  return {std::make_shared<Word>(*this), sizeof(uint)};
 }
 
 std::size_t Memory::free_bytes() const {

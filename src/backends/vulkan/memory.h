@@ -10,6 +10,7 @@
 
 #include "backends/vulkan/adapter.h"
 #include "backends/vulkan/shaders/arguments.h"
+#include "base/process.h"
 #include "compute/buffer.h"
 
 namespace nearfield::vulkan {
@@ -50,7 +51,10 @@ class Memory {
 
   [[nodiscard]] compute::Allocation allocate(std::size_t size, compute::Placement placement);
   /// The device must have finished with it.
-  void release(const compute::Allocation& allocation);
+  void release(const compute::Allocation& allocation) noexcept;
+
+  /// A uint in staging memory, outside the allocator's accounts. It is released with the buffer.
+  [[nodiscard]] compute::Buffer allocate_word();
 
   [[nodiscard]] std::size_t free_bytes() const;
 
@@ -62,6 +66,7 @@ class Memory {
 
   const Adapter& adapter_;
   VkDevice device_;
+  unsigned generation_ = fork_generation();
   MemoryChoice for_device_;
   MemoryChoice for_staging_;
 

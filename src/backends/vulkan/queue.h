@@ -14,7 +14,7 @@ namespace nearfield::vulkan {
 class VulkanQueue final : public compute::Queue {
  public:
   VulkanQueue(Gpu& gpu, const Tuning& tuning, compute::Allocator& allocator)
-      : allocator_(allocator), commands_(gpu, tuning, allocator) {}
+      : allocator_(allocator), commands_(gpu, tuning) {}
 
   void use_stream(std::optional<Stream> stream) override;
   [[nodiscard]] Stream stream() const noexcept override { return {}; }

@@ -33,13 +33,16 @@ TEST_P(Adoption, SeveralArraysOfOddSizesAreNumberedConsecutively) {
     }
     const Corpus corpus = Corpus::adopt(arrays, {.metric = metric});
     EXPECT_EQ(corpus.storage(), storage);
-    EXPECT_EQ(corpus.shards().front().vectors.data, arrays.front().data);
+    EXPECT_EQ(first_row_address(corpus), arrays.front().data);
     EXPECT_TRUE(has_bits(gather_all(corpus), rows));
     EXPECT_TRUE(is_exact(corpus, Oracle(rows, {.metric = metric}), queries));
   }
 }
 
 TEST_P(Adoption, RowsMayBeUnalignedAndSpreadOut) {
+  if (!is_open()) {
+    GTEST_SKIP() << "this device has only rows that nearfield has laid out";
+  }
   std::size_t turn = 0;
   for (const std::size_t dim : sizes({1, 3, 8, 30, 64, 129}, {3, 8, 30})) {
     for (const Storage storage : kStorages) {
@@ -60,6 +63,9 @@ TEST_P(Adoption, RowsMayBeUnalignedAndSpreadOut) {
 }
 
 TEST_P(Adoption, AdoptedRowsCanBeAppendedToAndTransferred) {
+  if (!is_open()) {
+    GTEST_SKIP() << "this device has only rows that nearfield has laid out";
+  }
   const Vectors rows = random().vectors(330, 5);
   const std::array arrays{upload(device(), rows.slice(0, 300), {.gap = 2, .offset = 1})};
   const Corpus grown = Corpus::adopt(arrays).appended(rows.view().slice(300, 30));
@@ -73,13 +79,13 @@ TEST_P(Adoption, KeepsItsArraysAliveForAsLongAsItNeedsThem) {
   std::optional<Corpus> corpus;
   std::weak_ptr<const void> owner;
   {
-    const std::array arrays{upload(device(), Vectors{{1, 0}, {0, 1}})};
+    const std::array arrays{upload(device(), Vectors{{1, 0, 0, 0}, {0, 1, 0, 0}})};
     owner = arrays[0].owner;
     corpus = Corpus::adopt(arrays);
   }
   trim();
   EXPECT_FALSE(owner.expired());
-  EXPECT_EQ(corpus->search(Vectors{{0, 2}}.view(), 1).rows(0, 0), 1);
+  EXPECT_EQ(corpus->search(Vectors{{0, 2, 0, 0}}.view(), 1).rows(0, 0), 1);
   corpus.reset();
   trim();
   EXPECT_TRUE(owner.expired());
@@ -130,6 +136,7 @@ TEST_P(Adoption, ArraysThatCannotBeSearchedInPlaceAreRefused) {
 
 TEST_P(Shards, DescribeEveryStoredRowInOrder) {
   const Vectors rows = random().vectors(sized(9'000, 600), 13);
+  compute::Device& place = is_open() ? device() : *places().front();
   for (const Format format : kFormats) {
     const Vectors stored = as_stored(rows, format);
     // The corpus is gone before its shards are read.
@@ -141,18 +148,20 @@ TEST_P(Shards, DescribeEveryStoredRowInOrder) {
       const std::size_t count = shard.vectors.rows;
       ASSERT_EQ(shard.first_row, next_row);
       EXPECT_EQ(shard.device, device().id());
-      EXPECT_EQ(shard.vectors.location, device().location());
+      EXPECT_EQ(shard.vectors.location, place.location());
       EXPECT_EQ(shard.vectors.dtype, compute::dtype_for(format.storage));
 
       MatrixView host = shard.vectors;
-      const auto bytes = download(device(), host.data, count * host.row_stride);
+      const auto bytes = download(
+          place, host.data,
+          (count - 1) * host.row_stride + host.cols * size_of(host.dtype) + shard.padding);
       host.data = bytes.data();
       EXPECT_TRUE(has_bits(host, stored.slice(next_row, count)));
       host.data = bytes.data() + host.cols * size_of(host.dtype);
       host.cols = shard.padding / size_of(host.dtype);
       EXPECT_TRUE(has_bits(host, Vectors(count, host.cols)));
 
-      const auto norm_bytes = download(device(), shard.norms.data, count * sizeof(float));
+      const auto norm_bytes = download(place, shard.norms.data, count * sizeof(float));
       const Vectors norms(MatrixView::of(norm_bytes.data(), DType::kF32, shard.norms.rows, 1));
       for (std::size_t row = 0; row < count; ++row) {
         ASSERT_FLOAT_EQ(norms[row][0], static_cast<float>(length(stored[next_row + row])));

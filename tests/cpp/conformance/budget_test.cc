@@ -134,7 +134,7 @@ TEST_P(Budget, WhatCanNeverFitPushesNothingOut) {
   gpu().allocator().budget().set_limit(600 << 10);
   const Corpus corpus(rows.view().slice(0, 200));
   EXPECT_EQ(Corpus(rows.view(), {.index = Hnsw{.m = 2, .ef_construction = 2}}).device(), "cpu");
-  if (is_gpu()) {
+  if (is_gpu() && is_open()) {
     MatrixView many = rows.view();
     many.rows = 1'000;
     many.row_stride = 0;

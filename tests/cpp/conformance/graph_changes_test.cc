@@ -65,6 +65,9 @@ TEST_P(GraphChanges, BatchesAdoptedRowsAndWithIndexGiveTheSameGraph) {
   };
   EXPECT_EQ(graph_words(Corpus::from_batches(next, options)), words);
 
+  if (!is_open()) {
+    return;
+  }
   const std::array arrays{upload(device(), rows.slice(0, 7)),
                           upload(device(), rows.slice(7, rows.rows() - 7), {.gap = 1})};
   EXPECT_EQ(
@@ -78,7 +81,7 @@ TEST_P(GraphChanges, WithIndexSharesTheRowsAndRebuildsOnlyIfItMust) {
   EXPECT_EQ(flat.index(), Index::kFlat);
   EXPECT_EQ(flat.hnsw(), std::nullopt);
   EXPECT_EQ(graph_of(flat).shape.rows, 0U);
-  EXPECT_EQ(flat.shards()[0].vectors.data, corpus.shards()[0].vectors.data);
+  EXPECT_EQ(first_row_address(flat), first_row_address(corpus));
 
   Hnsw changed = settings();
   changed.ef_search = 77;

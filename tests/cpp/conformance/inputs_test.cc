@@ -142,7 +142,7 @@ TEST_P(Outputs, FollowTheInputUnlessToldOtherwise) {
     const MatrixView numbers = upload(*place, MatrixView::of(first_rows(30)));
     for (const auto& [output, location] :
          {std::pair{Output::kAuto, place->location()}, std::pair{Output::kHost, Location{}},
-          std::pair{Output::kDevice, device().location()}}) {
+          std::pair{Output::kDevice, (is_open() ? device() : *place).location()}}) {
       const Neighbors found = corpus.search(input, 10, {.output = output});
       const Array<float> scores = corpus.scores(input, {.output = output});
       const Array<float> gathered = corpus.gather(numbers, {.output = output});

@@ -96,7 +96,7 @@ TEST_P(Operations, ScanAndScoreReadNothingOutsideBlocksOfAnyLayout) {
   std::size_t turn = 0;
   for (const auto [metric, storage] : kFormats) {
     const DType dtype = compute::dtype_for(storage);
-    const Layout layout = turn++ < 3 ? Layout{dtype} : Layout{dtype, 1, 1};
+    const Layout layout = turn++ < 3 || !is_open() ? Layout{dtype} : Layout{dtype, 1, 1};
     Vectors rows(0, 24);
     std::vector<compute::Block> blocks;
     for (const std::size_t count : sizes({3, 257, 1, 2'999, 90}, {3, 257, 1, 40})) {

@@ -86,7 +86,7 @@ TEST_P(Searchers, RunOnTheStreamThatTheyAreGiven) {
   const Corpus corpus = make_corpus(Vectors(3, 2, 1));
   const auto queue = device().make_queue();
   const Stream own = corpus.searcher().stream();
-  EXPECT_EQ(own.handle != nullptr, is_gpu());
+  EXPECT_EQ(own.handle != nullptr, is_gpu() && is_open());
   EXPECT_EQ(corpus.searcher({.stream = queue->stream()}).stream(), queue->stream());
 }
 
@@ -104,8 +104,10 @@ TEST_P(Searchers, MeasureReportsTimesBytesAndKernels) {
     EXPECT_FALSE(kernel.name.empty());
     EXPECT_GT(kernel.launches, 0U);
     EXPECT_GT(kernel.block_size, 0U);
-    EXPECT_GT(kernel.registers, 0U);
-    EXPECT_TRUE(kernel.occupancy > 0 && kernel.occupancy <= 1) << kernel.occupancy;
+    if (device().location().kind != Location::Kind::kVulkan) {  // Which does not tell.
+      EXPECT_GT(kernel.registers, 0U);
+      EXPECT_TRUE(kernel.occupancy > 0 && kernel.occupancy <= 1) << kernel.occupancy;
+    }
   }
 }
 

@@ -92,7 +92,7 @@ TEST_P(Appended, SharesTheExistingRowsAndOutlivesTheirCorpus) {
   const Vectors rows = random().vectors(500, 8);
   std::optional<Corpus> older = make_corpus(rows.slice(0, 300));
   const Corpus newer = older->appended(on_device(rows.view().slice(300, 200)));
-  EXPECT_EQ(newer.shards().front().vectors.data, older->shards().front().vectors.data);
+  EXPECT_EQ(first_row_address(newer), first_row_address(*older));
   older.reset();
   trim();
   EXPECT_TRUE(has_bits(gather_all(newer), rows));

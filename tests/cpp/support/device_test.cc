@@ -4,6 +4,9 @@
 #include <bit>
 #include <cstdint>
 
+#include "index/access.h"
+#include "index/corpus_state.h"
+#include "index/outputs.h"
 #include "runtime/lane.h"
 #include "runtime/registry.h"
 
@@ -32,6 +35,8 @@ void DeviceTest::TearDown() {
     runtime::release_passed();
   }
 }
+
+bool DeviceTest::is_open() const { return index::is_open_to_callers(device_->location()); }
 
 std::size_t DeviceTest::sized(std::size_t usual, std::size_t small) {
   return uses_small_shapes(GetParam()) ? small : usual;
@@ -116,6 +121,14 @@ Verdict has_bits(const MatrixView& actual, const Vectors& expected) {
   return ::testing::AssertionFailure()
          << "row " << index / actual.cols << ", column " << index % actual.cols << " is " << *got
          << ", not " << *wanted;
+}
+
+const void* first_row_address(const Corpus& corpus) {
+  const auto arrangement = detail::Access::state(corpus).arrangement();
+  const detail::Snapshot& snapshot = *arrangement->pieces.front().snapshot;
+  return index::is_open_to_callers(snapshot.device->location())
+             ? corpus.shards().front().vectors.data
+             : snapshot.table->blocks().front().vectors.address();
 }
 
 MatrixView gather_all(const Corpus& corpus) {

@@ -31,6 +31,8 @@ class DeviceTest : public ::testing::TestWithParam<std::string> {
 
   [[nodiscard]] compute::Device& device() const { return *device_; }
   [[nodiscard]] bool is_gpu() const { return !device_->location().is_host(); }
+  /// Whether callers can have arrays, and streams, on the device. On Vulkan only these tests can.
+  [[nodiscard]] bool is_open() const;
   [[nodiscard]] Random& random() { return random_; }
 
   /// Chooses between the usual shape and one for slow devices and tools.
@@ -71,6 +73,9 @@ class DeviceTest : public ::testing::TestWithParam<std::string> {
 
 /// Whether a host matrix holds exactly these bits.
 [[nodiscard]] Verdict has_bits(const MatrixView& actual, const Vectors& expected);
+
+/// Where a corpus stores its first row.
+[[nodiscard]] const void* first_row_address(const Corpus& corpus);
 
 /// Every stored row of a corpus, on the host.
 [[nodiscard]] MatrixView gather_all(const Corpus& corpus);

@@ -23,8 +23,31 @@ Corpus corpus_on(const std::string& device) {
   return Corpus(Vectors(3, 2, 1).view(), {.device = device});
 }
 
-TEST(Runtime, ListsTheCpuLastWithLiveValues) {
-  const DeviceInfo cpu = devices().back();
+/// The last device that is not a software driver.
+DeviceInfo last_real_device() {
+  std::vector<DeviceInfo> listed = devices();
+  while (std::ranges::count(listed.back().features, "software") > 0) {
+    listed.pop_back();
+  }
+  return listed.back();
+}
+
+TEST(Runtime, AGpuIsListedOnceUnderItsBestBackEnd) {
+  const auto gpu = [](const std::string& id, const char* pci_id) {
+    return DeviceInfo{.id = id, .backend = id.substr(0, id.find(':')), .pci_id = pci_id};
+  };
+  std::vector<std::string> ids;
+  for (const DeviceInfo& info : runtime::without_repeats(
+           {gpu("hip:0", "0000:0a:00.0"), gpu("hip:1", "0000:0a:00.0"), gpu("vulkan:0", "0000:0A:00.0"),
+            gpu("vulkan:1", "0000:0B:00.0"), gpu("vulkan:2", "0000:0B:00.0"), {.id = "cpu"},
+            {.id = "vulkan:3", .backend = "vulkan"}})) {
+    ids.push_back(info.id);
+  }
+  EXPECT_EQ(ids, (std::vector<std::string>{"hip:0", "hip:1", "vulkan:1", "cpu", "vulkan:3"}));
+}
+
+TEST(Runtime, ListsTheCpuAfterEveryGpuWithLiveValues) {
+  const DeviceInfo cpu = last_real_device();
   EXPECT_EQ(cpu.id, "cpu");
   EXPECT_EQ(cpu.backend, "cpu");
   EXPECT_FALSE(cpu.name.empty());
@@ -43,6 +66,8 @@ TEST(Runtime, EveryListedDeviceCanBeNamed) {
 TEST(Runtime, ABackEndGivesAReasonExactlyIfItIsUnavailable) {
   EXPECT_TRUE(backend_named("cpu").available);
   EXPECT_EQ(backend_named("cuda").built, NEARFIELD_TEST_CUDA != 0);
+  EXPECT_EQ(backend_named("hip").built, NEARFIELD_TEST_HIP != 0);
+  EXPECT_EQ(backend_named("vulkan").built, NEARFIELD_TEST_VULKAN != 0);
   for (const BackendInfo& backend : backends()) {
     EXPECT_EQ(backend.reason.empty(), backend.available) << backend.name;
     EXPECT_TRUE(backend.built || !backend.available) << backend.name;
@@ -51,8 +76,8 @@ TEST(Runtime, ABackEndGivesAReasonExactlyIfItIsUnavailable) {
 
 TEST(Runtime, WithoutAGpuAutoUsesTheCpuAndCudaIsRefusedForTheSameReason) {
   const BackendInfo cuda = backend_named("cuda");
-  if (cuda.available) {
-    GTEST_SKIP() << "this machine has a GPU: hide it with CUDA_VISIBLE_DEVICES=";
+  if (devices().front().id != "cpu") {
+    GTEST_SKIP() << "this machine has a GPU";
   }
   const Plan plan = corpus_on("auto").search(Vectors(1, 2, 1).view()).plan;
   EXPECT_EQ(plan.device, "cpu");
@@ -71,7 +96,7 @@ TEST(Runtime, AMissingDeviceIsADeviceErrorAndAnUnknownNameAMistake) {
 TEST(Runtime, ConfigureChangesOnlyWhatItIsGiven) {
   configure({.threads = 3});
   configure({});
-  EXPECT_EQ(devices().back().max_threads, 3U);
+  EXPECT_EQ(last_real_device().max_threads, 3U);
   configure({.threads = 0});
   EXPECT_EQ(thread_count(), available_cores());
 }

@@ -204,7 +204,7 @@ void link_rows(Launcher& launcher, compute::Workspace& workspace, const compute:
                 .back_edges = nullptr};
   const auto run = [&](const char* name, const void* entry, std::size_t items, Key* edges) {
     const compute::Workspace::Scope scope(workspace);
-    const Launch launch{name, entry, kWarpSize,
+    const Launch launch{name, entry, launcher.capabilities().warp_size,
                         link.ranker.shared_bytes() + sizeof(Key) * 2 * kMostCandidates};
     const compute::Buffer targets = link.ranker.reserve(launcher, workspace, launch, items);
     link.back_edges = edges;

@@ -132,7 +132,7 @@ compute::Buffer walk_queries(Launcher& launcher, compute::Workspace& workspace,
   }
   const Launch launch{.name = "walk",
                       .entry = entries_for(plan).walk,
-                      .threads = plan.threads(),
+                      .threads = plan.threads(launcher.capabilities()),
                       .shared_memory = plan.shared_bytes(),
                       .has_block_per_item = !picked};
   run_walks(launcher, workspace, launch, scan.queries.count,
@@ -172,7 +172,7 @@ void probe_graph(Launcher& launcher, compute::Workspace& workspace,
                  {.walks = args.count, .ef = args.ef, .detours = args.mask ? 3 * args.ef : 0});
   const Launch launch{.name = "probe",
                       .entry = entries_for(plan).probe,
-                      .threads = plan.threads(),
+                      .threads = plan.threads(launcher.capabilities()),
                       .shared_memory = plan.shared_bytes(),
                       .has_block_per_item = true};
   run_walks(launcher, workspace, launch, args.count,

@@ -44,7 +44,9 @@ struct WalkPlan {
   std::uint32_t beam_offset = 0;
   std::uint32_t beam_capacity = 0;
 
-  [[nodiscard]] NEARFIELD_PORTABLE std::uint32_t threads() const { return kWarpSize << warp_bits; }
+  [[nodiscard]] std::uint32_t threads(const platform::Capabilities& gpu) const {
+    return gpu.warp_size << warp_bits;
+  }
   [[nodiscard]] std::size_t shared_bytes() const {
     return beam_offset + std::size_t{beam_capacity} * Beam::kEntryBytes;
   }
@@ -58,12 +60,12 @@ struct WalkLoad {
 
 /// Many walks get a warp each, and keep the memory busy. Fewer share out the warps that would idle.
 inline std::uint32_t warps_per_walk(const platform::Capabilities& gpu, const WalkLoad& load) {
-  constexpr std::size_t kMostWarps = kMostWalkThreads / kWarpSize;
+  const std::size_t most_warps = kMostWalkThreads / gpu.warp_size;
   const std::size_t beam_bytes = (std::size_t{load.ef} + load.detours) * Beam::kEntryBytes;
   const std::size_t side_by_side =
       std::min(ceil_div(load.walks, gpu.multiprocessors), gpu.shared_memory / beam_bytes);
   return static_cast<std::uint32_t>(
-      std::bit_floor(kMostWarps / std::clamp<std::size_t>(side_by_side, 1, kMostWarps)));
+      std::bit_floor(most_warps / std::clamp<std::size_t>(side_by_side, 1, most_warps)));
 }
 
 /// Wider steps score a few rows that narrower ones would have ruled out, but as those can be
@@ -101,7 +103,7 @@ inline WalkPlan plan_walks(const platform::Capabilities& gpu, const RankerView& 
     return std::exchange(end, end + static_cast<std::uint32_t>(round_up(bytes, kPieceBytes)));
   };
   plan.board_offset = take(sizeof(Board));
-  plan.newcomers_offset = take((plan.threads() + kWarpSize) * sizeof(compute::Key));
+  plan.newcomers_offset = take((plan.threads(gpu) + gpu.warp_size) * sizeof(compute::Key));
   plan.fresh_offset = take((edges + 1) * sizeof(std::uint32_t));
   plan.beam_offset = end;
   plan.beam_capacity =

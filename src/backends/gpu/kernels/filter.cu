@@ -40,6 +40,7 @@ struct Shared {
   BundleQueue::Memory queues[kThreads / kWarpSize];
   alignas(16) float row_terms[kPatchRows];
 };
+static_assert(sizeof(Shared::queues) == kThreads * sizeof(Bundle), "at any width of a warp");
 static_assert(sizeof(Shared) <= 64 << 10, "Turing has no more");
 
 /// For each 16 queries, in the layout that the sieve takes.

@@ -2,13 +2,15 @@
 // this file adds what follows from them.
 //
 // Kernels assume only that a warp has kWarpSize lanes, 32 or 64, and that every lane of a warp
-// takes part in each of its votes and shuffles.
+// takes part in each of its votes and shuffles. The host goes by Capabilities::warp_size.
 #pragma once
 
 #include <cstdint>
 
 #if defined(NEARFIELD_PLATFORM_INTRINSICS)
 #include NEARFIELD_PLATFORM_INTRINSICS
+#elif defined(__HIP__)
+#include "backends/gpu/platform/hip/intrinsics.cuh"
 #else
 #include "backends/gpu/platform/cuda/intrinsics.cuh"
 #endif

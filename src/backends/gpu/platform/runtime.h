@@ -19,6 +19,7 @@ struct Capabilities {
   unsigned warp_size = 0;
   std::size_t shared_memory = 0;  ///< The most that a block can ask for.
   bool is_hopper = false;
+  bool has_unified_memory = false;
 };
 
 /// The number of GPUs: at least one. Throws kDeviceError with the reason if there is none.

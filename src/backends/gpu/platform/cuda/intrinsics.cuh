@@ -23,7 +23,9 @@
 #define NEARFIELD_UNROLL _Pragma("unroll")
 #define NEARFIELD_NO_UNROLL _Pragma("unroll 1")
 /// Whether cuda/tensor_cores.cuh may be included.
+#if !defined(NEARFIELD_WITHOUT_TENSOR_CORES)
 #define NEARFIELD_TENSOR_CORES 1
+#endif
 
 namespace nearfield::gpu {
 
@@ -144,11 +146,15 @@ NEARFIELD_DEVICE std::uint64_t load_coherent(const std::uint64_t* address) {
 /// Reads device memory that this thread will not read again. The launch must not write it, nor, if
 /// it starts early, the kernel before it.
 NEARFIELD_DEVICE Piece load_streaming(const std::byte* address) {
+#if __CUDA_ARCH__ >= 750
   Piece piece;
   asm("ld.global.nc.L1::no_allocate.L2::128B.v4.u32 {%0, %1, %2, %3}, [%4];"
       : "=r"(piece.words[0]), "=r"(piece.words[1]), "=r"(piece.words[2]), "=r"(piece.words[3])
       : "l"(address));
   return piece;
+#else
+  return bits_as<Piece>(__ldg(reinterpret_cast<const uint4*>(address)));
+#endif
 }
 
 /// Reads device memory that the launch does not write, where the compiler cannot tell that it is.

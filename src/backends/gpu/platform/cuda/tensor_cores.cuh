@@ -9,13 +9,15 @@
 
 namespace nearfield::gpu {
 
-/// Turing has no instruction for float32 operands.
+/// Turing has no instruction for float32 operands, and Volta none of these at all.
 template <class Element>
 inline constexpr bool kHasTensorCores =
 #if __CUDA_ARCH__ >= 800
     true;
-#else
+#elif __CUDA_ARCH__ >= 750
     std::is_same_v<Element, Half>;
+#else
+    false;
 #endif
 
 /// Loads four matrices of 8 rows of one piece each. Lane i passes row i % 8 of matrix i / 8, and
