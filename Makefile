@@ -5,6 +5,9 @@
 #   make bench        the benchmark; BENCH_ARGS=--help lists its options
 #   make wheel        a self-contained wheel and the sdist, in dist/
 #   make wheel-test   search with that wheel in a fresh environment; CHECK_ARGS="--sdist --git"
+#   make test-on      the C++ and Python tests on your own GPU: DEVICE=cuda, hip or vulkan
+#   make hip-test     compile for AMD's GPUs, and start the result without one
+#   make portability  the slow checks: each x86 target, aarch64 under qemu, and CUDA 12
 #   make lint         clang-format, ruff, mypy and clang-tidy
 #   make format       rewrite the sources as lint wants them
 #   make clean        remove the builds and the virtual environment
@@ -16,8 +19,10 @@ export CTEST_PARALLEL_LEVEL ?= $(shell getconf _NPROCESSORS_ONLN)
 
 CXX_SOURCES = $(shell find bench examples include python src tests \
                 -name '*.h' -o -name '*.cc' -o -name '*.cuh' -o -name '*.cu')
+# clang-format takes GLSL for C++.
+SHADERS = $(wildcard src/backends/vulkan/shaders/*.comp src/backends/vulkan/shaders/*.glsl)
 
-.PHONY: demo test bench wheel wheel-test lint format clean
+.PHONY: demo test test-on hip-test portability bench wheel wheel-test lint format clean
 .NOTPARALLEL:
 
 demo:
@@ -33,6 +38,22 @@ test:
 	.venv/bin/ctest --preset sanitize
 	.venv/bin/pytest
 
+test-on: export CMAKE_ARGS += $(if $(filter hip%,$(DEVICE)),-DNEARFIELD_HIP=ON -DNEARFIELD_CUDA=OFF)
+test-on: export NEARFIELD_TEST_DEVICES = $(or $(DEVICE),$(error set DEVICE to cuda, hip or vulkan))
+test-on:
+	scripts/setup test
+	.venv/bin/cmake --build build/release
+	build/release/tests/cpp/nearfield_tests --gtest_brief=1 --gtest_filter=-Large.*
+	.venv/bin/pytest
+
+hip-test:
+	scripts/setup hip
+	scripts/portability hip
+
+portability:
+	scripts/setup portability
+	scripts/portability x86 aarch64 cuda12
+
 bench:
 	scripts/setup bench
 	.venv/bin/cmake --build build/release --target nearfield_bench_threads
@@ -47,7 +68,7 @@ wheel-test: wheel
 
 lint:
 	scripts/setup lint
-	@clang-format-19 --dry-run --Werror $(CXX_SOURCES)
+	@clang-format-19 --dry-run --Werror $(CXX_SOURCES) $(SHADERS)
 	.venv/bin/ruff check
 	.venv/bin/ruff format --check
 	.venv/bin/mypy
@@ -55,7 +76,7 @@ lint:
 
 format:
 	scripts/setup lint
-	@clang-format-19 -i $(CXX_SOURCES)
+	@clang-format-19 -i $(CXX_SOURCES) $(SHADERS)
 	.venv/bin/ruff check --fix-only
 	.venv/bin/ruff format
 

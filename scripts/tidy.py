@@ -34,6 +34,7 @@ def compile_commands() -> dict[Path, list[str]]:
             BUILD, ["BENCH", "EXAMPLES", "PYTHON", "TESTS"], f"-DPython_EXECUTABLE={sys.executable}"
         ),
         *configure(BUILD / "emulator", ["EMULATOR", "TESTS"], "-DNEARFIELD_CUDA=OFF"),
+        *configure(BUILD / "hip", [], "-DNEARFIELD_HIP=ON"),
     ]
     (BUILD / CUDA_STAND_IN).write_text(
         "".join(f"template <class T> __device__ T {name}(const T*);\n" for name in MISSING_LOADS)

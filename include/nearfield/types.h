@@ -61,8 +61,8 @@ struct Location {
 /// The id of the device that has this memory, such as "cpu" or "cuda:0".
 [[nodiscard]] std::string to_string(Location location);
 
-/// A cudaStream_t or a hipStream_t of the caller's. Null is the default stream, on which a call with
-/// device arrays runs unless it is given another. The CPU and Vulkan ignore streams.
+/// A cudaStream_t or a hipStream_t of the caller's. Null is the default stream, on which a call
+/// with device arrays runs unless it is given another. The CPU and Vulkan ignore streams.
 struct Stream {
   void* handle = nullptr;
 

@@ -64,9 +64,7 @@ nb::object convert_for_numpy(const DeviceArray& array, nb::handle dtype, nb::han
   return dtype.is_none() ? array.to_host() : array.to_host().attr("astype")(dtype);
 }
 
-std::string device_id(const DeviceArray& array) {
-  return to_string(array.tensor().location);
-}
+std::string device_id(const DeviceArray& array) { return to_string(array.tensor().location); }
 
 }  // namespace
 

@@ -43,7 +43,7 @@ def describe(value: object) -> str:
     """Name a value briefly, for a message."""
     if value is None or isinstance(value, (int, float, str, bytes, list, tuple)):
         return reprlib.repr(value)
-    return f"of type {type(value).__name__}"
+    return f"an object of type {type(value).__name__}"
 
 
 def bad_argument(name: str, value: object, expected: str) -> InvalidArgument:

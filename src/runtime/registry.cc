@@ -163,8 +163,9 @@ Choice best_device() {
       return {found.devices.front().get(), "it is the best device here" + skipped};
     }
     if (backend.discover != nullptr) {
-      skipped += concat(" (", backend.name, ": ",
-                        found.devices.empty() ? found.reason : "there is only a software driver", ")");
+      skipped +=
+          concat(" (", backend.name, ": ",
+                 found.devices.empty() ? found.reason : "there is only a software driver", ")");
     }
   }
   fail(ErrorCode::kDeviceError, "no device is available", skipped);

@@ -54,7 +54,7 @@ add_executable(nearfield_tests
   unit/runtime_test.cc)
 target_link_libraries(nearfield_tests PRIVATE
   nearfield_conformance nearfield_test_support nearfield::nearfield GTest::gtest_main
-  ${nearfield_sqlite})
+  hwy::hwy ${nearfield_sqlite})
 target_compile_definitions(nearfield_tests PRIVATE
   NEARFIELD_TEST_CUDA=$<BOOL:${NEARFIELD_CUDA}> NEARFIELD_TEST_HIP=$<BOOL:${NEARFIELD_HIP}>
   NEARFIELD_TEST_VULKAN=$<BOOL:${NEARFIELD_VULKAN}>)

@@ -1,10 +1,12 @@
 // The real devices. A GPU comes in several tunings, so that small inputs reach every kernel.
 #include <gtest/gtest.h>
+#include <hwy/targets.h>
 
 #include <cstdlib>
 #include <string>
 #include <vector>
 
+#include "backends/cpu/kernels.h"
 #include "backends/gpu/backend.h"
 #include "backends/vulkan/backend.h"
 #include "base/errors.h"
@@ -38,8 +40,28 @@ Variant tuned_vulkan(const std::string& id, [[maybe_unused]] const vulkan::Tunin
           }};
 }
 
+/// NEARFIELD_TEST_CPU_TARGET, such as "SSE4", hides the better instruction sets.
+class CpuTarget : public ::testing::Environment {
+  void SetUp() override {
+    // NOLINTNEXTLINE(concurrency-mt-unsafe): tests never set the environment.
+    const char* wanted = std::getenv("NEARFIELD_TEST_CPU_TARGET");
+    if (wanted == nullptr) {
+      return;
+    }
+    // A better target has a lower bit.
+    for (std::int64_t target = 1; target < std::int64_t{1} << 62; target *= 2) {
+      if (hwy::TargetName(target) == std::string_view(wanted)) {
+        hwy::DisableTargets(target - 1);
+      }
+    }
+    ASSERT_STREQ(cpu::best_kernels().target, wanted) << "this machine cannot run it";
+  }
+};
+const auto* const cpu_target = ::testing::AddGlobalTestEnvironment(new CpuTarget);
+
 #if NEARFIELD_TEST_VULKAN
-/// With NEARFIELD_TEST_VALIDATE set, whatever Vulkan's validation layer says fails the running test.
+/// With NEARFIELD_TEST_VALIDATE set, whatever Vulkan's validation layer says fails the running
+/// test.
 class Validation : public ::testing::Environment {
   void SetUp() override {
     // NOLINTNEXTLINE(concurrency-mt-unsafe): tests never set the environment.

@@ -140,7 +140,8 @@ Adapter::Adapter(VkPhysicalDevice device) : handle(device) {
 }
 
 std::vector<Adapter> list_adapters() {
-  const auto handles = enumerate<VkPhysicalDevice>(api().vkEnumeratePhysicalDevices, api().instance);
+  const auto handles =
+      enumerate<VkPhysicalDevice>(api().vkEnumeratePhysicalDevices, api().instance);
   std::vector<Adapter> adapters(handles.begin(), handles.end());
   std::ranges::stable_sort(adapters, {}, [](const Adapter& adapter) {
     return std::pair(adapter.is_software(), adapter.type != VK_PHYSICAL_DEVICE_TYPE_DISCRETE_GPU);

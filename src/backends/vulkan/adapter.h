@@ -20,7 +20,7 @@ struct Adapter {
 
   VkPhysicalDevice handle;
   VkPhysicalDeviceType type;
-  DeviceInfo info;  ///< Without the id and the free memory.
+  DeviceInfo info;                      ///< Without the id and the free memory.
   std::vector<const char*> extensions;  ///< To enable.
   std::uint32_t queue_family = 0;
   std::uint32_t subgroup_size = 0;

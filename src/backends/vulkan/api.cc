@@ -38,8 +38,9 @@ VkInstance create_instance(const Api& global) {
                             .pApplicationInfo = &application};
   std::vector<const char*> extensions;
   // Without this, the loader hides drivers that have only the portability subset.
-  if (lists(enumerate<VkExtensionProperties>(global.vkEnumerateInstanceExtensionProperties, nullptr),
-            VK_KHR_PORTABILITY_ENUMERATION_EXTENSION_NAME)) {
+  if (lists(
+          enumerate<VkExtensionProperties>(global.vkEnumerateInstanceExtensionProperties, nullptr),
+          VK_KHR_PORTABILITY_ENUMERATION_EXTENSION_NAME)) {
     extensions.push_back(VK_KHR_PORTABILITY_ENUMERATION_EXTENSION_NAME);
     info.flags = VK_INSTANCE_CREATE_ENUMERATE_PORTABILITY_BIT_KHR;
   }

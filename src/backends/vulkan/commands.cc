@@ -110,8 +110,8 @@ void Commands::barrier() {
                             .dstAccessMask = kWrites | VK_ACCESS_SHADER_READ_BIT |
                                              VK_ACCESS_UNIFORM_READ_BIT |
                                              VK_ACCESS_TRANSFER_READ_BIT | VK_ACCESS_HOST_READ_BIT};
-  api().vkCmdPipelineBarrier(current(), kStages, kStages | VK_PIPELINE_STAGE_HOST_BIT, 0, 1, &all, 0,
-                             nullptr, 0, nullptr);
+  api().vkCmdPipelineBarrier(current(), kStages, kStages | VK_PIPELINE_STAGE_HOST_BIT, 0, 1, &all,
+                             0, nullptr, 0, nullptr);
 }
 
 void Commands::write_arguments(std::span<const std::byte> arguments) {
@@ -177,7 +177,8 @@ void Commands::dispatch(const Shader& shader, Specialization specialization, std
                             sizeof(constants), &constants);
   if (timestamps_) {
     vulkan.vkCmdResetQueryPool(current_, timestamps_->get(), 0, 2);
-    vulkan.vkCmdWriteTimestamp(current_, VK_PIPELINE_STAGE_BOTTOM_OF_PIPE_BIT, timestamps_->get(), 0);
+    vulkan.vkCmdWriteTimestamp(current_, VK_PIPELINE_STAGE_BOTTOM_OF_PIPE_BIT, timestamps_->get(),
+                               0);
   }
   const std::size_t height = ceil_div(groups, kGridWidth);
   vulkan.vkCmdDispatch(current_, static_cast<std::uint32_t>(ceil_div(groups, height)),

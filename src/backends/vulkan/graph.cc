@@ -23,7 +23,8 @@ Specialization for_walks(const Commands& commands, const compute::RowFormat& for
   constexpr std::size_t kKeyBytes = sizeof(compute::Key) + sizeof(uint);
   constexpr std::size_t kOtherBytes = 2048;
   Specialization variant = for_graph(commands, format, among_rows);
-  const double wanted = commands.is_shaped_for_software() ? kLargestBeam : ef + detours + variant.threads;
+  const double wanted =
+      commands.is_shaped_for_software() ? kLargestBeam : ef + detours + variant.threads;
   variant.beam_room =
       std::bit_ceil(static_cast<std::uint32_t>(std::clamp<double>(wanted, 128, kLargestBeam)));
   variant.visited_slots = static_cast<std::uint32_t>(std::min<std::size_t>(
@@ -33,19 +34,21 @@ Specialization for_walks(const Commands& commands, const compute::RowFormat& for
 }
 
 WalkArguments walking(const Commands& commands, const compute::RowTable& table,
-                      const compute::Graph& graph, const Specialization& variant, std::uint32_t ef) {
+                      const compute::Graph& graph, const Specialization& variant,
+                      std::uint32_t ef) {
   constexpr std::size_t kMergeTurns = 48;
   const std::size_t step_turns =
       ceil_div(2 * graph.shape.m, variant.threads) *
       (usual_turns(commands, table.format()) + kMergeTurns + 2 * ef / variant.threads);
   // A walk that meets a copy of its target takes the long way to that score.
   const std::size_t turns = commands.most_turns() - further_turns(table.format());
-  WalkArguments arguments{.table = view_of(table),
-                          .graph = view_of(graph),
-                          .layers = graph.layers,
-                          .lowest_guide = 1,
-                          .ef = ef,
-                          .most_steps = static_cast<uint>(turns / std::max<std::size_t>(step_turns, 1))};
+  WalkArguments arguments{
+      .table = view_of(table),
+      .graph = view_of(graph),
+      .layers = graph.layers,
+      .lowest_guide = 1,
+      .ef = ef,
+      .most_steps = static_cast<uint>(turns / std::max<std::size_t>(step_turns, 1))};
   std::ranges::copy(graph.entries, std::begin(arguments.entries));
   return arguments;
 }
@@ -59,8 +62,8 @@ void record(Commands& commands, compute::Workspace& workspace, const compute::Wa
   const std::size_t ineligible = is_filtered ? args.graph->shape.rows : search.exclude.longest;
   // A filter that ignores the query leaves about ef / share rows in the beam.
   const double likely = is_filtered ? 3.0 * args.ef / std::max(args.share, 1e-6) : HUGE_VAL;
-  const Specialization variant =
-      for_walks(commands, format, false, args.ef, std::min(likely, static_cast<double>(ineligible)));
+  const Specialization variant = for_walks(commands, format, false, args.ef,
+                                           std::min(likely, static_cast<double>(ineligible)));
 
   WalkArguments arguments = walking(commands, *search.table, *args.graph, variant, args.ef);
   arguments.eligible = filter_of(search);
@@ -111,7 +114,8 @@ void record(Commands& commands, compute::Workspace& workspace, const compute::Li
   commands.run(shaders::link_back, variant, edges, arguments);
 }
 
-void record(Commands& commands, compute::Workspace& /*workspace*/, const compute::SpreadArgs& args) {
+void record(Commands& commands, compute::Workspace& /*workspace*/,
+            const compute::SpreadArgs& args) {
   constexpr int kStepsAtOnce = 8;  // The host waits after each operation.
   for (int step = 0; step < kStepsAtOnce; ++step) {
     commands.run_threads(shaders::spread, {}, args.graph->shape.rows,
@@ -120,7 +124,8 @@ void record(Commands& commands, compute::Workspace& /*workspace*/, const compute
   }
 }
 
-void record(Commands& commands, compute::Workspace& /*workspace*/, const compute::SpliceArgs& args) {
+void record(Commands& commands, compute::Workspace& /*workspace*/,
+            const compute::SpliceArgs& args) {
   commands.run_threads(
       shaders::splice, {}, args.count,
       SpliceArguments{view_of(*args.graph), address_of(args.edges), static_cast<uint>(args.count)});

@@ -19,10 +19,11 @@ constexpr VkMemoryPropertyFlags kMapped =
 constexpr VkMemoryPropertyFlags kCached = VK_MEMORY_PROPERTY_HOST_CACHED_BIT;
 
 /// The exact properties that suit a placement, best first. The host reads results from staging
-/// memory, which is very slow unless it is cached. A GPU that shares the host's memory may call only
-/// a little of it local.
+/// memory, which is very slow unless it is cached. A GPU that shares the host's memory may call
+/// only a little of it local.
 std::vector<VkMemoryPropertyFlags> suitable_kinds(bool is_unified, Placement placement) {
-  const std::vector shared{kLocal | kMapped | kCached, kMapped | kCached, kLocal | kMapped, kMapped};
+  const std::vector shared{kLocal | kMapped | kCached, kMapped | kCached, kLocal | kMapped,
+                           kMapped};
   if (placement == Placement::kStaging) {
     return is_unified ? shared : std::vector{kMapped | kCached, kMapped, kLocal | kMapped};
   }

@@ -25,7 +25,9 @@ struct Span {
   VkBuffer buffer = VK_NULL_HANDLE;
   std::size_t offset = 0;
 
-  [[nodiscard]] Span operator+(std::size_t bytes) const noexcept { return {buffer, offset + bytes}; }
+  [[nodiscard]] Span operator+(std::size_t bytes) const noexcept {
+    return {buffer, offset + bytes};
+  }
 };
 
 /// The memory types that suit a placement, best first, and the size of their heaps.

@@ -37,7 +37,8 @@ class VulkanQueue final : public compute::Queue {
   void link(const compute::LinkArgs& args, Context context) override { run(args, context); }
   void spread(const compute::SpreadArgs& args, Context context) override { run(args, context); }
   void splice(const compute::SpliceArgs& args, Context context) override { run(args, context); }
-  void read(const compute::RowTable& table, const ScanConfig& /*config*/, Context context) override {
+  void read(const compute::RowTable& table, const ScanConfig& /*config*/,
+            Context context) override {
     run(table, context);
   }
 

@@ -45,7 +45,8 @@ void record(Commands& commands, compute::Workspace& workspace, const compute::En
   }
 }
 
-void record(Commands& commands, compute::Workspace& /*workspace*/, const compute::DecodeArgs& args) {
+void record(Commands& commands, compute::Workspace& /*workspace*/,
+            const compute::DecodeArgs& args) {
   commands.run_threads(shaders::decode, reading(args.rows, args.table->format().storage),
                        args.rows.rows * args.rows.cols * commands.team(),
                        DecodeArguments{.table = view_of(*args.table),

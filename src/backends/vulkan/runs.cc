@@ -44,7 +44,8 @@ RunShape tiles_of(std::size_t cols) {
 std::size_t queries_per_part(const Commands& commands, const compute::Workspace& workspace,
                              std::size_t queries, std::size_t bytes_each) {
   const std::size_t wanted = std::min(queries * bytes_each, commands.tuning().scratch_bytes);
-  return std::max<std::size_t>(workspace.affordable(wanted) / std::max<std::size_t>(bytes_each, 1), 1);
+  return std::max<std::size_t>(workspace.affordable(wanted) / std::max<std::size_t>(bytes_each, 1),
+                               1);
 }
 
 RunsView allocate_runs(Commands& commands, compute::Workspace& workspace, std::size_t queries,
@@ -65,8 +66,9 @@ RunsView merge(Commands& commands, compute::Workspace& workspace, RunsView runs,
   for (bool is_first = true; runs.lists > 1; is_first = false) {
     const std::size_t fan_in = fan_in_for({runs.lists, runs.size});
     const auto [lists, size] = merged({runs.lists, runs.size}, k);
-    const RunsView to{spare != 0 ? spare : allocate_runs(commands, workspace, queries.count, room).keys,
-                      static_cast<uint>(lists), static_cast<uint>(size)};
+    const RunsView to{
+        spare != 0 ? spare : allocate_runs(commands, workspace, queries.count, room).keys,
+        static_cast<uint>(lists), static_cast<uint>(size)};
     commands.run_threads(shaders::merge, {}, queries.count * lists * fan_in * runs.size,
                          MergeArguments{.from = runs,
                                         .to = to,

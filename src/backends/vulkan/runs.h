@@ -1,4 +1,5 @@
-// Sorted lists of keys. Whatever ranks or sorts leaves a list for each workgroup, and they are merged.
+// Sorted lists of keys. Whatever ranks or sorts leaves a list for each workgroup, and they are
+// merged.
 #pragma once
 
 #include <cstddef>

@@ -42,9 +42,12 @@ class Slicing {
   }
 
   [[nodiscard]] std::uint32_t targets() const { return static_cast<std::uint32_t>(targets_); }
-  [[nodiscard]] RunShape shape() const { return {ceil_div(work_.positions, positions_), list_size_}; }
+  [[nodiscard]] RunShape shape() const {
+    return {ceil_div(work_.positions, positions_), list_size_};
+  }
 
-  [[nodiscard]] SlicesView view(const RunsView& runs, std::size_t queries, compute::Key floor) const {
+  [[nodiscard]] SlicesView view(const RunsView& runs, std::size_t queries,
+                                compute::Key floor) const {
     return {.runs = runs,
             .floor = floor,
             .positions = static_cast<uint>(work_.positions),
@@ -166,13 +169,13 @@ void record(Commands& commands, compute::Workspace& workspace, const compute::Sc
   if (args.queries.count > 2 && (kTargets + 1) * further_turns(format) <= commands.most_turns()) {
     variant.targets = kTargets;
   }
-  commands.run(
-      shaders::score, variant,
-      std::size_t{ceil_div(args.table->rows(), kGroupSize)} *
-          ceil_div(args.queries.count, variant.targets),
-      ScoreArguments{view_of(*args.table),
-                     bring_queries(commands, workspace, {.table = args.table, .queries = args.queries}),
-                     address_of(args.scores)});
+  commands.run(shaders::score, variant,
+               std::size_t{ceil_div(args.table->rows(), kGroupSize)} *
+                   ceil_div(args.queries.count, variant.targets),
+               ScoreArguments{view_of(*args.table),
+                              bring_queries(commands, workspace,
+                                            {.table = args.table, .queries = args.queries}),
+                              address_of(args.scores)});
 }
 
 void record(Commands& commands, compute::Workspace& workspace, const compute::RowTable& table) {

@@ -40,7 +40,8 @@ Table::Table(compute::RowFormat format, std::vector<compute::Block> blocks,
   std::vector<BlockView> views;
   for (const compute::Block& block : this->blocks()) {
     if (!block.padded) {
-      refuse("on Vulkan, rows must start and end at multiples of ", compute::kRowAlignment, " bytes");
+      refuse("on Vulkan, rows must start and end at multiples of ", compute::kRowAlignment,
+             " bytes");
     }
     views.push_back({address_of(block.vectors), address_of(block.norms), block.stride,
                      block.first_row, block.rows});
@@ -63,7 +64,8 @@ const TableView& view_of(const compute::RowTable& table) {
 }
 
 ElementsView view_of(const compute::Matrix& matrix) {
-  return {address_of(matrix.buffer), matrix.rows, matrix.cols, matrix.row_stride, matrix.col_stride};
+  return {address_of(matrix.buffer), matrix.rows, matrix.cols, matrix.row_stride,
+          matrix.col_stride};
 }
 
 ListsView view_of(const compute::RowLists& lists) {

@@ -12,8 +12,8 @@ namespace nearfield::vulkan {
 class Table final : public compute::RowTable {
  public:
   /// Uploads the directory on `queue`. Throws kInvalidArgument for a block that is not padded.
-  Table(compute::RowFormat format, std::vector<compute::Block> blocks, compute::Allocator& allocator,
-        compute::Queue& queue);
+  Table(compute::RowFormat format, std::vector<compute::Block> blocks,
+        compute::Allocator& allocator, compute::Queue& queue);
 
   [[nodiscard]] const TableView& view() const noexcept { return view_; }
   [[nodiscard]] std::size_t overhead() const noexcept override { return directory_.allocated(); }

@@ -152,9 +152,9 @@ TEST_P(Shards, DescribeEveryStoredRowInOrder) {
       EXPECT_EQ(shard.vectors.dtype, compute::dtype_for(format.storage));
 
       MatrixView host = shard.vectors;
-      const auto bytes = download(
-          place, host.data,
-          (count - 1) * host.row_stride + host.cols * size_of(host.dtype) + shard.padding);
+      const auto bytes =
+          download(place, host.data,
+                   (count - 1) * host.row_stride + host.cols * size_of(host.dtype) + shard.padding);
       host.data = bytes.data();
       EXPECT_TRUE(has_bits(host, stored.slice(next_row, count)));
       host.data = bytes.data() + host.cols * size_of(host.dtype);

@@ -37,10 +37,14 @@ TEST(Runtime, AGpuIsListedOnceUnderItsBestBackEnd) {
     return DeviceInfo{.id = id, .backend = id.substr(0, id.find(':')), .pci_id = pci_id};
   };
   std::vector<std::string> ids;
-  for (const DeviceInfo& info : runtime::without_repeats(
-           {gpu("hip:0", "0000:0a:00.0"), gpu("hip:1", "0000:0a:00.0"), gpu("vulkan:0", "0000:0A:00.0"),
-            gpu("vulkan:1", "0000:0B:00.0"), gpu("vulkan:2", "0000:0B:00.0"), {.id = "cpu"},
-            {.id = "vulkan:3", .backend = "vulkan"}})) {
+  for (const DeviceInfo& info :
+       runtime::without_repeats({gpu("hip:0", "0000:0a:00.0"),
+                                 gpu("hip:1", "0000:0a:00.0"),
+                                 gpu("vulkan:0", "0000:0A:00.0"),
+                                 gpu("vulkan:1", "0000:0B:00.0"),
+                                 gpu("vulkan:2", "0000:0B:00.0"),
+                                 {.id = "cpu"},
+                                 {.id = "vulkan:3", .backend = "vulkan"}})) {
     ids.push_back(info.id);
   }
   EXPECT_EQ(ids, (std::vector<std::string>{"hip:0", "hip:1", "vulkan:1", "cpu", "vulkan:3"}));

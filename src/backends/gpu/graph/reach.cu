@@ -76,7 +76,8 @@ NEARFIELD_KERNEL(kSpliceThreads, 1) void splice_kernel(const NEARFIELD_ARGUMENTS
 
 void spread_reach(Launcher& launcher, const compute::SpreadArgs& args) {
   launcher.run(
-      {"spread", entry_point<spread_kernel>(), launcher.capabilities().warp_size}, ceil_div(args.graph->shape.rows, 32),
+      {"spread", entry_point<spread_kernel>(), launcher.capabilities().warp_size},
+      ceil_div(args.graph->shape.rows, 32),
       SpreadArgs{args.graph->view(), args.reached.address<std::uint32_t>(),
                  args.followed.address<std::uint32_t>(), args.advanced.address<std::uint32_t>()});
 }

@@ -1,5 +1,9 @@
 // The best keys of a walk, sorted, in shared memory: `width` eligible ones, and the others among
-// them. The whole workgroup calls each function. It needs keys.glsl.
+// them. The whole workgroup calls each function.
+#ifndef NEARFIELD_BEAM_GLSL
+#define NEARFIELD_BEAM_GLSL
+
+#include "keys.glsl"
 
 const uint kWaiting = 1;  ///< It has not had its turn.
 const uint kEligible = 2;
@@ -155,3 +159,5 @@ void write_best(Address keys, uint size, Key floor) {
     LONG(keys, rank) = rank < beam_eligible && beam[rank] > floor ? beam[rank] : kNoKey;
   }
 }
+
+#endif

@@ -1,12 +1,14 @@
 // A workgroup chooses a row's edges among candidates, by the rules of compute/linking.h.
+#ifndef NEARFIELD_CHOOSER_GLSL
+#define NEARFIELD_CHOOSER_GLSL
 
 #define ROW_TARGETS
 #include "floats.glsl"
-#include "keys.glsl"
-#include "table.glsl"
 #include "graph.glsl"
-#include "scoring.glsl"
+#include "keys.glsl"
 #include "ranking.glsl"
+#include "scoring.glsl"
+#include "table.glsl"
 
 const uint kOpen = 0;
 const uint kCovered = 1;
@@ -93,3 +95,5 @@ void write_chosen(uint row, uint size) {
     WORD(list, slot) = slot < size ? chosen[slot] : kNoRow;
   }
 }
+
+#endif

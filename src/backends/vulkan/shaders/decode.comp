@@ -3,8 +3,8 @@
 #define ARGUMENTS DecodeArguments
 #include "prelude.glsl"
 
-#include "floats.glsl"
 #include "elements.glsl"
+#include "floats.glsl"
 #include "lengths.glsl"
 #include "table.glsl"
 

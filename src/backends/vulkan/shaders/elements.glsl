@@ -1,4 +1,8 @@
-// Reads elements of kSourceType, as base/elements.h does. It needs floats.glsl.
+// Reads elements of kSourceType, as base/elements.h does.
+#ifndef NEARFIELD_ELEMENTS_GLSL
+#define NEARFIELD_ELEMENTS_GLSL
+
+#include "floats.glsl"
 
 bool is_integer(uint type) { return type >= kI8 && type <= kU64; }
 
@@ -50,7 +54,8 @@ uint load_float(Address address, uint type) {
 }
 
 Address element_at(ElementsView matrix, uint64_t row, uint64_t col) {
-  return matrix.data + uint64_t(int64_t(row) * matrix.row_stride + int64_t(col) * matrix.col_stride);
+  return matrix.data +
+         uint64_t(int64_t(row) * matrix.row_stride + int64_t(col) * matrix.col_stride);
 }
 
 /// Counts through the matrix row by row.
@@ -58,3 +63,5 @@ int64_t integer_at(ElementsView matrix, uint64_t index) {
   const uint64_t row = matrix.rows == 1 ? 0 : (matrix.cols == 1 ? index : index / matrix.cols);
   return load_integer(element_at(matrix, row, index - row * matrix.cols), kSourceType);
 }
+
+#endif

@@ -3,8 +3,8 @@
 #define ARGUMENTS EncodeArguments
 #include "prelude.glsl"
 
-#include "floats.glsl"
 #include "elements.glsl"
+#include "floats.glsl"
 #include "lengths.glsl"
 
 const uint kHalfOverflow = 0x477FF000;  // 65,520
@@ -29,9 +29,7 @@ uvec4 store_quad(Address vector, uint quad, uvec4 bits) {
     }
     return bits;
   }
-  [[unroll]] for (uint i = 0; i < 4; ++i) {
-    bits[i] = round_to_half(bits[i]);
-  }
+  [[unroll]] for (uint i = 0; i < 4; ++i) { bits[i] = round_to_half(bits[i]); }
   if (vector != 0) {
     WORD(vector, 2 * quad) = bits.x | bits.y << 16;
     WORD(vector, 2 * quad + 1) = bits.z | bits.w << 16;

@@ -1,4 +1,6 @@
 // Which rows `args.eligible` lets a query have.
+#ifndef NEARFIELD_FILTERS_GLSL
+#define NEARFIELD_FILTERS_GLSL
 
 bool passes_mask(uint row) {
   return args.eligible.mask == 0 || (WORD(args.eligible.mask, row / 32) >> row % 32 & 1) != 0;
@@ -24,3 +26,5 @@ bool is_eligible(uint query, uint row) {
   return passes_mask(row) && !is_excluded(query, row) &&
          (args.eligible.allow.offsets == 0 || is_listed(args.eligible.allow, query, row));
 }
+
+#endif

@@ -1,5 +1,7 @@
 // Arithmetic that a device may not have: conversions that round to nearest, floats of any
 // magnitude, and floats of twice the precision. Most of it works on four numbers at once.
+#ifndef NEARFIELD_FLOATS_GLSL
+#define NEARFIELD_FLOATS_GLSL
 
 /// The bits of digits * 2^exponent in a format of IEEE 754, rounded to nearest, ties to even.
 uint round_to_format(uint64_t digits, int exponent, int fraction_bits, int bias) {
@@ -30,7 +32,8 @@ uint round_to_half(uint bits) {
 uvec4 widen_halves(uvec4 halves) {
   const uvec4 magnitude = halves & 0x7FFF;
   const uvec4 subnormal = floatBitsToUint(vec4(magnitude) / 16777216.0);
-  const uvec4 rebias = mix(uvec4(127 - 15), uvec4(255 - 31), greaterThanEqual(magnitude, uvec4(0x7C00)));
+  const uvec4 rebias =
+      mix(uvec4(127 - 15), uvec4(255 - 31), greaterThanEqual(magnitude, uvec4(0x7C00)));
   const uvec4 normal = (magnitude << 13) + (rebias << 23);
   return (halves & 0x8000) << 16 | mix(normal, subnormal, lessThan(magnitude, uvec4(0x400)));
 }
@@ -142,7 +145,8 @@ Pair inverse_root(Pair value) {
 /// A device's own division and square root may be off by several units in the last place.
 float quotient(float dividend, float divisor) {
   const float guess = dividend / divisor;
-  precise const float rest = dividend - guess * divisor - product_error(vec4(guess), vec4(divisor)).x;
+  precise const float rest =
+      dividend - guess * divisor - product_error(vec4(guess), vec4(divisor)).x;
   precise const float result = guess + rest / divisor;
   return result;
 }
@@ -153,3 +157,5 @@ float root(float square) {
   precise const float result = guess + 0.5 * rest / guess;
   return result;
 }
+
+#endif

@@ -1,4 +1,6 @@
 // The lists of `args.graph`, in the layout of compute/graph.h.
+#ifndef NEARFIELD_GRAPH_GLSL
+#define NEARFIELD_GRAPH_GLSL
 
 uint degree_of(uint layer) { return layer == 0 ? 2 * args.graph.m : args.graph.m; }
 
@@ -9,3 +11,5 @@ Address list_of(uint layer, uint row) {
   }
   return args.graph.upper + 4 * (uint64_t(WORD(args.graph.starts, row)) + layer - 1) * args.graph.m;
 }
+
+#endif

@@ -1,4 +1,6 @@
 // The keys of compute/ranking.h, of which the greater is the better result.
+#ifndef NEARFIELD_KEYS_GLSL
+#define NEARFIELD_KEYS_GLSL
 
 #define Key uint64_t
 
@@ -27,3 +29,5 @@ uint flip_if(bool lower_is_better, uint bits) {
 Address run_at(RunsView runs, uint query, uint list) {
   return runs.keys + 8 * (uint64_t(query) * runs.lists + list) * runs.size;
 }
+
+#endif

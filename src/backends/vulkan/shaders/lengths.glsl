@@ -1,5 +1,9 @@
 // A team measures a row and scales it to unit length, about as precisely as compute/encoding.h does
-// in float64. Each lane takes every kTeam-th *quad* of four elements. It needs elements.glsl.
+// in float64. Each lane takes every kTeam-th *quad* of four elements.
+#ifndef NEARFIELD_LENGTHS_GLSL
+#define NEARFIELD_LENGTHS_GLSL
+
+#include "elements.glsl"
 
 struct Values {
   Address data;
@@ -91,3 +95,5 @@ uvec4 apply(Scale scale, uvec4 bits) {
   }
   return bits;
 }
+
+#endif

@@ -47,8 +47,8 @@ void rank_candidates(uint row, uint size, uint first_edge, uint count) {
   aim_at_row(row);
   for (uint first = 0; first < bit_ceil(count); first += thread_count()) {
     const uint slot = first + thread_index();
-    pool[slot] =
-        rank(slot < size ? chosen[slot] : (slot < count ? target_at(first_edge + slot - size) : kNoRow));
+    pool[slot] = rank(slot < size ? chosen[slot]
+                                  : (slot < count ? target_at(first_edge + slot - size) : kNoRow));
   }
   sort_pool(1, bit_ceil(count));
 }

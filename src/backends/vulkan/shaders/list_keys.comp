@@ -3,8 +3,8 @@
 #define ARGUMENTS ListKeysArguments
 #include "prelude.glsl"
 
-#include "floats.glsl"
 #include "elements.glsl"
+#include "floats.glsl"
 #include "keys.glsl"
 
 void run() {

@@ -3,8 +3,8 @@
 #define ARGUMENTS MaskArguments
 #include "prelude.glsl"
 
-#include "floats.glsl"
 #include "elements.glsl"
+#include "floats.glsl"
 
 void change(uint word, uint bits) {
   if (args.value != 0) {
@@ -29,8 +29,8 @@ void run() {
   }
   if (args.kind != kRowNumbers) {
     const uint word = uint(item);
-    change(word,
-           args.kind == kFlags ? word_of_flags(word) : Word(element_at(args.source, 0, word)).value);
+    change(word, args.kind == kFlags ? word_of_flags(word)
+                                     : Word(element_at(args.source, 0, word)).value);
     return;
   }
   const int64_t row = integer_at(args.source, item);

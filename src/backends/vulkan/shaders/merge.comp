@@ -1,6 +1,6 @@
 #version 460
-// Merges each `fan_in` sorted lists into one. A thread finds the rank of one key, by a binary search
-// in each of the other lists. Among equal keys, those of earlier lists come first.
+// Merges each `fan_in` sorted lists into one. A thread finds the rank of one key, by a binary
+// search in each of the other lists. Among equal keys, those of earlier lists come first.
 #define ARGUMENTS MergeArguments
 #include "prelude.glsl"
 

@@ -1,7 +1,8 @@
 // The start of every shader. It defines ARGUMENTS as its struct first, and `run` afterwards.
 //
 // Shaders ask little of a device: no float64, no small integers and no 64-bit atomics. They do not
-// count on subnormal numbers or NaN either, so a float that must keep its value travels as its bits.
+// count on subnormal numbers or NaN either, so a float that must keep its value travels as its
+// bits.
 #extension GL_EXT_buffer_reference : require
 #extension GL_EXT_control_flow_attributes : require
 #extension GL_EXT_scalar_block_layout : require
@@ -26,7 +27,9 @@ layout(push_constant, scalar) uniform Constants { Dispatch dispatch; };
 
 layout(buffer_reference, scalar, buffer_reference_align = 4) buffer Word { uint value; };
 layout(buffer_reference, scalar, buffer_reference_align = 8) buffer Long { uint64_t value; };
-layout(buffer_reference, scalar, buffer_reference_align = 16) readonly buffer Piece { uvec4 value; };
+layout(buffer_reference, scalar, buffer_reference_align = 16) readonly buffer Piece {
+  uvec4 value;
+};
 
 #define WORD(base, index) Word((base) + 4 * uint64_t(index)).value
 #define LONG(base, index) Long((base) + 8 * uint64_t(index)).value

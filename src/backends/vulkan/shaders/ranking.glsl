@@ -1,4 +1,9 @@
-// Ranks rows for one target. It needs keys.glsl and scoring.glsl.
+// Ranks rows for one target.
+#ifndef NEARFIELD_RANKING_GLSL
+#define NEARFIELD_RANKING_GLSL
+
+#include "keys.glsl"
+#include "scoring.glsl"
 
 #ifdef ROW_TARGETS
 void aim_at_row(uint row) { targets[0] = locate(row, true); }
@@ -30,3 +35,5 @@ Key rank(uint row) {
   return make_key(merit, row);
 #endif
 }
+
+#endif

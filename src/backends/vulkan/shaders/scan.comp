@@ -4,13 +4,13 @@
 #define ARGUMENTS ScanArguments
 #include "prelude.glsl"
 
+#include "filters.glsl"
 #include "floats.glsl"
 #include "keys.glsl"
-#include "table.glsl"
-#include "filters.glsl"
 #include "queries.glsl"
 #include "scoring.glsl"
 #include "selector.glsl"
+#include "table.glsl"
 
 /// kNoRow for one that need not be read.
 uint row_at(uint position) {

@@ -5,9 +5,9 @@
 
 #include "floats.glsl"
 #include "keys.glsl"
-#include "table.glsl"
 #include "queries.glsl"
 #include "scoring.glsl"
+#include "table.glsl"
 
 void run() {
   const uint query_groups = ceil_div(args.queries.count, kTargets);

@@ -1,10 +1,15 @@
-// The direct score of compute/scoring.h. It needs floats.glsl and table.glsl.
+// The direct score of compute/scoring.h.
 //
 // Each thread brings a row, and a team multiplies all of its rows with kTargets targets: a tile of
 // a matrix product in registers, of which each lane has every kTeam-th piece of the terms. The
 // order of a sum depends on kTeam alone, so a score has the same bits in every shader.
 //
 // A target is an encoded query or, if ROW_TARGETS is defined, a stored row.
+#ifndef NEARFIELD_SCORING_GLSL
+#define NEARFIELD_SCORING_GLSL
+
+#include "floats.glsl"
+#include "table.glsl"
 
 #ifdef ROW_TARGETS
 const bool kRowTargets = true;
@@ -150,8 +155,8 @@ uint wide_merit(Address vector, Place target) {
   if (lengths.fraction.x == 0) {
     return kNaN;
   }
-  return clamp_cosine(to_float(quotient(sum.fraction.x, lengths.fraction.x),
-                               sum.exponent.x - lengths.exponent.x));
+  return clamp_cosine(
+      to_float(quotient(sum.fraction.x, lengths.fraction.x), sum.exponent.x - lengths.exponent.x));
 }
 
 /// The bits of the merit of the thread's row for a target, after sum_rows.
@@ -194,9 +199,7 @@ void aim_at_queries(uint first) {
 /// `sums[target]` and `targets[target]`, which stay in registers only if they are not indexed.
 float pick_sum(uint target) {
   float sum = sums[0];
-  [[unroll]] for (uint i = 1; i < kTargets; ++i) {
-    sum = i == target ? sums[i] : sum;
-  }
+  [[unroll]] for (uint i = 1; i < kTargets; ++i) { sum = i == target ? sums[i] : sum; }
   return sum;
 }
 
@@ -208,3 +211,5 @@ Place pick_target(uint target) {
   }
   return place;
 }
+
+#endif

@@ -3,8 +3,8 @@
 #define ARGUMENTS SelectArguments
 #include "prelude.glsl"
 
-#include "floats.glsl"
 #include "elements.glsl"
+#include "floats.glsl"
 #include "keys.glsl"
 #include "selector.glsl"
 

@@ -1,6 +1,10 @@
 // A workgroup keeps the best keys of one slice for each of kTargets queries, as `args.slices` says.
 // Keys that beat a query's bound go unordered into its part of the pool. Before that can overflow,
-// a sort drops all but the best and raises the bound. It needs keys.glsl.
+// a sort drops all but the best and raises the bound.
+#ifndef NEARFIELD_SELECTOR_GLSL
+#define NEARFIELD_SELECTOR_GLSL
+
+#include "keys.glsl"
 
 shared Key pool[kPoolKeys];
 shared Key bounds[kTargets];
@@ -27,7 +31,9 @@ void start_selecting(bool is_searched) {
 }
 
 /// At most once for each thread and query in a round.
-void keep(uint list, Key key) { pool[list * args.slices.capacity + atomicAdd(sizes[list], 1)] = key; }
+void keep(uint list, Key key) {
+  pool[list * args.slices.capacity + atomicAdd(sizes[list], 1)] = key;
+}
 
 void tighten() {
   const uint capacity = args.slices.capacity;
@@ -67,3 +73,5 @@ void write_lists(uint lists) {
     }
   }
 }
+
+#endif

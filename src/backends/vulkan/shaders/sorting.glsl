@@ -1,4 +1,8 @@
 // Batcher's bitonic sort. The shader declares the shared array `pool`.
+#ifndef NEARFIELD_SORTING_GLSL
+#define NEARFIELD_SORTING_GLSL
+
+#include "keys.glsl"
 
 /// Sorts each of `lists` adjacent lists, greatest first. `size` is a power of two. The whole
 /// workgroup calls it, and it has a barrier at each end.
@@ -21,3 +25,5 @@ void sort_pool(uint lists, uint size) {
 }
 
 uint bit_ceil(uint value) { return value <= 1 ? 1 : 2u << findMSB(value - 1); }
+
+#endif

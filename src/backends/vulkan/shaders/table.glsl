@@ -1,4 +1,6 @@
 // Finds the rows of `args.table`.
+#ifndef NEARFIELD_TABLE_GLSL
+#define NEARFIELD_TABLE_GLSL
 
 layout(buffer_reference, scalar, buffer_reference_align = 8) readonly buffer Blocks {
   BlockView at[];
@@ -33,3 +35,5 @@ Place locate(uint row, bool needs_norm) {
   }
   return Place(vectors + row * stride, needs_norm ? WORD(norms, row) : 0);
 }
+
+#endif

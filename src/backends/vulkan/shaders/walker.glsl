@@ -1,15 +1,17 @@
 // A workgroup walks for one target, as compute::WalkArgs describes. In each step its threads take
 // the edges of one parent, and score the rows that have not been met lately. The table of those may
 // forget a row, which costs a repeated score but never changes the outcome.
+#ifndef NEARFIELD_WALKER_GLSL
+#define NEARFIELD_WALKER_GLSL
 
-#include "floats.glsl"
-#include "keys.glsl"
-#include "table.glsl"
-#include "filters.glsl"
-#include "graph.glsl"
-#include "scoring.glsl"
-#include "ranking.glsl"
 #include "beam.glsl"
+#include "filters.glsl"
+#include "floats.glsl"
+#include "graph.glsl"
+#include "keys.glsl"
+#include "ranking.glsl"
+#include "scoring.glsl"
+#include "table.glsl"
 
 shared uint visited[kVisitedSlots];
 
@@ -99,3 +101,5 @@ bool walk(uint unlinked_rows) {
   }
   return false;
 }
+
+#endif
