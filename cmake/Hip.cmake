@@ -17,7 +17,7 @@ if(NOT NEARFIELD_HIPCC OR NOT NEARFIELD_HIP_INCLUDE_DIR OR NOT NEARFIELD_HIP_LIB
 endif()
 
 set(nearfield_hip_flags
-  -x hip -std=c++20 -O3 -fPIC -fno-strict-aliasing -include hip/hip_runtime.h
+  -x hip -std=c++20 -O3 -fPIC -fno-strict-aliasing -Wno-pass-failed -include hip/hip_runtime.h
   -I${PROJECT_SOURCE_DIR}/include -I${PROJECT_SOURCE_DIR}/src)
 
 # Sets <objects> to the object files that it compiles from <source>...

@@ -154,6 +154,7 @@ def check_wheel(wheel: Path) -> None:
     require(not missing, f"{wheel.name} lacks {', '.join(missing)}")
 
     built = check_install(str(wheel), self_contained=True)
+    require("vulkan" in built or not shutil.which("glslc"), "the wheel has no Vulkan back end")
     cuda_is_default = shutil.which("nvcc") and "NEARFIELD_CUDA" not in os.getenv("CMAKE_ARGS", "")
     require(
         "cuda" in built or not cuda_is_default,

@@ -16,6 +16,7 @@ from bench.groups import (
     sweep,
     topk,
     tune,
+    vulkan,
     writes,
 )
 
@@ -30,6 +31,7 @@ GROUPS = (
     tune.TUNE,
     prepare.PREPARE,
     graph.GRAPH,
+    vulkan.VULKAN,
     routing.ROUTING,
     runtime.RUNTIME,
     cpu.CPU,

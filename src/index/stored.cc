@@ -112,9 +112,11 @@ std::vector<ShardView> shards_of(Pieces pieces) {
   Cancellation never;
   for (ShardView& view : views) {
     if (!is_open_to_callers(view.vectors.location)) {
+      const std::size_t padding = view.padding / size_of(view.vectors.dtype);
+      view.vectors.cols += padding;
       view.vectors = runtime::download(view.vectors, Stream{}, never);
+      view.vectors.cols -= padding;
       view.norms = runtime::download(view.norms, Stream{}, never);
-      view.padding = 0;
     }
   }
   return views;

@@ -195,7 +195,7 @@ void Tables::check_structure() const {
     fail_as_damaged(concat("SQLite reports: ", verdict.substr(verdict.rfind('\n') + 1)));
   }
   if (!continue_from({.lineage = header_.lineage, .settings = header_.settings})) {
-    fail_as_damaged("its chunks are not those that its header lists");
+    fail_as_damaged("a chunk that its header lists is missing or has changed");
   }
 }
 

@@ -11,8 +11,10 @@ from nearfield import _fashion_mnist
 from support import ROWS
 
 DEVICES = [name.strip() for name in os.environ.get("NEARFIELD_TEST_DEVICES", "cpu").split(",")]
-GPUS = [name for name in DEVICES if name != "cpu"]
-NO_GPU = pytest.param(None, marks=pytest.mark.skip(reason="NEARFIELD_TEST_DEVICES lists no GPU"))
+GPUS = [name for name in DEVICES if name.startswith("cuda")]
+NO_GPU = pytest.param(
+    None, marks=pytest.mark.skip(reason="NEARFIELD_TEST_DEVICES lists no CUDA GPU")
+)
 
 os.environ.pop("NEARFIELD_DEVICE", None)
 os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")  # Or JAX takes most of the GPU.

@@ -58,7 +58,7 @@ def test_the_threshold_can_be_read_and_overridden():
     nf.configure(gpu_threshold=1e6)
     assert nf.gpu_threshold() == 1e6
     nf.configure(gpu_threshold="auto")
-    assert math.isinf(nf.gpu_threshold()) == (len(nf.devices()) == 1)
+    assert math.isinf(nf.gpu_threshold()) == (nf.devices()[0].id == "cpu")
 
 
 @pytest.mark.parametrize(

@@ -50,8 +50,10 @@ def test_measure_reports_times_and_kernels(corpus):
     assert bool(measured.kernels) == (corpus.device != "cpu")
     for kernel in measured.kernels:
         assert kernel.name
-        assert min(kernel.launches, kernel.registers, kernel.block_size) > 0
-        assert 0 < kernel.occupancy <= 1
+        assert min(kernel.launches, kernel.block_size) > 0
+        if not corpus.device.startswith("vulkan"):  # Which does not tell.
+            assert kernel.registers > 0
+            assert 0 < kernel.occupancy <= 1
 
 
 def test_tune_keeps_the_fastest_config(corpus):

@@ -25,7 +25,7 @@ _MOST_QUERIES = 1000
 
 
 def run(options: Namespace) -> None:
-    devices = [device.id for device in nf.devices()]
+    devices = [device.id for device in nf.devices() if "software" not in device.features]
     if options.device:
         devices = [nf.Corpus([[1]], device=options.device).device]
     metric, rows, queries = _load(options)

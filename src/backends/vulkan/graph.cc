@@ -71,15 +71,23 @@ void record(Commands& commands, compute::Workspace& workspace, const compute::Wa
   arguments.found = allocate_runs(commands, workspace, search.queries.count,
                                   {1, std::min<std::size_t>(search.results.width, args.ef)});
   arguments.floor = compute::floor_key(search.least_merit);
-  const bool may_give_up = args.ef + ineligible + variant.threads > variant.beam_room ||
-                           commands.gpu().adapter().is_software();
+  const bool lacks_room = args.ef + ineligible + variant.threads > variant.beam_room;
+  const bool may_give_up = lacks_room || commands.gpu().adapter().is_software();
+  const QueriesView all = arguments.queries;
   if (may_give_up) {
-    arguments.redo = address_of(commands.scratch<uint>(workspace, search.queries.count));
-    arguments.given_up = address_of(args.given_up);
+    arguments.redo = address_of(commands.scratch<uint>(workspace, all.count));
   }
-  commands.run(shaders::walk, variant, search.queries.count, arguments);
-  publish(commands, arguments.found, arguments.queries, search.results,
-          format.metric == Metric::kEuclidean);
+  // The filter may be opposed to a query, or stricter than anyone knew.
+  const bool has_second_try = lacks_room && variant.beam_room < kLargestBeam;
+  if (has_second_try) {
+    commands.run(shaders::walk, variant, all.count, arguments);
+    arguments.queries.wanted = arguments.redo;
+  }
+  arguments.given_up = address_of(args.given_up);
+  commands.run(shaders::walk,
+               has_second_try ? for_walks(commands, format, false, args.ef, kLargestBeam) : variant,
+               all.count, arguments);
+  publish(commands, arguments.found, all, search.results, format.metric == Metric::kEuclidean);
   if (may_give_up) {
     arguments.queries.wanted = arguments.redo;
     scan(commands, workspace, search, arguments.queries);

@@ -13,10 +13,13 @@ namespace nearfield::vulkan {
 
 using uint = std::uint32_t;
 using Address = std::uint64_t;
+using Atomics = Address;
 using std::int64_t;
 using std::uint64_t;
 #else
 #define Address uint64_t  // NOLINT
+/// An atomic operation translates to Metal only if its pointer is loaded, and not computed.
+layout(buffer_reference, scalar, buffer_reference_align = 4) buffer Atomics { uint at[]; };
 #endif
 
 /// Threads of a workgroup, in every shader but those that walk or link a graph.
@@ -125,7 +128,7 @@ struct EncodeArguments {
   Address vectors;
   Address norms;
   Address status;
-  Address first_fault;  ///< A uint: a row and two bits of fault.
+  Atomics first_fault;  ///< A uint: a row and two bits of fault.
   uint stride;
   uint normalize;
   uint reject_zero;
@@ -146,7 +149,7 @@ struct DecodeArguments {
 
 struct MaskArguments {
   ElementsView source;
-  Address bits;
+  Atomics bits;
   Address call_status;
   uint64_t items;
   uint row_count;
@@ -227,7 +230,7 @@ struct WalkArguments {
   Address targets;      ///< A probe's rows.
   RunsView found;
   Address redo;      ///< Out: a uint each, 1 if the walk gave up.
-  Address given_up;  ///< In and out: a uint that counts those.
+  Atomics given_up;  ///< In and out: a uint that counts those.
   uint64_t floor;
   uint entries[kMostLayers];
   uint layers;
@@ -249,8 +252,8 @@ struct LinkArguments {
 
 struct SpreadArguments {
   GraphView graph;
-  Address reached;
-  Address followed;
+  Atomics reached;
+  Atomics followed;
   Address advanced;
 };
 

@@ -68,8 +68,8 @@ void run() {
     if (args.status != 0) {
       WORD(args.status, row) = uint(fault == 0 ? kStatusOk : kStatusBadQuery);
     }
-    if (fault != 0 && args.first_fault != 0) {
-      atomicMin(Word(args.first_fault).value, row << 2 | fault);
+    if (fault != 0 && Address(args.first_fault) != 0) {
+      atomicMin(args.first_fault.at[0], row << 2 | fault);
     }
   }
 }

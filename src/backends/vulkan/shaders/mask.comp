@@ -8,9 +8,9 @@
 
 void change(uint word, uint bits) {
   if (args.value != 0) {
-    atomicOr(WORD(args.bits, word), bits);
+    atomicOr(args.bits.at[word], bits);
   } else {
-    atomicAnd(WORD(args.bits, word), ~bits);
+    atomicAnd(args.bits.at[word], ~bits);
   }
 }
 

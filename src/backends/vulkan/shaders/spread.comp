@@ -9,15 +9,15 @@ void run() {
   const uint row = uint(global_index());
   const uint bit = 1u << row % 32;
   if (row >= args.graph.rows ||
-      (WORD(args.reached, row / 32) & ~WORD(args.followed, row / 32) & bit) == 0) {
+      (args.reached.at[row / 32] & ~args.followed.at[row / 32] & bit) == 0) {
     return;
   }
-  atomicOr(WORD(args.followed, row / 32), bit);
+  atomicOr(args.followed.at[row / 32], bit);
   Word(args.advanced).value = 1;
   for (uint slot = 0; slot < degree_of(0); ++slot) {
     const uint next = WORD(list_of(0, row), slot);
-    if (next != kNoRow && (WORD(args.reached, next / 32) >> next % 32 & 1) == 0) {
-      atomicOr(WORD(args.reached, next / 32), 1u << next % 32);
+    if (next != kNoRow && (args.reached.at[next / 32] >> next % 32 & 1) == 0) {
+      atomicOr(args.reached.at[next / 32], 1u << next % 32);
     }
   }
 }

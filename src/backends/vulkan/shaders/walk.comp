@@ -8,6 +8,9 @@
 
 void run() {
   const uint query = group_index();
+  if (!is_wanted(query)) {
+    return;
+  }
   bool has_given_up = false;
   if (status_of(query) == kStatusOk) {
     aim_at_queries(query);
@@ -16,8 +19,8 @@ void run() {
   write_best(run_at(args.found, query, 0), args.found.size, args.floor);
   if (thread_index() == 0 && args.redo != 0) {
     WORD(args.redo, query) = uint(has_given_up);
-    if (has_given_up && args.given_up != 0) {
-      atomicAdd(Word(args.given_up).value, 1);
+    if (has_given_up && Address(args.given_up) != 0) {
+      atomicAdd(args.given_up.at[0], 1);
     }
   }
 }
