@@ -86,10 +86,12 @@ inline Magnitude measure(const float* values, std::size_t count) {
   constexpr std::size_t kWidth = hn::MaxLanes(kDoubles);
   constexpr std::size_t kChains = 4;  // Independent sums hide the latency of each.
 
-  std::array<decltype(hn::Zero(kDoubles)), kChains> squares;
-  std::array<decltype(hn::Zero(kNarrow)), kChains> largest;
-  squares.fill(hn::Zero(kDoubles));
-  largest.fill(hn::Zero(kNarrow));
+  decltype(hn::Zero(kDoubles)) squares[kChains];
+  decltype(hn::Zero(kNarrow)) largest[kChains];
+  for (std::size_t chain = 0; chain < kChains; ++chain) {
+    squares[chain] = hn::Zero(kDoubles);
+    largest[chain] = hn::Zero(kNarrow);
+  }
   std::size_t i = 0;
   for (; i + kChains * kWidth <= count; i += kChains * kWidth) {
     for (std::size_t chain = 0; chain < kChains; ++chain) {

@@ -64,7 +64,7 @@ HWY_INLINE void sum_abreast(Tag tag, const float* query, std::size_t dim, const 
   constexpr std::size_t kLine = kCacheLine / sizeof(Element);
   std::array<const Element*, kStreams> elements;
   std::array<const std::byte*, kStreams> upcoming;
-  std::array<hn::Vec<Tag>, kStreams> sums;
+  hn::Vec<Tag> sums[kStreams];
   for (std::size_t row = 0; row < kStreams; ++row) {
     elements[row] = reinterpret_cast<const Element*>(abreast.rows[row * abreast.gap]);
     upcoming[row] = abreast.upcoming[row * abreast.gap] + abreast.lead;

@@ -115,8 +115,8 @@ HWY_NOINLINE inline void multiply_group(const float* group, const float* panel, 
 /// Turns the products into estimates, and finds the best of each query's.
 HWY_INLINE void finish_estimates(const Product& product) {
   const Floats floats;
-  std::array<Vector, kPanelVectors> terms;
-  std::array<Vector, kPanelVectors> best;
+  Vector terms[kPanelVectors];
+  Vector best[kPanelVectors];
   for (std::size_t part = 0; part < kPanelVectors; ++part) {
     terms[part] = hn::Load(floats, product.query_terms + part * kLanes);
     best[part] = hn::Set(floats, -compute::kInfinity);

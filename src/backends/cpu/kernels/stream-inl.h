@@ -34,7 +34,7 @@ inline std::size_t find(const float* values, std::size_t count, float sign, floa
 
   std::size_t i = 0;
   for (; i + kVectors * kLanes <= count; i += kVectors * kLanes) {
-    std::array<hn::Mask<Floats>, kVectors> passes;
+    hn::Mask<Floats> passes[kVectors];
     auto any = hn::FirstN(floats, 0);
     for (std::size_t part = 0; part < kVectors; ++part) {
       passes[part] = hn::Ge(hn::Mul(hn::LoadU(floats, values + i + part * kLanes), signs), bound);
