@@ -14,10 +14,9 @@ ROOT = Path(__file__).resolve().parent.parent
 BUILD = ROOT / "build" / "lint"
 SOURCE_FOLDERS = ("bench", "examples", "python", "src", "tests")
 
-# clang includes this header before every CUDA source, but CUDA 13 no longer has it. So it is also
-# the place to declare the loads with cache hints, which clang 19 lacks.
-CUDA_STAND_IN = "texture_fetch_functions.h"
-MISSING_LOADS = ("__ldca", "__ldcg", "__ldcs", "__ldcv", "__ldlu")
+# clang declares this load for only some of the types that CUDA has it for.
+MISSING_LOAD = "template <class T> __device__ T __ldcg(const T*);\n"
+CUDA_PRELUDE = BUILD / "cuda_prelude.h"
 
 
 def configure(folder: Path, parts: list[str], option: str) -> list[dict[str, str]]:
@@ -36,9 +35,7 @@ def compile_commands() -> dict[Path, list[str]]:
         *configure(BUILD / "emulator", ["EMULATOR", "TESTS"], "-DNEARFIELD_CUDA=OFF"),
         *configure(BUILD / "hip", [], "-DNEARFIELD_HIP=ON"),
     ]
-    (BUILD / CUDA_STAND_IN).write_text(
-        "".join(f"template <class T> __device__ T {name}(const T*);\n" for name in MISSING_LOADS)
-    )
+    CUDA_PRELUDE.write_text(MISSING_LOAD)
 
     commands: dict[Path, list[str]] = {}
     for entry in entries:
@@ -65,7 +62,7 @@ def clang_flags(command: list[str]) -> list[str]:
         return ["-xc++", *flags]
 
     flags.append("-D__CUDA_ARCH_LIST__=900")  # Only nvcc defines it.
-    flags += ["-isystem", str(BUILD), f"--cuda-path={cuda_toolkit()}"]
+    flags += ["-include", str(CUDA_PRELUDE), f"--cuda-path={cuda_toolkit()}"]
     flags += ["-isystem", f"{cuda_toolkit()}/include/cccl"]  # nvcc looks there by itself.
     return ["-xcuda", "--cuda-host-only", "-nocudalib", "-Wno-unknown-cuda-version", *flags]
 
@@ -77,7 +74,8 @@ def cuda_toolkit() -> str:
 
 
 def check(source: Path, command: list[str]) -> bool:
-    tidy = ["clang-tidy-19", "--quiet", str(source), "--", *clang_flags(command)]
+    # Earlier versions also walk the system's headers, which takes five times as long.
+    tidy = ["clang-tidy-22", "--quiet", str(source), "--", *clang_flags(command)]
     result = subprocess.run(tidy, capture_output=True, text=True, check=False)
     if result.returncode != 0:
         print(result.stdout + result.stderr, flush=True)

@@ -28,7 +28,7 @@ struct GuardedSearcher {
   /// Runs `function` without the GIL. Sharing a searcher between threads must not corrupt it.
   template <class Function>
   auto use(const Function& function) {
-    const std::lock_guard claim(*this);
+    const std::scoped_lock claim(*this);
     return without_gil(function);
   }
 

@@ -119,8 +119,7 @@ class VulkanDevice final : public compute::Device {
       if (const Gpu* gpu = slot_.started()) {
         gpu->wait(gpu->last_submitted());
       }
-    } catch (
-        ...) {  // NOLINT(bugprone-empty-catch): a lost device, or a forked child, runs nothing.
+    } catch (...) {  // NOLINT(bugprone-empty-catch): a lost device or a fork runs nothing.
     }
   }
 

@@ -91,8 +91,8 @@ TEST_P(Pieces, FiltersGoByTheCorpussOwnRowNumbers) {
   const RowNumbers numbers = random().row_numbers(2 * half, rows.rows());
   const MatrixView lists = MatrixView::of(numbers.data(), 2, half);
   const auto is_listed = [&](std::size_t query, std::size_t row) {
-    return std::ranges::count(std::span(numbers).subspan(query * half, half), std::int64_t(row)) >
-           0;
+    return std::ranges::count(std::span(numbers).subspan(query * half, half),
+                              static_cast<std::int64_t>(row)) > 0;
   };
   const auto is_anywhere = [&](std::size_t row) { return is_listed(0, row) || is_listed(1, row); };
 
@@ -120,13 +120,13 @@ TEST_P(Pieces, StoredRowsComeBackInTheirOrder) {
   const Vectors rows = some_rows();
   const Vectors more = some_rows(9);
   const RowNumbers picked = random().row_numbers(50, rows.rows());
-  const RowNumbers own{std::int64_t(rows.rows()) - 1, -1, 0};
+  const RowNumbers own{static_cast<std::int64_t>(rows.rows()) - 1, -1, 0};
   const Oracle oracle(rows, kDistance);
   for_each_division(rows, kDistance, [&](const Corpus& corpus) {
     EXPECT_TRUE(has_bits(corpus.gather(on_device(MatrixView::of(picked))).to_host().view(),
                          rows.pick(picked)));
     const auto is_other = [&](std::size_t query, std::size_t row) {
-      return own[query] >= 0 && own[query] != std::int64_t(row);
+      return own[query] >= 0 && own[query] != static_cast<std::int64_t>(row);
     };
     EXPECT_TRUE(oracle.accepts(corpus.neighbors(5, MatrixView::of(own)), rows.pick(own),
                                {.k = 5, .is_eligible = is_other}));
@@ -142,7 +142,7 @@ TEST_P(Pieces, FaultsAreThrownForHostArraysAndMarkedForDeviceArrays) {
   const Vectors rows = some_rows();
   Vectors queries = some_rows(3);
   queries[1][0] = NAN;
-  const RowNumbers lists{0, 1, std::int64_t(rows.rows())};
+  const RowNumbers lists{0, 1, static_cast<std::int64_t>(rows.rows())};
   const MatrixView column = MatrixView::of(lists.data(), 3, 1);
   for_each_division(rows, kDistance, [&](const Corpus& corpus) {
     EXPECT_ERROR(corpus.search(queries.view()), .says = {"query 1"}, .row = 1);

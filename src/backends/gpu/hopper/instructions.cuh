@@ -122,7 +122,7 @@ struct Products {
       : NEARFIELD_32(0), NEARFIELD_32(8), NEARFIELD_32(16), NEARFIELD_32(24) \
       : "l"(left), "l"(right), "r"(accumulate ? 1 : 0))
     // clang-format on
-    if constexpr (std::is_same_v<Element, Half>) {
+    if constexpr (std::is_same_v<Element, Half>) {  // NOLINT(bugprone-branch-clone)
       NEARFIELD_WGMMA("m64n256k16.f32.f16.f16", ", 0, 0");
     } else {
       NEARFIELD_WGMMA("m64n256k8.f32.tf32.tf32", "");
