@@ -48,17 +48,18 @@ class GpuDevice final : public compute::Device {
                                       queue);
   }
 
-  /// An H100's, scaled by the number of multiprocessors.
+  /// An H100's, scaled by the number of multiprocessors. The rate without tensor cores is a guess.
   [[nodiscard]] compute::Speeds speeds() const override {
     const double multiprocessors = capabilities_.multiprocessors;
-    return {.read_bytes = 23e9 * multiprocessors,
-            .product_terms = 1.5e12 * multiprocessors,
-            .walk_bytes = 13e9,
-            .walks = 2.4 * multiprocessors,
-            .walk_delay = 25e-6,
-            .masked_rows = 0.4e9 * multiprocessors,
-            .widest_walk = kWidestWalk,
-            .most_detours = kMostDetours};
+    return {
+        .read_bytes = 23e9 * multiprocessors,
+        .product_terms = (capabilities_.lacks_tensor_cores ? 0.08e12 : 1.5e12) * multiprocessors,
+        .walk_bytes = 13e9,
+        .walks = 2.4 * multiprocessors,
+        .walk_delay = 25e-6,
+        .masked_rows = 0.4e9 * multiprocessors,
+        .widest_walk = kWidestWalk,
+        .most_detours = kMostDetours};
   }
 
   [[nodiscard]] std::vector<ScanConfig> scan_configs() const override {

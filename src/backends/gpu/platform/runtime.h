@@ -19,6 +19,7 @@ struct Capabilities {
   unsigned warp_size = 0;
   std::size_t shared_memory = 0;  ///< The most that a block can ask for.
   bool is_hopper = false;
+  bool lacks_tensor_cores = false;  ///< Or the build does not use them.
   bool has_unified_memory = false;
 };
 

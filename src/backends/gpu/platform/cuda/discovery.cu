@@ -10,6 +10,12 @@
 namespace nearfield::gpu::platform {
 namespace {
 
+#if defined(NEARFIELD_WITHOUT_TENSOR_CORES)
+constexpr bool kUsesTensorCores = false;
+#else
+constexpr bool kUsesTensorCores = true;
+#endif
+
 int attribute(cudaDeviceAttr which, int ordinal) {
   int value = 0;
   check(cudaDeviceGetAttribute(&value, which, ordinal), "read a device attribute");
@@ -56,7 +62,8 @@ Capabilities capabilities(int ordinal) {
       .warp_size = static_cast<unsigned>(attribute(cudaDevAttrWarpSize, ordinal)),
       .shared_memory =
           static_cast<std::size_t>(attribute(cudaDevAttrMaxSharedMemoryPerBlockOptin, ordinal)),
-      .is_hopper = architecture(ordinal) == 90};
+      .is_hopper = architecture(ordinal) == 90,
+      .lacks_tensor_cores = !kUsesTensorCores || architecture(ordinal) < 75};
 }
 
 DeviceInfo describe(int ordinal) {

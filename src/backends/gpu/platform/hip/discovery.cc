@@ -41,6 +41,7 @@ Capabilities capabilities(int ordinal) {
           .multiprocessors = static_cast<unsigned>(properties.multiProcessorCount),
           .warp_size = static_cast<unsigned>(properties.warpSize),
           .shared_memory = properties.sharedMemPerBlock,
+          .lacks_tensor_cores = true,
           .has_unified_memory = properties.integrated != 0};
 }
 
