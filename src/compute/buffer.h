@@ -50,6 +50,11 @@ class Buffer {
     return allocation_ ? slice(offset, size_ - offset) : Buffer();
   }
 
+  /// Staging memory as the CPU's own: a GPU's handle for it need not be the host's address.
+  [[nodiscard]] Buffer on_host() const {
+    return address() == host() ? *this : borrow(host(), size_, true, allocation_);
+  }
+
   /// Where the host sees the buffer; null if it does not.
   template <class T = std::byte>
   [[nodiscard]] T* host() const noexcept {

@@ -9,6 +9,7 @@
 #include "index/checks.h"
 #include "index/dispatch.h"
 #include "index/graph.h"
+#include "index/outputs.h"
 #include "index/row_set.h"
 #include "index/serving.h"
 #include "index/stored.h"
@@ -77,7 +78,7 @@ Corpus copy_corpus(const CorpusState& source, runtime::Siting siting, const Copy
   index::Assembler assembler(std::move(siting), source.format(), source.hnsw(), assembling,
                              cancellation);
   // Stored rows encode to themselves: f16 input is never scaled, and f32 is kept as it is.
-  if (source.siting().is_managed) {
+  if (source.siting().is_managed || !index::is_open_to_callers(first.device->location())) {
     rows = nullptr;
     append_through_host(assembler, source, cancellation);
     assembler.offer_graph(index::graph_on_host(source, cancellation), runtime::cpu_device());

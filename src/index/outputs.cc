@@ -249,10 +249,12 @@ void NeighborsOutput::write(std::size_t first, std::size_t count,
                                &Results::status};
   const runtime::Call::Step step(call_);
   Results staged = target;
+  Results on_host = target;
   for (const auto array : kArrays) {
     staged.*array = call_.staging((target.*array).size());
+    on_host.*array = (staged.*array).on_host();
   }
-  fill(staged);
+  fill(on_host);
   for (const auto array : kArrays) {
     call_.queue().copy(target.*array, staged.*array);
   }

@@ -52,7 +52,10 @@ void encode_on_host(runtime::Call& call, const compute::RowFormat& format,
   runtime::Call host(runtime::cpu_device(), std::nullopt, call.cancellation());
   compute::FaultWord fault = compute::kNoFault;
   const MatrixView source = call.to_host(queries);
-  compute::EncodeArgs args = encode_args(host.input(source), format, target);
+  compute::EncodeArgs args = encode_args(host.input(source), format,
+                                         {.vectors = target.vectors.on_host(),
+                                          .norms = target.norms.on_host(),
+                                          .status = target.status.on_host()});
   args.first_fault = Buffer::borrow(&fault, sizeof(fault), true);
   args.first_row = first;
   host.queue().encode(args, host.context());

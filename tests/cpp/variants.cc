@@ -92,6 +92,7 @@ std::vector<Variant> variants() {
       tuned_vulkan("vulkan-cramped", {.uses_unified_memory = false,
                                       .acts_as_hardware = true,
                                       .scratch_bytes = 1U << 16,
+                                      .submission_bytes = 1U << 24,
                                       .largest_allocation = 1U << 20}),
   };
 }

@@ -19,6 +19,8 @@ struct Tuning {
   bool acts_as_hardware = false;
   /// The scratch at which an operation starts to take its queries in parts.
   std::size_t scratch_bytes = std::size_t{256} << 20;
+  /// What one submission reads at most on a discrete GPU. Drivers reset a GPU that seems to hang.
+  std::size_t submission_bytes = std::size_t{64} << 30;
   /// Blocks of rows keep below this, as they do below the device's own limit.
   std::size_t largest_allocation = compute::kNoLimit;
 };

@@ -154,21 +154,27 @@ void Commands::fill(const compute::Buffer& buffer, std::uint8_t byte) {
   }
 }
 
-void Commands::dispatch(const Shader& shader, Specialization specialization, std::size_t groups,
-                        std::span<const std::byte> arguments) {
-  if (groups == 0) {
-    return;
-  }
-  if (groups > kGridWidth * kGridWidth) {
-    throw DeviceFault(ErrorCode::kOutOfMemory, groups, " workgroups are more than Vulkan can run");
+std::size_t Commands::groups_per_submission(std::size_t group_bytes) const noexcept {
+  // The host's memory is slower than a card's own.
+  const std::size_t bytes = tuning_.submission_bytes / (has_unified_memory() ? 4 : 1);
+  return std::max<std::size_t>(bytes / std::max<std::size_t>(group_bytes, 1), 1);
+}
+
+void Commands::dispatch(const Shader& shader, Specialization specialization, std::size_t first,
+                        std::size_t groups, std::span<const std::byte> arguments) {
+  if (first + groups > kGridWidth * kGridWidth) {
+    throw DeviceFault(ErrorCode::kOutOfMemory, first + groups,
+                      " workgroups are more than Vulkan can run");
   }
   specialization.team = team();
   Pipelines& pipelines = gpu_.pipelines();
   VkPipeline pipeline = pipelines.get(shader, specialization);
   write_arguments(arguments);
 
-  const Dispatch constants{
-      .complaint = address_of(complaint_), .groups = static_cast<uint>(groups), .two_bits = 3};
+  const Dispatch constants{.complaint = address_of(complaint_),
+                           .first_group = static_cast<uint>(first),
+                           .end_group = static_cast<uint>(first + groups),
+                           .two_bits = 3};
   const Api& vulkan = api();
   vulkan.vkCmdBindPipeline(current_, VK_PIPELINE_BIND_POINT_COMPUTE, pipeline);
   vulkan.vkCmdBindDescriptorSets(current_, VK_PIPELINE_BIND_POINT_COMPUTE, pipelines.layout(), 0, 1,

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <deque>
@@ -67,12 +68,20 @@ class Commands {
   void copy(const compute::Buffer& to, const compute::Buffer& from);
   void fill(const compute::Buffer& buffer, std::uint8_t byte);
 
-  /// Runs a shader in so many workgroups, which may be none.
+  /// Runs a shader in so many workgroups, which may be none. If each reads about `group_bytes`,
+  /// and that makes long work, it is submitted in parts.
   template <class Arguments>
   void run(const Shader& shader, const Specialization& specialization, std::size_t groups,
-           const Arguments& arguments) {
+           const Arguments& arguments, std::size_t group_bytes = 0) {
     static_assert(sizeof(Arguments) <= Pipelines::kArgumentBytes);
-    dispatch(shader, specialization, groups, std::as_bytes(std::span(&arguments, 1)));
+    const std::size_t part = groups_per_submission(group_bytes);
+    for (std::size_t first = 0; first < groups; first += part) {
+      if (first > 0 && current_ != VK_NULL_HANDLE) {
+        submit_current();
+      }
+      dispatch(shader, specialization, first, std::min(part, groups - first),
+               std::as_bytes(std::span(&arguments, 1)));
+    }
   }
 
   /// The same with at least so many threads.
@@ -98,8 +107,9 @@ class Commands {
   void barrier();
   void write_arguments(std::span<const std::byte> arguments);
   void copy_span(Span to, Span from, std::size_t size);
-  void dispatch(const Shader& shader, Specialization specialization, std::size_t groups,
-                std::span<const std::byte> arguments);
+  [[nodiscard]] std::size_t groups_per_submission(std::size_t group_bytes) const noexcept;
+  void dispatch(const Shader& shader, Specialization specialization, std::size_t first,
+                std::size_t groups, std::span<const std::byte> arguments);
   void report_time(const Shader& shader, const Specialization& specialization);
   Tick submit_current();
   void flush();

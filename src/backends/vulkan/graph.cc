@@ -33,6 +33,12 @@ Specialization for_walks(const Commands& commands, const compute::RowFormat& for
   return variant;
 }
 
+/// About what a walk reads.
+std::size_t walk_bytes(const compute::RowFormat& format, const compute::Graph& graph,
+                       const Specialization& variant) {
+  return std::size_t{variant.beam_room} * graph.shape.m * format.padded_bytes();
+}
+
 WalkArguments walking(const Commands& commands, const compute::RowTable& table,
                       const compute::Graph& graph, const Specialization& variant,
                       std::uint32_t ef) {
@@ -77,16 +83,17 @@ void record(Commands& commands, compute::Workspace& workspace, const compute::Wa
   if (may_give_up) {
     arguments.redo = address_of(commands.scratch<uint>(workspace, all.count));
   }
+  const auto walk = [&](const Specialization& with) {
+    commands.run(shaders::walk, with, all.count, arguments, walk_bytes(format, *args.graph, with));
+  };
   // The filter may be opposed to a query, or stricter than anyone knew.
   const bool has_second_try = lacks_room && variant.beam_room < kLargestBeam;
   if (has_second_try) {
-    commands.run(shaders::walk, variant, all.count, arguments);
+    walk(variant);
     arguments.queries.wanted = arguments.redo;
   }
   arguments.given_up = address_of(args.given_up);
-  commands.run(shaders::walk,
-               has_second_try ? for_walks(commands, format, false, args.ef, kLargestBeam) : variant,
-               all.count, arguments);
+  walk(has_second_try ? for_walks(commands, format, false, args.ef, kLargestBeam) : variant);
   publish(commands, arguments.found, all, search.results, format.metric == Metric::kEuclidean);
   if (may_give_up) {
     arguments.queries.wanted = arguments.redo;
@@ -104,7 +111,8 @@ void record(Commands& commands, compute::Workspace& /*workspace*/, const compute
   arguments.found = {address_of(args.found), 1, args.width};
   arguments.layer = args.layer;
   arguments.lowest_guide = args.lowest_guide;
-  commands.run(shaders::probe, variant, args.count, arguments);
+  commands.run(shaders::probe, variant, args.count, arguments,
+               walk_bytes(args.table->format(), *args.graph, variant));
 }
 
 void record(Commands& commands, compute::Workspace& workspace, const compute::LinkArgs& args) {
@@ -117,9 +125,12 @@ void record(Commands& commands, compute::Workspace& workspace, const compute::Li
                           .edges = allocate_runs(commands, workspace, 1, {1, edges}).keys,
                           .edge_count = static_cast<uint>(edges),
                           .layer = args.layer};
-  commands.run(shaders::link, variant, args.count, arguments);
+  // A list compares each of its candidates with the rows that it has chosen.
+  const std::size_t m = args.graph->shape.m;
+  const std::size_t candidate_bytes = m * args.table->format().padded_bytes();
+  commands.run(shaders::link, variant, args.count, arguments, args.width * candidate_bytes);
   arguments.edges = sort(commands, workspace, arguments.edges, 1, edges).keys;
-  commands.run(shaders::link_back, variant, edges, arguments);
+  commands.run(shaders::link_back, variant, edges, arguments, m * candidate_bytes);
 }
 
 void record(Commands& commands, compute::Workspace& /*workspace*/,

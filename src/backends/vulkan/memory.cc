@@ -157,7 +157,7 @@ compute::Allocation Memory::allocate(std::size_t size, Placement placement) {
                                        is_staging ? for_staging_ : for_device_, is_staging);
   const Address start = round_up(piece->address, kAlignment);
   const compute::Allocation allocation{
-      .handle = reinterpret_cast<void*>(start),
+      .handle = reinterpret_cast<void*>(start ^ kHandleBit),
       .host = is_staging ? piece->host + (start - piece->address) : nullptr,
       .size = size,
       .placement = placement};
@@ -171,7 +171,7 @@ void Memory::release(const compute::Allocation& allocation) noexcept {
     return;  // It is the parent's, and the lock may be held.
   }
   const std::scoped_lock lock(mutex_);
-  pieces_.erase(reinterpret_cast<std::uintptr_t>(allocation.handle));
+  pieces_.erase(address_of(allocation.handle));
   device_bytes_ -= allocation.placement == Placement::kStaging ? 0 : allocation.size;
 }
 

@@ -15,9 +15,17 @@
 
 namespace nearfield::vulkan {
 
+/// A handle is a device address with this bit flipped. Host code that takes one for a pointer then
+/// fails on every driver, also on those whose addresses are the host's.
+inline constexpr Address kHandleBit = Address{1} << 62;
+
+[[nodiscard]] inline Address address_of(const void* handle) noexcept {
+  return handle != nullptr ? reinterpret_cast<std::uintptr_t>(handle) ^ kHandleBit : 0;
+}
+
 /// Where shaders see a buffer; 0 for none.
 [[nodiscard]] inline Address address_of(const compute::Buffer& buffer) noexcept {
-  return reinterpret_cast<std::uintptr_t>(buffer.address());
+  return address_of(buffer.address());
 }
 
 /// Where transfer commands see it.
@@ -42,8 +50,8 @@ struct MemoryChoice {
   std::size_t bytes = 0;
 };
 
-/// A device's allocations. Each is one VkBuffer, and its handle is its device address: shaders take
-/// addresses, so the limit on the size of a binding does not apply. Thread-safe.
+/// A device's allocations. Each is one VkBuffer. Shaders take addresses, so the limit on the size
+/// of a binding does not apply. Thread-safe.
 class Memory {
  public:
   Memory(const Adapter& adapter, VkDevice device);

@@ -140,7 +140,8 @@ void scan(Commands& commands, compute::Workspace& workspace, const compute::Scan
          variant.targets = targets;
          commands.run(
              shaders::scan, variant, groups_in(slices),
-             ScanArguments{view_of(*args.table), part, part_of(filter_of(args), first), slices});
+             ScanArguments{view_of(*args.table), part, part_of(filter_of(args), first), slices},
+             slices.slice_positions * format.padded_bytes());
        });
 }
 
@@ -175,7 +176,8 @@ void record(Commands& commands, compute::Workspace& workspace, const compute::Sc
                ScoreArguments{view_of(*args.table),
                               bring_queries(commands, workspace,
                                             {.table = args.table, .queries = args.queries}),
-                              address_of(args.scores)});
+                              address_of(args.scores)},
+               kGroupSize * format.padded_bytes());
 }
 
 void record(Commands& commands, compute::Workspace& workspace, const compute::RowTable& table) {

@@ -48,7 +48,8 @@ const uint kLoopsCutShort = 1, kTeamsScattered = 2;
 /// The push constants.
 struct Dispatch {
   Address complaint;  ///< Out: a uint, one of the above.
-  uint groups;        ///< The grid may have more.
+  uint first_group;
+  uint end_group;  ///< The grid may have more.
   uint two_bits;
 };
 

@@ -41,7 +41,9 @@ const uint kNaN = 0x7FC00000u;
 
 uint thread_index() { return gl_LocalInvocationID.x; }
 uint thread_count() { return gl_WorkGroupSize.x; }
-uint group_index() { return gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x; }
+uint group_index() {
+  return dispatch.first_group + gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x;
+}
 uint64_t global_index() { return uint64_t(group_index()) * thread_count() + thread_index(); }
 
 /// A *team* is kTeam adjacent threads, which read a row together. No subgroup is smaller.
@@ -57,7 +59,7 @@ uint high_word(uint64_t value) { return uint(value >> 32); }
 void run();
 
 void main() {
-  if (group_index() < dispatch.groups) {
+  if (group_index() < dispatch.end_group) {
     run();
   }
   // lavapipe gives a thread 65,535 turns of its loops, and after that ends each after one turn.

@@ -94,6 +94,10 @@ uint bits_of_power(int exponent) { return uint(exponent + 127) << 23; }
 /// Whether a sum has neither overflowed nor lost anything that matters to underflow, even on a
 /// device that takes every subnormal number for 0. Positive floats are in the order of their bits.
 bool is_sound(float sum, uint norm, uint target_norm) {
+  // Subnormal halves are not small enough to lose, and a device may take them for 0 too.
+  if (kHalfRows && unpackHalf2x16(dispatch.two_bits).x == 0) {
+    return false;
+  }
   const uint size = floatBitsToUint(sum) & ~kSign;
   if (kIsDistance) {
     return size >= bits_of_power(-80) && size < bits_of_power(120);
