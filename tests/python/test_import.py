@@ -106,6 +106,15 @@ def test_an_input_is_never_taken_for_the_collection(folder):
     assert (folder / "three.npy").read_bytes() == before
 
 
+@pytest.fixture
+def interruptible():
+    """A shell starts its background jobs with SIGINT ignored."""
+    inherited = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, inherited)
+
+
+@pytest.mark.usefixtures("interruptible")
 def test_an_interrupt_ends_the_batch_and_says_how_far_it_came(monkeypatch):
     upsert = nf.Collection.upsert
 
