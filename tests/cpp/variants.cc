@@ -49,7 +49,7 @@ class CpuTarget : public ::testing::Environment {
       return;
     }
     // A better target has a lower bit.
-    for (std::int64_t target = 1; target < std::int64_t{1} << 62; target *= 2) {
+    for (std::int64_t target = HWY_SCALAR; target > 0; target /= 2) {
       if (hwy::TargetName(target) == std::string_view(wanted)) {
         hwy::DisableTargets(target - 1);
       }
