@@ -56,7 +56,8 @@ TEST_P(MemoryUse, MemoryAndItsEstimateAreWhatIsReallyAllocated) {
       EXPECT_EQ(estimate.device, allocated(corpus));
       EXPECT_EQ(estimate.host, 0U);
       EXPECT_GE(estimate.peak, meter.peak());
-      if (is_gpu()) {
+      // Other devices read rows where the host has them, so the estimate's scratch goes unused.
+      if (is_gpu() && !device().has_unified_memory()) {
         EXPECT_LE(estimate.peak, meter.peak() + meter.peak() / 4 + (1U << 20));
       }
     }
