@@ -9,6 +9,9 @@
 namespace nearfield::vulkan {
 namespace {
 
+/// What a walk has in shared memory besides its beam and its table of visited rows.
+constexpr std::size_t kOtherBytes = 2048;
+
 /// One subgroup if that is wide enough for a usual list, as its barriers then cost nothing.
 Specialization for_graph(const Commands& commands, const compute::RowFormat& format,
                          bool among_rows) {
@@ -21,7 +24,6 @@ Specialization for_graph(const Commands& commands, const compute::RowFormat& for
 Specialization for_walks(const Commands& commands, const compute::RowFormat& format,
                          bool among_rows, std::uint32_t ef, double detours) {
   constexpr std::size_t kKeyBytes = sizeof(compute::Key) + sizeof(uint);
-  constexpr std::size_t kOtherBytes = 2048;
   Specialization variant = for_graph(commands, format, among_rows);
   const double wanted =
       commands.is_shaped_for_software() ? kLargestBeam : ef + detours + variant.threads;
@@ -59,6 +61,32 @@ WalkArguments walking(const Commands& commands, const compute::RowTable& table,
   return arguments;
 }
 
+/// Few queries need this, so the parts are small and share their scratch.
+void walk_with_spilled_beams(Commands& commands, compute::Workspace& workspace,
+                             const compute::WalkArgs& args, const WalkArguments& all) {
+  constexpr std::size_t kMostAtOnce = 256;
+  const compute::RowFormat& format = args.scan.table->format();
+  Specialization variant = for_graph(commands, format, false);
+  variant.spills = 1;
+  variant.visited_slots = (kSharedBytes - kOtherBytes) / sizeof(uint);
+
+  const compute::Workspace::Scope scope(workspace);
+  const std::size_t count = all.queries.count;
+  const std::size_t part =
+      queries_per_part(commands, workspace, std::min(count, kMostAtOnce), kSpilledBeamBytes);
+  WalkArguments some = all;
+  some.given_up = address_of(args.given_up);
+  some.spill = address_of(commands.scratch<std::byte>(workspace, part * kSpilledBeamBytes));
+  for (std::size_t first = 0; first < count; first += part) {
+    some.queries = part_of(all.queries, first, std::min(part, count - first));
+    some.eligible = part_of(all.eligible, first);
+    some.found.keys = all.found.keys + first * all.found.size * sizeof(compute::Key);
+    some.redo = some.queries.wanted;
+    commands.run(shaders::walk, variant, some.queries.count, some,
+                 std::size_t{kSpilledBeam} * args.graph->shape.m * format.padded_bytes());
+  }
+}
+
 }  // namespace
 
 void record(Commands& commands, compute::Workspace& workspace, const compute::WalkArgs& args) {
@@ -77,26 +105,31 @@ void record(Commands& commands, compute::Workspace& workspace, const compute::Wa
   arguments.found = allocate_runs(commands, workspace, search.queries.count,
                                   {1, std::min<std::size_t>(search.results.width, args.ef)});
   arguments.floor = compute::floor_key(search.least_merit);
-  const bool lacks_room = args.ef + ineligible + variant.threads > variant.beam_room;
-  const bool may_give_up = lacks_room || commands.gpu().adapter().is_software();
+  const auto lacks_room = [&](std::size_t room) {
+    return args.ef + ineligible + variant.threads > room;
+  };
+  const bool may_give_up = lacks_room(variant.beam_room) || commands.gpu().adapter().is_software();
   const QueriesView all = arguments.queries;
   if (may_give_up) {
     arguments.redo = address_of(commands.scratch<uint>(workspace, all.count));
   }
+  // The filter may be opposed to a query, or stricter than anyone knew. So the queries whose beams
+  // were too small try again in the largest one, and then in device memory.
   const auto walk = [&](const Specialization& with) {
+    const bool is_last = !lacks_room(with.beam_room);
+    arguments.given_up = is_last ? address_of(args.given_up) : 0;
     commands.run(shaders::walk, with, all.count, arguments, walk_bytes(format, *args.graph, with));
-  };
-  // The filter may be opposed to a query, or stricter than anyone knew.
-  const bool has_second_try = lacks_room && variant.beam_room < kLargestBeam;
-  if (has_second_try) {
-    walk(variant);
     arguments.queries.wanted = arguments.redo;
+  };
+  walk(variant);
+  if (lacks_room(variant.beam_room) && variant.beam_room < kLargestBeam) {
+    walk(for_walks(commands, format, false, args.ef, kLargestBeam));
   }
-  arguments.given_up = address_of(args.given_up);
-  walk(has_second_try ? for_walks(commands, format, false, args.ef, kLargestBeam) : variant);
+  if (lacks_room(kLargestBeam)) {
+    walk_with_spilled_beams(commands, workspace, args, arguments);
+  }
   publish(commands, arguments.found, all, search.results, format.metric == Metric::kEuclidean);
   if (may_give_up) {
-    arguments.queries.wanted = arguments.redo;
     scan(commands, workspace, search, arguments.queries);
   }
 }

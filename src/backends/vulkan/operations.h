@@ -8,7 +8,7 @@
 
 namespace nearfield::vulkan {
 
-/// The most keys that a walk holds, and the most of them that are eligible.
+/// The most keys that a walk holds in shared memory, and the most of them that are eligible.
 inline constexpr std::uint32_t kLargestBeam = 2048;
 inline constexpr std::uint32_t kWidestWalk = 1024;
 

@@ -29,6 +29,7 @@ struct Specialization {
   std::uint32_t targets = 1;
   std::uint32_t beam_room = 1;
   std::uint32_t visited_slots = 1;
+  std::uint32_t spills = 0;
 
   // NOLINTNEXTLINE(modernize-use-nullptr)
   friend auto operator<=>(const Specialization&, const Specialization&) = default;

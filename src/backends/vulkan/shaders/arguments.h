@@ -28,6 +28,9 @@ const uint kGroupSize = 128;
 const uint kPoolKeys = 2048;
 /// The longest list that one workgroup selects or sorts.
 const uint kTileKeys = 1024;
+/// The keys of a walk that has outgrown shared memory, and their bytes with a word of flags each.
+const uint kSpilledBeam = 16384;
+const uint kSpilledBeamBytes = 12 * kSpilledBeam;
 const uint kMostCandidates = 512;
 const uint kMostLayers = 16;
 const uint kGuideWidth = 4;
@@ -232,6 +235,7 @@ struct WalkArguments {
   RunsView found;
   Address redo;      ///< Out: a uint each, 1 if the walk gave up.
   Atomics given_up;  ///< In and out: a uint that counts those.
+  Address spill;     ///< Scratch: kSpilledBeamBytes for each workgroup, if beams spill.
   uint64_t floor;
   uint entries[kMostLayers];
   uint layers;

@@ -1,15 +1,13 @@
-// The best keys of a walk, sorted, in shared memory: `width` eligible ones, and the others among
-// them. The whole workgroup calls each function.
+// The best keys of a walk, sorted: `width` eligible ones, and the others among them. The whole
+// workgroup calls each function.
 #ifndef NEARFIELD_BEAM_GLSL
 #define NEARFIELD_BEAM_GLSL
 
-#include "keys.glsl"
+#include "beam_slots.glsl"
 
 const uint kWaiting = 1;  ///< It has not had its turn.
 const uint kEligible = 2;
 
-shared Key beam[kBeamRoom];
-shared uint flags[kBeamRoom];
 shared Key newcomers[gl_WorkGroupSize.x];
 
 // Between steps, each thread has the same copy of these.
@@ -27,24 +25,24 @@ shared uint trimmed_size;
 shared uint first_waiting;
 
 void reset_board() {
-  barrier();
+  beam_barrier();
   if (thread_index() == 0) {
     newcomer_count = 0;
-    first_change = kBeamRoom;
+    first_change = beam_room();
     eligible_count = beam_eligible;
-    first_waiting = kBeamRoom;
+    first_waiting = beam_room();
   }
-  barrier();
+  beam_barrier();
 }
 
 /// A key must beat this to enter.
-Key beam_bound() { return beam_eligible >= beam_width ? beam[beam_size - 1] : kNoKey; }
+Key beam_bound() { return beam_eligible >= beam_width ? key_at(beam_size - 1) : kNoKey; }
 
 uint count_better(Key key) {
   uint first = 0;
   for (uint last = beam_size; first < last;) {
     const uint middle = (first + last) / 2;
-    const bool is_better = beam[middle] > key;
+    const bool is_better = key_at(middle) > key;
     first = is_better ? middle + 1 : first;
     last = is_better ? last : middle;
   }
@@ -65,13 +63,12 @@ void make_room(uint first, uint count) {
   for (uint end = beam_size; end > first; end -= min(end - first, thread_count())) {
     const bool has_key = thread_index() < end - first;
     const uint slot = has_key ? end - 1 - thread_index() : 0;
-    const Key key = beam[slot];
-    const uint own_flags = flags[slot];
-    barrier();
+    const Key key = key_at(slot);
+    const uint own_flags = flags_at(slot);
+    beam_barrier();
     if (has_key) {
       const uint target = slot + count_better_newcomers(key, count);
-      beam[target] = key;
-      flags[target] = own_flags;
+      set_slot(target, key, own_flags);
     }
   }
 }
@@ -85,12 +82,12 @@ void trim(uint eligible) {
   }
   if (thread_index() == 0) {
     uint size = beam_size;
-    for (uint left = eligible; left > beam_width || (flags[size - 1] & kEligible) == 0; --size) {
-      left -= uint((flags[size - 1] & kEligible) != 0);
+    for (uint left = eligible; left > beam_width || (flags_at(size - 1) & kEligible) == 0; --size) {
+      left -= uint((flags_at(size - 1) & kEligible) != 0);
     }
     trimmed_size = size;
   }
-  barrier();
+  beam_barrier();
   beam_size = trimmed_size;
 }
 
@@ -98,24 +95,23 @@ void trim(uint eligible) {
 /// already is ignored. Returns false, and changes nothing, if there is too little room.
 bool merge(Key key, bool is_eligible) {
   const uint position = key != kNoKey ? count_better(key) : 0;
-  const bool is_new = key != kNoKey && (position == beam_size || beam[position] != key);
+  const bool is_new = key != kNoKey && (position == beam_size || key_at(position) != key);
   if (is_new) {
     newcomers[atomicAdd(newcomer_count, 1)] = key;
     atomicMin(first_change, position);
     atomicAdd(eligible_count, uint(is_eligible));
   }
-  barrier();
+  beam_barrier();
   const uint count = newcomer_count;
-  const bool fits = beam_size + count <= kBeamRoom;
+  const bool fits = beam_size + count <= beam_room();
   if (count > 0 && fits) {
     cursor = min(cursor, first_change);
     make_room(first_change, count);
     if (is_new) {
       const uint slot = position + count_better_newcomers(key, count);
-      beam[slot] = key;
-      flags[slot] = kWaiting | (is_eligible ? kEligible : 0);
+      set_slot(slot, key, kWaiting | (is_eligible ? kEligible : 0));
     }
-    barrier();
+    beam_barrier();
     beam_size += count;
     trim(eligible_count);
   }
@@ -127,36 +123,36 @@ bool merge(Key key, bool is_eligible) {
 /// next call.
 uint take_parent() {
   for (uint slot = cursor + thread_index(); slot < beam_size; slot += thread_count()) {
-    if ((flags[slot] & kWaiting) != 0) {
+    if ((flags_at(slot) & kWaiting) != 0) {
       atomicMin(first_waiting, slot);
       break;
     }
   }
-  barrier();
+  beam_barrier();
   const uint slot = first_waiting;
   if (slot >= beam_size) {
     return kNoRow;
   }
   if (thread_index() == 0) {
-    flags[slot] &= ~kWaiting;
+    set_flags(slot, flags_at(slot) & ~kWaiting);
   }
   cursor = slot + 1;
-  return row_of(beam[slot]);
+  return row_of(key_at(slot));
 }
 
 /// Writes the best eligible keys that beat `floor`, and then kNoKey.
 void write_best(Address keys, uint size, Key floor) {
-  barrier();
+  beam_barrier();
   if (beam_eligible < beam_size && thread_index() == 0) {
     uint kept = 0;
     for (uint slot = 0; slot < beam_size; ++slot) {
-      beam[kept] = beam[slot];
-      kept += uint((flags[slot] & kEligible) != 0);
+      set_key(kept, key_at(slot));
+      kept += uint((flags_at(slot) & kEligible) != 0);
     }
   }
-  barrier();
+  beam_barrier();
   for (uint rank = thread_index(); rank < size; rank += thread_count()) {
-    LONG(keys, rank) = rank < beam_eligible && beam[rank] > floor ? beam[rank] : kNoKey;
+    LONG(keys, rank) = rank < beam_eligible && key_at(rank) > floor ? key_at(rank) : kNoKey;
   }
 }
 

@@ -48,11 +48,11 @@ Offer enter_next_layer() {
     }
   }
   if (thread_index() < beam_size) {
-    const bool is_counted = counts(row_of(beam[thread_index()]));
-    flags[thread_index()] = kWaiting | (is_counted ? kEligible : 0);
+    const bool is_counted = counts(row_of(key_at(thread_index())));
+    set_flags(thread_index(), kWaiting | (is_counted ? kEligible : 0));
     atomicAdd(eligible_count, uint(is_counted));
   }
-  barrier();
+  beam_barrier();
   trim(eligible_count);
   reset_board();
   return Offer(0, args.entries[layer], uint(layer < args.layers));
