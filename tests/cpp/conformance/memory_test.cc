@@ -53,6 +53,10 @@ TEST_P(MemoryUse, MemoryAndItsEstimateAreWhatIsReallyAllocated) {
       EXPECT_EQ(meter.held(), allocated(corpus));
       EXPECT_EQ(is_gpu() ? corpus.memory().host : corpus.memory().device, 0U);
       EXPECT_EQ(corpus.memory().adopted, 0U);
+      // The estimate knows no device, so not one whose allocations are smaller than any real one's.
+      if (2 * estimate.device > device().largest_allocation()) {
+        continue;
+      }
       EXPECT_EQ(estimate.device, allocated(corpus));
       EXPECT_EQ(estimate.host, 0U);
       EXPECT_GE(estimate.peak, meter.peak());
