@@ -85,6 +85,18 @@ def matches(shown, printed):
     return doctest.OutputChecker().check_output(shown, printed, LENIENCE)
 
 
+def ray_on_loopback(home):
+    """The environment in which a new Ray cluster contacts no other address, whoever starts it."""
+    # Without this file Ray asks the clouds' metadata addresses where it is.
+    (home / "ray_bootstrap_config.yaml").write_text("max_workers: 0\n")
+    return {
+        "HOME": str(home),
+        "RAY_ADDRESS": "local",
+        "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
+        "RAY_USAGE_STATS_ENABLED": "0",
+    }
+
+
 def run_python(block, namespace):
     if not block.code.startswith(">>>"):
         exec(compile("\n" * block.line + block.code, block.page, "exec"), namespace)
