@@ -5,6 +5,7 @@ import re
 import shutil
 import subprocess
 import sysconfig
+from pathlib import Path
 
 import pytest
 
@@ -40,6 +41,8 @@ def for_each_page(pages):
 def run_page(page, *options, device="cpu"):
     # The last keeps LangChain from sending traces, whatever the developer's environment says.
     environment = {"PATH": PATH, "NEARFIELD_DEVICE": device, "LANGSMITH_TRACING_V2": "false"}
+    if page.name == "ray.md":
+        environment |= manual.ray_on_loopback(Path.cwd())
     return run_python(manual.__file__, page, *options, **environment)
 
 
