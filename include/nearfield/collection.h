@@ -31,6 +31,8 @@ struct CollectionOptions {
   Progress progress{};
   Timeout timeout{};
   Interrupt interrupt{};
+  /// If given, it takes the place of `storage`, which agrees with any settings of its kind.
+  std::optional<Quantized> quantized{};
 };
 
 /// For the calls of a collection that can take long.
@@ -83,6 +85,7 @@ struct CollectionInfo {
   std::size_t device_bytes = 0;  ///< On a GPU.
   std::size_t host_bytes = 0;
   std::uint64_t file_bytes = 0;  ///< With the side files.
+  std::optional<Quantized> quantized{};
 };
 
 /// A mutable set of records, each with an id, a vector and metadata, in memory or in one file.

@@ -16,6 +16,7 @@
 #include "nearfield/index.h"
 #include "nearfield/matrix_view.h"
 #include "nearfield/prepared.h"
+#include "nearfield/quantized.h"
 #include "nearfield/row_set.h"
 #include "nearfield/search.h"
 #include "nearfield/searcher.h"
@@ -40,6 +41,8 @@ struct CorpusOptions {
   Progress progress{};
   Timeout timeout{};
   Interrupt interrupt{};
+  /// If given, it takes the place of `storage`, whose compressed kinds have the default settings.
+  std::optional<Quantized> quantized{};
 };
 
 /// For the calls that make one corpus from another.
@@ -122,6 +125,7 @@ struct MemoryEstimate {
 struct EstimateOptions {
   Storage storage = Storage::kF32;
   IndexChoice index = Index::kFlat;
+  std::optional<Quantized> quantized{};  ///< As in CorpusOptions.
 };
 
 /// The memory that a corpus of this shape needs. Touches no device.
@@ -173,6 +177,8 @@ class Corpus {
   [[nodiscard]] std::size_t dim() const noexcept;
   [[nodiscard]] Metric metric() const noexcept;
   [[nodiscard]] Storage storage() const noexcept;
+  /// The compression's settings; nothing for kF32 and kF16.
+  [[nodiscard]] std::optional<Quantized> quantized() const noexcept;
   [[nodiscard]] Index index() const noexcept;
   /// The graph's settings; nothing for a flat index.
   [[nodiscard]] std::optional<Hnsw> hnsw() const noexcept;
@@ -181,9 +187,10 @@ class Corpus {
   [[nodiscard]] const std::string& device() const noexcept;
 
   /// The min(k, eligible) best rows of each query. The stored rows are ranked against the unrounded
-  /// query by a directly computed float32 score. A walk along a graph may miss some of the best;
-  /// every other method is exact. With device queries and device output the host does not wait.
-  /// Throws kInvalidArgument, naming the first bad query in a host array.
+  /// query by a directly computed float32 score. A walk along a graph may miss some of the best,
+  /// as may a search of compressed rows; every other search is exact. With device queries and
+  /// device output the host does not wait, unless it has the originals. Throws kInvalidArgument,
+  /// naming the first bad query in a host array.
   Neighbors search(const MatrixView& queries, std::size_t k = 10,
                    const SearchOptions& options = {}) const;
 
@@ -231,7 +238,8 @@ class Corpus {
   /// An empty set that can hold this corpus's rows.
   [[nodiscard]] RowSet row_set() const;
 
-  /// The storage in row order, ready to be read on any stream.
+  /// The storage in row order, ready to be read on any stream. Throws kInvalidArgument if it is
+  /// compressed.
   [[nodiscard]] std::vector<ShardView> shards() const;
 
   [[nodiscard]] CorpusMemory memory() const;

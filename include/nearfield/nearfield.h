@@ -12,6 +12,7 @@
 #include "nearfield/matrix_view.h"
 #include "nearfield/prepared.h"
 #include "nearfield/profile.h"
+#include "nearfield/quantized.h"
 #include "nearfield/row_filter.h"
 #include "nearfield/row_set.h"
 #include "nearfield/search.h"

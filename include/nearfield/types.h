@@ -15,8 +15,9 @@ namespace nearfield {
 enum class Metric : std::uint8_t { kCosine, kDot, kEuclidean };
 
 /// kF32 keeps the input bit for bit. kF16 rounds it; under cosine, input of another type is scaled
-/// to unit length first.
-enum class Storage : std::uint8_t { kF32, kF16 };
+/// to unit length first. The others are compressed, as Quantized describes: to a byte for each
+/// value, to a byte for a few of them, and to a bit for each.
+enum class Storage : std::uint8_t { kF32, kF16, kInt8, kPq, kBit };
 
 /// kFlat is searched exactly, by a scan. kHnsw adds a graph, whose search is approximate.
 enum class Index : std::uint8_t { kFlat, kHnsw };

@@ -2,6 +2,7 @@
 #include <string>
 
 #include "base/errors.h"
+#include "nearfield/quantized.h"
 #include "nearfield/types.h"
 
 namespace nearfield {
@@ -15,7 +16,10 @@ struct Names {
 };
 
 constexpr Names<3> names_of(Metric /*tag*/) { return {"metric", {"cosine", "dot", "euclidean"}}; }
-constexpr Names<2> names_of(Storage /*tag*/) { return {"storage", {"f32", "f16"}}; }
+constexpr Names<5> names_of(Storage /*tag*/) {
+  return {"storage", {"f32", "f16", "int8", "pq", "bit"}};
+}
+constexpr Names<3> names_of(Originals /*tag*/) { return {"originals", {"host", "device", "none"}}; }
 constexpr Names<2> names_of(Index /*tag*/) { return {"index", {"flat", "hnsw"}}; }
 constexpr Names<3> names_of(Method /*tag*/) { return {"method", {"scan", "walk", "score"}}; }
 constexpr Names<3> names_of(Output /*tag*/) { return {"output", {"auto", "host", "device"}}; }
@@ -31,6 +35,7 @@ std::string_view name_of(Enum value) noexcept {
 
 std::string_view to_string(Metric metric) noexcept { return name_of(metric); }
 std::string_view to_string(Storage storage) noexcept { return name_of(storage); }
+std::string_view to_string(Originals originals) noexcept { return name_of(originals); }
 std::string_view to_string(Index index) noexcept { return name_of(index); }
 std::string_view to_string(Method method) noexcept { return name_of(method); }
 std::string_view to_string(Output output) noexcept { return name_of(output); }
@@ -50,6 +55,7 @@ Enum from_string(std::string_view name) {
 
 template Metric from_string<Metric>(std::string_view);
 template Storage from_string<Storage>(std::string_view);
+template Originals from_string<Originals>(std::string_view);
 template Index from_string<Index>(std::string_view);
 template Method from_string<Method>(std::string_view);
 template Output from_string<Output>(std::string_view);

@@ -158,6 +158,7 @@ CollectionInfo Collection::info() const {
       .device = corpus.device(),
       .device_bytes = memory.device,
       .host_bytes = memory.host + state->ledger().bytes() + state->contents().columns->bytes()};
+  info.quantized = corpus.quantized();
   info.host_bytes += state->subset_bytes(true);
   info.device_bytes += state->subset_bytes(false);
   info.file_bytes = info.path ? store::database_bytes(*info.path) : 0;

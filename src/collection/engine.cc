@@ -11,7 +11,7 @@
 #include "base/errors.h"
 #include "collection/archive.h"
 #include "index/access.h"
-#include "index/checks.h"
+#include "index/compression.h"
 #include "index/corpus_state.h"
 #include "index/graph.h"
 #include "index/persistence.h"
@@ -26,11 +26,16 @@ namespace {
 constexpr std::size_t kFewDeletions = 100;
 
 store::Settings settings_for(const CollectionOptions& options) {
-  const compute::RowFormat format =
-      index::checked_format(options.metric.value_or(Metric::kCosine),
-                            options.storage.value_or(Storage::kF32), options.dim.value_or(1));
-  return {options.dim ? format.dim : 0, format.metric, format.storage,
-          index::graph_settings(options.index.value_or(Index::kFlat))};
+  const Storage storage = options.storage.value_or(Storage::kF32);
+  const std::optional<Quantized> asked = index::compression_settings(storage, options.quantized);
+  std::optional<Quantized> resolved = asked;
+  const compute::RowFormat format = index::format_for(
+      options.metric.value_or(Metric::kCosine), storage, resolved, options.dim.value_or(kMaxDim));
+  return {.dim = options.dim ? format.dim : 0,
+          .metric = format.metric,
+          .storage = format.storage,
+          .hnsw = index::graph_settings(options.index.value_or(Index::kFlat)),
+          .quantized = options.dim ? resolved : asked};
 }
 
 std::string describe(const std::optional<Hnsw>& hnsw) {
@@ -51,8 +56,15 @@ void check_agreement(const CollectionOptions& options, const store::Tables& tabl
   check(options.dim && held.dim != 0 && asked.dim != held.dim, "dim", asked.dim, held.dim);
   check(options.metric && asked.metric != held.metric, "metric", to_string(asked.metric),
         to_string(held.metric));
-  check(options.storage && asked.storage != held.storage, "storage", to_string(asked.storage),
-        to_string(held.storage));
+  check((options.storage || options.quantized) && asked.storage != held.storage, "storage",
+        to_string(asked.storage), to_string(held.storage));
+  if (options.quantized && held.quantized) {
+    const auto [kind, originals, subspaces] = *options.quantized;
+    check(originals != held.quantized->originals, "originals", to_string(originals),
+          to_string(held.quantized->originals));
+    check(subspaces != 0 && subspaces != held.quantized->subspaces, "subspaces", subspaces,
+          held.quantized->subspaces);
+  }
   const bool takes_any_graph = options.index == IndexChoice(Index::kHnsw) && held.hnsw;
   check(options.index && asked.hnsw != held.hnsw && !takes_any_graph, "index", describe(asked.hnsw),
         describe(held.hnsw), "; to change it, call set_index");
@@ -134,6 +146,7 @@ Engine::Engine(const std::optional<std::filesystem::path>& path, const Collectio
   } else if (is_read_only_) {
     index::again_if_lost([&] { store::read_database(*path_, cancellation, open); });
   } else {
+    static_cast<void>(index::siting_for(siting_, settings.storage));  // Before a file is made.
     index::again_if_lost([&] { writer_.emplace(*path_, settings, cancellation, open); });
     if (settings.dim > 0 && !state_->contents().has_dim) {
       write({}, [&](Edit& edit) {
@@ -199,7 +212,11 @@ void Engine::recover(const CallOptions& options) {
 
 void Engine::leave_gpu(const Progress& progress, Cancellation& cancellation) {
   try {
-    detail::Access::state(state()->corpus()).retreat(cancellation);
+    const Corpus corpus = state()->corpus();
+    detail::Access::state(corpus).retreat(cancellation);
+    if (const detail::CorpusState* originals = detail::Access::state(corpus).originals()) {
+      originals->retreat(cancellation);
+    }
   } catch (const index::RowsLost&) {
     if (!path_) {
       throw;
@@ -240,7 +257,8 @@ bool Engine::try_compacting(const Edit& edit) {
 
 void Engine::commit(const Edit& edit, Contents next, Cancellation& cancellation) {
   const Contents& old = edit.old.contents();
-  const bool is_fresh = next.columns != old.columns;
+  const bool is_fresh =
+      next.columns != old.columns || !index::share_codebook(next.corpus, old.corpus);
   const bool has_new_index = next.corpus.hnsw() != old.corpus.hnsw();
   if (!is_fresh && !has_new_index && next.ledger.rows() == old.ledger.rows() &&
       next.ledger.live_rows() == old.ledger.live_rows()) {

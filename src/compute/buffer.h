@@ -70,7 +70,8 @@ class Buffer {
  private:
   template <class T>
   [[nodiscard]] T* offset_from(std::byte* base) const noexcept {
-    return base != nullptr ? reinterpret_cast<T*>(base + offset_) : nullptr;
+    return base != nullptr ? reinterpret_cast<T*>(base + static_cast<std::ptrdiff_t>(offset_))
+                           : nullptr;
   }
 
   std::shared_ptr<const Allocation> allocation_;

@@ -61,6 +61,7 @@ class Queue {
   virtual void fill(const Buffer& buffer, std::uint8_t byte) = 0;
 
   virtual void encode(const EncodeArgs& args, Context context) = 0;
+  virtual void quantize(const QuantizeArgs& args, Context context) = 0;
   virtual void decode(const DecodeArgs& args, Context context) = 0;
   virtual void scan(const ScanArgs& args, Context context) = 0;
   virtual void score(const ScoreArgs& args, Context context) = 0;
@@ -116,6 +117,7 @@ class Device : private MemorySource {
   [[nodiscard]] virtual bool is_software() const noexcept { return false; }
   /// Whether it reads staging memory as fast as its own, so that inputs need no further copy.
   [[nodiscard]] virtual bool has_unified_memory() const noexcept { return false; }
+  [[nodiscard]] virtual bool can_hold(Storage /*storage*/) const noexcept { return true; }
   [[nodiscard]] virtual std::size_t largest_allocation() const noexcept { return kNoLimit; }
 
   [[nodiscard]] virtual std::unique_ptr<Queue> make_queue() = 0;

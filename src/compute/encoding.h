@@ -11,7 +11,10 @@
 
 namespace nearfield::compute {
 
-enum class Fault : std::uint8_t { kNone, kNotFinite, kZero, kTooLarge };
+enum class Fault : std::uint8_t { kNone, kNotFinite, kZero, kTooLarge, kTooLargeToCompress };
+
+/// The squared distances of rows below this are finite.
+inline constexpr float kLargestCompressed = 0x1p48F;
 
 /// A row and its fault in one word. The least of them is the first bad row's.
 using FaultWord = std::uint64_t;
@@ -25,8 +28,9 @@ NEARFIELD_PORTABLE Fault fault_of(FaultWord word) { return static_cast<Fault>(wo
 
 struct Encoding {
   Storage storage = Storage::kF32;
-  bool normalize = false;    ///< Scale to unit length before rounding.
-  bool reject_zero = false;  ///< A row of zeros is a fault.
+  bool normalize = false;     ///< Scale to unit length before rounding.
+  bool reject_zero = false;   ///< A row of zeros is a fault.
+  bool is_for_codes = false;  ///< Values from kLargestCompressed on are a fault.
 
   /// Judges a row of float32 values by their float64 sum of squares and their largest magnitude.
   [[nodiscard]] NEARFIELD_PORTABLE Fault check(double squares, float largest) const {
@@ -35,6 +39,9 @@ struct Encoding {
     }
     if (reject_zero && squares == 0) {
       return Fault::kZero;
+    }
+    if (is_for_codes && largest >= kLargestCompressed) {
+      return Fault::kTooLargeToCompress;
     }
     const bool overflows = storage == Storage::kF16 && !normalize && largest >= kHalfOverflow;
     return overflows ? Fault::kTooLarge : Fault::kNone;

@@ -14,6 +14,9 @@
 //
 // The last line uses |q||x| <= (|q|^2 + |x|^2) / 2, which leaves one term for each row and one for
 // each query, so that an estimate costs a single multiply-add.
+//
+// The product of codes is exact, so their estimate is the sum in code_merit less the target's term,
+// which takes the place of the query's norm. Only rounding is left to allow for.
 #pragma once
 
 #include <cstdint>
@@ -35,18 +38,33 @@ class Estimator {
         // Tensor cores truncate as they add, which loses up to 2^-23 a term. The rest covers the
         // rounding of norms, of the estimate and of the direct score that it is compared with.
         error_(operand_error + (1.25F * static_cast<float>(dim) + 64.0F) * 0x1p-23F),
-        unscale_(1.0F / query_scale) {}
+        unscale_(1.0F / query_scale),
+        has_codes_(false) {}
+
+  /// Its estimates are `product * row.scale * target.scale + code_term(row.length)`.
+  [[nodiscard]] static Estimator for_codes(Metric metric) {
+    Estimator estimator(metric, 0, 0);
+    estimator.has_codes_ = true;
+    return estimator;
+  }
+
+  [[nodiscard]] NEARFIELD_PORTABLE float code_term(float length) const {
+    return metric_ == Metric::kDot ? 0.0F : -0.5F * (1.0F - error_) * length * length;
+  }
 
   /// The estimate is `product * row_term` if so, else `product * query_term + row_term`.
-  [[nodiscard]] NEARFIELD_PORTABLE bool scales_by_row() const { return metric_ == Metric::kCosine; }
+  [[nodiscard]] NEARFIELD_PORTABLE bool scales_by_row() const {
+    return metric_ == Metric::kCosine && !has_codes_;
+  }
 
   /// Whether the bounds hold for a row or a query of this length. If not, score it directly.
   [[nodiscard]] NEARFIELD_PORTABLE bool covers_row(float norm) const {
-    return norm <= kLongestNorm && (metric_ != Metric::kCosine || norm >= kShortestNorm);
+    return has_codes_ ||
+           (norm <= kLongestNorm && (metric_ != Metric::kCosine || norm >= kShortestNorm));
   }
   [[nodiscard]] NEARFIELD_PORTABLE bool covers_query(float norm) const {
-    return norm <= kLongestNorm &&
-           (norm >= kShortestNorm || (metric_ == Metric::kEuclidean && norm == 0));
+    return has_codes_ || (norm <= kLongestNorm &&
+                          (norm >= kShortestNorm || (metric_ == Metric::kEuclidean && norm == 0)));
   }
 
   [[nodiscard]] NEARFIELD_PORTABLE float row_term(float norm) const {
@@ -63,6 +81,12 @@ class Estimator {
 
   /// A row whose estimate is below the returned cut has less than `merit`.
   [[nodiscard]] NEARFIELD_PORTABLE float cut_for_merit(float merit, float query_norm) const {
+    if (has_codes_) {
+      const float sum = metric_ == Metric::kEuclidean
+                            ? -0.5F * merit * merit
+                            : merit - (metric_ == Metric::kCosine ? 1.0F : 0.0F);
+      return cut_for_sum(sum, 0, query_norm);
+    }
     if (metric_ == Metric::kCosine) {
       return merit - error_;
     }
@@ -75,6 +99,9 @@ class Estimator {
   /// A row whose estimate is below the returned cut is worse than the row with this estimate.
   [[nodiscard]] NEARFIELD_PORTABLE float cut_for_estimate(float estimate, float norm,
                                                           float query_norm) const {
+    if (has_codes_) {
+      return cut_for_sum(estimate + query_norm, metric_ == Metric::kDot ? 0 : norm, query_norm);
+    }
     if (metric_ == Metric::kCosine) {
       return estimate - 2.0F * error_;
     }
@@ -85,6 +112,15 @@ class Estimator {
   }
 
  private:
+  /// Sums beyond the ends of a metric's range all have one merit. NaN stays NaN.
+  [[nodiscard]] NEARFIELD_PORTABLE float cut_for_sum(float sum, float length, float term) const {
+    const float most = metric_ == Metric::kDot ? 0x1p126F : 0.0F;
+    const float rounding = error_ * (fabsf(sum) + fabsf(term) + length * length) +
+                           (metric_ == Metric::kCosine ? 0x1p-22F : kSmallestNormal);
+    const float cut = (sum > most ? most : sum) - rounding;
+    return metric_ == Metric::kCosine && cut <= -2.0F ? -kInfinity : cut - term;
+  }
+
   /// More than a product can lose to underflow.
   static constexpr float kUnderflow = 0x1p-100F;
   /// More than a direct score can.
@@ -93,6 +129,7 @@ class Estimator {
   Metric metric_;
   float error_;
   float unscale_;
+  bool has_codes_;
 };
 
 }  // namespace nearfield::compute

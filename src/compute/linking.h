@@ -6,6 +6,7 @@
 #include <cstdint>
 
 #include "base/portable.h"
+#include "compute/codes.h"
 #include "compute/graph.h"
 #include "compute/scoring.h"
 #include "nearfield/types.h"
@@ -35,6 +36,19 @@ NEARFIELD_PORTABLE float closeness(Metric metric, float merit, float norm, float
   const float root = std::sqrt(norm) * std::sqrt(other_norm);
   const float scaled = merit / root / std::sqrt(root);
   return scaled <= 0 ? scaled : -kInfinity;
+}
+
+/// The same for two codes, given the product of their values and the target that the first makes.
+/// Under dot, the lengths are taken as if the residuals were at right angles to the centre.
+NEARFIELD_PORTABLE float code_closeness(const CodeView& code, std::int32_t product,
+                                        TargetTerms target, Factors row) {
+  const float merit =
+      code_merit(Metric::kEuclidean, product, {row.length, code.decoding_scale(row)}, target);
+  if (code.metric != Metric::kDot) {
+    return merit;
+  }
+  return closeness(Metric::kDot, merit, sqrtf(code.centre_squares - 2 * target.term),
+                   sqrtf(code.centre_squares + row.length * row.length));
 }
 
 /// The HNSW rule: a row needs no edge to a candidate that is closer to one of its neighbours. A

@@ -28,6 +28,10 @@ struct Matrix {
     const auto element = static_cast<std::ptrdiff_t>(size_of(dtype));
     return {buffer, dtype, rows, cols, element * static_cast<std::ptrdiff_t>(cols), element};
   }
+  /// Its buffer's offset wraps around if the rows descend.
+  [[nodiscard]] Matrix slice(std::size_t first, std::size_t count) const {
+    return {buffer.from(first * row_stride), dtype, count, cols, row_stride, col_stride};
+  }
   [[nodiscard]] Elements elements() const {
     return {buffer.address(), dtype, rows, cols, row_stride, col_stride};
   }
@@ -47,7 +51,8 @@ struct EncodeArgs {
 };
 
 /// Encoded queries: float32, of unit length under cosine. On a GPU they are in memory that the host
-/// sees only if the host has encoded them, and found them good.
+/// sees only if the host has encoded them, and found them good. Those for a table of codes are its
+/// targets, with their terms for norms.
 struct Queries {
   Buffer vectors{};  ///< Each padded with zeros to query_stride(dim) floats.
   Buffer norms{};    ///< A float each.
@@ -55,9 +60,15 @@ struct Queries {
   std::uint32_t count = 0;
 };
 
-NEARFIELD_PORTABLE constexpr std::uint32_t query_stride(std::uint32_t dim) {
-  return round_up(dim, 16);
-}
+/// Makes the codes, or the targets, of a compressed table from good encoded queries.
+struct QuantizeArgs {
+  const RowTable* table = nullptr;  ///< Only its format matters.
+  Buffer vectors{};                 ///< As Queries::vectors.
+  std::uint32_t count = 0;
+  bool makes_targets = false;
+  Buffer codes{};  ///< Out: padded rows, or targets at the format's target_stride.
+  Buffer norms{};  ///< Out: Factors, or each target's term.
+};
 
 /// A list of rows for each query, ascending. Rows may repeat, and kNoRow may pad a list's end.
 struct RowLists {
@@ -92,9 +103,9 @@ struct Results {
   }
 };
 
-/// Finds each query's best eligible rows by the direct score of compute/scoring.h. A row is
-/// eligible if it passes all of `mask`, `allow`, `exclude` and `least_merit`. The table may be
-/// empty; there is at least one query.
+/// Finds each query's best eligible rows by the direct score of compute/scoring.h, or by
+/// code_merit. A row is eligible if it passes all of `mask`, `allow`, `exclude` and `least_merit`.
+/// The table may be empty; there is at least one query.
 struct ScanArgs {
   const RowTable* table = nullptr;
   Queries queries{};

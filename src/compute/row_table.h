@@ -2,11 +2,13 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <memory>
 #include <utility>
 #include <vector>
 
 #include "base/portable.h"
 #include "compute/buffer.h"
+#include "compute/codes.h"
 #include "nearfield/matrix_view.h"
 #include "nearfield/types.h"
 
@@ -20,12 +22,55 @@ inline constexpr std::size_t kRowAlignment = 16;
   return storage == Storage::kF16 ? DType::kF16 : DType::kF32;
 }
 
+/// The floats from one encoded query to the next.
+NEARFIELD_PORTABLE constexpr std::uint32_t query_stride(std::uint32_t dim) {
+  return round_up(dim, 16);
+}
+
 struct RowFormat {
   Metric metric = Metric::kCosine;
   Storage storage = Storage::kF32;
   std::uint32_t dim = 0;
+  std::uint32_t subspaces = 0;                 ///< For pq.
+  std::shared_ptr<const Codebook> codebook{};  ///< A table of codes has one.
 
-  [[nodiscard]] std::size_t row_bytes() const noexcept { return dim * size_of(dtype_for(storage)); }
+  [[nodiscard]] bool is_coded() const noexcept { return is_compressed(storage); }
+
+  /// For codes. `book` is a copy of the codebook's words.
+  [[nodiscard]] CodeView code_view(const std::uint32_t* book = nullptr) const noexcept {
+    const std::uint32_t subspace_words = subspaces > 0 ? ceil_div(ceil_div(dim, subspaces), 4) : 0;
+    const std::uint32_t values = subspaces > 0 ? 4 * subspace_words * subspaces : dim;
+    return {.kind = storage,
+            .metric = metric,
+            .dim = dim,
+            .width = round_up(values, storage == Storage::kBit ? 128 : 16),
+            .subspaces = subspaces,
+            .subspace_words = subspace_words,
+            .gain = codebook ? codebook->gain : 0,
+            .centre_squares = codebook ? codebook->centre_squares : 0,
+            .book = book};
+  }
+
+  /// The floats from one target that its rows are scored for to the next.
+  [[nodiscard]] std::uint32_t target_stride() const noexcept {
+    return query_stride(is_coded() ? code_view().target_words() : dim);
+  }
+
+  [[nodiscard]] std::size_t norm_bytes() const noexcept {
+    return is_coded() ? sizeof(Factors) : sizeof(float);
+  }
+  [[nodiscard]] std::size_t row_bytes() const noexcept {
+    switch (storage) {
+      case Storage::kInt8:
+        return dim;
+      case Storage::kPq:
+        return subspaces;
+      case Storage::kBit:
+        return round_up(dim, 128) / 8;
+      default:
+        return dim * size_of(dtype_for(storage));
+    }
+  }
   [[nodiscard]] std::size_t padded_bytes() const noexcept {
     return round_up(row_bytes(), kRowAlignment);
   }
@@ -34,7 +79,8 @@ struct RowFormat {
 /// Consecutive rows in one piece of memory. A block has at least one row.
 struct Block {
   Buffer vectors{};
-  Buffer norms{};  ///< A float for each row: its Euclidean length, or NaN if the row is bad.
+  /// A float for each row: its Euclidean length, or NaN if the row is bad. A code has Factors.
+  Buffer norms{};
   std::uint32_t first_row = 0;
   std::uint32_t rows = 0;
   std::size_t stride = 0;  ///< Bytes from one row to the next.

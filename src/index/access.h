@@ -22,6 +22,9 @@ struct Access {
   }
 
   [[nodiscard]] static const CorpusState& state(const Corpus& corpus) { return *corpus.state_; }
+  [[nodiscard]] static std::shared_ptr<const CorpusState> shared_state(const Corpus& corpus) {
+    return corpus.state_;
+  }
 
   [[nodiscard]] static FilterKind kind(const RowFilter& filter) { return filter.kind_; }
   [[nodiscard]] static const MatrixView& view(const RowFilter& filter) { return filter.view_; }

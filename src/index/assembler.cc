@@ -28,7 +28,10 @@ Indexing indexing_of(const detail::Snapshot* snapshot) {
 Assembler::Assembler(runtime::Siting siting, compute::RowFormat format,
                      const std::optional<Hnsw>& hnsw, const Options& options,
                      Cancellation& cancellation)
-    : siting_(std::move(siting)), format_(format), options_(options), cancellation_(cancellation) {
+    : siting_(std::move(siting)),
+      format_(std::move(format)),
+      options_(options),
+      cancellation_(cancellation) {
   start({});
   set_index(hnsw);
   check_budget(options.total);
@@ -114,18 +117,20 @@ std::size_t Assembler::next_share(std::size_t left) {
   return std::min(left, most - size(partitions_[current_]));
 }
 
-void Assembler::append(const MatrixView& vectors) {
-  check_vectors(vectors, format_.dim, "row", added_);
+void Assembler::append_numbered(const MatrixView& vectors, std::size_t number) {
+  if (!format_.is_coded() || !options_.were_stored) {
+    check_vectors(vectors, format_.dim, "row", number);
+  }
   check_row_count(std::max(vectors.rows, base_rows_ + added_ + vectors.rows));
   if (managed_) {
-    managed_->append(vectors, added_);
+    managed_->append(vectors, number);
     added_ += vectors.rows;
     return;
   }
   for (std::size_t done = 0; done < vectors.rows;) {
     const std::size_t count = next_share(vectors.rows - done);
     Partition& partition = partitions_[current_];
-    partition.builder.value().append(vectors.slice(done, count), added_);
+    partition.builder.value().append(vectors.slice(done, count), number + done);
     partition.rows.append(static_cast<std::uint32_t>(base_rows_ + added_),
                           static_cast<std::uint32_t>(count));
     added_ += count;
@@ -142,14 +147,19 @@ void Assembler::set_index(const std::optional<Hnsw>& hnsw) {
   }
 }
 
-void Assembler::offer_graph(compute::Graph graph, compute::Device& holder, bool may_not_reach_all) {
+void Assembler::offer_graph(compute::Graph graph, compute::Device& holder) {
   if (partitions_.size() == 1) {
     Indexing& indexing = partitions_.front().indexing;
-    indexing = {indexing.hnsw, std::move(graph), &holder, may_not_reach_all};
+    indexing = {indexing.hnsw, std::move(graph), &holder};
   }
 }
 
-Corpus Assembler::finish() {
+void Assembler::offer_foreign_graph(compute::Graph graph, compute::Device& holder) {
+  offer_graph(std::move(graph), holder);
+  partitions_.front().indexing.may_not_reach_all = true;
+}
+
+Arrangement Assembler::arrange() {
   Arrangement arrangement;
   if (managed_) {
     arrangement = managed_->finish(partitions_.front().indexing);
@@ -160,7 +170,7 @@ Corpus Assembler::finish() {
     }
   }
   runtime::Operation::runs_on(*arrangement.pieces.front().snapshot->device);
-  return detail::CorpusState::make(siting_, std::move(arrangement));
+  return arrangement;
 }
 
 }  // namespace nearfield::index

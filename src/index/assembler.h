@@ -4,17 +4,14 @@
 #include <deque>
 #include <optional>
 
-#include "index/corpus_state.h"
+#include "index/maker.h"
 #include "index/managed_builder.h"
 
 namespace nearfield::index {
 
-/// Makes a corpus on any devices: from nothing, or from another one's rows and more. If anything
-/// throws, no existing corpus has changed.
-class Assembler {
+/// Makes a corpus of one kind of rows.
+class Assembler final : public Maker {
  public:
-  using Options = Builder::Options;
-
   /// Throws kOutOfMemory at once if a named device's budget cannot hold its share of the rows.
   Assembler(runtime::Siting siting, compute::RowFormat format, const std::optional<Hnsw>& hnsw,
             const Options& options, Cancellation& cancellation);
@@ -23,16 +20,18 @@ class Assembler {
   Assembler(runtime::Siting siting, detail::CorpusState::ArrangementPtr base,
             const Options& options, Cancellation& cancellation);
 
-  /// Returns once the rows are stored. Throws kInvalidArgument, naming the first bad one.
-  void append(const MatrixView& vectors);
+  void append(const MatrixView& vectors) override { append_numbered(vectors, added_); }
+  /// The same for rows of which the first is the call's row `number`.
+  void append_numbered(const MatrixView& vectors, std::size_t number);
 
-  /// Keeps the graphs if they would be built alike.
-  void set_index(const std::optional<Hnsw>& hnsw);
+  void set_index(const std::optional<Hnsw>& hnsw) override;
+  void offer_graph(compute::Graph graph, compute::Device& holder) override;
+  /// The same for one that was built elsewhere, and may not reach all its rows.
+  void offer_foreign_graph(compute::Graph graph, compute::Device& holder);
 
-  /// Offers a graph of the first rows. Partitions need their own, and so have no use for it.
-  void offer_graph(compute::Graph graph, compute::Device& holder, bool may_not_reach_all = false);
-
-  [[nodiscard]] Corpus finish();
+  [[nodiscard]] Corpus finish() override { return detail::CorpusState::make(siting_, arrange()); }
+  /// Ends its work, as finish does.
+  [[nodiscard]] Arrangement arrange();
 
  private:
   struct Partition {

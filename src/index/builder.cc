@@ -10,6 +10,7 @@
 #include "index/graph.h"
 #include "index/layout.h"
 #include "index/linking.h"
+#include "index/records.h"
 #include "index/repair.h"
 #include "runtime/pressure.h"
 #include "runtime/transfer.h"
@@ -19,11 +20,14 @@ namespace {
 
 using compute::Buffer;
 
-compute::Encoding encoding_for(const compute::RowFormat& format, DType source) {
+compute::Encoding encoding_for(const compute::RowFormat& format, DType source,
+                               bool is_for_codes = false) {
   const bool cosine = format.metric == Metric::kCosine;
-  return {.storage = format.storage,
-          .normalize = cosine && format.storage == Storage::kF16 && source != DType::kF16,
-          .reject_zero = cosine};
+  return {.storage = format.is_coded() ? Storage::kF32 : format.storage,
+          .normalize = cosine && (format.is_coded() ||
+                                  (format.storage == Storage::kF16 && source != DType::kF16)),
+          .reject_zero = cosine,
+          .is_for_codes = is_for_codes && !cosine};
 }
 
 /// Keeps adopted memory until the device can no longer be reading it.
@@ -56,7 +60,7 @@ void check_adoptable(const MatrixView& vectors, const compute::RowFormat& format
 Builder::Builder(compute::Device& device, compute::RowFormat format, const detail::Snapshot* base,
                  std::size_t expected, Options options, Cancellation& cancellation)
     : device_(device),
-      format_(format),
+      format_(std::move(format)),
       expected_(expected),
       options_(std::move(options)),
       cancellation_(cancellation) {
@@ -101,7 +105,12 @@ std::size_t Builder::append(const MatrixView& vectors, std::size_t number) {
   const MatrixView source = fetch_whole ? call.to_host(vectors) : vectors;
   std::size_t done = 0;
   for (const auto& [block, count] : claims) {
-    store(call, source.slice(done, count), number + done, block, block.rows - count);
+    if (format_.is_coded() && options_.were_stored) {
+      store_records(call, source.slice(done, count), number + done, block, block.rows - count);
+      report(number + done + count);
+    } else {
+      store(call, source.slice(done, count), number + done, block, block.rows - count);
+    }
     done += count;
   }
   return done;
@@ -153,7 +162,7 @@ bool Builder::add_block(std::size_t wanted) {
 }
 
 void Builder::store(runtime::Call& call, const MatrixView& source, std::size_t number,
-                    const compute::Block& block, std::uint32_t offset) const {
+                    const compute::Block& block, std::uint32_t offset) {
   const std::size_t row_bytes = source.cols * size_of(source.dtype);
   const bool in_place = source.location == call.device().location();
   const bool uploads = call.on_gpu() && !in_place;
@@ -186,20 +195,50 @@ void Builder::store(runtime::Call& call, const MatrixView& source, std::size_t n
       call.queue().copy(landing, staged);
       staged = landing;
     }
-    call.queue().encode(
-        {.source = uploads ? compute::Matrix::dense(staged, part.dtype, part.rows, part.cols)
-                           : call.input(part),
-         .encoding = encoding_for(
-             format_, options_.were_stored ? compute::dtype_for(format_.storage) : part.dtype),
-         .vectors = block.vectors.from((offset + first) * block.stride),
-         .stride = block.stride,
-         .norms = block.norms.from((offset + first) * sizeof(float)),
-         .first_fault = faults.word(),
-         .first_row = number + first},
-        call.context());
+    encode(call,
+           {.source = uploads ? compute::Matrix::dense(staged, part.dtype, part.rows, part.cols)
+                              : call.input(part),
+            .encoding = encoding_for(
+                format_, options_.were_stored ? compute::dtype_for(format_.storage) : part.dtype,
+                options_.is_for_codes),
+            .vectors = block.vectors.from((offset + first) * block.stride),
+            .stride = block.stride,
+            .norms = block.norms.from((offset + first) * format_.norm_bytes()),
+            .first_fault = faults.word(),
+            .first_row = number + first});
   }
   faults.finish();
   report(number + source.rows);
+}
+
+// Codes are made from rows that have been checked and converted in scratch, a few at a time.
+void Builder::encode(runtime::Call& call, compute::EncodeArgs args) {
+  if (!format_.is_coded()) {
+    call.queue().encode(args, call.context());
+    return;
+  }
+  if (!codebook_) {
+    codebook_ = device_.make_table(format_, {}, call.queue());
+  }
+  const runtime::Call::Step step(call);
+  const compute::EncodeArgs whole = args;
+  args.stride = compute::query_stride(format_.dim) * sizeof(float);
+  const std::size_t wanted = std::min(kUploadBytes, whole.source.rows * args.stride);
+  const std::size_t most =
+      std::max<std::size_t>(call.context().workspace.affordable(wanted) / args.stride, 1);
+  args.vectors = call.scratch(most * args.stride);
+  args.norms = call.scratch<float>(most);
+  for (std::size_t first = 0; first < whole.source.rows; first += most) {
+    args.source = whole.source.slice(first, std::min(most, whole.source.rows - first));
+    args.first_row = whole.first_row + first;
+    call.queue().encode(args, call.context());
+    call.queue().quantize({.table = codebook_.get(),
+                           .vectors = args.vectors,
+                           .count = static_cast<std::uint32_t>(args.source.rows),
+                           .codes = whole.vectors.from(first * whole.stride),
+                           .norms = whole.norms.from(first * format_.norm_bytes())},
+                          call.context());
+  }
 }
 
 void Builder::adopt(const MatrixView& vectors, bool validate) {

@@ -26,8 +26,10 @@ class Builder {
     std::optional<Stream> stream{};
     Progress progress{};
     std::size_t total = 0;  ///< The rows that the whole call will add, or 0 if that is not known.
-    /// Whether they come from storage of this format, and stay as they are.
+    /// Whether they come from storage of this format, and stay as they are. Codes then come as
+    /// records.
     bool were_stored = false;
+    bool is_for_codes = false;  ///< Whether they are compressed, here or later.
     /// Whether rows that would leave the device too little memory are turned away.
     bool leaves_room = false;
     std::size_t most_block_bytes = SIZE_MAX;
@@ -61,11 +63,14 @@ class Builder {
   [[nodiscard]] bool add_block(std::size_t wanted);
   /// Encodes `source` into a block, from its row `offset` on.
   void store(runtime::Call& call, const MatrixView& source, std::size_t number,
-             const compute::Block& block, std::uint32_t offset) const;
+             const compute::Block& block, std::uint32_t offset);
+  void encode(runtime::Call& call, compute::EncodeArgs args);
   void report(std::size_t done) const;
 
   compute::Device& device_;
   compute::RowFormat format_;
+  std::shared_ptr<const compute::RowTable>
+      codebook_;  ///< A table without rows, once one is needed.
   Stretches stretches_;
   compute::EventPtr ready_;
   std::size_t base_rows_ = 0;

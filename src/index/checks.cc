@@ -114,6 +114,9 @@ void check_fault(compute::FaultWord word, const char* noun) {
     case compute::Fault::kTooLarge:
       refuse_row(noun, row, "has a value beyond 65504, which f16 storage cannot hold; ",
                  "scale the rows or use f32 storage");
+    case compute::Fault::kTooLargeToCompress:
+      refuse_row(noun, row, "has a value of 2^48 or more, which compressed storage cannot hold; ",
+                 "scale the rows or use f32 storage");
     default:
       refuse_row(noun, row, "has NaN or infinity, or a value that is not finite as a float32");
   }

@@ -31,19 +31,23 @@ std::span<const Stretch> stretches_of(const SnapshotPtr& snapshot) {
 
 }  // namespace
 
-Corpus CorpusState::make(runtime::Siting siting, Arrangement arrangement) {
-  const auto state = std::make_shared<const CorpusState>(std::move(siting), std::move(arrangement));
+Corpus CorpusState::make(runtime::Siting siting, Arrangement arrangement,
+                         std::optional<Compression> compression) {
+  const auto state = std::make_shared<const CorpusState>(std::move(siting), std::move(arrangement),
+                                                         std::move(compression));
   if (state->siting().is_managed) {
     runtime::offer_for_spilling(state->gpu(), state);
   }
   return Access::make<Corpus>(state);
 }
 
-CorpusState::CorpusState(runtime::Siting siting, Arrangement arrangement)
+CorpusState::CorpusState(runtime::Siting siting, Arrangement arrangement,
+                         std::optional<Compression> compression)
     : siting_(std::move(siting)),
       name_(siting_.name()),
       format_(arrangement.pieces.front().snapshot->format()),
       hnsw_(arrangement.pieces.front().snapshot->hnsw),
+      compression_(std::move(compression)),
       arrangement_(std::make_shared<const Arrangement>(std::move(arrangement))) {
   for (const index::Piece& piece : arrangement_->pieces) {
     rows_ += piece.rows.size();

@@ -16,19 +16,38 @@
 
 namespace nearfield::detail {
 
+/// What a corpus of codes has besides them.
+struct Compression {
+  Quantized settings{};
+  std::shared_ptr<const CorpusState> originals{};  ///< A flat corpus of the same rows, or null.
+};
+
 /// What a Corpus is. Its rows never change, but those that "auto" manages move between the GPU and
 /// the host. Thread-safe.
 class CorpusState final : public runtime::Spillable {
  public:
   using ArrangementPtr = std::shared_ptr<const index::Arrangement>;
 
-  [[nodiscard]] static Corpus make(runtime::Siting siting, index::Arrangement arrangement);
-  CorpusState(runtime::Siting siting, index::Arrangement arrangement);
+  [[nodiscard]] static Corpus make(runtime::Siting siting, index::Arrangement arrangement,
+                                   std::optional<Compression> compression = {});
+  CorpusState(runtime::Siting siting, index::Arrangement arrangement,
+              std::optional<Compression> compression);
 
   [[nodiscard]] const runtime::Siting& siting() const noexcept { return siting_; }
   [[nodiscard]] const compute::RowFormat& format() const noexcept { return format_; }
   [[nodiscard]] const std::optional<Hnsw>& hnsw() const noexcept { return hnsw_; }
   [[nodiscard]] std::uint32_t rows() const noexcept { return rows_; }
+  [[nodiscard]] std::optional<Quantized> quantized() const noexcept {
+    return compression_ ? std::optional(compression_->settings) : std::nullopt;
+  }
+  /// Null unless it has codes and keeps their originals.
+  [[nodiscard]] const CorpusState* originals() const noexcept {
+    return compression_ ? compression_->originals.get() : nullptr;
+  }
+  /// The rows at their best: the originals if there are any.
+  [[nodiscard]] const CorpusState& truest() const noexcept {
+    return originals() != nullptr ? *originals() : *this;
+  }
   /// As Corpus::device.
   [[nodiscard]] const std::string& device_name() const noexcept;
 
@@ -43,7 +62,7 @@ class CorpusState final : public runtime::Spillable {
   /// goes on from there. Throws RowsLost.
   ArrangementPtr retreat(Cancellation& cancellation) const;
   /// Whether the last attempt at that threw RowsLost.
-  [[nodiscard]] bool is_lost() const noexcept { return is_lost_; }
+  [[nodiscard]] bool is_lost() const noexcept { return is_lost_ || truest().is_lost_; }
 
   /// Keeps rows that are on the host, or come there, from returning for a while.
   void stay_away(std::size_t unless_capacity_above = compute::kNoLimit) const noexcept;
@@ -72,6 +91,7 @@ class CorpusState final : public runtime::Spillable {
   std::string name_;
   compute::RowFormat format_;
   std::optional<Hnsw> hnsw_;
+  std::optional<Compression> compression_;
   std::uint32_t rows_ = 0;
   unsigned generation_ = fork_generation();
 

@@ -74,6 +74,16 @@ runtime::Route route(const Piece& on_gpu, const Piece& on_host, const Request& r
           }};
 }
 
+/// The piece of `originals` that has them all on the device of `codes`, or null.
+const detail::Snapshot* find_beside(const Arrangement& originals, const Piece& codes) {
+  for (const Pieces pieces : {Pieces(originals.pieces), Pieces(originals.mirror)}) {
+    if (pieces.size() == 1 && pieces.front().snapshot->device == codes.snapshot->device) {
+      return pieces.front().snapshot.get();
+    }
+  }
+  return nullptr;
+}
+
 /// Calls `direct(search)` or `divided(search)` with the search that suits the rows' place.
 template <class Direct, class Divided>
 auto dispatch(const CorpusState& corpus, const Request& request, std::size_t k,
@@ -89,8 +99,15 @@ auto dispatch(const CorpusState& corpus, const Request& request, std::size_t k,
   return serve(corpus, wish, cancellation, [&](const Venue& venue) {
     auto found = [&] {
       if (is_direct(corpus, venue, request)) {
-        Search search(venue.pieces.front(), request, k, cancellation);
-        return direct(search);
+        const CorpusState* originals = corpus.originals();
+        const auto held =
+            originals != nullptr ? originals->arrangement_for_use(cancellation) : nullptr;
+        Request own = request;
+        own.originals = held ? find_beside(*held, venue.pieces.front()) : nullptr;
+        if (!held || own.originals != nullptr) {
+          Search search(venue.pieces.front(), own, k, cancellation);
+          return direct(search);
+        }
       }
       DividedSearch search(corpus, venue, request, cancellation);
       return divided(search);
@@ -110,6 +127,19 @@ Neighbors search(const CorpusState& corpus, const Request& request, std::size_t 
   const Operation operation(request.own_rows ? Operation::kNeighbors : Operation::kSearch, count,
                             cancellation.start());
   check_k(k, count);
+  if (const std::optional<Quantized> settings = corpus.quantized();
+      settings && request.options.exact) {
+    check_options(corpus.hnsw().has_value(), request.options);
+    if (settings->originals == Originals::kNone) {
+      refuse("an exact search needs the originals, but this storage keeps none");
+    }
+    return search_within_call(corpus.truest(), request, k, cancellation);
+  }
+  return search_within_call(corpus, request, k, cancellation);
+}
+
+Neighbors search_within_call(const CorpusState& corpus, const Request& request, std::size_t k,
+                             Cancellation& cancellation) {
   return dispatch(
       corpus, request, k, cancellation, [](Search& search) { return search.run(); },
       [k](DividedSearch& search) { return search.run(k); });
@@ -136,8 +166,8 @@ Matches within(const CorpusState& corpus, const MatrixView& queries, float thres
     matches.plan = search.plan();
     return matches;
   };
-  return dispatch(corpus, {.options = bounded, .queries = &queries}, kFirstK, cancellation, collect,
-                  collect);
+  return dispatch(corpus.truest(), {.options = bounded, .queries = &queries}, kFirstK, cancellation,
+                  collect, collect);
 }
 
 }  // namespace nearfield::index

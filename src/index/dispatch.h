@@ -14,4 +14,9 @@ namespace nearfield::index {
 [[nodiscard]] Matches within(const detail::CorpusState& corpus, const MatrixView& queries,
                              float threshold, const SearchOptions& options);
 
+/// A search that is only a part of a public call.
+[[nodiscard]] Neighbors search_within_call(const detail::CorpusState& corpus,
+                                           const Request& request, std::size_t k,
+                                           Cancellation& cancellation);
+
 }  // namespace nearfield::index

@@ -5,6 +5,8 @@
 #include <optional>
 #include <string>
 
+#include "index/compression.h"
+#include "index/dispatch.h"
 #include "index/queries.h"
 #include "index/search.h"
 #include "runtime/statistics.h"
@@ -22,7 +24,9 @@ class DividedSearch::Part {
         excluded_(whole.host_.excluded(piece.rows, first, queries.rows)),
         options_{.allow = allowed_.filter(),
                  .exclude = excluded_.filter(),
-                 .threshold = whole.request_.options.threshold,
+                 .threshold = whole.corpus_.originals() == nullptr
+                                  ? whole.request_.options.threshold
+                                  : std::nullopt,
                  .ef = whole.request_.options.ef,
                  .exact = whole.request_.options.exact,
                  .method = whole.request_.options.method},
@@ -76,6 +80,9 @@ std::size_t DividedSearch::host_step_size(std::size_t k) const {
     bytes =
         std::clamp(venue_.streaming_gpu->allocator().available() / 8, std::size_t{1} << 20, bytes);
   }
+  if (corpus_.originals() != nullptr) {
+    k = std::max(k, candidate_count(corpus_.format(), corpus_.rows(), request_.options, k));
+  }
   const std::size_t each =
       encoded_bytes(corpus_.format()) + k * (sizeof(std::int64_t) + sizeof(float));
   return std::clamp<std::size_t>(bytes / each, 1, kMostQueries);
@@ -97,6 +104,8 @@ void DividedSearch::rank(std::size_t first, std::size_t count, const compute::Re
   const Stopwatch watch;
   if (pass && route && route->is_to_gpu()) {
     stream(*pass, route->reason(), merger);
+  } else if (corpus_.originals() != nullptr) {
+    rank_by_originals(queries, first, k, merger);
   } else {
     rank_in_place(queries, first, k, merger);
   }
@@ -130,8 +139,26 @@ void DividedSearch::rank_in_place(const MatrixView& queries, std::size_t first, 
   plans_.clear();
   for (Part& part : parts) {
     plans_.push_back(part.finish(merger));
-    has_walked_ = has_walked_ || !plans_.back().exact;
+    has_walked_ = has_walked_ || plans_.back().method == Method::kWalk;
   }
+}
+
+void DividedSearch::rank_by_originals(const MatrixView& queries, std::size_t first, std::size_t k,
+                                      Merger& merger) {
+  const std::size_t width = candidate_count(corpus_.format(), corpus_.rows(), request_.options, k);
+  Merger of_codes(queries.rows, width, corpus_.format().metric);
+  rank_in_place(queries, first, width, of_codes);
+  plans_.back().reason = with_reranking(plans_.back().reason, width);
+
+  const std::vector<std::int64_t> candidates = of_codes.rows();
+  const SearchOptions options{
+      .allow = RowFilter::per_query(MatrixView::of(candidates.data(), queries.rows, width)),
+      .threshold = request_.options.threshold};
+  merger.add(
+      search_within_call(corpus_.truest(),
+                         {.options = options, .queries = &queries, .may_route = request_.may_route},
+                         k, cancellation_),
+      RowMap(0, corpus_.rows()));
 }
 
 Plan DividedSearch::plan() const {
@@ -147,7 +174,7 @@ Plan DividedSearch::plan() const {
     whole.method = plan->method == whole.method ? whole.method : Method::kScan;
   }
   whole.method = has_walked_ ? Method::kWalk : whole.method;
-  whole.exact = !has_walked_;
+  whole.exact = !has_walked_ && !corpus_.format().is_coded();
   return whole;
 }
 

@@ -12,7 +12,8 @@
 namespace nearfield::index {
 
 /// One call that ranks the rows of several pieces, or of one that is not where the call's device
-/// arrays are. GPUs work on their pieces while the CPU does on its own, and the host merges.
+/// arrays or its own originals are. GPUs work on their pieces while the CPU does on its own, and
+/// the host merges.
 class DividedSearch {
  public:
   /// Checks everything, and waits for the request's device arrays.
@@ -37,6 +38,8 @@ class DividedSearch {
   void rank(std::size_t first, std::size_t count, const compute::Results& results);
   void stream(const Streaming& pass, const std::string& reason, Merger& merger);
   void rank_in_place(const MatrixView& queries, std::size_t first, std::size_t k, Merger& merger);
+  void rank_by_originals(const MatrixView& queries, std::size_t first, std::size_t k,
+                         Merger& merger);
 
   const detail::CorpusState& corpus_;
   Venue venue_;
@@ -52,7 +55,9 @@ class DividedSearch {
 
 /// Whether a search may pass the venue's rows on the host through its GPU.
 [[nodiscard]] inline bool may_stream(const Venue& venue, const Request& request) noexcept {
-  return venue.streaming_gpu != nullptr && request.may_route && !venue.pieces.back().snapshot->hnsw;
+  const detail::Snapshot& last = *venue.pieces.back().snapshot;
+  return venue.streaming_gpu != nullptr && request.may_route && !last.hnsw &&
+         !last.format().is_coded();
 }
 
 }  // namespace nearfield::index

@@ -21,7 +21,7 @@ Stretch stretch_in(std::shared_ptr<Extent> extent, const compute::RowFormat& for
 
 /// Neither block may go while the copy runs, so the wait for it cannot be cancelled.
 void copy_rows(compute::Device& gpu, const compute::Block& to, const compute::Block& from,
-               std::size_t first) {
+               std::size_t first, std::size_t norm_bytes) {
   const std::size_t count = from.rows - first;
   Cancellation never;
   runtime::Call call(gpu, std::nullopt, never);
@@ -29,8 +29,8 @@ void copy_rows(compute::Device& gpu, const compute::Block& to, const compute::Bl
   call.keep(from.vectors.owner());
   call.queue().copy(to.vectors.from(first * to.stride),
                     from.vectors.slice(first * from.stride, count * from.stride));
-  call.queue().copy(to.norms.from(first * sizeof(float)),
-                    from.norms.slice(first * sizeof(float), count * sizeof(float)));
+  call.queue().copy(to.norms.from(first * norm_bytes),
+                    from.norms.slice(first * norm_bytes, count * norm_bytes));
   call.finish();
 }
 
@@ -83,7 +83,7 @@ Stretch Extent::copy(const Stretch& stretch, const compute::RowFormat& format,
   Stretch copied = stretch_in(std::move(twin), format, rows);
   if (source.copied_ < rows) {
     copy_rows(target.is_cpu() ? source.device_ : target, copied.block, stretch.block,
-              source.copied_);
+              source.copied_, format.norm_bytes());
     source.copied_ = rows;
   }
   return copied;

@@ -121,7 +121,7 @@ namespace nearfield {
 Array<float> Corpus::gather(const MatrixView& rows, const GatherOptions& options) const {
   const runtime::Operation operation(runtime::Operation::kGather, rows.rows * rows.cols);
   Cancellation cancellation(options.timeout, options.interrupt);
-  return index::gather(*state_, rows, options, cancellation);
+  return index::gather(state_->truest(), rows, options, cancellation);
 }
 
 }  // namespace nearfield

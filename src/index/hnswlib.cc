@@ -102,7 +102,7 @@ LabeledCorpus read_index(const std::filesystem::path& path, const HnswlibOptions
   const compute::Graph graph = start_graph(reader);
   std::vector<std::uint64_t> labels = read_elements(reader, graph.view(), assembler);
   if (labels.size() == header.count) {
-    assembler.offer_graph(graph, runtime::cpu_device(), true);
+    assembler.offer_foreign_graph(graph, runtime::cpu_device());
   }
   return {.corpus = assembler.finish(), .labels = std::move(labels)};
 }
@@ -140,8 +140,9 @@ void Corpus::save_hnswlib(const std::filesystem::path& path, const CopyOptions& 
     rows.resize(std::min(rows_per_step(dim()), size() - first));
     std::iota(rows.begin(), rows.end(), static_cast<std::uint32_t>(first));
     // Under cosine, hnswlib takes the products of rows that it has scaled itself.
-    const Array<float> vectors = index::gather(
-        *state_, MatrixView::of(rows), {.normalize = metric() == Metric::kCosine}, cancellation);
+    const Array<float> vectors =
+        index::gather(state_->truest(), MatrixView::of(rows),
+                      {.normalize = metric() == Metric::kCosine}, cancellation);
     for (const std::uint32_t row : rows) {
       writer.add_element({graph.list(0, row), graph.degree(0)}, vectors.row(row - first), row);
     }

@@ -8,6 +8,7 @@
 #include "index/gather.h"
 #include "index/planner.h"
 #include "index/row_set.h"
+#include "index/serving.h"
 
 namespace nearfield::index {
 
@@ -98,7 +99,13 @@ MatrixView HostRequest::queries(Pieces pieces, std::size_t first, std::size_t co
   }
   const std::size_t dim = corpus_.format().dim;
   const auto values = std::make_shared<std::vector<float>>(count * dim, 1.0F);
-  gather_from(pieces, rows, false, values->data(), host_.cancellation());
+  const auto read = [&](const Venue& venue) {
+    gather_from(venue.pieces, rows, false, values->data(), host_.cancellation());
+    return count;
+  };
+  corpus_.originals() != nullptr
+      ? serve(corpus_.truest(), {.prefers_host = true}, host_.cancellation(), read)
+      : read({pieces});
   MatrixView view = MatrixView::of(values->data(), count, dim);
   view.owner = values;
   return view;

@@ -36,7 +36,8 @@ class HostRequest {
   /// The results of a query that is not kOk are to be dropped.
   [[nodiscard]] std::span<const std::int32_t> status() const noexcept { return status_; }
 
-  /// The vectors of some queries. Stored rows are read from the pieces.
+  /// The vectors of some queries. Stored rows are read from their originals, or else from the
+  /// pieces.
   [[nodiscard]] MatrixView queries(Pieces pieces, std::size_t first, std::size_t count) const;
 
   /// The rows that all queries may have; null for every row.

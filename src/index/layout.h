@@ -23,7 +23,7 @@ inline constexpr std::size_t kUploadBytes = std::size_t{8} << 20;
 }
 [[nodiscard]] inline std::size_t extent_bytes(const compute::RowFormat& format,
                                               std::size_t capacity) noexcept {
-  return vector_bytes(format, capacity) + capacity * sizeof(float);
+  return vector_bytes(format, capacity) + capacity * format.norm_bytes();
 }
 
 /// The rows for which a new block has room, when more may follow the `wanted` ones. Blocks double,

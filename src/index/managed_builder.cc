@@ -26,7 +26,10 @@ bool is_worth_copying(const compute::Graph& graph, const compute::Graph& mirrore
 ManagedBuilder::ManagedBuilder(compute::Device& gpu, compute::RowFormat format,
                                const Arrangement& base, Builder::Options options,
                                Cancellation& cancellation)
-    : gpu_(gpu), format_(format), options_(std::move(options)), cancellation_(cancellation) {
+    : gpu_(gpu),
+      format_(std::move(format)),
+      options_(std::move(options)),
+      cancellation_(cancellation) {
   const bool is_in_use = runtime::Health(gpu).is_in_use();
   if (is_in_use) {
     options_.most_block_bytes =
@@ -45,7 +48,7 @@ ManagedBuilder::ManagedBuilder(compute::Device& gpu, compute::RowFormat format,
   if (on_gpu || (is_in_use && !on_host)) {
     Builder::Options sparing = options_;
     sparing.leaves_room = true;
-    on_gpu_.emplace(gpu, format, on_gpu.get(), options_.total, std::move(sparing), cancellation);
+    on_gpu_.emplace(gpu, format_, on_gpu.get(), options_.total, std::move(sparing), cancellation);
   }
   if (on_host || !on_gpu_) {
     start_host(on_host.get(), 0);

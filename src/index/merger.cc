@@ -30,6 +30,14 @@ void Merger::add(const Neighbors& found, const RowMap& rows) {
   }
 }
 
+std::vector<std::int64_t> Merger::rows() const {
+  std::vector<std::int64_t> numbers(best_.size());
+  std::ranges::transform(best_, numbers.begin(), [](Key key) {
+    return key != compute::kNoKey ? std::int64_t{compute::row_of(key)} : -1;
+  });
+  return numbers;
+}
+
 void Merger::write(const compute::Results& results, std::span<const std::int32_t> status) const {
   const compute::ResultSlots slots = results.slots(lower_is_better_);
   for (std::size_t query = 0; query < status.size(); ++query) {

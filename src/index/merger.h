@@ -22,6 +22,9 @@ class Merger {
   /// Results by the local numbers of `rows`, none of which has been added before.
   void add(const Neighbors& found, const RowMap& rows);
 
+  /// k row numbers for each query, padded with -1.
+  [[nodiscard]] std::vector<std::int64_t> rows() const;
+
   /// A query whose status is not kOk gets no rows.
   void write(const compute::Results& results, std::span<const std::int32_t> status) const;
 

@@ -12,9 +12,11 @@
 #include "base/errors.h"
 #include "base/parallel.h"
 #include "index/access.h"
-#include "index/assembler.h"
 #include "index/checks.h"
+#include "index/codebook_file.h"
+#include "index/compression.h"
 #include "index/graph.h"
+#include "index/records.h"
 #include "index/stored.h"
 #include "runtime/statistics.h"
 #include "store/database.h"
@@ -96,15 +98,29 @@ compute::Graph read_graph(const store::Tables& tables, const Hnsw& settings,
 }  // namespace
 
 store::Settings settings_of(const Corpus& corpus) {
-  return {static_cast<std::uint32_t>(corpus.dim()), corpus.metric(), corpus.storage(),
-          corpus.hnsw()};
+  const compute::RowFormat& stored = Access::state(corpus).truest().format();
+  return {.dim = static_cast<std::uint32_t>(corpus.dim()),
+          .metric = corpus.metric(),
+          .storage = corpus.storage(),
+          .hnsw = corpus.hnsw(),
+          .quantized = corpus.quantized(),
+          .record_bytes = static_cast<std::uint32_t>(stored.is_coded() ? stored_bytes(stored) : 0)};
 }
 
 Corpus empty_corpus(const store::Settings& settings, const runtime::Siting& siting) {
   Cancellation never;
+  // Subspaces wait for the true dimension.
+  std::optional<Quantized> quantized =
+      settings.dim > 0 ? settings.quantized : compression_settings(settings.storage, {});
   const compute::RowFormat format =
-      checked_format(settings.metric, settings.storage, std::max(settings.dim, 1U));
-  return Assembler(siting, format, settings.hnsw, {}, never).finish();
+      format_for(settings.metric, settings.storage, quantized, std::max(settings.dim, 1U));
+  return Maker::start(siting, format, settings.dim > 0 ? quantized : settings.quantized,
+                      settings.hnsw, {}, never)
+      ->finish();
+}
+
+bool share_codebook(const Corpus& one, const Corpus& other) noexcept {
+  return Access::state(one).format().codebook == Access::state(other).format().codebook;
 }
 
 std::uint32_t linked_rows(const Corpus& corpus) noexcept {
@@ -117,9 +133,13 @@ void save_rows(store::Tables& tables, const Corpus& corpus,
                const std::function<store::RowTexts(std::uint32_t)>& texts, const Progress& progress,
                Cancellation& cancellation) {
   const std::uint32_t start = tables.header().rows;
+  if (const compute::RowFormat& format = Access::state(corpus).format();
+      format.is_coded() && start == 0) {
+    write_codebook(tables, *format.codebook);
+  }
   tables.add_rows(static_cast<std::uint32_t>(corpus.size()), texts,
                   [&](std::uint32_t first, std::uint32_t count, std::byte* out) {
-                    copy_rows(Access::state(corpus), first, count, out, cancellation);
+                    copy_rows(Access::state(corpus).truest(), first, count, out, cancellation);
                     if (progress) {
                       progress("save", first + count - start, corpus.size() - start);
                     }
@@ -144,12 +164,24 @@ LoadedRows load_rows(const store::Tables& tables, const Corpus& base,
                      const std::function<void(store::RowTexts)>& take_texts,
                      const Progress& progress, Cancellation& cancellation) {
   const detail::CorpusState& state = Access::state(base);
-  Assembler assembler(state, {.progress = progress, .total = tables.header().rows - base.size()},
-                      cancellation);
-  const DType dtype = compute::dtype_for(base.storage());
+  compute::RowFormat format = state.format();
+  compute::RowFormat stored = format;
+  if (const std::optional<Quantized> quantized = state.quantized()) {
+    if (base.size() == 0 &&
+        (tables.header().rows > 0 || tables.header().settings.record_bytes > 0)) {
+      format.codebook = read_codebook(tables, format);
+    }
+    stored = keeps_originals(*quantized, format) ? originals_format(*quantized, format) : format;
+    if (tables.header().settings.record_bytes != (stored.is_coded() ? stored_bytes(stored) : 0)) {
+      tables.fail_as_damaged("its codebook does not agree with its header");
+    }
+  }
+  const std::unique_ptr<Maker> maker = continue_with(
+      state, format, {.progress = progress, .total = tables.header().rows - base.size()},
+      cancellation);
   tables.read_rows(state.rows(), take_texts, [&](store::Tables::Bytes bytes, std::size_t count) {
     try {
-      assembler.append(MatrixView::of(bytes.data(), dtype, count, base.dim()));
+      maker->append(stored_view(stored, bytes.data(), count));
     } catch (const Error& error) {
       if (error.row()) {
         tables.fail_as_damaged(error.what());
@@ -161,10 +193,10 @@ LoadedRows load_rows(const store::Tables& tables, const Corpus& base,
   if (state.hnsw() && base.size() == 0 && state.siting().devices.size() == 1) {
     const compute::Graph graph = read_graph(tables, *state.hnsw(), cancellation);
     saved_graph_rows = graph.shape.rows;
-    assembler.offer_graph(graph, runtime::cpu_device());
+    maker->offer_graph(graph, runtime::cpu_device());
   }
   tables.end_reading();
-  return {assembler.finish(), saved_graph_rows};
+  return {maker->finish(), saved_graph_rows};
 }
 
 }  // namespace nearfield::index

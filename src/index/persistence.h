@@ -15,10 +15,13 @@ namespace nearfield::index {
 /// A corpus without rows. A dimension that is not known becomes 1.
 [[nodiscard]] Corpus empty_corpus(const store::Settings& settings, const runtime::Siting& siting);
 
+/// Whether the two can go on in one file. True without compression.
+[[nodiscard]] bool share_codebook(const Corpus& one, const Corpus& other) noexcept;
+
 /// The rows that are in the graph. A corpus in partitions has no one graph.
 [[nodiscard]] std::uint32_t linked_rows(const Corpus& corpus) noexcept;
 
-/// Adds the rows that the tables lack.
+/// Adds the rows that the tables lack, and to tables without rows the codebook.
 void save_rows(store::Tables& tables, const Corpus& corpus,
                const std::function<store::RowTexts(std::uint32_t row)>& texts,
                const Progress& progress, Cancellation& cancellation);

@@ -131,6 +131,25 @@ compute::Queries encode_own_rows(runtime::Call& call, const detail::Snapshot& sn
                           compute::Matrix::dense(decoded, DType::kF32, rows.rows, dim));
 }
 
+compute::Queries targets_for(runtime::Call& call, const detail::Snapshot& snapshot,
+                             const compute::Queries& queries) {
+  if (!snapshot.format().is_coded()) {
+    return queries;
+  }
+  compute::Queries targets = queries;
+  targets.vectors =
+      call.scratch<float>(std::size_t{queries.count} * snapshot.format().target_stride());
+  targets.norms = call.scratch<float>(queries.count);
+  call.queue().quantize({.table = snapshot.table.get(),
+                         .vectors = queries.vectors,
+                         .count = queries.count,
+                         .makes_targets = true,
+                         .codes = targets.vectors,
+                         .norms = targets.norms},
+                        call.context());
+  return targets;
+}
+
 std::size_t queries_that_fit(const runtime::Call& call, const compute::RowFormat& format,
                              std::size_t count, std::size_t other_bytes_per_query) {
   const std::size_t each = encoded_bytes(format) + other_bytes_per_query;

@@ -36,6 +36,10 @@ void check_queries(runtime::Call& call, const compute::RowFormat& format,
                                                const detail::Snapshot& snapshot,
                                                const compute::Matrix& rows);
 
+/// What the snapshot's rows are scored for: the queries themselves, or for codes their targets.
+[[nodiscard]] compute::Queries targets_for(runtime::Call& call, const detail::Snapshot& snapshot,
+                                           const compute::Queries& queries);
+
 /// The bytes of an encoded query.
 [[nodiscard]] std::size_t encoded_bytes(const compute::RowFormat& format) noexcept;
 

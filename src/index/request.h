@@ -23,6 +23,8 @@ struct Request {
   const Subset* subset = nullptr;  ///< In place of an `allow` for all queries.
   /// Whether "auto" may choose by speed, and so differently from one call to the next.
   bool may_route = true;
+  /// Of a piece of codes, on its device: they decide among the best codes.
+  const detail::Snapshot* originals = nullptr;
 
   [[nodiscard]] std::size_t count(std::size_t corpus_rows) const noexcept {
     if (queries == nullptr) {

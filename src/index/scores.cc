@@ -36,9 +36,11 @@ Array<float> score_directly(const detail::Snapshot& snapshot, const MatrixView& 
   }
   runtime::Pipeline pipeline(call, location.is_host());
   pipeline.run(queries.rows, step, [&](runtime::Call& lane, std::size_t first, std::size_t count) {
-    const compute::ScoreArgs args{.table = snapshot.table.get(),
-                                  .queries = encode_queries(lane, snapshot, queries, first, count),
-                                  .scores = output.part(lane, first, count)};
+    const compute::ScoreArgs args{
+        .table = snapshot.table.get(),
+        .queries =
+            targets_for(lane, snapshot, encode_queries(lane, snapshot, queries, first, count)),
+        .scores = output.part(lane, first, count)};
     lane.queue().score(args, lane.context());
   });
   pipeline.finish();
@@ -113,11 +115,12 @@ Array<float> Corpus::scores(const MatrixView& queries, const ScoresOptions& opti
       return index::route(*on_gpu.snapshot, queries.rows);
     };
   }
-  return index::serve(*state_, wish, cancellation, [&](const index::Venue& venue) {
-    return index::is_direct(*state_, venue.pieces, on_device)
+  const detail::CorpusState& rows = state_->truest();
+  return index::serve(rows, wish, cancellation, [&](const index::Venue& venue) {
+    return index::is_direct(rows, venue.pieces, on_device)
                ? index::score_directly(*venue.pieces.front().snapshot, queries, options,
                                        cancellation)
-               : index::score_divided(*state_, venue.pieces, queries, options, cancellation);
+               : index::score_divided(rows, venue.pieces, queries, options, cancellation);
   });
 }
 

@@ -8,6 +8,7 @@
 #include "base/stopwatch.h"
 #include "index/access.h"
 #include "index/checks.h"
+#include "index/compression.h"
 #include "index/queries.h"
 #include "runtime/calibration.h"
 
@@ -46,14 +47,20 @@ Search::Search(const Piece& piece, const Request& request, std::size_t k,
       request_(request),
       count_(request.count(snapshot_.rows())),
       k_(k),
+      candidates_(request.originals != nullptr
+                      ? candidate_count(snapshot_.format(), snapshot_.rows(), request.options, k)
+                      : k),
       output_(index::output_location(*snapshot_.device, request.options.output, request.location(),
                                      location_of(request.options.out))),
       call_(start_call(*snapshot_.device, request, output_, cancellation)),
       queries_(checked_queries()),
       eligibility_(make_eligibility(piece)),
-      strategy_(choose_strategy(snapshot_, request.options, count_, k,
+      strategy_(choose_strategy(snapshot_, request.options, count_, candidates_,
                                 snapshot_.hnsw ? eligibility_.share() : 1)) {
   call_.wait(snapshot_.ready);
+  if (request.originals != nullptr) {
+    call_.wait(request.originals->ready);
+  }
 }
 
 MatrixView Search::checked_queries() {
@@ -87,14 +94,18 @@ Eligibility Search::make_eligibility(const Piece& piece) {
 Plan Search::plan() const {
   return {.device = snapshot_.device->id(),
           .method = strategy_.method,
-          .exact = strategy_.method != Method::kWalk,
-          .reason = strategy_.reason};
+          .exact = strategy_.method != Method::kWalk && !snapshot_.format().is_coded(),
+          .reason = request_.originals != nullptr ? with_reranking(strategy_.reason, candidates_)
+                                                  : strategy_.reason};
 }
 
 std::size_t Search::step_size(std::size_t k, Location output) const {
   const bool staged = call_.on_gpu() && output.is_host();
   const std::size_t results = staged ? k * (sizeof(std::int64_t) + sizeof(float)) : 0;
-  const std::size_t bytes = results + eligibility_.bytes_per_query();
+  // Candidates come to about twice this, but all in scratch, of which a step has some to spare.
+  const std::size_t candidates =
+      request_.originals != nullptr ? candidates_ * sizeof(std::int64_t) : 0;
+  const std::size_t bytes = results + candidates + eligibility_.bytes_per_query();
   return strategy_.method == Method::kWalk
              ? queries_that_fit(call_, snapshot_.format(), count_, bytes)
              : queries_per_step(call_, snapshot_, count_, bytes);
@@ -107,14 +118,16 @@ compute::ScanArgs Search::prepare(runtime::Call& call, std::size_t first, std::s
                          .is_sparse = strategy_.method == Method::kScore};
   if (!request_.own_rows) {
     scan.queries =
-        encode_queries(call, snapshot_, queries_, first, count, strategy_.method == Method::kWalk);
+        encode_queries(call, snapshot_, queries_, first, count,
+                       strategy_.method == Method::kWalk && request_.originals == nullptr);
     eligibility_.apply(call, scan, first);
     return scan;
   }
   const MatrixView numbers =
       request_.queries != nullptr ? queries_.slice(first, count) : consecutive_rows(first, count);
   const compute::Matrix rows = call.input(numbers);
-  scan.queries = encode_own_rows(call, snapshot_, rows);
+  scan.queries =
+      encode_own_rows(call, request_.originals != nullptr ? *request_.originals : snapshot_, rows);
   const compute::RowLists selves = sort_lists(call, {.source = rows,
                                                      .row_count = snapshot_.rows(),
                                                      .status = scan.queries.status,
@@ -135,6 +148,33 @@ compute::WalkArgs Search::walk_for(const compute::ScanArgs& scan) const {
 }
 
 void Search::enqueue(runtime::Call& call, const compute::ScanArgs& scan) const {
+  if (request_.originals == nullptr) {
+    rank(call, scan);
+    return;
+  }
+  const std::size_t count = scan.queries.count;
+  compute::ScanArgs of_codes = scan;
+  of_codes.least_merit = -compute::kInfinity;
+  of_codes.results = {call.scratch<std::int64_t>(count * candidates_),
+                      call.scratch<float>(count * candidates_), call.scratch<std::int64_t>(count),
+                      call.scratch<std::int32_t>(count), candidates_};
+  rank(call, of_codes);
+  const compute::RowLists candidates = sort_lists(
+      call,
+      {.source = compute::Matrix::dense(of_codes.results.rows, DType::kI64, count, candidates_),
+       .row_count = snapshot_.rows(),
+       .status = of_codes.results.status});
+  call.queue().scan({.table = request_.originals->table.get(),
+                     .queries = scan.queries,
+                     .allow = candidates,
+                     .least_merit = scan.least_merit,
+                     .call_status = scan.call_status,
+                     .results = scan.results},
+                    call.context());
+}
+
+void Search::rank(runtime::Call& call, compute::ScanArgs scan) const {
+  scan.queries = targets_for(call, snapshot_, scan.queries);
   if (strategy_.method == Method::kWalk) {
     call.queue().walk(walk_for(scan), call.context());
   } else {
@@ -180,7 +220,8 @@ Neighbors Search::run() {
   constexpr double kLargeScan = 0x1p32;
   const double terms = static_cast<double>(count_) * snapshot_.rows() * snapshot_.format().dim;
   const bool is_telling = terms >= kLargeScan && count_ >= kEfficientBatch && output_.is_host() &&
-                          strategy_.method == Method::kScan && eligibility_.share() == 1;
+                          strategy_.method == Method::kScan && eligibility_.share() == 1 &&
+                          !snapshot_.format().is_coded();
   const Stopwatch watch;
   start();
   Neighbors found = finish();

@@ -37,7 +37,7 @@ class Search {
   /// The walk that answers `scan`, if the plan is to walk.
   [[nodiscard]] compute::WalkArgs walk_for(const compute::ScanArgs& scan) const;
 
-  /// Enqueues the operation that the plan names, to answer `scan`.
+  /// Enqueues the operations that the plan names, to answer `scan`.
   void enqueue(runtime::Call& call, const compute::ScanArgs& scan) const;
 
   /// Searches for all queries. A GPU goes on with the last of them until `finish` ends the call.
@@ -50,12 +50,14 @@ class Search {
  private:
   [[nodiscard]] std::size_t step_size(std::size_t k, Location output) const;
   [[nodiscard]] MatrixView checked_queries();
+  void rank(runtime::Call& call, compute::ScanArgs scan) const;
   [[nodiscard]] Eligibility make_eligibility(const Piece& piece);
 
   const detail::Snapshot& snapshot_;
   const Request& request_;
   std::size_t count_;
   std::size_t k_;
+  std::size_t candidates_;  ///< What the piece is asked for: k, unless originals decide.
   Location output_;
   runtime::Call call_;
   MatrixView queries_;

@@ -153,8 +153,17 @@ Measurement Searcher::measure(const MatrixView& queries, std::size_t k,
     queue.finish(cancellation);
   };
 
+  // The other figures are of the codes alone.
+  const auto with_originals = [&] {
+    static_cast<void>(index::search_within_call(state_->corpus(), request, k, cancellation));
+    queue.finish(cancellation);
+  };
+  const bool has_originals = state_->corpus().originals() != nullptr;
+
   const detail::Snapshot& snapshot = *piece.snapshot;
-  Measurement measured{.search_seconds = median_seconds(repeats, cancellation, whole_search),
+  Measurement measured{.search_seconds = has_originals
+                                             ? median_seconds(repeats, cancellation, with_originals)
+                                             : median_seconds(repeats, cancellation, whole_search),
                        .bytes = snapshot.rows() * snapshot.format().row_bytes(),
                        .kernels = queue.profile(whole_search),
                        .launch_seconds = runtime::calibration(*snapshot.device).latency};

@@ -14,7 +14,7 @@
 namespace nearfield::runtime {
 namespace {
 
-constexpr compute::RowFormat kFormat{.metric = Metric::kDot, .dim = 128};
+const compute::RowFormat kFormat{.metric = Metric::kDot, .dim = 128};
 constexpr std::uint32_t kFewRows = 32;
 constexpr std::uint32_t kManyRows = 4096;
 

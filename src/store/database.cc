@@ -71,7 +71,7 @@ void replace_locked(const fs::path& path, const Settings& settings, Cancellation
   {
     Connection connection(file.side_path(), Connection::Role::kWriter, path);
     connection.execute("PRAGMA journal_mode = MEMORY; PRAGMA synchronous = OFF");
-    Tables::create(connection);
+    Tables::create(connection, settings);
     connection.execute("BEGIN");
     Tables tables(connection, cancellation, settings);
     fill(tables);

@@ -19,8 +19,14 @@ namespace {
 using Bytes = Tables::Bytes;
 
 constexpr std::uint32_t kApplicationId = 0x4E46'4C44;  // "NFLD"
-constexpr std::uint32_t kFormatVersion = 1;
-constexpr std::array kTables{"header", "segments", "deletions", "graph"};
+/// A file has the later format only if its storage is compressed.
+constexpr std::uint32_t kPlainFormat = 1;
+constexpr std::uint32_t kCompressedFormat = 2;
+constexpr std::array kTables{"header", "segments", "deletions", "graph", "codebook"};
+
+std::span<const char* const> tables_for(const Settings& settings) {
+  return std::span(kTables).first(kTables.size() - (settings.quantized ? 0 : 1));
+}
 
 /// A chunk ends once it has this many bytes. It then still fits a core's cache.
 constexpr std::size_t kChunkBytes = std::size_t{1} << 19;
@@ -29,7 +35,9 @@ static_assert(std::endian::native == std::endian::little);
 
 /// The file's codes are positions in these.
 constexpr std::array kMetrics{Metric::kCosine, Metric::kDot, Metric::kEuclidean};
-constexpr std::array kStorages{Storage::kF32, Storage::kF16};
+constexpr std::array kStorages{Storage::kF32, Storage::kF16, Storage::kInt8, Storage::kPq,
+                               Storage::kBit};
+constexpr std::array kOriginals{Originals::kHost, Originals::kDevice, Originals::kNone};
 
 struct StoredHeader {
   std::uint64_t lineage;
@@ -43,8 +51,16 @@ struct StoredHeader {
   std::uint32_t ef_construction;
   std::uint32_t ef_search;
   std::uint64_t seed;
+  // The plain format ends here.
+  std::uint32_t originals;
+  std::uint32_t subspaces;
+  std::uint32_t record_bytes;
+  std::uint32_t zero;
+
+  [[nodiscard]] bool is_compressed() const { return storage >= 2; }
+  [[nodiscard]] std::size_t size() const { return is_compressed() ? 72 : 56; }
 };
-static_assert(sizeof(StoredHeader) == 56);
+static_assert(sizeof(StoredHeader) == 72);
 
 template <class Range, class Value>
 std::uint32_t code_of(const Range& choices, Value value) {
@@ -55,16 +71,19 @@ bool is_possible(const StoredHeader& header) {
   const bool has_index = header.m == 0 || (header.m >= 2 && header.m <= kMaxM &&
                                            header.ef_construction - 1 < kMaxEfConstruction &&
                                            header.ef_search - 1 < kMaxRows);
-  return has_index && header.metric < kMetrics.size() && header.storage < kStorages.size() &&
-         header.dim <= kMaxDim && header.rows <= (header.dim > 0 ? kMaxRows : 0) &&
-         header.deletions <= header.rows;
+  const bool has_storage =
+      header.storage < kStorages.size() && header.originals < kOriginals.size() &&
+      header.subspaces <=
+          (kStorages[header.storage] != Storage::kPq ? 0 : (header.dim > 0 ? header.dim : kMaxDim));
+  return has_index && has_storage && header.metric < kMetrics.size() && header.dim <= kMaxDim &&
+         header.rows <= (header.dim > 0 ? kMaxRows : 0) && header.deletions <= header.rows;
 }
 
 void check_version(const Connection& connection, std::int64_t version) {
-  if (version != kFormatVersion) {
+  if (version != kPlainFormat && version != kCompressedFormat) {
     fail(ErrorCode::kStorageError, connection.name(), " has format ", version,
-         ", but this version of nearfield reads only format ", kFormatVersion,
-         "; a newer one may read it");
+         ", but this version of nearfield reads only formats ", kPlainFormat, " and ",
+         kCompressedFormat, "; a newer one may read it");
   }
 }
 
@@ -106,11 +125,11 @@ class Unpacker {
 
 }  // namespace
 
-void Tables::create(Connection& connection) {
+void Tables::create(Connection& connection, const Settings& settings) {
   connection.execute(concat("PRAGMA page_size = 16384; PRAGMA auto_vacuum = FULL; BEGIN;",
-                            "PRAGMA application_id = ", kApplicationId,
-                            "; PRAGMA user_version = ", kFormatVersion));
-  for (const char* table : kTables) {
+                            "PRAGMA application_id = ", kApplicationId, "; PRAGMA user_version = ",
+                            settings.quantized ? kCompressedFormat : kPlainFormat));
+  for (const char* table : tables_for(settings)) {
     connection.execute(concat("CREATE TABLE ", table,
                               " (position INTEGER PRIMARY KEY, checksum INTEGER, data BLOB)"));
   }
@@ -155,8 +174,11 @@ Tables::Tables(Connection& connection, Cancellation& cancellation)
     : connection_(connection), cancellation_(cancellation) {
   std::optional<StoredHeader> stored;
   read("header", 0, [&](std::uint64_t /*position*/, Bytes data) {
-    if (data.size() == sizeof(StoredHeader)) {
-      stored = load_element<StoredHeader>(data.data());
+    std::array<std::byte, sizeof(StoredHeader)> padded{};
+    std::copy_n(data.begin(), std::min(data.size(), padded.size()), padded.begin());
+    if (const auto header = load_element<StoredHeader>(padded.data());
+        data.size() == header.size()) {
+      stored = header;
     }
     return 1;
   });
@@ -168,6 +190,11 @@ Tables::Tables(Connection& connection, Cancellation& cancellation)
              .settings = {stored->dim, kMetrics[stored->metric], kStorages[stored->storage]},
              .rows = stored->rows,
              .deletions = stored->deletions};
+  if (stored->is_compressed()) {
+    header_.settings.quantized =
+        Quantized{header_.settings.storage, kOriginals[stored->originals], stored->subspaces};
+    header_.settings.record_bytes = stored->record_bytes;
+  }
   if (stored->m > 0) {
     header_.settings.hnsw =
         Hnsw{stored->m, stored->ef_construction, stored->ef_search, stored->seed};
@@ -182,7 +209,7 @@ Tables::Tables(Connection& connection, Cancellation& cancellation, const Setting
 void Tables::restart(const Settings& settings) {
   std::random_device chance;
   header_ = {.lineage = std::uint64_t{chance()} << 32 | chance(), .settings = settings};
-  for (const char* table : kTables) {
+  for (const char* table : tables_for(settings)) {
     connection_.execute(concat("DELETE FROM ", table));
   }
 }
@@ -217,6 +244,7 @@ bool Tables::continue_from(const Header& earlier) const {
 void Tables::write_header() {
   const Settings& settings = header_.settings;
   const Hnsw hnsw = settings.hnsw.value_or(Hnsw{0, 0, 0, 0});
+  const Quantized quantized = settings.quantized.value_or(Quantized{});
   const StoredHeader stored{.lineage = header_.lineage,
                             .history = header_.history,
                             .rows = header_.rows,
@@ -227,8 +255,12 @@ void Tables::write_header() {
                             .m = static_cast<std::uint32_t>(hnsw.m),
                             .ef_construction = static_cast<std::uint32_t>(hnsw.ef_construction),
                             .ef_search = static_cast<std::uint32_t>(hnsw.ef_search),
-                            .seed = hnsw.seed};
-  put("header", 0, std::as_bytes(std::span(&stored, 1)));
+                            .seed = hnsw.seed,
+                            .originals = code_of(kOriginals, quantized.originals),
+                            .subspaces = static_cast<std::uint32_t>(quantized.subspaces),
+                            .record_bytes = settings.record_bytes,
+                            .zero = 0};
+  put("header", 0, std::as_bytes(std::span(&stored, 1)).first(stored.size()));
 }
 
 void Tables::add_rows(
@@ -313,6 +345,17 @@ std::vector<std::uint32_t> Tables::read_deletions(std::uint32_t first) const {
   return rows;
 }
 
+void Tables::write_codebook(Bytes bytes) { put("codebook", 0, bytes); }
+
+std::vector<std::byte> Tables::read_codebook() const {
+  std::vector<std::byte> bytes;
+  read("codebook", 0, [&](std::uint64_t /*position*/, Bytes data) {
+    append(bytes, data);
+    return bytes.size();
+  });
+  return bytes;
+}
+
 void Tables::write_graph(Bytes description, Bytes lists) {
   connection_.execute("DELETE FROM graph");
   if (!lists.empty()) {
@@ -387,7 +430,11 @@ std::uint64_t Tables::checksum(std::string_view table, std::uint64_t position, B
 }
 
 std::size_t Tables::row_bytes() const noexcept {
-  return header_.settings.dim * std::size_t{header_.settings.storage == Storage::kF16 ? 2U : 4U};
+  const Settings& settings = header_.settings;
+  const bool has_halves = settings.quantized ? settings.quantized->originals == Originals::kDevice
+                                             : settings.storage == Storage::kF16;
+  return settings.record_bytes > 0 ? settings.record_bytes
+                                   : settings.dim * std::size_t{has_halves ? 2U : 4U};
 }
 
 }  // namespace nearfield::store

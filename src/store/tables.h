@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "nearfield/index.h"
+#include "nearfield/quantized.h"
 #include "store/sqlite.h"
 
 namespace nearfield::store {
@@ -19,6 +20,8 @@ struct Settings {
   Metric metric = Metric::kCosine;
   Storage storage = Storage::kF32;
   std::optional<Hnsw> hnsw{};
+  std::optional<Quantized> quantized{};
+  std::uint32_t record_bytes = 0;  ///< Of each row, if the tables have codes and not originals.
 
   friend bool operator==(const Settings&, const Settings&) = default;
 };
@@ -47,9 +50,9 @@ class Tables {
   using Bytes = std::span<const std::byte>;
 
   /// Gives an empty database the tables, outside a transaction.
-  static void create(Connection& connection);
+  static void create(Connection& connection, const Settings& settings);
 
-  /// Throws unless the file has this format. It changes nothing, whoever's file it is.
+  /// Throws unless the file has a format that is known. It changes nothing, whoever's file it is.
   static void check_signature(Connection& connection);
 
   /// The same for the last commit, within a transaction.
@@ -92,6 +95,10 @@ class Tables {
   void add_deletions(std::span<const std::uint32_t> rows);
   /// From the same kind of position. The rows exist.
   [[nodiscard]] std::vector<std::uint32_t> read_deletions(std::uint32_t first) const;
+
+  /// For compressed storage. It lasts as long as the lineage; without one, reading gives no bytes.
+  void write_codebook(Bytes bytes);
+  [[nodiscard]] std::vector<std::byte> read_codebook() const;
 
   /// Replaces the graph with these parts, joined. Without bytes there is none.
   void write_graph(Bytes description, Bytes lists);

@@ -1,5 +1,6 @@
 add_library(nearfield_test_support STATIC
-  support/auto_test.cc support/child.cc support/device_test.cc support/devices.cc support/errors.cc
+  support/auto_test.cc support/child.cc support/compression_test.cc support/device_test.cc
+  support/devices.cc support/errors.cc
   support/faulty_device.cc support/graph_test.cc support/memory.cc support/model.cc
   support/oracle.cc support/temporary.cc support/vectors.cc)
 target_include_directories(nearfield_test_support PUBLIC
@@ -11,6 +12,8 @@ nearfield_warnings(nearfield_test_support)
 add_library(nearfield_conformance OBJECT
   conformance/adoption_test.cc
   conformance/budget_test.cc
+  conformance/codes_changes_test.cc
+  conformance/codes_test.cc
   conformance/collection_test.cc
   conformance/coverage_test.cc
   conformance/fallback_test.cc

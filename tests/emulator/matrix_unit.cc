@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "base/half.h"
+#include "compute/codes.h"
 
 namespace nearfield::emulator {
 namespace {
@@ -70,6 +71,23 @@ void multiply_add(std::span<float, 4> sums, std::span<const std::uint32_t, 4> le
       sum += product(of_left[i / 2], of_right[0]) + product(of_left[i / 2 + 2], of_right[1]);
     }
     sums[i] = truncated(sum);
+  }
+}
+
+void multiply_bytes(std::span<std::int32_t, 4> sums, std::span<const std::uint32_t, 4> left,
+                    std::uint32_t right_first, std::uint32_t right_second, Site site) {
+  const std::array own{left[0], left[1], left[2], left[3], right_first, right_second};
+  const Parcel* lanes = exchange(&own, sizeof(own), site);
+  const unsigned lane = position.thread % 32;
+  for (unsigned i = 0; i < 4; ++i) {
+    for (unsigned word = 0; word < 4; ++word) {
+      const Parcel& of_left = lanes[lane / 4 * 4 + word];
+      const Parcel& of_right = lanes[(2 * (lane % 4) + i % 2) * 4 + word];
+      for (unsigned half = 0; half < 2; ++half) {
+        sums[i] = compute::add_product(compute::word_at(&of_left, i / 2 + 2 * half),
+                                       compute::word_at(&of_right, 4 + half), sums[i]);
+      }
+    }
   }
 }
 

@@ -20,4 +20,8 @@ void multiply_add(std::span<float, 4> sums, std::span<const std::uint32_t, 4> le
                   std::uint32_t right_first, std::uint32_t right_second, bool are_halves,
                   Site site);
 
+/// The same for words of four signed bytes, which is exact.
+void multiply_bytes(std::span<std::int32_t, 4> sums, std::span<const std::uint32_t, 4> left,
+                    std::uint32_t right_first, std::uint32_t right_second, Site site);
+
 }  // namespace nearfield::emulator

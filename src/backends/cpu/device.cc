@@ -54,6 +54,9 @@ class CpuQueue final : public compute::Queue {
   void encode(const compute::EncodeArgs& args, Context context) override {
     cpu::encode(args, context);
   }
+  void quantize(const compute::QuantizeArgs& args, Context context) override {
+    cpu::quantize(args, context);
+  }
   void decode(const compute::DecodeArgs& args, Context context) override {
     cpu::decode(args, context);
   }

@@ -9,8 +9,10 @@
 #include "backends/cpu/kernels.h"
 #include "backends/cpu/operations.h"
 #include "backends/cpu/row_batch.h"
+#include "backends/cpu/table.h"
 #include "backends/cpu/tasks.h"
 #include "backends/cpu/values.h"
+#include "compute/quantizing.h"
 #include "nearfield/search.h"
 
 namespace nearfield::cpu {
@@ -92,16 +94,21 @@ void lower(compute::FaultWord& shared, compute::FaultWord word) {
   }
 }
 
-void decode_row(const compute::DecodeArgs& args, std::int64_t row, float* out) {
+void decode_row(const compute::DecodeArgs& args, std::int64_t row, float* scratch, float* out) {
   const compute::RowFormat& format = args.table->format();
   if (row < 0 || row >= args.table->rows()) {
     std::fill_n(out, format.dim, row == -1 ? 0.0F : NAN);
     return;
   }
   const Kernels& kernels = best_kernels();
-  const compute::Block& block = block_of(*args.table, row);
-  const std::byte* vector = block.vectors.address() + (row - block.first_row) * block.stride;
-  kernels.widen(compute::dtype_for(format.storage), vector, format.dim, out);
+  const CpuTable& table = CpuTable::of(*args.table);
+  const auto [vector, norm] = table.locate(static_cast<std::uint32_t>(row));
+  if (format.is_coded()) {
+    compute::Quantizer<compute::Soloist>(table.code(), scratch)
+        .decode_row(vector, {norm[0], norm[1]}, out);
+  } else {
+    kernels.widen(compute::dtype_for(format.storage), vector, format.dim, out);
+  }
   if (args.normalize) {
     const double squares = kernels.measure(out, format.dim).squares;
     kernels.scale(out, format.dim, compute::Encoding{.normalize = true}.scale(squares), out);
@@ -131,9 +138,14 @@ void decode(const compute::DecodeArgs& args, compute::Context context) {
   const Elements rows = args.rows.elements();
   const std::size_t dim = args.table->format().dim;
   const Tasks tasks({.queries = rows.size(), .pair_cost = row_cost(dim)});
-  tasks.run(context.cancellation, [&](Range indices, Range /*items*/, std::size_t /*worker*/) {
+  const std::size_t width = CpuTable::of(*args.table).code().width;
+  const compute::Workspace::Scope scope(context.workspace);
+  const compute::Buffer scratch =
+      width > 0 ? context.workspace.take<float>(tasks.workers() * width) : compute::Buffer();
+  tasks.run(context.cancellation, [&](Range indices, Range /*items*/, std::size_t worker) {
     for (std::size_t index = indices.first; index < indices.last; ++index) {
-      decode_row(args, rows.integer(index), args.vectors.address<float>() + index * dim);
+      decode_row(args, rows.integer(index), scratch.address<float>() + worker * width,
+                 args.vectors.address<float>() + index * dim);
     }
   });
 }

@@ -29,6 +29,10 @@ constexpr std::size_t kFirstSurvivors = 16;
 /// panel is scored directly, but for one tile in this many, which tries the filter again.
 constexpr std::size_t kTilesPerProbe = 16;
 
+std::size_t terms_of(const compute::RowFormat& format) {
+  return format.is_coded() ? format.code_view().width : format.dim;
+}
+
 /// The rows that a task multiplies.
 struct Tile {
   RowBatch rows;
@@ -44,8 +48,9 @@ class FilteredScan {
         context_(context),
         format_(scanner.table().format()),
         shape_(scanner.kernels().shape),
-        estimator_(format_.metric, format_.dim, 0.0F),
-        depth_(round_up<std::size_t>(format_.dim, shape_.depth_step)),
+        estimator_(format_.is_coded() ? compute::Estimator::for_codes(format_.metric)
+                                      : compute::Estimator(format_.metric, format_.dim, 0.0F)),
+        depth_(round_up(terms_of(format_), shape_.depth_step)),
         panels_{.count = scanner.query_count(), .step = shape_.panel_queries},
         packed_queries_(context.workspace.take<float>(panels_.size() * panels_.step * depth_)),
         query_terms_(context.workspace.take<float>(panels_.size() * panels_.step)) {}
@@ -111,6 +116,15 @@ class FilteredScan {
     std::fill_n(terms, panels_.step, 0.0F);
     for (std::size_t slot = 0; slot < queries.size(); ++slot) {
       const std::size_t query = queries.first + slot;
+      if (format_.is_coded()) {
+        const float* target = scanner_.vector(query);
+        const auto* values = reinterpret_cast<const std::int8_t*>(target + compute::kTermWords);
+        terms[slot] = target[0];
+        for (std::size_t i = 0; i < depth_; ++i) {
+          packed[i * panels_.step + slot] = values[i];
+        }
+        continue;
+      }
       const float norm = scanner_.norm(query);
       if (!scanner_.is_searched(query) || !estimator_.covers_query(norm) || norm == 0) {
         continue;
@@ -137,6 +151,11 @@ class FilteredScan {
       consider_all({panels_[panels.first].first, panels_[panels.last - 1].last}, uncovered);
     }
     for (std::size_t row = 0; row < tile.rows.size; ++row) {
+      if (format_.is_coded()) {
+        tile.scales[row] = tile.rows.scales[row];
+        tile.biases[row] = estimator_.code_term(tile.rows.norms[row]);
+        continue;
+      }
       const float term = estimator_.row_term(tile.rows.norms[row]);
       tile.scales[row] = estimator_.scales_by_row() ? term : 1.0F;
       tile.biases[row] = estimator_.scales_by_row() ? 0.0F : term;
@@ -223,12 +242,14 @@ class FilteredScan {
 }  // namespace
 
 std::size_t most_filtered_queries(const compute::RowFormat& format) {
-  return std::min(kMostPassQueries, kMostPanelBytes / (format.dim * sizeof(float)));
+  return std::min(kMostPassQueries, kMostPanelBytes / (terms_of(format) * sizeof(float)));
 }
 
 bool filter_pays(const Scanner& scanner, std::size_t k) {
   // A panel costs the same however few queries it has, and some multiple of k rows survive.
-  return scanner.query_count() >= 8 && scanner.table().rows() >= 16 * k;
+  // Counting bits is quicker than any product of floats.
+  return scanner.table().format().storage != Storage::kBit && scanner.query_count() >= 8 &&
+         scanner.table().rows() >= 16 * k;
 }
 
 void scan_filtered(Scanner& scanner, compute::Context context) {

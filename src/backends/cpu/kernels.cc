@@ -11,6 +11,7 @@
 #include <hwy/foreach_target.h>  // Must come before highway.h.
 #include <hwy/highway.h>
 
+#include "backends/cpu/kernels/codes-inl.h"
 #include "backends/cpu/kernels/convert-inl.h"
 #include "backends/cpu/kernels/direct-inl.h"
 #include "backends/cpu/kernels/product-inl.h"
@@ -23,6 +24,8 @@ const Kernels* kernel_table() {
   static const Kernels table{.target = hwy::TargetName(HWY_TARGET),
                              .shape = kProductShape,
                              .score = score,
+                             .multiply_codes = multiply_codes,
+                             .assign = assign,
                              .pack = pack,
                              .estimate = estimate,
                              .find = find,

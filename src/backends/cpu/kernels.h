@@ -52,6 +52,16 @@ struct Kernels {
   void (*score)(const compute::RowFormat& format, const float* query, const RowBatch& rows,
                 float* merits);
 
+  /// Writes the product of each code's values with a target's.
+  void (*multiply_codes)(const compute::CodeView& code, const float* target, const RowBatch& rows,
+                         std::int32_t* products);
+
+  /// For `count` points of `dim` values, `pitch` bytes apart, writes the number of the first
+  /// nearest centroid. `table` has minus half of each centroid's squared length, and then each
+  /// one's first value, and so on.
+  void (*assign)(const float* table, std::size_t dim, const std::int8_t* points, std::size_t pitch,
+                 std::size_t count, std::uint8_t* nearest);
+
   /// Makes a tile of `rows`.
   void (*pack)(const compute::RowFormat& format, const RowBatch& rows, float* tile);
   void (*estimate)(const Product& product);

@@ -18,10 +18,12 @@ struct BlockView {
   const float* norms = nullptr;
   std::size_t stride = 0;
   Range rows{};
+  std::size_t pitch = 1;  ///< The floats that a row has among the norms.
 
   void push(std::size_t row, RowBatch& batch) const {
     const std::size_t index = row - rows.first;
-    batch.push(vectors + index * stride, norms[index], static_cast<std::uint32_t>(row));
+    batch.push(vectors + index * stride, {norms[index * pitch], norms[(index + 1) * pitch - 1]},
+               static_cast<std::uint32_t>(row));
   }
 };
 
@@ -30,7 +32,8 @@ BlockView view_of(const compute::RowTable& table, std::size_t row) {
   return {.vectors = block.vectors.address(),
           .norms = block.norms.address<float>(),
           .stride = block.stride,
-          .rows = {.first = block.first_row, .last = std::size_t{block.first_row} + block.rows}};
+          .rows = {.first = block.first_row, .last = std::size_t{block.first_row} + block.rows},
+          .pitch = table.format().norm_bytes() / sizeof(float)};
 }
 
 /// These two append rows of one block until the batch has `limit`, and return where they stopped.
@@ -38,7 +41,14 @@ std::size_t push_all(BlockView block, Range rows, std::size_t limit, RowBatch& b
   const std::size_t size = batch.size;
   const std::size_t count = std::min(rows.size(), limit - size);
   const std::size_t first = rows.first - block.rows.first;
-  std::copy_n(block.norms + first, count, batch.norms.begin() + size);
+  if (block.pitch == 1) {
+    std::copy_n(block.norms + first, count, batch.norms.begin() + size);
+  } else {
+    for (std::size_t i = 0; i < count; ++i) {
+      batch.norms[size + i] = block.norms[2 * (first + i)];
+      batch.scales[size + i] = block.norms[2 * (first + i) + 1];
+    }
+  }
   std::iota(batch.numbers.begin() + size, batch.numbers.begin() + size + count,
             static_cast<std::uint32_t>(rows.first));
   std::size_t offset = first * block.stride;
@@ -48,8 +58,9 @@ std::size_t push_all(BlockView block, Range rows, std::size_t limit, RowBatch& b
   }
   // Norms are read too seldom for the processor to see the next ones coming.
   const std::size_t upcoming_end = std::min(first + 2 * count + kNormsPerLine, block.rows.size());
-  for (std::size_t upcoming = first + count; upcoming < upcoming_end; upcoming += kNormsPerLine) {
-    __builtin_prefetch(block.norms + upcoming);
+  for (std::size_t upcoming = first + count; upcoming < upcoming_end;
+       upcoming += kNormsPerLine / block.pitch) {
+    __builtin_prefetch(block.norms + upcoming * block.pitch);
   }
   batch.size += count;
   return rows.first + count;

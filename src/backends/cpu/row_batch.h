@@ -22,17 +22,20 @@ struct RowBatch {
   std::size_t size = 0;
   std::array<const std::byte*, kCapacity> vectors;
   std::array<float, kCapacity> norms;
+  std::array<float, kCapacity> scales;  ///< Only of codes, whose norms are their lengths.
   std::array<std::uint32_t, kCapacity> numbers;
 
-  void push(const std::byte* vector, float norm, std::uint32_t number) noexcept {
+  void push(const std::byte* vector, compute::Factors factors, std::uint32_t number) noexcept {
     vectors[size] = vector;
-    norms[size] = norm;
+    norms[size] = factors.length;
+    scales[size] = factors.scale;
     numbers[size] = number;
     ++size;
   }
   void set(std::size_t index, const RowBatch& other, std::size_t other_index) noexcept {
     vectors[index] = other.vectors[other_index];
     norms[index] = other.norms[other_index];
+    scales[index] = other.scales[other_index];
     numbers[index] = other.numbers[other_index];
   }
 };

@@ -27,7 +27,8 @@ constexpr std::size_t kBatchBytes = std::size_t{128} << 10;
 
 std::size_t pair_cost(const RowTable& table) {
   constexpr std::size_t kRankingCost = 32;
-  return table.format().row_bytes() + kRankingCost;
+  const compute::RowFormat& format = table.format();
+  return (format.storage == Storage::kPq ? format.dim : format.row_bytes()) + kRankingCost;
 }
 
 Tasks direct_tasks(const RowTable& table, std::size_t queries) {
@@ -130,7 +131,7 @@ void scan_picked(const compute::ScanArgs& args, std::span<const std::uint32_t> q
 void score(const compute::ScoreArgs& args, compute::Context context) {
   const Kernels& kernels = best_kernels();
   const RowTable& table = *args.table;
-  const std::size_t stride = compute::query_stride(table.format().dim);
+  const std::size_t stride = table.format().target_stride();
   const bool lower_is_better = table.format().metric == Metric::kEuclidean;
   const auto write_scores = [&](std::size_t query, const RowBatch& batch) {
     std::array<float, RowBatch::kCapacity> merits;

@@ -12,15 +12,15 @@ namespace nearfield::cpu {
 /// What a scan's arguments say about each of its queries.
 class ScanQueries {
  public:
-  explicit ScanQueries(const compute::ScanArgs& args) : args_(args) {}
+  explicit ScanQueries(const compute::ScanArgs& args)
+      : args_(args), stride_(args.table->format().target_stride()) {}
 
   [[nodiscard]] std::int32_t status(std::size_t query) const noexcept {
     const std::int32_t own = args_.queries.status.address<std::int32_t>()[query];
     return own == kOk && args_.call_status ? *args_.call_status.address<std::int32_t>() : own;
   }
   [[nodiscard]] const float* vector(std::size_t query) const noexcept {
-    const std::size_t stride = compute::query_stride(args_.table->format().dim);
-    return args_.queries.vectors.address<float>() + query * stride;
+    return args_.queries.vectors.address<float>() + query * stride_;
   }
   [[nodiscard]] float norm(std::size_t query) const noexcept {
     return args_.queries.norms.address<float>()[query];
@@ -43,6 +43,7 @@ class ScanQueries {
   }
 
   const compute::ScanArgs& args_;
+  std::size_t stride_;
 };
 
 }  // namespace nearfield::cpu

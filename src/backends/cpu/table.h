@@ -14,11 +14,15 @@ class CpuTable final : public compute::RowTable {
  public:
   struct Place {
     const std::byte* vector;
-    const float* norm;
+    const float* norm;  ///< The scale of a code follows it.
   };
 
   CpuTable(compute::RowFormat format, std::vector<compute::Block> stored)
       : RowTable(format, std::move(stored)) {
+    if (this->format().is_coded()) {
+      code_ = this->format().code_view(this->format().codebook->words.data());
+      norm_pitch_ = 2;
+    }
     for (const compute::Block& block : blocks()) {
       directory_.push_back(
           {block.vectors.address(), block.norms.address<float>(), block.stride, block.first_row});
@@ -30,13 +34,15 @@ class CpuTable final : public compute::RowTable {
     return static_cast<const CpuTable&>(table);  // NOLINT(*-static-cast-downcast)
   }
 
+  [[nodiscard]] const compute::CodeView& code() const noexcept { return code_; }
+
   [[nodiscard]] Place locate(std::uint32_t row) const noexcept {
     const Entry* entry = directory_.data();
     for (std::size_t count = directory_.size(); count > 1; count -= count / 2) {
       entry += count / 2 * static_cast<std::size_t>(entry[count / 2].first_row <= row);
     }
     const std::size_t offset = row - entry->first_row;
-    return {entry->vectors + offset * entry->stride, entry->norms + offset};
+    return {entry->vectors + offset * entry->stride, entry->norms + offset * norm_pitch_};
   }
 
  private:
@@ -48,6 +54,8 @@ class CpuTable final : public compute::RowTable {
   };
 
   std::vector<Entry> directory_;
+  compute::CodeView code_{};
+  std::size_t norm_pitch_ = 1;
 };
 
 }  // namespace nearfield::cpu

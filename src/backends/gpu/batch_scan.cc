@@ -51,6 +51,9 @@ std::vector<Phase> plan_phases(const ScanView& scan, std::size_t capacity) {
 }
 
 compute::Estimator estimator_for(const TableView& table) {
+  if (compute::is_compressed(table.storage)) {
+    return compute::Estimator::for_codes(table.metric);
+  }
   // Queries are rounded to 11 significant bits, and float32 rows are truncated to them.
   const float row_error = table.storage == Storage::kF32 ? 0x1p-10F : 0.0F;
   return {table.metric, table.dim, 0x1p-11F + row_error + 0x1p-20F, kOperandScale};
@@ -70,7 +73,7 @@ void scan_part(Launcher& launcher, compute::Workspace& workspace, const ScanView
                std::size_t capacity, const hopper::RowMaps* row_maps) {
   const compute::Workspace::Scope scope(workspace);
   const std::size_t count = scan.queries.count;
-  const std::uint32_t operand_bytes = round_up(scan.table.row_bytes, kOperandAlignment);
+  const std::uint32_t operand_bytes = round_up(scan.table.operand_bytes(), kOperandAlignment);
   const compute::Buffer lists = workspace.take<compute::Key>(count * capacity);
   const compute::Buffer operands = workspace.take((count + kSiftedQueries) * operand_bytes);
   const compute::Buffer terms = workspace.take<QueryTerms>(count);

@@ -66,9 +66,15 @@ void GpuQueue::encode(const compute::EncodeArgs& args, compute::Context /*contex
   encode_rows(launcher_, args);
 }
 
-void GpuQueue::decode(const compute::DecodeArgs& args, compute::Context /*context*/) {
+void GpuQueue::quantize(const compute::QuantizeArgs& args, compute::Context context) {
   const Gpu::Selection selection(gpu_);
-  decode_rows(launcher_, args);
+  quantize_rows(launcher_, context.workspace, args);
+}
+
+void GpuQueue::decode(const compute::DecodeArgs& args, compute::Context context) {
+  const Gpu::Selection selection(gpu_);
+  args.table->format().is_coded() ? decode_codes(launcher_, context.workspace, args)
+                                  : decode_rows(launcher_, args);
 }
 
 void GpuQueue::scan(const compute::ScanArgs& args, compute::Context context) {

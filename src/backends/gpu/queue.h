@@ -23,6 +23,7 @@ class GpuQueue final : public compute::Queue {
   void copy(const compute::Buffer& to, const compute::Buffer& from) override;
   void fill(const compute::Buffer& buffer, std::uint8_t byte) override;
   void encode(const compute::EncodeArgs& args, compute::Context context) override;
+  void quantize(const compute::QuantizeArgs& args, compute::Context context) override;
   void decode(const compute::DecodeArgs& args, compute::Context context) override;
   void scan(const compute::ScanArgs& args, compute::Context context) override;
   void score(const compute::ScoreArgs& args, compute::Context context) override;

@@ -30,8 +30,12 @@ bool is_worth_filtering(const ScanView& scan, const Tuning& tuning) {
   // On few queries the filter's pass is only a little faster, and has its launches to make up for.
   const std::size_t mebibytes = std::size_t{scan.table.rows} * scan.table.row_bytes >> 20;
   const std::uint32_t count = scan.queries.count;
-  const bool pays = count <= 2 ? count == 2 && mebibytes >= 2048
-                               : count > direct_group_size(scan) || mebibytes >= 96;
+  bool pays = count <= 2 ? count == 2 && mebibytes >= 2048
+                         : count > direct_group_size(scan) || mebibytes >= 96;
+  if (scan.table.operand_bytes() >
+      scan.table.row_bytes) {  // Expanding costs as much as several queries.
+    pays = count > (scan.table.storage == Storage::kBit ? 12 : 4);
+  }
   return pays && scan.allow.offsets == nullptr && scan.k > 0 &&
          work >= static_cast<double>(tuning.least_filter_work);
 }
@@ -58,7 +62,7 @@ ScanView view_of(const compute::ScanArgs& args) {
                       .own_status = args.queries.status.address<std::int32_t>(),
                       .call_status = args.call_status.address<std::int32_t>(),
                       .count = args.queries.count,
-                      .stride = compute::query_stride(table.dim)},
+                      .stride = args.table->format().target_stride()},
           .mask = args.mask.address<std::uint32_t>(),
           .allow = view_of(args.allow),
           .exclude = view_of(args.exclude),

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <span>
 #include <utility>
 
 namespace nearfield::gpu {
@@ -37,7 +38,8 @@ TableView describe(const compute::RowFormat& format, const std::vector<compute::
           .row_bytes = static_cast<std::uint32_t>(row_bytes),
           .alignment = static_cast<std::uint32_t>(addresses & ~(addresses - 1)),
           .metric = format.metric,
-          .storage = format.storage};
+          .storage = format.storage,
+          .code = {}};
 }
 
 }  // namespace
@@ -47,9 +49,19 @@ GpuTable::GpuTable(compute::RowFormat format, std::vector<compute::Block> blocks
     : RowTable(format, std::move(blocks)) {
   std::vector<BlockView> views;
   view_ = describe(format, this->blocks(), views);
+  if (format.is_coded()) {
+    const std::span words(format.codebook->words);
+    const compute::Buffer staged =
+        allocator.allocate(words.size_bytes(), compute::Placement::kStaging);
+    std::ranges::copy(words, staged.host<std::uint32_t>());
+    codebook_ = allocator.allocate(words.size_bytes(), compute::Purpose::kRows);
+    queue.copy(codebook_, staged);
+    view_.code = format.code_view(codebook_.address<std::uint32_t>());
+  }
   std::vector<hopper::TensorMap> maps(views.size());
   if constexpr (hopper::kIsBuilt) {
-    has_row_maps_ = for_hopper && !views.empty() && view_.alignment == compute::kRowAlignment;
+    has_row_maps_ = for_hopper && !views.empty() && view_.alignment == compute::kRowAlignment &&
+                    format.storage != Storage::kPq && format.storage != Storage::kBit;
     for (std::size_t i = 0; i < views.size() && has_row_maps_; ++i) {
       has_row_maps_ = hopper::map_rows(view_, views[i], maps[i]);
     }

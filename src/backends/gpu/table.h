@@ -11,7 +11,7 @@ namespace nearfield::gpu {
 /// A table with the directory through which kernels find its blocks.
 class GpuTable final : public compute::RowTable {
  public:
-  /// Uploads the directory on `queue`. Construct it with the GPU current.
+  /// Uploads the directory and any codebook on `queue`. Construct it with the GPU current.
   GpuTable(compute::RowFormat format, std::vector<compute::Block> blocks, bool for_hopper,
            compute::Allocator& allocator, compute::Queue& queue);
 
@@ -27,12 +27,15 @@ class GpuTable final : public compute::RowTable {
     return has_row_maps_ ? &row_maps_ : nullptr;
   }
 
-  [[nodiscard]] std::size_t overhead() const noexcept override { return directory_.allocated(); }
+  [[nodiscard]] std::size_t overhead() const noexcept override {
+    return directory_.allocated() + codebook_.allocated();
+  }
 
  private:
   hopper::RowMaps row_maps_{};
   TableView view_{};
   compute::Buffer directory_;
+  compute::Buffer codebook_;
   bool has_row_maps_ = false;
 };
 

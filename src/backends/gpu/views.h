@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <type_traits>
 
 #include "compute/operations.h"
 
@@ -10,6 +11,24 @@ namespace nearfield::gpu {
 
 /// The matrix kernels take rows in tiles of this many. A block's last tile may be partial.
 inline constexpr std::uint32_t kTileRows = 256;
+
+/// What kernels take for the element of a table of codes, of any kind.
+enum class Code : std::int8_t {};
+template <class Element>
+inline constexpr bool kIsCode = std::is_same_v<Element, Code>;
+
+/// Terms are summed in this type.
+template <class Element>
+using SumOf = std::conditional_t<kIsCode<Element>, std::int32_t, float>;
+
+/// Returns `choose(element)`, for a value of the type that kernels read this storage as.
+template <class Choose>
+[[nodiscard]] auto for_element(Storage storage, Choose choose) {
+  if (compute::is_compressed(storage)) {
+    return choose(Code{});
+  }
+  return storage == Storage::kF16 ? choose(Half{}) : choose(float{});
+}
 
 struct BlockView {
   const std::byte* vectors;
@@ -32,6 +51,12 @@ struct TableView {
   std::uint32_t alignment;  ///< The widest load that suits every row's start and end.
   Metric metric;
   Storage storage;
+  compute::CodeView code;
+
+  /// Of a row as a matrix kernel takes it: codes are expanded.
+  [[nodiscard]] NEARFIELD_PORTABLE std::uint32_t operand_bytes() const {
+    return compute::is_compressed(storage) ? code.width : row_bytes;
+  }
 
   [[nodiscard]] NEARFIELD_PORTABLE BlockView block_of_row(std::uint32_t row) const {
     return last_block_where([&](const BlockView& block) { return block.first_row <= row; });

@@ -82,6 +82,9 @@ class VulkanDevice final : public compute::Device {
   [[nodiscard]] std::size_t largest_allocation() const noexcept override {
     return std::min(slot_.adapter().largest_allocation, tuning_.largest_allocation);
   }
+  [[nodiscard]] bool can_hold(Storage storage) const noexcept override {
+    return storage != Storage::kPq && storage != Storage::kBit;
+  }
   [[nodiscard]] bool is_software() const noexcept override { return slot_.adapter().is_software(); }
   [[nodiscard]] bool has_unified_memory() const noexcept override {
     return slot_.adapter().has_unified_memory() && tuning_.uses_unified_memory;

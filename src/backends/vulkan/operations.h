@@ -13,6 +13,7 @@ inline constexpr std::uint32_t kLargestBeam = 2048;
 inline constexpr std::uint32_t kWidestWalk = 1024;
 
 void record(Commands& commands, compute::Workspace& workspace, const compute::EncodeArgs& args);
+void record(Commands& commands, compute::Workspace& workspace, const compute::QuantizeArgs& args);
 void record(Commands& commands, compute::Workspace& workspace, const compute::DecodeArgs& args);
 void record(Commands& commands, compute::Workspace& workspace, const compute::MaskArgs& args);
 void record(Commands& commands, compute::Workspace& workspace, const compute::ListArgs& args);

@@ -26,6 +26,7 @@ class VulkanQueue final : public compute::Queue {
 
   using Context = compute::Context;
   void encode(const compute::EncodeArgs& args, Context context) override { run(args, context); }
+  void quantize(const compute::QuantizeArgs& args, Context context) override { run(args, context); }
   void decode(const compute::DecodeArgs& args, Context context) override { run(args, context); }
   void scan(const compute::ScanArgs& args, Context context) override { run(args, context); }
   void score(const compute::ScoreArgs& args, Context context) override { run(args, context); }

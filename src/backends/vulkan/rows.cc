@@ -10,7 +10,8 @@ namespace {
 
 Specialization reading(const compute::Matrix& source, Storage storage = Storage::kF32) {
   return {.half_rows = static_cast<uint>(storage == Storage::kF16),
-          .source_type = static_cast<uint>(source.dtype)};
+          .source_type = static_cast<uint>(source.dtype),
+          .codes = static_cast<uint>(compute::is_compressed(storage))};
 }
 
 ElementsView rows_of(const compute::Matrix& matrix, std::size_t first, std::size_t count) {
@@ -38,7 +39,8 @@ void record(Commands& commands, compute::Workspace& workspace, const compute::En
                         .first_fault = address_of(found),
                         .stride = static_cast<uint>(args.stride),
                         .normalize = static_cast<uint>(args.encoding.normalize),
-                        .reject_zero = static_cast<uint>(args.encoding.reject_zero)});
+                        .reject_zero = static_cast<uint>(args.encoding.reject_zero),
+                        .is_for_codes = static_cast<uint>(args.encoding.is_for_codes)});
     commands.run(
         shaders::note_fault, {}, found ? 1 : 0,
         FaultArguments{address_of(found), address_of(args.first_fault), args.first_row + first});
@@ -46,8 +48,26 @@ void record(Commands& commands, compute::Workspace& workspace, const compute::En
 }
 
 void record(Commands& commands, compute::Workspace& /*workspace*/,
+            const compute::QuantizeArgs& args) {
+  const compute::RowFormat& format = args.table->format();
+  const std::size_t bytes =
+      args.makes_targets ? format.target_stride() * sizeof(float) : format.padded_bytes();
+  commands.run_threads(
+      shaders::quantize, {}, std::size_t{args.count} * commands.team(),
+      QuantizeArguments{.table = view_of(*args.table),
+                        .vectors = address_of(args.vectors),
+                        .codes = address_of(args.codes),
+                        .norms = address_of(args.norms),
+                        .count = args.count,
+                        .vector_bytes = compute::query_stride(format.dim) * uint{sizeof(float)},
+                        .code_bytes = static_cast<uint>(bytes),
+                        .makes_targets = static_cast<uint>(args.makes_targets)});
+}
+
+void record(Commands& commands, compute::Workspace& /*workspace*/,
             const compute::DecodeArgs& args) {
-  commands.run_threads(shaders::decode, reading(args.rows, args.table->format().storage),
+  commands.run_threads(args.table->format().is_coded() ? shaders::decode_codes : shaders::decode,
+                       reading(args.rows, args.table->format().storage),
                        args.rows.rows * args.rows.cols * commands.team(),
                        DecodeArguments{.table = view_of(*args.table),
                                        .rows = view_of(args.rows),

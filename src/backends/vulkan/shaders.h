@@ -30,6 +30,7 @@ struct Specialization {
   std::uint32_t beam_room = 1;
   std::uint32_t visited_slots = 1;
   std::uint32_t spills = 0;
+  std::uint32_t codes = 0;  ///< Of int8.
 
   // NOLINTNEXTLINE(modernize-use-nullptr)
   friend auto operator<=>(const Specialization&, const Specialization&) = default;
@@ -38,8 +39,9 @@ struct Specialization {
 namespace shaders {
 
 // NOLINTBEGIN(readability-identifier-naming): each has the name of its file.
-extern const Shader decode, encode, link, link_back, list_keys, list_rows, mask, merge, note_fault,
-    probe, publish, read, scan, score, select, sort, splice, spread, walk;
+extern const Shader decode, decode_codes, encode, link, link_back, list_keys, list_rows, mask,
+    merge, note_fault, probe, publish, quantize, read, scan, score, select, sort, splice, spread,
+    walk;
 // NOLINTEND(readability-identifier-naming)
 
 }  // namespace shaders

@@ -1,6 +1,7 @@
 #include "backends/vulkan/views.h"
 
 #include <cstring>
+#include <span>
 #include <utility>
 
 #include "base/errors.h"
@@ -21,7 +22,8 @@ static_assert(is(DType::kF16, kF16) && is(DType::kBF16, kBF16) && is(DType::kF32
               is(DType::kF64, kF64) && is(DType::kI8, kI8) && is(DType::kI64, kI64) &&
               is(DType::kU8, kU8) && is(DType::kU64, kU64) && is(DType::kBool, kBool));
 static_assert(is(compute::Fault::kNotFinite, kNotFinite) && is(compute::Fault::kZero, kZero) &&
-              is(compute::Fault::kTooLarge, kTooLarge));
+              is(compute::Fault::kTooLarge, kTooLarge) &&
+              is(compute::Fault::kTooLargeToCompress, kTooLargeToCompress));
 static_assert(is(compute::MaskArgs::Source::kRows, kRowNumbers) &&
               is(compute::MaskArgs::Source::kFlags, kFlags) &&
               is(compute::MaskArgs::Source::kBits, kBits));
@@ -51,8 +53,17 @@ Table::Table(compute::RowFormat format, std::vector<compute::Block> blocks,
     directory_ = allocator.allocate(size, compute::Purpose::kRows);
     queue.copy(directory_, compute::Buffer::borrow(views.data(), size, true));
   }
+  if (format.is_coded()) {
+    const std::span words(format.codebook->words);
+    centre_ = allocator.allocate(words.size_bytes(), compute::Purpose::kRows);
+    queue.copy(centre_, compute::Buffer::borrow(words.data(), words.size_bytes(), true));
+  }
+  const compute::CodeView code = format.code_view();
   view_ = {.first = views.empty() ? BlockView{} : views.front(),
            .blocks = address_of(directory_),
+           .centre = address_of(centre_),
+           .centre_squares = bits_as<uint>(code.centre_squares),
+           .width = code.width,
            .block_count = static_cast<uint>(views.size()),
            .rows = rows(),
            .dim = format.dim,
@@ -84,7 +95,7 @@ FilterView filter_of(const compute::ScanArgs& args) {
 QueriesView bring_queries(Commands& commands, compute::Workspace& workspace,
                           const compute::ScanArgs& args) {
   const compute::Queries& queries = args.queries;
-  const uint stride = compute::query_stride(args.table->format().dim) * sizeof(float);
+  const uint stride = args.table->format().target_stride() * sizeof(float);
   compute::Buffer vectors = queries.vectors;
   if (vectors.host() != nullptr && !commands.has_unified_memory()) {
     vectors = commands.scratch<std::byte>(workspace, std::size_t{queries.count} * stride);
@@ -117,7 +128,8 @@ FilterView part_of(FilterView filter, std::size_t first) {
 Specialization for_scoring(const compute::RowFormat& format, bool among_rows) {
   const Metric metric = among_rows ? compute::link_metric(format.metric) : format.metric;
   return {.half_rows = static_cast<uint>(format.storage == Storage::kF16),
-          .is_distance = static_cast<uint>(metric == Metric::kEuclidean)};
+          .is_distance = static_cast<uint>(metric == Metric::kEuclidean),
+          .codes = static_cast<uint>(format.is_coded())};
 }
 
 std::size_t usual_turns(const Commands& commands, const compute::RowFormat& format) {

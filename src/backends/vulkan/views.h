@@ -16,11 +16,14 @@ class Table final : public compute::RowTable {
         compute::Allocator& allocator, compute::Queue& queue);
 
   [[nodiscard]] const TableView& view() const noexcept { return view_; }
-  [[nodiscard]] std::size_t overhead() const noexcept override { return directory_.allocated(); }
+  [[nodiscard]] std::size_t overhead() const noexcept override {
+    return directory_.allocated() + centre_.allocated();
+  }
 
  private:
   TableView view_{};
   compute::Buffer directory_;
+  compute::Buffer centre_;
 };
 
 /// Tables that a device's operations get are all its own.

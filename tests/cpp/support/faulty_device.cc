@@ -29,6 +29,9 @@ class FaultyQueue final : public compute::Queue {
   void copy(const Buffer& to, const Buffer& from) override { next().copy(to, from); }
   void fill(const Buffer& buffer, std::uint8_t byte) override { next().fill(buffer, byte); }
   void encode(const compute::EncodeArgs& args, Context lent) override { next().encode(args, lent); }
+  void quantize(const compute::QuantizeArgs& args, Context lent) override {
+    next().quantize(args, lent);
+  }
   void decode(const compute::DecodeArgs& args, Context lent) override { next().decode(args, lent); }
   void scan(const compute::ScanArgs& args, Context lent) override { next().scan(args, lent); }
   void score(const compute::ScoreArgs& args, Context lent) override { next().score(args, lent); }

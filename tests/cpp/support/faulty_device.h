@@ -37,6 +37,9 @@ class FaultyDevice final : public compute::Device {
     return inner_.has_unified_memory();
   }
   [[nodiscard]] std::unique_ptr<compute::Queue> make_queue() override;
+  [[nodiscard]] bool can_hold(Storage storage) const noexcept override {
+    return inner_.can_hold(storage);
+  }
   [[nodiscard]] std::shared_ptr<const compute::RowTable> make_table(
       compute::RowFormat format, std::vector<compute::Block> blocks,
       compute::Queue& queue) override;

@@ -99,7 +99,7 @@ class Linker {
   template <class Body>
   void in_parallel(Split split, const Body& body) {
     const Tasks tasks(split, Split{});
-    const std::size_t floats = compute::query_stride(args_.table->format().dim);
+    const std::size_t floats = args_.table->format().target_stride();
     const compute::Workspace::Scope scope(context_.workspace);
     const Buffer targets = context_.workspace.take<float>(tasks.workers() * floats);
     tasks.run(context_.cancellation, [&](Range piece, Range /*items*/, std::size_t worker) {

@@ -15,7 +15,7 @@ namespace nearfield::cpu {
 /// by compute::closeness. For one thread.
 class Ranker {
  public:
-  /// `scratch` has room for one row as float32.
+  /// `scratch` has room for one target.
   Ranker(const compute::RowTable& table, float* scratch);
 
   void aim_at_query(const float* query) noexcept;
@@ -25,10 +25,11 @@ class Ranker {
   [[nodiscard]] std::span<compute::Key> rank(std::span<const std::uint32_t> rows) noexcept;
 
  private:
+  void rank_codes(std::span<const std::uint32_t> rows) noexcept;
+
   const CpuTable& table_;
   const Kernels& kernels_ = best_kernels();
   float* scratch_;
-  compute::RowFormat format_;  ///< With the metric of the current target.
   const float* target_ = nullptr;
   const float* target_norm_ = nullptr;  ///< Null for a query.
   RowBatch batch_;

@@ -13,7 +13,7 @@ struct Walker::Layout {
     const std::size_t width = std::max(limits.ef, compute::kGuideWidth);
     // The last step may overdraw the budget by a list.
     const std::size_t scored = std::size_t{limits.budget} + compute::kMostDegree;
-    target = add(table.format().dim * sizeof(float));
+    target = add(table.format().target_stride() * sizeof(float));
     keys = add(width * sizeof(Key));
     waiting = add(width * sizeof(bool));
     visited = add(Visited::words_for(graph.shape.rows) * sizeof(std::uint32_t));

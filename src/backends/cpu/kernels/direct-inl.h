@@ -19,6 +19,7 @@
 #include <cstddef>
 
 #include "backends/cpu/kernels.h"
+#include "backends/cpu/kernels/codes-inl.h"
 #include "backends/cpu/kernels/vectors-inl.h"
 #include "compute/scoring.h"
 
@@ -214,7 +215,9 @@ void score_as(const compute::RowFormat& format, const float* query, const RowBat
 
 inline void score(const compute::RowFormat& format, const float* query, const RowBatch& rows,
                   float* merits) {
-  if (format.storage == Storage::kF16) {
+  if (format.is_coded()) {
+    score_codes(format, query, rows, merits);
+  } else if (format.storage == Storage::kF16) {
     score_as<Half>(format, query, rows, merits);
   } else {
     score_as<float>(format, query, rows, merits);

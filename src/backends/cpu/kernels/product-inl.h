@@ -20,6 +20,7 @@
 #include <cstddef>
 
 #include "backends/cpu/kernels.h"
+#include "backends/cpu/kernels/codes-inl.h"
 #include "backends/cpu/kernels/vectors-inl.h"
 #include "compute/ranking.h"
 
@@ -70,8 +71,31 @@ void pack_as(std::size_t dim, const RowBatch& rows, float* tile) {
   }
 }
 
+inline void pack_codes(const compute::CodeView& code, const RowBatch& rows, float* tile) {
+  const std::size_t groups = ceil_div(rows.size, kGroupRows);
+  alignas(kCacheLine) std::array<std::uint32_t, kExpandedWords> expanded;
+  const hn::Rebind<std::int32_t, Floats> integers;
+  const hn::Rebind<std::int8_t, Floats> bytes;
+  for (std::size_t place = 0; place < groups * kGroupRows; ++place) {
+    const std::size_t first = place / kGroupRows;
+    const std::size_t row = place % kGroupRows;
+    const std::byte* vector = rows.vectors[std::min(first + row * groups, rows.size - 1)];
+    float* out = tile + first * kGroupRows * code.width + row * kLanes;
+    for (std::uint32_t word = 0; word < code.words(); word += kExpandedWords) {
+      const std::uint32_t count = std::min(kExpandedWords, code.words() - word);
+      const std::int8_t* values = expand(code, vector, word, count, expanded.data());
+      for (std::size_t i = 0; i < 4 * std::size_t{count}; i += kLanes, out += kGroupRows * kLanes) {
+        hn::Store(hn::ConvertTo(Floats(), hn::PromoteTo(integers, hn::LoadU(bytes, values + i))),
+                  Floats(), out);
+      }
+    }
+  }
+}
+
 inline void pack(const compute::RowFormat& format, const RowBatch& rows, float* tile) {
-  if (format.storage == Storage::kF16) {
+  if (format.is_coded()) {
+    pack_codes(format.code_view(format.codebook->words.data()), rows, tile);
+  } else if (format.storage == Storage::kF16) {
     pack_as<Half>(format.dim, rows, tile);
   } else {
     pack_as<float>(format.dim, rows, tile);

@@ -210,11 +210,11 @@ void link_rows(Launcher& launcher, compute::Workspace& workspace, const compute:
     link.back_edges = edges;
     launcher.run(launch, items, link);
   };
-  const bool is_half = args.table->format().storage == Storage::kF16;
-  const void* forward = is_half ? entry_point<link_forward_kernel<Half>>()
-                                : entry_point<link_forward_kernel<float>>();
-  const void* back =
-      is_half ? entry_point<link_back_kernel<Half>>() : entry_point<link_back_kernel<float>>();
+  const Storage storage = args.table->format().storage;
+  const void* forward = for_element(
+      storage, [](auto element) { return entry_point<link_forward_kernel<decltype(element)>>(); });
+  const void* back = for_element(
+      storage, [](auto element) { return entry_point<link_back_kernel<decltype(element)>>(); });
   // A sort that keeps every key takes them all in one slab.
   const std::size_t edges = link.edge_count();
   sort_keys(

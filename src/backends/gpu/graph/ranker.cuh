@@ -74,11 +74,19 @@ class Ranker {
   }
 
   NEARFIELD_DEVICE void aim_at_row(std::uint32_t row) {
-    const StoredRow stored = locate(view_.scan.table, row);
-    const auto* vector = reinterpret_cast<const Element*>(stored.vector);
-    norm_ = *stored.norm;
-    const float divisor = view_.metric == Metric::kCosine ? norm_ : 1.0F;
-    stage([&](std::size_t col) { return to_float(vector[col]) / divisor; });
+    const StoredRow stored = locate<Element>(view_.scan.table, row);
+    if constexpr (kIsCode<Element>) {
+      const compute::Factors factors = stored.factors();
+      stage([&](std::size_t word) {
+        return bits_as<float>(view_.scan.table.code.target_word(stored.vector, factors,
+                                                                static_cast<std::uint32_t>(word)));
+      });
+    } else {
+      const auto* vector = reinterpret_cast<const Element*>(stored.vector);
+      norm_ = *stored.norm;
+      const float divisor = view_.metric == Metric::kCosine ? norm_ : 1.0F;
+      stage([&](std::size_t col) { return to_float(vector[col]) / divisor; });
+    }
     is_link_ = true;
   }
 
@@ -99,12 +107,39 @@ class Ranker {
     }
     // An absent row is replaced by one that is read anyway, which keeps branches out of the loop.
     const std::uint32_t stand_in = shuffle(row, first_lane(present));
+    const StoredRow stored =
+        locate<Element>(view_.scan.table, row != compute::kNoRow ? row : stand_in);
+    if constexpr (kIsCode<Element>) {
+      return rank_code(row, stored, 64 - leading_zeros(present));
+    } else {
+      return rank_floats(row, stored, 64 - leading_zeros(present));
+    }
+  }
+
+ private:
+  using Sum = SumOf<Element>;
+
+  [[nodiscard]] NEARFIELD_DEVICE compute::Key rank_code(std::uint32_t row, const StoredRow& stored,
+                                                        unsigned count) const {
     const TableView& table = view_.scan.table;
-    const StoredRow stored = locate(table, row != compute::kNoRow ? row : stand_in);
+    const compute::Factors factors = stored.factors();
+    const std::int32_t product = table.storage == Storage::kInt8
+                                     ? sum_terms<true, false>(stored.vector, count)
+                                     : multiply_short_code(table, stored.vector, target_);
+    const compute::TargetTerms terms = terms_of(target_);
+    const float merit = is_link_ ? compute::code_closeness(table.code, product, terms, factors)
+                                 : compute::code_merit(table.metric, product, factors, terms);
+    return row != compute::kNoRow ? compute::make_key(merit, row) : compute::kNoKey;
+  }
+
+  [[nodiscard]] NEARFIELD_DEVICE compute::Key rank_floats(std::uint32_t row,
+                                                          const StoredRow& stored,
+                                                          unsigned count) const {
+    const TableView& table = view_.scan.table;
     const bool needs_norm =
         view_.metric == Metric::kCosine || (is_link_ && view_.metric == Metric::kDot);
     const float norm = needs_norm ? *stored.norm : 1.0F;
-    const float sum = sum_terms(stored.vector, 64 - leading_zeros(present));
+    const float sum = sum_terms(stored.vector, count);
     if (row == compute::kNoRow) {
       return compute::kNoKey;
     }
@@ -117,7 +152,6 @@ class Ranker {
         is_link_ ? compute::closeness(view_.metric, merit, norm_, norm) : merit, row);
   }
 
- private:
   [[nodiscard]] NEARFIELD_DEVICE float sum_terms(const std::byte* vector, unsigned count) const {
     const bool differences = view_.scan.table.metric == Metric::kEuclidean;
     if (view_.scan.load_width == kPieceBytes) {
@@ -131,7 +165,7 @@ class Ranker {
   /// The sum that score_rows has for this lane's row, to the bit, if it is one of the first `count`
   /// lanes. A walk waits for each instruction, so here all choices are made outside the loop.
   template <bool kWide, bool kDifferences>
-  [[nodiscard]] NEARFIELD_DEVICE float sum_terms(const std::byte* vector, unsigned count) const {
+  [[nodiscard]] NEARFIELD_DEVICE Sum sum_terms(const std::byte* vector, unsigned count) const {
     const unsigned team_lanes = view_.scan.lanes_per_row;
     const unsigned shift = view_.pass_bits;
     const unsigned rows_per_pass = kWarpSize >> shift;
@@ -139,7 +173,7 @@ class Ranker {
     const unsigned scorer =
         ((lane_index() & (rows_per_pass - kRowsAtOnce)) << shift) + lane_index() % kRowsAtOnce;
     const float* const targets[] = {target_};
-    float own = 0;
+    Sum own = 0;
     NEARFIELD_NO_UNROLL
     for (unsigned first = 0; first < count; first += rows_per_pass) {
       TeamRows rows;
@@ -148,13 +182,13 @@ class Ranker {
         rows.vectors[row] = reinterpret_cast<const std::byte*>(
             shuffle(reinterpret_cast<std::uint64_t>(vector), first + team_first + row));
       }
-      float sums[1][kRowsAtOnce] = {};
+      Sum sums[1][kRowsAtOnce] = {};
       add_rows<Element, kWide, kDifferences, 1>(view_.scan, rows, targets, sums);
-      float total = total_in_team(sums[0], 8);
+      Sum total = total_in_team(sums[0], 8);
       NEARFIELD_UNROLL
       for (unsigned distance = 8; distance < 32; distance *= 2) {
-        const float other = shuffle_xor(total, distance);
-        total += distance < team_lanes ? other : 0.0F;
+        const Sum other = shuffle_xor(total, distance);
+        total += distance < team_lanes ? other : Sum{0};
       }
       total = shuffle(total, scorer);
       own = lane_index() >= first ? total : own;
@@ -164,7 +198,8 @@ class Ranker {
 
   template <class Read>
   NEARFIELD_DEVICE void stage(Read read) {
-    const std::uint32_t dim = view_.scan.table.dim;
+    const std::uint32_t dim =
+        kIsCode<Element> ? view_.scan.table.code.target_words() : view_.scan.table.dim;
     const std::uint32_t stride = view_.scan.queries.stride;
     constexpr std::uint32_t kSlab = kColumnsAtOnce * kWarpSize;
     sync_block();

@@ -89,10 +89,10 @@ Entries entries() {
 }
 
 Entries entries_for(const WalkPlan& plan) {
-  if (plan.ranker.scan.table.storage == Storage::kF16) {
-    return plan.warp_bits > 0 ? entries<Half, true>() : entries<Half, false>();
-  }
-  return plan.warp_bits > 0 ? entries<float, true>() : entries<float, false>();
+  return for_element(plan.ranker.scan.table.storage, [&](auto element) {
+    using Element = decltype(element);
+    return plan.warp_bits > 0 ? entries<Element, true>() : entries<Element, false>();
+  });
 }
 
 /// Walks differ in length, so each is a block of its own if it can be, to start when another ends.

@@ -23,18 +23,18 @@ struct alignas(1024) Stage {
   std::byte queries[kTileQueries * kStepBytes];
 };
 
+template <class Element>
 struct Shared {
   Stage stages[kStages];
-  alignas(16) float row_terms[kConsumers][2][kTileRows];
+  RowTerms<Element, kTileRows> row_terms[kConsumers][2];
   Barrier full[kStages];
   Barrier empty[kStages];
 };
 
 /// Each consumer warp's sink has its memory after the rest.
-template <class Sink>
+template <class Element, class Sink>
 constexpr std::size_t kSharedBytes =
-    sizeof(Shared) + kConsumerWarps * sizeof(typename Sink::Memory);
-static_assert(kSharedBytes<Outbox> <= 227 << 10 && kSharedBytes<BundleQueue> <= 227 << 10);
+    sizeof(Shared<Element>) + kConsumerWarps * sizeof(typename Sink::Memory);
 
 struct Args {
   RowMaps rows;
@@ -57,7 +57,8 @@ NEARFIELD_DEVICE unsigned step_count(const FilterArgs& filter) {
   return ceil_div(filter.scan.table.row_bytes, kStepBytes);
 }
 
-NEARFIELD_DEVICE void produce(const Args& args, Shared& shared) {
+template <class Element>
+NEARFIELD_DEVICE void produce(const Args& args, Shared<Element>& shared) {
   const bool one_block = args.filter.scan.table.block_count == 1;
   const unsigned steps = step_count(args.filter);
   Cursor cursor;
@@ -75,7 +76,8 @@ NEARFIELD_DEVICE void produce(const Args& args, Shared& shared) {
   }
 }
 
-NEARFIELD_DEVICE void release(Shared& shared, unsigned stage) {
+template <class Element>
+NEARFIELD_DEVICE void release(Shared<Element>& shared, unsigned stage) {
   if (lane_index() == 0) {
     shared.empty[stage].arrive();
   }
@@ -83,8 +85,8 @@ NEARFIELD_DEVICE void release(Shared& shared, unsigned stage) {
 
 /// Starts the multiplications of the next stage, once it is full.
 template <class Element>
-NEARFIELD_DEVICE void multiply_stage(Shared& shared, Cursor cursor, unsigned consumer,
-                                     bool accumulate, Products& products) {
+NEARFIELD_DEVICE void multiply_stage(Shared<Element>& shared, Cursor cursor, unsigned consumer,
+                                     bool accumulate, Products<Element>& products) {
   const Stage& stage = shared.stages[cursor.stage];
   const auto queries = describe_operand(stage.queries + consumer * kConsumerQueries * kStepBytes);
   const auto rows = describe_operand(stage.rows);
@@ -92,7 +94,7 @@ NEARFIELD_DEVICE void multiply_stage(Shared& shared, Cursor cursor, unsigned con
   open_multiplies();
   NEARFIELD_UNROLL
   for (unsigned piece = 0; piece < kStepBytes / sizeof(Piece); piece += 2) {
-    products.multiply<Element>(queries + piece, rows + piece, accumulate || piece > 0);
+    products.multiply(queries + piece, rows + piece, accumulate || piece > 0);
   }
   commit_multiplies();
 }
@@ -104,36 +106,39 @@ struct Facts {
   RowFacts lower;
 };
 
+template <class Element>
 NEARFIELD_DEVICE Facts load_facts(const FilterArgs& filter, unsigned item, std::uint32_t width) {
   const unsigned thread = thread_index() % kWarpgroupSize;
   const Tile tile = tile_of(filter, lesser(item, filter.items() - 1));
   return {query_pair(filter, tile.first_query + warp_index() * width, width),
-          row_facts(filter, tile, thread), row_facts(filter, tile, thread + kWarpgroupSize)};
+          row_facts<Element>(filter, tile, thread),
+          row_facts<Element>(filter, tile, thread + kWarpgroupSize)};
 }
 
 template <class Element, bool kScalesByRow, class Sink>
-NEARFIELD_DEVICE void consume(const FilterArgs& filter, Shared& shared, unsigned consumer) {
+NEARFIELD_DEVICE void consume(const FilterArgs& filter, Shared<Element>& shared,
+                              unsigned consumer) {
   const unsigned thread = thread_index() % kWarpgroupSize;
   const unsigned steps = step_count(filter);
-  Sink sink(filter, shared_at<typename Sink::Memory>(sizeof(Shared))[warp_index()]);
-  Products products{};
+  Sink sink(filter, shared_at<typename Sink::Memory>(sizeof(Shared<Element>))[warp_index()]);
+  Products<Element> products{};
   Cursor cursor;
   unsigned turn = 0;
   const std::uint32_t width =
-      std::is_same_v<Sink, Outbox> ? queries_per_warp(filter) : kSiftedQueries;
-  Facts next = load_facts(filter, block_index(), width);
+      std::is_same_v<Sink, Outbox<Element>> ? queries_per_warp(filter) : kSiftedQueries;
+  Facts next = load_facts<Element>(filter, block_index(), width);
   for (unsigned item = block_index(); item < filter.items(); item += grid_size(), turn ^= 1) {
     products.pin();
     multiply_stage<Element>(shared, cursor, consumer, false, products);
 
     // Two buffers in turn: a warp may write the next tile's terms while another reads these.
-    float* row_terms = shared.row_terms[consumer][turn];
-    row_terms[term_slot(thread)] = row_term(filter, next.upper);
-    row_terms[term_slot(thread + kWarpgroupSize)] = row_term(filter, next.lower);
+    auto& row_terms = shared.row_terms[consumer][turn];
+    row_terms.set(filter, thread, next.upper);
+    row_terms.set(filter, thread + kWarpgroupSize, next.lower);
     const QueryPair queries = next.queries;
     const std::uint32_t first_row = next.upper.row - thread;
     // A whole item ahead, as short rows are multiplied sooner than a load returns.
-    next = load_facts(filter, item + grid_size(), width);
+    next = load_facts<Element>(filter, item + grid_size(), width);
 
     for (unsigned step = 1; step < steps; ++step) {
       const unsigned previous = cursor.stage;
@@ -148,7 +153,7 @@ NEARFIELD_DEVICE void consume(const FilterArgs& filter, Shared& shared, unsigned
     release(shared, cursor.stage);
     cursor.advance();
 
-    sift<kScalesByRow>(products.values, row_terms, queries, first_row, sink);
+    sift<kScalesByRow>(products.values, row_terms, 0, queries, first_row, sink);
   }
   sink.flush();
 }
@@ -156,7 +161,8 @@ NEARFIELD_DEVICE void consume(const FilterArgs& filter, Shared& shared, unsigned
 template <class Element, bool kScalesByRow, class Sink>
 NEARFIELD_KERNEL(kThreads, 1)
 void filter_kernel(const NEARFIELD_ARGUMENTS Args args) {
-  Shared& shared = *shared_at<Shared>(0);
+  static_assert(kSharedBytes<Element, Sink> <= 227 << 10);
+  auto& shared = *shared_at<Shared<Element>>(0);
   // The smallest batches leave the second warpgroup with nothing to do.
   const unsigned consumers =
       args.filter.scan.queries.count > kConsumerWarps / kConsumers ? kConsumers : 1;
@@ -189,19 +195,23 @@ void filter_kernel(const NEARFIELD_ARGUMENTS Args args) {
   }
 }
 
-template <class Sink>
-Launch launch_with(const FilterArgs& args) {
-  const void* entry = for_filter(args, [](auto element, auto scales_by_row) {
-    return entry_point<filter_kernel<decltype(element), decltype(scales_by_row)::value, Sink>>();
-  });
-  return {"filter_hopper", entry, kThreads, kSharedBytes<Sink>, true};
+template <class Element, bool kScalesByRow, class Sink>
+Launch launch_with() {
+  return {"filter_hopper", entry_point<filter_kernel<Element, kScalesByRow, Sink>>(), kThreads,
+          kSharedBytes<Element, Sink>, true};
 }
 
 }  // namespace
 
 void filter(Launcher& launcher, const FilterArgs& args, const RowMaps& row_maps) {
-  launcher.run(args.query_tiles() == 1 ? launch_with<Outbox>(args) : launch_with<BundleQueue>(args),
-               args.items(), Args{.rows = row_maps, .queries = map_operands(args), .filter = args});
+  const Launch launch = for_filter(args, [&](auto element, auto scales_by_row) {
+    using Element = decltype(element);
+    constexpr bool kScalesByRow = decltype(scales_by_row)::value;
+    return args.query_tiles() == 1 ? launch_with<Element, kScalesByRow, Outbox<Element>>()
+                                   : launch_with<Element, kScalesByRow, BundleQueue>();
+  });
+  launcher.run(launch, args.items(),
+               Args{.rows = row_maps, .queries = map_operands(args), .filter = args});
 }
 
 }  // namespace nearfield::gpu::hopper

@@ -97,45 +97,51 @@ NEARFIELD_DEVICE std::uint64_t describe_operand(const void* rows) {
 
 /// A warpgroup's 64 x 256 products. Thread t holds, of row t / 32 * 16 + t % 32 / 4 and of the row
 /// eight below, the two columns from 8i + t % 4 * 2 in `values[i]`.
+template <class Element>
 struct Products {
-  float values[32][4];
+  SumOf<Element> values[32][4];
 
   /// Starts to multiply 32 bytes of each row, adding to the values if `accumulate`.
-  template <class Element>
   NEARFIELD_DEVICE void multiply(std::uint64_t left, std::uint64_t right, bool accumulate) {
     // clang-format off
-#define NEARFIELD_FOUR(i) \
-  "+f"(values[i][0]), "+f"(values[i][1]), "+f"(values[i][2]), "+f"(values[i][3])
-#define NEARFIELD_32(i) \
-  NEARFIELD_FOUR(i), NEARFIELD_FOUR((i) + 1), NEARFIELD_FOUR((i) + 2), NEARFIELD_FOUR((i) + 3), \
-  NEARFIELD_FOUR((i) + 4), NEARFIELD_FOUR((i) + 5), NEARFIELD_FOUR((i) + 6), NEARFIELD_FOUR((i) + 7)
+#define NEARFIELD_FOUR(c, i) c(values[i][0]), c(values[i][1]), c(values[i][2]), c(values[i][3])
+#define NEARFIELD_32(c, i) \
+  NEARFIELD_FOUR(c, i), NEARFIELD_FOUR(c, (i) + 1), NEARFIELD_FOUR(c, (i) + 2), NEARFIELD_FOUR(c, (i) + 3), \
+  NEARFIELD_FOUR(c, (i) + 4), NEARFIELD_FOUR(c, (i) + 5), NEARFIELD_FOUR(c, (i) + 6), NEARFIELD_FOUR(c, (i) + 7)
+#define NEARFIELD_ALL(c) NEARFIELD_32(c, 0), NEARFIELD_32(c, 8), NEARFIELD_32(c, 16), NEARFIELD_32(c, 24)
 #define NEARFIELD_TEN(t) \
   "%" #t "0, %" #t "1, %" #t "2, %" #t "3, %" #t "4, %" #t "5, %" #t "6, %" #t "7, %" #t "8, %" #t "9, "
-#define NEARFIELD_WGMMA(shape_and_types, transposes) \
+#define NEARFIELD_WGMMA(shape_and_types, options, constraint) \
   asm volatile( \
       "{\n.reg .pred add;\nsetp.ne.b32 add, %130, 0;\n" \
       "wgmma.mma_async.sync.aligned." shape_and_types " {%0, %1, %2, %3, %4, %5, %6, %7, %8, %9, " \
       NEARFIELD_TEN(1) NEARFIELD_TEN(2) NEARFIELD_TEN(3) NEARFIELD_TEN(4) NEARFIELD_TEN(5) \
       NEARFIELD_TEN(6) NEARFIELD_TEN(7) NEARFIELD_TEN(8) NEARFIELD_TEN(9) NEARFIELD_TEN(10) \
       NEARFIELD_TEN(11) "%120, %121, %122, %123, %124, %125, %126, %127}, " \
-      "%128, %129, add, 1, 1" transposes ";\n}" \
-      : NEARFIELD_32(0), NEARFIELD_32(8), NEARFIELD_32(16), NEARFIELD_32(24) \
+      "%128, %129, add" options ";\n}" \
+      : NEARFIELD_ALL(constraint) \
       : "l"(left), "l"(right), "r"(accumulate ? 1 : 0))
     // clang-format on
     if constexpr (std::is_same_v<Element, Half>) {  // NOLINT(bugprone-branch-clone)
-      NEARFIELD_WGMMA("m64n256k16.f32.f16.f16", ", 0, 0");
+      NEARFIELD_WGMMA("m64n256k16.f32.f16.f16", ", 1, 1, 0, 0", "+f");
+    } else if constexpr (kIsCode<Element>) {
+      NEARFIELD_WGMMA("m64n256k32.s32.s8.s8", "", "+r");
     } else {
-      NEARFIELD_WGMMA("m64n256k8.f32.tf32.tf32", "");
+      NEARFIELD_WGMMA("m64n256k8.f32.tf32.tf32", ", 1, 1", "+f");
     }
   }
 
   /// Keeps the compiler from moving uses of the values across this point.
   NEARFIELD_DEVICE void pin() {
-    asm volatile(""
-                 : NEARFIELD_32(0), NEARFIELD_32(8), NEARFIELD_32(16), NEARFIELD_32(24)::"memory");
+    if constexpr (kIsCode<Element>) {  // NOLINT(bugprone-branch-clone)
+      asm volatile("" : NEARFIELD_ALL("+r")::"memory");
+    } else {
+      asm volatile("" : NEARFIELD_ALL("+f")::"memory");
+    }
   }
 #undef NEARFIELD_WGMMA
 #undef NEARFIELD_TEN
+#undef NEARFIELD_ALL
 #undef NEARFIELD_32
 #undef NEARFIELD_FOUR
 };

@@ -12,9 +12,11 @@
 
 namespace nearfield::gpu::hopper {
 
+template <class Element>
 class Outbox {
  public:
-  static constexpr unsigned kKeys = 448;
+  /// What shared memory is left.
+  static constexpr unsigned kKeys = kIsCode<Element> ? 400 : 448;
 
   struct Memory {
     compute::Key keys[kKeys];

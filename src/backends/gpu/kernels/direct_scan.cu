@@ -193,11 +193,15 @@ void scan_directly(Launcher& launcher, compute::Workspace& workspace, const Scan
   const std::size_t query_bytes = std::size_t{group_size} * scan.queries.stride * sizeof(float);
   const bool stages_queries = query_bytes <= kMostStagedBytes;
   const bool deep = group_size == 1 && reads_deep(scan);
+  // Such as the candidates that codes have found. Small blocks run more of them at once.
+  const bool has_short_lists = scan.allow.offsets != nullptr && scan.positions <= kMostRankSorted &&
+                               scan.queries.count > launcher.capabilities().multiprocessors;
   const Launch launch{
       .name = "direct_scan",
-      .entry = scan.table.storage == Storage::kF16 ? direct_entry<Half>(group_size, deep)
-                                                   : direct_entry<float>(group_size, deep),
-      .threads = threads_for(options.block_size, deep),
+      .entry = for_element(
+          scan.table.storage,
+          [&](auto element) { return direct_entry<decltype(element)>(group_size, deep); }),
+      .threads = has_short_lists ? kMostRankSorted : threads_for(options.block_size, deep),
       .shared_memory = Rounds::kSharedBytes + group_size * Selector::bytes_for(capacity) +
                        (stages_queries ? query_bytes : 0),
       .starts_early = options.picked != nullptr};

@@ -1,6 +1,7 @@
 // The portable filter. A block works through patches of 128 queries by 128 rows, 64 bytes of each
 // at a time, copying two steps ahead of the one that it multiplies. Each *crew* of 32 lanes takes
-// 32 of the queries and 64 of the rows, on tensor cores where there are some for the type.
+// 32 of the queries and 64 of the rows, on tensor cores where there are some for the type. Short
+// codes are expanded to their values on the way.
 #include "backends/gpu/kernels/filter.h"
 #include "backends/gpu/kernels/sieve.cuh"
 
@@ -35,16 +36,18 @@ struct Stage {
   Panel rows;
 };
 
+template <class Element>
 struct Shared {
   Stage stages[kStages];
   BundleQueue::Memory queues[kThreads / kWarpSize];
-  alignas(16) float row_terms[kPatchRows];
+  RowTerms<Element, kPatchRows> row_terms;
 };
-static_assert(sizeof(Shared::queues) == kThreads * sizeof(Bundle), "at any width of a warp");
-static_assert(sizeof(Shared) <= 64 << 10, "Turing has no more");
+static_assert(sizeof(Shared<Code>::queues) == kThreads * sizeof(Bundle), "at any width of a warp");
+static_assert(sizeof(Shared<Code>) <= 64 << 10, "Turing has no more");
 
 /// For each 16 queries, in the layout that the sieve takes.
-using Products = float[kCrewQueries / 16][kCrewRows / 8][4];
+template <class Element>
+using Products = SumOf<Element>[kCrewQueries / 16][kCrewRows / 8][4];
 
 NEARFIELD_DEVICE unsigned crew_query() { return thread_index() / 64 * kCrewQueries; }
 NEARFIELD_DEVICE unsigned crew_row() { return thread_index() / 32 % 2 * kCrewRows; }
@@ -56,9 +59,11 @@ NEARFIELD_DEVICE Tile patch_of(const FilterArgs& args, unsigned patch) {
 }
 
 /// Copies the block's steps in order, running on from one patch into the next.
+template <class Element>
 class Loader {
  public:
-  NEARFIELD_DEVICE Loader(const FilterArgs& args, Shared& shared) : args_(args), shared_(shared) {}
+  NEARFIELD_DEVICE Loader(const FilterArgs& args, Shared<Element>& shared)
+      : args_(args), shared_(shared) {}
 
   NEARFIELD_DEVICE void load_next() {
     if (patch_ < args_.items() * kPatchesPerTile) {
@@ -67,7 +72,7 @@ class Loader {
       }
       copy_step(shared_.stages[stage_]);
       offset_ += kStepBytes;
-      if (offset_ >= args_.scan.table.row_bytes) {
+      if (offset_ >= args_.scan.table.operand_bytes()) {
         offset_ = 0;
         patch_ += grid_size();
       }
@@ -101,13 +106,20 @@ class Loader {
     const TableView& table = args_.scan.table;
     const unsigned piece = thread_index() % kStepPieces;
     const std::uint32_t offset = offset_ + piece * kPieceBytes;
-    const bool inside = offset < table.row_bytes;
+    const bool inside = offset < table.operand_bytes();
     NEARFIELD_UNROLL
     for (unsigned copy = 0; copy < kCopies; ++copy) {
       copy_async(&stage.queries.at(row_of(copy), piece), queries_[copy] + offset, true);
-      const std::byte* from = rows_[copy] + (inside ? offset : 0);
+      const std::byte* from = rows_[copy] + (offset < table.row_bytes ? offset : 0);
       Piece* to = &stage.rows.at(row_of(copy), piece);
-      if (table.alignment == kPieceBytes) {
+      if (kIsCode<Element> && table.storage != Storage::kInt8) {
+        Piece values{};
+        NEARFIELD_UNROLL
+        for (unsigned i = 0; i < 4; ++i) {
+          values.words[i] = inside ? table.code.expand(rows_[copy], offset / 4 + i) : 0;
+        }
+        *to = values;
+      } else if (table.alignment == kPieceBytes) {
         copy_async(to, from, inside);
       } else {
         *to = load_narrow(from, inside ? table.row_bytes - offset : 0, table.alignment);
@@ -116,7 +128,7 @@ class Loader {
   }
 
   const FilterArgs& args_;
-  Shared& shared_;
+  Shared<Element>& shared_;
   unsigned patch_ = block_index();
   std::uint32_t offset_ = 0;
   unsigned stage_ = 0;
@@ -124,31 +136,61 @@ class Loader {
   const std::byte* queries_[kCopies] = {};
 };
 
+/// A piece that is ready to be multiplied with many others.
 template <class Element>
-NEARFIELD_DEVICE void multiply_by_lanes(Stage& stage, Products& products) {
+class Unpacked {
+ public:
+  NEARFIELD_DEVICE void load(const Piece& piece) {
+    NEARFIELD_UNROLL
+    for (unsigned i = 0; i < kTerms; ++i) {
+      terms_[i] = term_of(piece, i);
+    }
+  }
+
+  NEARFIELD_DEVICE void add_product(const Unpacked& other, SumOf<Element>& sum) const {
+    NEARFIELD_UNROLL
+    for (unsigned i = 0; i < kTerms; ++i) {
+      if constexpr (kIsCode<Element>) {
+        sum = compute::add_product(terms_[i], other.terms_[i], sum);
+      } else {
+        sum += terms_[i] * other.terms_[i];
+      }
+    }
+  }
+
+ private:
+  using Term = std::conditional_t<kIsCode<Element>, std::uint32_t, float>;
+  static constexpr unsigned kTerms = kIsCode<Element> ? 4 : kPieceElements<Element>;
+
+  NEARFIELD_DEVICE static Term term_of(const Piece& piece, unsigned index) {
+    if constexpr (kIsCode<Element>) {
+      return piece.words[index];
+    } else {
+      return element_of<Element>(piece, index);
+    }
+  }
+
+  Term terms_[kTerms];
+};
+
+template <class Element>
+NEARFIELD_DEVICE void multiply_by_lanes(Stage& stage, Products<Element>& products) {
   const unsigned first_query = crew_query() + thread_index() % 32 / 4;
   const unsigned first_row = crew_row() + thread_index() % 4 * 2;
   NEARFIELD_NO_UNROLL
   for (unsigned piece = 0; piece < kStepPieces; ++piece) {
-    float queries[kCrewQueries / 8][kPieceElements<Element>];
+    Unpacked<Element> queries[kCrewQueries / 8];
     NEARFIELD_UNROLL
     for (unsigned query = 0; query < kCrewQueries / 8; ++query) {
-      const Piece loaded = stage.queries.at(first_query + 8 * query, piece);
-      NEARFIELD_UNROLL
-      for (unsigned i = 0; i < kPieceElements<Element>; ++i) {
-        queries[query][i] = element_of<Element>(loaded, i);
-      }
+      queries[query].load(stage.queries.at(first_query + 8 * query, piece));
     }
     NEARFIELD_UNROLL
     for (unsigned row = 0; row < kCrewRows / 4; ++row) {
-      const Piece loaded = stage.rows.at(first_row + row / 2 * 8 + row % 2, piece);
+      Unpacked<Element> values;
+      values.load(stage.rows.at(first_row + row / 2 * 8 + row % 2, piece));
       NEARFIELD_UNROLL
-      for (unsigned i = 0; i < kPieceElements<Element>; ++i) {
-        const float value = element_of<Element>(loaded, i);
-        NEARFIELD_UNROLL
-        for (unsigned query = 0; query < kCrewQueries / 8; ++query) {
-          products[query / 2][row / 2][query % 2 * 2 + row % 2] += value * queries[query][i];
-        }
+      for (unsigned query = 0; query < kCrewQueries / 8; ++query) {
+        values.add_product(queries[query], products[query / 2][row / 2][query % 2 * 2 + row % 2]);
       }
     }
   }
@@ -156,7 +198,7 @@ NEARFIELD_DEVICE void multiply_by_lanes(Stage& stage, Products& products) {
 
 #if defined(NEARFIELD_TENSOR_CORES)
 template <class Element>
-NEARFIELD_DEVICE void multiply(Stage& stage, Products& products) {
+NEARFIELD_DEVICE void multiply(Stage& stage, Products<Element>& products) {
   if constexpr (kHasTensorCores<Element>) {
     const unsigned lane = lane_index();
     NEARFIELD_UNROLL
@@ -184,7 +226,7 @@ NEARFIELD_DEVICE void multiply(Stage& stage, Products& products) {
 }
 #else
 template <class Element>
-NEARFIELD_DEVICE void multiply(Stage& stage, Products& products) {
+NEARFIELD_DEVICE void multiply(Stage& stage, Products<Element>& products) {
   multiply_by_lanes<Element>(stage, products);
 }
 #endif
@@ -192,10 +234,10 @@ NEARFIELD_DEVICE void multiply(Stage& stage, Products& products) {
 template <class Element, bool kScalesByRow>
 NEARFIELD_KERNEL(kThreads, 2)
 void filter_kernel(const NEARFIELD_ARGUMENTS FilterArgs args) {
-  Shared& shared = *shared_at<Shared>(0);
+  auto& shared = *shared_at<Shared<Element>>(0);
   BundleQueue queue(args, shared.queues[warp_index()]);
   await_previous_kernel();
-  Loader loader(args, shared);
+  Loader<Element> loader(args, shared);
   NEARFIELD_NO_UNROLL
   for (unsigned ahead = 0; ahead < kStages - 1; ++ahead) {
     loader.load_next();
@@ -204,12 +246,12 @@ void filter_kernel(const NEARFIELD_ARGUMENTS FilterArgs args) {
   for (unsigned patch = block_index(); patch < args.items() * kPatchesPerTile;
        patch += grid_size()) {
     const Tile tile = patch_of(args, patch);
-    const RowFacts facts = row_facts(args, tile, thread_index() % kPatchRows);
+    const RowFacts facts = row_facts<Element>(args, tile, thread_index() % kPatchRows);
     const std::uint32_t first_query = tile.first_query + crew_query();
     const bool has_queries = first_query < args.scan.queries.count;
 
-    Products products = {};
-    for (std::uint32_t offset = 0; offset < args.scan.table.row_bytes; offset += kStepBytes) {
+    Products<Element> products = {};
+    for (std::uint32_t offset = 0; offset < args.scan.table.operand_bytes(); offset += kStepBytes) {
       wait_copies<kStages - 2>();
       sync_block();
       loader.load_next();
@@ -222,13 +264,14 @@ void filter_kernel(const NEARFIELD_ARGUMENTS FilterArgs args) {
     const QueryPair upper = query_pair(args, first_query);
     const QueryPair lower = query_pair(args, first_query + 16);
     if (thread_index() < kPatchRows) {
-      shared.row_terms[term_slot(thread_index())] = row_term(args, facts);
+      shared.row_terms.set(args, thread_index(), facts);
     }
     sync_block();
     if (has_queries) {
-      const float* row_terms = shared.row_terms + crew_row();
-      sift<kScalesByRow>(products[0], row_terms, upper, tile.first_row() + crew_row(), queue);
-      sift<kScalesByRow>(products[1], row_terms, lower, tile.first_row() + crew_row(), queue);
+      sift<kScalesByRow>(products[0], shared.row_terms, crew_row(), upper,
+                         tile.first_row() + crew_row(), queue);
+      sift<kScalesByRow>(products[1], shared.row_terms, crew_row(), lower,
+                         tile.first_row() + crew_row(), queue);
     }
   }
   queue.flush();
@@ -240,7 +283,7 @@ void filter_portably(Launcher& launcher, const FilterArgs& args) {
   const void* entry = for_filter(args, [](auto element, auto scales_by_row) {
     return entry_point<filter_kernel<decltype(element), decltype(scales_by_row)::value>>();
   });
-  launcher.run({"filter", entry, kThreads, sizeof(Shared), true},
+  launcher.run({"filter", entry, kThreads, sizeof(Shared<Code>), true},
                std::size_t{args.items()} * kPatchesPerTile, args);
 }
 

@@ -21,7 +21,7 @@ inline constexpr std::uint32_t kSiftedQueries = 16;
 inline constexpr std::uint32_t kMostPartQueries = 64 * kTileQueries;
 
 /// An *operand* is a query in the rows' type, scaled to this length, at which no element that
-/// matters is subnormal as a Half.
+/// matters is subnormal as a Half. For codes it is a target's values.
 inline constexpr float kOperandScale = 0x1p14F;
 inline constexpr std::uint32_t kOperandAlignment = 128;
 
@@ -39,7 +39,7 @@ struct Phase {
 struct alignas(8) QueryTerms {
   /// Estimates below it are dropped. NaN, which nothing reaches, once the query is to be redone.
   float cut;
-  float term;  ///< Estimator::query_term.
+  float term;  ///< Estimator::query_term, or a target's scale.
 
   [[nodiscard]] NEARFIELD_PORTABLE bool is_given_up() const {
     return !(cut >= -compute::kInfinity);
@@ -80,12 +80,15 @@ struct FilterArgs {
 /// Calls `choose(element, scales_by_row)` with values whose types name the variant of a filter
 /// kernel that `args` need.
 template <class Choose>
-[[nodiscard]] const void* for_filter(const FilterArgs& args, Choose choose) {
-  const auto with = [&](auto element) {
-    return args.estimator.scales_by_row() ? choose(element, std::true_type{})
-                                          : choose(element, std::false_type{});
-  };
-  return args.scan.table.storage == Storage::kF16 ? with(Half{}) : with(float{});
+[[nodiscard]] auto for_filter(const FilterArgs& args, Choose choose) {
+  return for_element(args.scan.table.storage, [&](auto element) {
+    if constexpr (!kIsCode<decltype(element)>) {
+      if (args.estimator.scales_by_row()) {
+        return choose(element, std::true_type{});
+      }
+    }
+    return choose(element, std::false_type{});
+  });
 }
 
 /// Makes the operands and the first cuts, and empties the lists.

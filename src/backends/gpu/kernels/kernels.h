@@ -15,6 +15,10 @@ inline constexpr std::uint32_t kMostSelected = 1024;
 
 void encode_rows(Launcher& launcher, const compute::EncodeArgs& args);
 void decode_rows(Launcher& launcher, const compute::DecodeArgs& args);
+void quantize_rows(Launcher& launcher, compute::Workspace& workspace,
+                   const compute::QuantizeArgs& args);
+void decode_codes(Launcher& launcher, compute::Workspace& workspace,
+                  const compute::DecodeArgs& args);
 void change_bits(Launcher& launcher, const compute::MaskArgs& args);
 void sort_lists(Launcher& launcher, compute::Workspace& workspace, const compute::ListArgs& args);
 void select_columns(Launcher& launcher, compute::Workspace& workspace,

@@ -19,11 +19,17 @@ NEARFIELD_DEVICE float round_operand(float value) {
   return bits_as<float>((bits_as<std::uint32_t>(value) + 0x1000U) & ~0x1FFFU);
 }
 
-NEARFIELD_DEVICE void start_query(const FilterArgs& args, std::uint32_t query) {
+NEARFIELD_DEVICE void copy_values(const FilterArgs& args, std::uint32_t query) {
+  const Piece* values = values_of(args.scan.queries.vector(query));
+  auto* operand = reinterpret_cast<Piece*>(args.operands + std::size_t{query} * args.operand_bytes);
+  for (std::uint32_t piece = lane_index(); piece < args.operand_bytes / kPieceBytes;
+       piece += kWarpSize) {
+    operand[piece] = piece < args.scan.table.code.width / kPieceBytes ? values[piece] : Piece{};
+  }
+}
+
+NEARFIELD_DEVICE void round_query(const FilterArgs& args, std::uint32_t query, float scale) {
   const ScanView& scan = args.scan;
-  const float norm = scan.queries.norms[query];
-  const bool filtered = scan.queries.status(query) == 0 && args.estimator.covers_query(norm);
-  const float scale = filtered && norm > 0 ? kOperandScale / norm : 0.0F;
   const bool halves = scan.table.storage == Storage::kF16;
   std::byte* operand = args.operands + std::size_t{query} * args.operand_bytes;
   const std::uint32_t element_bytes = halves ? sizeof(Half) : sizeof(float);
@@ -40,9 +46,19 @@ NEARFIELD_DEVICE void start_query(const FilterArgs& args, std::uint32_t query) {
           reinterpret_cast<float*>(operand)[col] = round_operand(value * scale);
         }
       });
+}
+
+NEARFIELD_DEVICE void start_query(const FilterArgs& args, std::uint32_t query) {
+  const ScanView& scan = args.scan;
+  const float norm = scan.queries.norms[query];
+  const bool filtered = scan.queries.status(query) == 0 && args.estimator.covers_query(norm);
+  const bool has_codes = compute::is_compressed(scan.table.storage);
+  has_codes ? copy_values(args, query)
+            : round_query(args, query, filtered && norm > 0 ? kOperandScale / norm : 0.0F);
   if (lane_index() == 0) {
-    args.terms[query] = {filtered ? args.estimator.cut_for_merit(scan.least_merit, norm) : NAN,
-                         args.estimator.query_term(norm)};
+    args.terms[query] = {
+        filtered ? args.estimator.cut_for_merit(scan.least_merit, norm) : NAN,
+        has_codes ? terms_of(scan.queries.vector(query)).scale : args.estimator.query_term(norm)};
     args.list_sizes[query].keys = 0;
   }
 }
@@ -99,6 +115,11 @@ struct Window {
   }
 };
 
+NEARFIELD_DEVICE float length_of(const TableView& table, std::uint32_t row) {
+  return *(compute::is_compressed(table.storage) ? locate<Code>(table, row) : locate(table, row))
+              .norm;
+}
+
 /// Each candidate proves that rows below some cut are worse than itself, so the k-th highest of
 /// those cuts drops only rows that are worse than k others.
 template <unsigned kThreads>
@@ -110,7 +131,7 @@ NEARFIELD_DEVICE float raise_cut(const FilterArgs& args, const Window<kThreads>&
   float proven[kPerThread];
   window.for_places([&](unsigned i) {
     const bool needs_norm = !estimator.scales_by_row() && keys[i] != compute::kNoKey;
-    const float norm = needs_norm ? *locate(args.scan.table, compute::row_of(keys[i])).norm : 0.0F;
+    const float norm = needs_norm ? length_of(args.scan.table, compute::row_of(keys[i])) : 0.0F;
     // No key gives NaN, which is above no cut.
     proven[i] = estimator.cut_for_estimate(compute::merit_of(keys[i]), norm, query_norm);
   });

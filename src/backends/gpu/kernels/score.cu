@@ -61,9 +61,9 @@ void score_kernel(const NEARFIELD_ARGUMENTS ScoreArgs args) {
 
 template <unsigned kQueries>
 void launch_score(Launcher& launcher, const ScoreArgs& args) {
-  const void* entry = args.scan.table.storage == Storage::kF16
-                          ? entry_point<score_kernel<Half, kQueries>>()
-                          : entry_point<score_kernel<float, kQueries>>();
+  const void* entry = for_element(args.scan.table.storage, [](auto element) {
+    return entry_point<score_kernel<decltype(element), kQueries>>();
+  });
   launcher.run({"score", entry, kThreads},
                ceil_div(args.slab.lists, kQueries) * ceil_div(args.slab.positions, kThreads), args);
 }

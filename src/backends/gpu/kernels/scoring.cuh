@@ -9,6 +9,7 @@
 #include <cmath>
 #include <cstdint>
 
+#include "backends/gpu/kernels/codes.cuh"
 #include "backends/gpu/kernels/pieces.cuh"
 #include "backends/gpu/views.h"
 #include "compute/scoring.h"
@@ -20,15 +21,22 @@ inline constexpr unsigned kRowsAtOnce = 4;
 struct StoredRow {
   const std::byte* vector = nullptr;
   const float* norm = nullptr;
+
+  /// Of a code.
+  [[nodiscard]] NEARFIELD_DEVICE compute::Factors factors() const {
+    return *reinterpret_cast<const compute::Factors*>(norm);
+  }
 };
 
+template <class Element = float>
 NEARFIELD_DEVICE StoredRow locate(const TableView& table, std::uint32_t row) {
   if (row == compute::kNoRow) {
     return {};
   }
   const BlockView block = table.block_of_row(row);
   const std::uint32_t offset = row - block.first_row;
-  return {block.vectors + offset * block.stride, block.norms + offset};
+  return {block.vectors + offset * block.stride,
+          block.norms + (kIsCode<Element> ? 2 : 1) * std::size_t{offset}};
 }
 
 /// The rows that a team reads side by side.
@@ -116,14 +124,29 @@ NEARFIELD_DEVICE void add_pieces(const Piece (&rows)[kRowsAtOnce], const float* 
   }
 }
 
+/// The same for values.
+template <class Element, bool kDifferences>
+NEARFIELD_DEVICE void add_pieces(const Piece (&rows)[kRowsAtOnce], const float* values,
+                                 std::int32_t (&sums)[kRowsAtOnce]) {
+  const Piece wanted = *reinterpret_cast<const Piece*>(values);
+  NEARFIELD_UNROLL
+  for (unsigned i = 0; i < 4; ++i) {
+    NEARFIELD_UNROLL
+    for (unsigned row = 0; row < kRowsAtOnce; ++row) {
+      sums[row] = compute::add_product(rows[row].words[i], wanted.words[i], sums[row]);
+    }
+  }
+}
+
 /// Adds up each of the four sums across a team. Lane i gets the total of row i % 4: trading halves
 /// of the sums takes three shuffles, where reducing each through the same two levels takes eight.
-NEARFIELD_DEVICE float total_in_team(const float (&sums)[kRowsAtOnce], unsigned lanes) {
+template <class Sum>
+NEARFIELD_DEVICE Sum total_in_team(const Sum (&sums)[kRowsAtOnce], unsigned lanes) {
   const bool odd = (lane_index() & 1) != 0;
   const bool upper = (lane_index() & 2) != 0;
-  const float low = (odd ? sums[1] : sums[0]) + shuffle_xor(odd ? sums[0] : sums[1], 1);
-  const float high = (odd ? sums[3] : sums[2]) + shuffle_xor(odd ? sums[2] : sums[3], 1);
-  float total = (upper ? high : low) + shuffle_xor(upper ? low : high, 2);
+  const Sum low = (odd ? sums[1] : sums[0]) + shuffle_xor(odd ? sums[0] : sums[1], 1);
+  const Sum high = (odd ? sums[3] : sums[2]) + shuffle_xor(odd ? sums[2] : sums[3], 1);
+  Sum total = (upper ? high : low) + shuffle_xor(upper ? low : high, 2);
   NEARFIELD_UNROLL
   for (unsigned distance = kRowsAtOnce; distance < 32; distance *= 2) {
     if (distance < lanes) {
@@ -136,23 +159,57 @@ NEARFIELD_DEVICE float total_in_team(const float (&sums)[kRowsAtOnce], unsigned 
 template <class Element, bool kWide, bool kDifferences, unsigned kDepth, unsigned kQueries>
 NEARFIELD_DEVICE void add_rows(const ScanView& scan, const TeamRows& rows,
                                const float* const (&queries)[kQueries],
-                               float (&sums)[kQueries][kRowsAtOnce]) {
+                               SumOf<Element> (&sums)[kQueries][kRowsAtOnce]) {
   rows.read<kWide, kWide ? kDepth : 1>(
       scan, [&](std::uint32_t offset, const Piece(&pieces)[kRowsAtOnce]) {
         NEARFIELD_UNROLL
         for (unsigned query = 0; query < kQueries; ++query) {
-          add_pieces<Element, kDifferences>(pieces, queries[query] + offset / sizeof(Element),
-                                            sums[query]);
+          const std::size_t at =
+              kIsCode<Element> ? compute::kTermWords + offset / 4 : offset / sizeof(Element);
+          add_pieces<Element, kDifferences>(pieces, queries[query] + at, sums[query]);
         }
       });
 }
 
-/// The merits of this lane's row, which may be kNoRow, for each query. The whole warp calls it,
-/// with the same queries.
-template <class Element, unsigned kDepth = 1, unsigned kQueries>
-NEARFIELD_DEVICE void score_rows(const ScanView& scan, std::uint32_t row,
-                                 const float* const (&queries)[kQueries],
-                                 float (&merits)[kQueries]) {
+template <unsigned kDepth, unsigned kQueries>
+NEARFIELD_DEVICE void score_codes(const ScanView& scan, std::uint32_t row,
+                                  const float* const (&targets)[kQueries],
+                                  float (&merits)[kQueries]) {
+  const StoredRow stored = locate<Code>(scan.table, row);
+  const compute::Factors factors = stored.norm != nullptr ? stored.factors() : compute::Factors{};
+  std::int32_t products[kQueries] = {};
+  if (scan.table.storage == Storage::kInt8) {
+    for_team_rows(scan, stored.vector, [&](const TeamRows& rows, bool is_mine) {
+      std::int32_t sums[kQueries][kRowsAtOnce] = {};
+      add_rows<Code, true, false, kDepth>(scan, rows, targets, sums);
+      NEARFIELD_UNROLL
+      for (unsigned query = 0; query < kQueries; ++query) {
+        const std::int32_t total = total_in_team(sums[query], scan.lanes_per_row);
+        products[query] = is_mine ? total : products[query];
+      }
+    });
+  } else if (stored.vector != nullptr) {
+    NEARFIELD_NO_UNROLL
+    for (unsigned query = 0; query < kQueries; ++query) {
+      const std::int32_t product =
+          multiply_short_code(scan.table, stored.vector, pick(targets, query));
+      NEARFIELD_UNROLL
+      for (unsigned i = 0; i < kQueries; ++i) {
+        products[i] = i == query ? product : products[i];
+      }
+    }
+  }
+  NEARFIELD_UNROLL
+  for (unsigned query = 0; query < kQueries; ++query) {
+    merits[query] =
+        compute::code_merit(scan.table.metric, products[query], factors, terms_of(targets[query]));
+  }
+}
+
+template <class Element, unsigned kDepth, unsigned kQueries>
+NEARFIELD_DEVICE void score_floats(const ScanView& scan, std::uint32_t row,
+                                   const float* const (&queries)[kQueries],
+                                   float (&merits)[kQueries]) {
   const Metric metric = scan.table.metric;
   const StoredRow stored = locate(scan.table, row);
   const float norm = metric == Metric::kCosine && stored.norm != nullptr ? *stored.norm : 1.0F;
@@ -182,6 +239,19 @@ NEARFIELD_DEVICE void score_rows(const ScanView& scan, std::uint32_t row,
       merits[query] = compute::wide_merit(metric, reinterpret_cast<const Element*>(stored.vector),
                                           queries[query], scan.table.dim);
     }
+  }
+}
+
+/// The merits of this lane's row, which may be kNoRow, for each query. The whole warp calls it,
+/// with the same queries.
+template <class Element, unsigned kDepth = 1, unsigned kQueries>
+NEARFIELD_DEVICE void score_rows(const ScanView& scan, std::uint32_t row,
+                                 const float* const (&queries)[kQueries],
+                                 float (&merits)[kQueries]) {
+  if constexpr (kIsCode<Element>) {
+    score_codes<kDepth>(scan, row, queries, merits);
+  } else {
+    score_floats<Element, kDepth>(scan, row, queries, merits);
   }
 }
 

@@ -76,9 +76,10 @@ void settle(Launcher& launcher, compute::Workspace& workspace, const FilterArgs&
   const ScanView& scan = args.scan;
   const std::uint32_t capacity = Selector::capacity_for(scan.k);
   const Launch launch{.name = "settle",
-                      .entry = scan.table.storage == Storage::kF16
-                                   ? entry_point<settle_kernel<Half>>()
-                                   : entry_point<settle_kernel<float>>(),
+                      .entry = for_element(scan.table.storage,
+                                           [](auto element) {
+                                             return entry_point<settle_kernel<decltype(element)>>();
+                                           }),
                       .threads = threads_per_query(launcher, scan),
                       .shared_memory = Selector::bytes_for(capacity),
                       .starts_early = true};

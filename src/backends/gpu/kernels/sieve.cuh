@@ -40,14 +40,23 @@ NEARFIELD_DEVICE Tile tile_of(const FilterArgs& args, std::uint32_t item) {
 /// What is loaded for a row. It is used much later, so that nothing waits for the loads.
 struct RowFacts {
   float norm;
+  float scale;  ///< Of a code.
   std::uint32_t mask_word;
   std::uint32_t row;
 };
 
+template <class Element>
 NEARFIELD_DEVICE RowFacts row_facts(const FilterArgs& args, const Tile& tile, unsigned index) {
-  RowFacts facts{NAN, ~0U, tile.first_row() + index};
+  RowFacts facts{NAN, 0, ~0U, tile.first_row() + index};
   if (tile.has(index)) {
-    facts.norm = tile.block.norms[tile.offset + index];
+    if constexpr (kIsCode<Element>) {
+      const auto factors =
+          reinterpret_cast<const compute::Factors*>(tile.block.norms)[tile.offset + index];
+      facts.norm = factors.length;
+      facts.scale = factors.scale;
+    } else {
+      facts.norm = tile.block.norms[tile.offset + index];
+    }
     if (args.scan.mask != nullptr) {
       facts.mask_word = args.scan.mask[facts.row / 32];
     }
@@ -56,9 +65,13 @@ NEARFIELD_DEVICE RowFacts row_facts(const FilterArgs& args, const Tile& tile, un
 }
 
 /// NaN, which makes estimates that reach no cut, for a row that is absent, bad or masked.
+template <class Element>
 NEARFIELD_DEVICE float row_term(const FilterArgs& args, const RowFacts& facts) {
   if (!(facts.norm >= 0) || (facts.mask_word >> (facts.row % 32) & 1) == 0) {
     return NAN;
+  }
+  if (kIsCode<Element>) {
+    return args.estimator.code_term(facts.norm);
   }
   // Tensor cores add a subnormal Half with the precision of the smallest normal one.
   const bool subnormal =
@@ -73,6 +86,19 @@ NEARFIELD_DEVICE float row_term(const FilterArgs& args, const RowFacts& facts) {
 NEARFIELD_DEVICE unsigned term_slot(unsigned row) {
   return (row & ~31U) | (row % 8 / 2 * 8) | (row % 32 / 8 * 2) | (row % 2);
 }
+
+/// The terms of kRows rows in term_slot order and, for codes, their scales after them.
+template <class Element, unsigned kRows>
+struct alignas(16) RowTerms {
+  float values[(kIsCode<Element> ? 2 : 1) * kRows];
+
+  NEARFIELD_DEVICE void set(const FilterArgs& args, unsigned row, const RowFacts& facts) {
+    values[term_slot(row)] = row_term<Element>(args, facts);
+    if constexpr (kIsCode<Element>) {
+      values[kRows + term_slot(row)] = facts.scale;
+    }
+  }
+};
 
 struct QueryPair {
   std::uint32_t first;
@@ -121,22 +147,32 @@ struct alignas(16) Bundle {
   }
 };
 
-/// Takes the products of 16 queries and 8 x kColumns rows, with the rows' terms in term_slot order.
+/// Takes the products of 16 queries and 8 x kColumns rows, whose terms start at `first_term`.
 /// The whole warp calls it, and it calls `sink.take(bundle, passes)` in the whole warp.
-template <bool kScalesByRow, unsigned kColumns, class Sink>
-NEARFIELD_DEVICE void sift(const float (&products)[kColumns][4], const float* row_terms,
+template <bool kScalesByRow, class Element, unsigned kColumns, unsigned kRows, class Sink>
+NEARFIELD_DEVICE void sift(const SumOf<Element> (&products)[kColumns][4],
+                           const RowTerms<Element, kRows>& row_terms, unsigned first_term,
                            const QueryPair& queries, std::uint32_t first_row, Sink& sink) {
   // Bundle n has the query n % 2, and rows from 32 x (n / 2).
   constexpr unsigned kBundles = kColumns / 2;
   const auto copy_products = [&](unsigned number, Bundle& bundle) {
     NEARFIELD_UNROLL
     for (unsigned i = 0; i < Bundle::kSize; ++i) {
-      bundle.estimates[i] = products[number / 2 * 4 + i / 2][number % 2 * 2 + i % 2];
+      bundle.estimates[i] =
+          static_cast<float>(products[number / 2 * 4 + i / 2][number % 2 * 2 + i % 2]);
     }
   };
   const auto estimate = [&](unsigned number, Bundle& bundle) {
     const unsigned quarter = thread_index() % 4;
-    const auto* own = reinterpret_cast<const Piece*>(row_terms + number / 2 * 32 + 8 * quarter);
+    const auto* own = reinterpret_cast<const Piece*>(row_terms.values + first_term +
+                                                     number / 2 * 32 + 8 * quarter);
+    if constexpr (kIsCode<Element>) {
+      const Piece scales[2] = {own[kRows / 4], own[kRows / 4 + 1]};
+      NEARFIELD_UNROLL
+      for (unsigned i = 0; i < Bundle::kSize; ++i) {
+        bundle.estimates[i] *= element_of<float>(scales[i / 4], i % 4);
+      }
+    }
     const Piece terms[2] = {own[0], own[1]};
     const QueryTerms query = number % 2 == 0 ? queries.terms[0] : queries.terms[1];
     NEARFIELD_UNROLL

@@ -40,7 +40,7 @@ const uint kCosine = 0, kDot = 1, kEuclidean = 2;
 const uint kF16 = 0, kBF16 = 1, kF32 = 2, kF64 = 3, kI8 = 4, kI64 = 7, kU8 = 8, kU64 = 11,
            kBool = 12;
 /// As compute::Fault and compute::MaskArgs::Source have them.
-const uint kNotFinite = 1, kZero = 2, kTooLarge = 3;
+const uint kNotFinite = 1, kZero = 2, kTooLarge = 3, kTooLargeToCompress = 4;
 const uint kRowNumbers = 0, kFlags = 1, kBits = 2;
 /// Statuses of a query.
 const int kStatusOk = 0, kStatusBadQuery = 1, kStatusBadRowNumber = 2, kStatusSkipped = -1;
@@ -66,7 +66,10 @@ struct BlockView {
 
 struct TableView {
   BlockView first;
-  Address blocks;  ///< All of them, if there are several.
+  Address blocks;       ///< All of them, if there are several.
+  Address centre;       ///< Of codes.
+  uint centre_squares;  ///< The bits of a float.
+  uint width;
   uint block_count;
   uint rows;
   uint dim;
@@ -132,10 +135,22 @@ struct EncodeArguments {
   Address vectors;
   Address norms;
   Address status;
-  Atomics first_fault;  ///< A uint: a row and two bits of fault.
+  Atomics first_fault;  ///< A uint: a row and three bits of fault.
   uint stride;
   uint normalize;
   uint reject_zero;
+  uint is_for_codes;
+};
+
+struct QuantizeArguments {
+  TableView table;
+  Address vectors;
+  Address codes;
+  Address norms;
+  uint count;
+  uint vector_bytes;
+  uint code_bytes;
+  uint makes_targets;
 };
 
 struct FaultArguments {

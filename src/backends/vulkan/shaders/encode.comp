@@ -8,6 +8,7 @@
 #include "lengths.glsl"
 
 const uint kHalfOverflow = 0x477FF000;  // 65,520
+const uint kLargestCompressed = (127 + 48) << 23;
 
 uint fault_for(uint largest) {
   if (largest >= kInfinity) {
@@ -15,6 +16,9 @@ uint fault_for(uint largest) {
   }
   if (args.reject_zero != 0 && largest == 0) {
     return kZero;
+  }
+  if (args.is_for_codes != 0 && largest >= kLargestCompressed) {
+    return kTooLargeToCompress;
   }
   return kHalfRows && args.normalize == 0 && largest >= kHalfOverflow ? kTooLarge : 0;
 }
@@ -69,7 +73,7 @@ void run() {
       WORD(args.status, row) = uint(fault == 0 ? kStatusOk : kStatusBadQuery);
     }
     if (fault != 0 && Address(args.first_fault) != 0) {
-      atomicMin(args.first_fault.at[0], row << 2 | fault);
+      atomicMin(args.first_fault.at[0], row << 3 | fault);
     }
   }
 }

@@ -6,7 +6,7 @@
 void run() {
   const uint found = Word(args.found).value;
   if (global_index() == 0 && found != ~0u) {
-    const uint64_t word = (args.first_row + (found >> 2)) << 8 | (found & 3);
+    const uint64_t word = (args.first_row + (found >> 3)) << 8 | (found & 7);
     Long(args.word).value = min(Long(args.word).value, word);
   }
 }

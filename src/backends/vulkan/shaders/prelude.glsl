@@ -22,6 +22,7 @@ layout(constant_id = 5) const uint kTargets = 1;
 layout(constant_id = 6) const uint kBeamRoom = 128;
 layout(constant_id = 7) const uint kVisitedSlots = 1024;
 layout(constant_id = 8) const bool kSpills = false;
+layout(constant_id = 9) const bool kCodes = false;
 
 layout(binding = 0, scalar) uniform Arguments { ARGUMENTS args; };
 layout(push_constant, scalar) uniform Constants { Dispatch dispatch; };

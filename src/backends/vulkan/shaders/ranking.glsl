@@ -8,16 +8,22 @@
 #ifdef ROW_TARGETS
 void aim_at_row(uint row) { targets[0] = locate(row, true); }
 
+/// For a code, as compute::code_closeness takes it.
+float length_from(uint norm) {
+  const float value = uintBitsToFloat(norm);
+  return kCodes ? sqrt(uintBitsToFloat(args.table.centre_squares) - 2 * value) : value;
+}
+
 /// As compute::closeness.
 uint closeness(uint merit, uint norm, uint other_norm) {
   const float value = uintBitsToFloat(merit);
-  if (args.table.metric == kCosine) {
+  if (args.table.metric == kCosine && !kCodes) {
     return floatBitsToUint(value < 1.0 - 1.0 / 2097152.0 ? value - 1.0 : 0.0);
   }
-  if (args.table.metric == kEuclidean || merit << 1 == 0) {
+  if (args.table.metric != kDot || merit << 1 == 0) {
     return merit;
   }
-  const float lengths = sqrt(uintBitsToFloat(norm)) * sqrt(uintBitsToFloat(other_norm));
+  const float lengths = sqrt(length_from(norm)) * sqrt(length_from(other_norm));
   return kSign | min(floatBitsToUint(value / lengths / sqrt(lengths)) & ~kSign, kInfinity);
 }
 #endif

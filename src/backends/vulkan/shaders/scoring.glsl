@@ -8,6 +8,7 @@
 #ifndef NEARFIELD_SCORING_GLSL
 #define NEARFIELD_SCORING_GLSL
 
+#include "codes.glsl"
 #include "floats.glsl"
 #include "table.glsl"
 
@@ -21,8 +22,11 @@ Place targets[kTargets];
 /// Row by row at first, and in the end the thread's own row's in the first kTargets.
 float sums[kTeam * kTargets];
 
-/// One quad of a piece: the only one, or the first or the second if the rows are halves.
+/// One quad of a piece, which has two if the rows are halves, and four if they are codes.
 vec4 quad_of(uvec4 piece, uint part) {
+  if (kCodes) {
+    return values_in(piece[part]);
+  }
   if (!kHalfRows) {
     return uintBitsToFloat(piece);
   }
@@ -30,7 +34,7 @@ vec4 quad_of(uvec4 piece, uint part) {
 }
 
 vec4 target_quad(Address target, uint piece, uint part) {
-  if (kRowTargets) {
+  if (kRowTargets || kCodes) {
     return quad_of(Piece(target + 16 * piece).value, part);
   }
   return uintBitsToFloat(Piece(target + 16 * (kHalfRows ? 2 * piece + part : piece)).value);
@@ -40,7 +44,8 @@ float add_terms(float before, vec4 values, vec4 target) {
   precise const vec4 difference = values - target;
   precise float sum = before;
   [[unroll]] for (uint i = 0; i < 4; ++i) {
-    sum = kIsDistance ? fma(difference[i], difference[i], sum) : fma(values[i], target[i], sum);
+    sum = kIsDistance && !kCodes ? fma(difference[i], difference[i], sum)
+                                 : fma(values[i], target[i], sum);
   }
   return sum;
 }
@@ -76,7 +81,7 @@ void sum_rows(Address own) {
     [[unroll]] for (uint row = 0; row < kTeam; ++row) {
       loaded[row] = Piece(rows[row] + 16 * piece).value;
     }
-    [[unroll]] for (uint part = 0; part < (kHalfRows ? 2 : 1); ++part) {
+    [[unroll]] for (uint part = 0; part < (kCodes ? 4 : (kHalfRows ? 2 : 1)); ++part) {
       [[unroll]] for (uint target = 0; target < kTargets; ++target) {
         const vec4 quad = target_quad(targets[target].vector, piece, part);
         [[unroll]] for (uint row = 0; row < kTeam; ++row) {
@@ -165,6 +170,10 @@ uint wide_merit(Address vector, Place target) {
 
 /// The bits of the merit of the thread's row for a target, after sum_rows.
 uint merit_for(Place row, float sum, Place target) {
+  if (kCodes) {
+    return floatBitsToUint(
+        code_merit(kRowTargets ? kEuclidean : args.table.metric, sum, row, target));
+  }
   if (!is_sound(sum, row.norm, target.norm)) {
     return wide_merit(row.vector, target);
   }
@@ -194,8 +203,9 @@ Place score_row(uint row) {
 void aim_at_queries(uint first) {
   [[unroll]] for (uint target = 0; target < kTargets; ++target) {
     const uint query = min(first + target, args.queries.count - 1);
-    targets[target] = Place(args.queries.vectors + uint64_t(query) * args.queries.stride,
-                            WORD(args.queries.norms, query));
+    const Address vector = args.queries.vectors + uint64_t(query) * args.queries.stride;
+    targets[target] = Place(vector + (kCodes ? kTermBytes : 0), WORD(args.queries.norms, query),
+                            kCodes ? uintBitsToFloat(WORD(vector, 0)) : 0.0);
   }
 }
 #endif
@@ -212,6 +222,7 @@ Place pick_target(uint target) {
   [[unroll]] for (uint i = 1; i < kTargets; ++i) {
     place.vector = i == target ? targets[i].vector : place.vector;
     place.norm = i == target ? targets[i].norm : place.norm;
+    place.scale = i == target ? targets[i].scale : place.scale;
   }
   return place;
 }

@@ -9,10 +9,11 @@ layout(buffer_reference, scalar, buffer_reference_align = 8) readonly buffer Blo
 /// A vector, aligned and padded to pieces of 16 bytes.
 struct Place {
   Address vector;
-  uint norm;
+  uint norm;    ///< For a code, the term that it has as a target.
+  float scale;  ///< Of a code.
 };
 
-uint pieces_per_row() { return ceil_div(args.table.dim, kHalfRows ? 8 : 4); }
+uint pieces_per_row() { return ceil_div(args.table.dim, kCodes ? 16 : (kHalfRows ? 8 : 4)); }
 
 /// A distance has no use for the norm, which is one more miss of the cache.
 Place locate(uint row, bool needs_norm) {
@@ -33,7 +34,12 @@ Place locate(uint row, bool needs_norm) {
     stride = blocks.at[first].stride;
     row -= blocks.at[first].first_row;
   }
-  return Place(vectors + row * stride, needs_norm ? WORD(norms, row) : 0);
+  if (kCodes) {
+    const vec2 factors = uintBitsToFloat(unpackUint2x32(LONG(norms, row)));
+    precise const float term = -0.5 * factors.x * factors.x;
+    return Place(vectors + row * stride, floatBitsToUint(term), factors.y);
+  }
+  return Place(vectors + row * stride, needs_norm ? WORD(norms, row) : 0, 0);
 }
 
 #endif

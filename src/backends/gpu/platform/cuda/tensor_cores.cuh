@@ -15,7 +15,7 @@ inline constexpr bool kHasTensorCores =
 #if __CUDA_ARCH__ >= 800
     true;
 #elif __CUDA_ARCH__ >= 750
-    std::is_same_v<Element, Half>;
+    !std::is_same_v<Element, float>;
 #else
     false;
 #endif
@@ -62,6 +62,26 @@ NEARFIELD_DEVICE void multiply_add(float (&sums)[4], const Piece& left, std::uin
 #endif
 #undef NEARFIELD_MMA
 #undef NEARFIELD_SUMS
+}
+
+/// The same for signed bytes.
+template <class Element>
+NEARFIELD_DEVICE void multiply_add(std::int32_t (&sums)[4], const Piece& left,
+                                   std::uint32_t right_first, std::uint32_t right_second) {
+#if __CUDA_ARCH__ >= 800
+  asm("mma.sync.aligned.m16n8k32.row.col.s32.s8.s8.s32 {%0, %1, %2, %3}, {%4, %5, %6, %7}, "
+      "{%8, %9}, {%0, %1, %2, %3};"
+      : "+r"(sums[0]), "+r"(sums[1]), "+r"(sums[2]), "+r"(sums[3])
+      : "r"(left.words[0]), "r"(left.words[1]), "r"(left.words[2]), "r"(left.words[3]),
+        "r"(right_first), "r"(right_second));
+#else
+  NEARFIELD_UNROLL
+  for (unsigned matrix = 0; matrix < 4; ++matrix) {
+    asm("mma.sync.aligned.m8n8k16.row.col.s32.s8.s8.s32 {%0, %1}, {%2}, {%3}, {%0, %1};"
+        : "+r"(sums[matrix % 2 * 2]), "+r"(sums[matrix % 2 * 2 + 1])
+        : "r"(left.words[matrix]), "r"(matrix < 2 ? right_first : right_second));
+  }
+#endif
 }
 
 }  // namespace nearfield::gpu

@@ -26,4 +26,10 @@ void multiply_add(float (&sums)[4], const Piece& left, std::uint32_t right_first
                          site);
 }
 
+template <class Element>
+void multiply_add(std::int32_t (&sums)[4], const Piece& left, std::uint32_t right_first,
+                  std::uint32_t right_second, emulator::Site site = emulator::Site::current()) {
+  emulator::multiply_bytes(sums, left.words, right_first, right_second, site);
+}
+
 }  // namespace nearfield::gpu

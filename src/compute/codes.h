@@ -1,0 +1,185 @@
+// Compressed rows, shared by every back end.
+//
+// A row is a *centre*, which all rows share, plus a *residual*. Each kind of code stands for a
+// vector of `width` small integers, its *values*, that points about the way of the residual:
+//
+//   int8   a byte for each value
+//   pq     a byte for each subspace, which picks one of 256 centroids for its values
+//   bit    a bit for each value, 1 or -1, of the residual after a random rotation
+//
+// A query is rounded to such values too. So every score comes from one integer product, which is
+// the same on any device and in any order of summing. Under cosine, rows and queries have unit
+// length.
+#pragma once
+
+#include <cmath>
+#include <cstddef>
+#include <cstdint>
+#include <cstring>
+#include <vector>
+
+#include "base/portable.h"
+#include "nearfield/types.h"
+
+namespace nearfield::compute {
+
+NEARFIELD_PORTABLE constexpr bool is_compressed(Storage storage) { return storage > Storage::kF16; }
+
+inline constexpr std::uint32_t kCentroids = 256;
+inline constexpr std::int32_t kLargestValue = 127;
+/// Against bits, a query's values are the odd numbers up to this: sums of 1, 2, 4 and 8 with signs.
+inline constexpr std::uint32_t kPlanes = 4;
+inline constexpr std::int32_t kLargestPlanarValue = (1 << kPlanes) - 1;
+
+/// What a compressed row has in place of a norm.
+struct alignas(8) Factors {
+  float length;  ///< Of the residual.
+  float scale;   ///< Turns a product with the values into one with the residual.
+};
+
+/// A *target*, which rows are scored for, starts with this. Its values follow and then, against
+/// bits, their signs in each plane.
+struct alignas(16) TargetTerms {
+  float scale;
+  float term;  ///< The product with the centre under dot, else minus half the squared residual.
+};
+inline constexpr std::uint32_t kTermWords = sizeof(TargetTerms) / sizeof(std::uint32_t);
+
+/// What is learned from the rows. Immutable.
+struct Codebook {
+  std::uint32_t trained_rows = 0;  ///< How many the corpus had then.
+  bool is_final = false;           ///< Whether those were enough.
+  float gain = 0;                  ///< For pq: from a residual of unit length to values.
+  float centre_squares = 0;
+  /// A float of the centre for each value and then, for pq, kCentroids for each word of values.
+  std::vector<std::uint32_t> words{};
+};
+
+NEARFIELD_PORTABLE std::uint32_t word_at(const void* words, std::size_t index) {
+#if defined(__CUDA_ARCH__) || defined(__HIP_DEVICE_COMPILE__)
+  return static_cast<const std::uint32_t*>(words)[index];
+#else
+  std::uint32_t word = 0;
+  std::memcpy(&word, static_cast<const std::byte*>(words) + index * sizeof(word), sizeof(word));
+  return word;
+#endif
+}
+
+/// A *word* holds four values.
+NEARFIELD_PORTABLE std::int32_t value_in(std::uint32_t word, std::uint32_t index) {
+  return static_cast<std::int8_t>(word >> (8 * index));  // NOLINT(*-signed-char-misuse)
+}
+
+/// `sum` plus the product of two words.
+NEARFIELD_PORTABLE std::int32_t add_product(std::uint32_t left, std::uint32_t right,
+                                            std::int32_t sum) {
+#if defined(__CUDA_ARCH__)
+  return __dp4a(static_cast<int>(left), static_cast<int>(right), sum);
+#else
+  for (std::uint32_t i = 0; i < 4; ++i) {
+    sum += value_in(left, i) * value_in(right, i);
+  }
+  return sum;
+#endif
+}
+
+/// The shape of a table's codes, and its codebook where a device sees it.
+struct CodeView {
+  Storage kind;
+  Metric metric;
+  std::uint32_t dim;
+  std::uint32_t width;           ///< A multiple of 16, and for bits of 128.
+  std::uint32_t subspaces;       ///< For pq.
+  std::uint32_t subspace_words;  ///< Each is padded with zeros to so many.
+  float gain;
+  float centre_squares;
+  const std::uint32_t* book;
+
+  [[nodiscard]] NEARFIELD_PORTABLE std::uint32_t words() const { return width / 4; }
+  [[nodiscard]] NEARFIELD_PORTABLE std::uint32_t plane_words() const { return width / 32; }
+  [[nodiscard]] NEARFIELD_PORTABLE std::uint32_t book_words() const {
+    return width + (kind == Storage::kPq ? words() * kCentroids : 0);
+  }
+  [[nodiscard]] NEARFIELD_PORTABLE std::uint32_t target_words() const {
+    return kTermWords + words() + (kind == Storage::kBit ? kPlanes * plane_words() : 0);
+  }
+
+  /// The column that a value stands for, before any rotation; `dim` or more for padding.
+  [[nodiscard]] NEARFIELD_PORTABLE std::uint32_t column(std::uint32_t slot) const {
+    if (kind != Storage::kPq) {
+      return slot;
+    }
+    // The first subspaces have one column more than the others.
+    const std::uint32_t subspace = slot / (4 * subspace_words);
+    const std::uint32_t offset = slot % (4 * subspace_words);
+    const std::uint32_t longer = dim % subspaces;
+    const std::uint32_t first =
+        subspace * (dim / subspaces) + (subspace < longer ? subspace : longer);
+    return offset < dim / subspaces + (subspace < longer ? 1 : 0) ? first + offset : dim;
+  }
+
+  [[nodiscard]] NEARFIELD_PORTABLE float centre(std::uint32_t slot) const {
+    return bits_as<float>(book[slot]);
+  }
+  [[nodiscard]] NEARFIELD_PORTABLE const std::uint32_t* centroids(std::uint32_t word) const {
+    return book + width + word * kCentroids;
+  }
+
+  /// One word of the values that a code stands for.
+  [[nodiscard]] NEARFIELD_PORTABLE std::uint32_t expand(const std::byte* code,
+                                                        std::uint32_t word) const {
+    if (kind == Storage::kInt8) {
+      return word_at(code, word);
+    }
+    if (kind == Storage::kPq) {
+      const std::uint32_t subspace = subspace_words == 1 ? word : word / subspace_words;
+      return centroids(word)[static_cast<std::uint8_t>(code[subspace])];
+    }
+    const std::uint32_t bits = static_cast<std::uint8_t>(code[word / 2]) >> (word % 2 * 4) & 0xFU;
+    return ~((bits * 0x0020'4081U & 0x0101'0101U) * 0xFEU);  // A set bit gives 1, another -1.
+  }
+
+  /// The scale at which a code's values have the residual's length. That of bits is greater, to
+  /// make up for their angle with it, as in Gao and Long's RaBitQ.
+  [[nodiscard]] NEARFIELD_PORTABLE float decoding_scale(Factors factors) const {
+    return kind == Storage::kBit ? factors.length / sqrtf(static_cast<float>(width))
+                                 : factors.scale;
+  }
+
+  /// One word of the target that a stored row makes, for scores under kEuclidean.
+  [[nodiscard]] NEARFIELD_PORTABLE std::uint32_t target_word(const std::byte* code, Factors factors,
+                                                             std::uint32_t index) const {
+    if (index >= kTermWords + words()) {
+      return word_at(code, (index - kTermWords - words()) % plane_words());
+    }
+    if (index >= kTermWords) {
+      return expand(code, index - kTermWords);
+    }
+    const float scale =
+        decoding_scale(factors) / (kind == Storage::kBit ? float{kLargestPlanarValue} : 1.0F);
+    return bits_as<std::uint32_t>(index == 0 ? scale : -0.5F * factors.length * factors.length);
+  }
+};
+
+/// The product with bits, from how many of them differ from each plane, weighted by its worth.
+NEARFIELD_PORTABLE std::int32_t planar_product(std::uint32_t width, std::uint32_t differences) {
+  return static_cast<std::int32_t>(width * kLargestPlanarValue - 2 * differences);
+}
+
+/// The merit of a row whose values have this product with the target's. It is never NaN.
+NEARFIELD_PORTABLE float code_merit(Metric metric, std::int32_t product, Factors row,
+                                    TargetTerms target) {
+  const float scaled = static_cast<float>(product) * row.scale;
+  if (metric == Metric::kDot) {
+    return fmaf(scaled, target.scale, target.term);
+  }
+  // Minus half the squared distance. For a copy it is 0 only up to rounding.
+  float half = fmaf(scaled, target.scale, -0.5F * row.length * row.length) + target.term;
+  half = half < 0x1p-20F * target.term ? half : 0.0F;
+  if (metric == Metric::kEuclidean) {
+    return -sqrtf(-2.0F * half);
+  }
+  return half > -2.0F ? 1.0F + half : -1.0F;
+}
+
+}  // namespace nearfield::compute

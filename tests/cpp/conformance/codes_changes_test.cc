@@ -1,0 +1,150 @@
+// Compressed rows as they are added to, moved and saved.
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "index/arrangement.h"
+#include "support/compression_test.h"
+#include "support/temporary.h"
+
+namespace nearfield::test {
+namespace {
+
+NEARFIELD_COMPRESSION_SUITE(CodesChanging);
+
+Strings ids_from(std::size_t first, std::size_t count) {
+  Strings ids;
+  for (std::size_t row = first; row < first + count; ++row) {
+    ids.push_back(std::to_string(row));
+  }
+  return ids;
+}
+
+Vectors vectors_of(const Collection& collection, const Strings& ids) {
+  Vectors vectors(ids.size(), collection.dim().value_or(0));
+  std::size_t row = 0;
+  for (const std::optional<Record>& record : collection.get(ids)) {
+    vectors.set_row(row++, record.value_or(Record{}).vector);
+  }
+  return vectors;
+}
+
+TEST_P(CodesChanging, RowsThatComeAFewAtATimeAreFoundAndOldSnapshotsStay) {
+  const Vectors rows = random().vectors(sized(300, 66), 20).shifted(4);
+  for (const Quantized& settings : each_setting()) {
+    SCOPED_TRACE(describe(settings));
+    Corpus corpus = compress(rows.slice(0, 0), settings, Metric::kEuclidean,
+                             Hnsw{.m = 4, .ef_construction = 12});
+    const Corpus early = corpus.appended(rows.view().slice(0, 3));
+    const Neighbors before = early.search(rows.view().slice(0, 3));
+    corpus = early;
+    for (std::size_t first = 3; first < rows.rows(); first += 21) {
+      corpus =
+          corpus.appended(rows.view().slice(first, std::min<std::size_t>(21, rows.rows() - first)));
+      EXPECT_EQ(corpus.search(rows.view().slice(first, 1), 1, {.method = Method::kScan}).rows(0, 0),
+                first);
+    }
+    EXPECT_TRUE(has_sound_graph(corpus));
+    EXPECT_TRUE(is_part_of(early.search(rows.view().slice(0, 3)), before));
+    EXPECT_EQ(corpus.quantized().value_or(Quantized{}).originals, settings.originals);
+    EXPECT_EQ(corpus.with_index(Index::kFlat).storage(), settings.kind);
+    if (is_gpu()) {
+      EXPECT_EQ(corpus.memory().host > 0, settings.originals == Originals::kHost);
+    }
+  }
+}
+
+TEST_P(CodesChanging, CopiesFilesAndPartitionsGiveTheSameAnswers) {
+  const Vectors rows = random().vectors(sized(1'500, 70), 19);
+  const Vectors queries = random().vectors(3, 19);
+  for (const Quantized& settings : each_setting()) {
+    SCOPED_TRACE(describe(settings));
+    const Corpus corpus(on_device(rows.view()), {.device = device().id(), .quantized = settings});
+    const Neighbors found = corpus.search(queries.view());
+    const TemporaryFile file;
+    corpus.save(file.path());
+    for (const Corpus& copy :
+         {corpus.to("cpu").to(device().id()), corpus.to(device().id() + "," + device().id()),
+          Corpus::load(file.path(), {.device = device().id()})}) {
+      EXPECT_EQ(copy.quantized(), corpus.quantized());
+      EXPECT_TRUE(has_bits(gather_all(copy), Vectors(gather_all(corpus))));
+      EXPECT_EQ(to_vector(copy.search(queries.view()).rows), to_vector(found.rows));
+    }
+  }
+}
+
+TEST_P(CodesChanging, ACollectionKeepsItsVectorsThroughEveryKindOfWrite) {
+  const Vectors rows = random().vectors(3 * kEnough, 9);
+  const Strings kept = ids_from(10, 2 * kEnough);
+  for (const Quantized& settings : each_setting()) {
+    SCOPED_TRACE(describe(settings));
+    const TemporaryFile file;
+    const CollectionOptions reading{.device = device().id(), .read_only = true};
+    Collection writer(file.path(), {.device = device().id(), .quantized = settings});
+    Collection reader(file.path(), reading);
+    for (std::size_t first = 0; first < rows.rows(); first += kEnough / 3) {
+      writer.add(ids_from(first, kEnough / 3), rows.view().slice(first, kEnough / 3));
+      EXPECT_TRUE(reader.refresh());
+      EXPECT_TRUE(has_bits(vectors_of(reader, ids_from(0, first + 1)).view(),
+                           vectors_of(writer, ids_from(0, first + 1))));
+    }
+    const Vectors stored = vectors_of(writer, kept);
+    writer.update({"12", "90"}, {R"({"a":1})", R"({"a":1})"});
+    EXPECT_EQ(writer.remove({.ids = ids_from(0, 10)}), 10U);
+    writer.compact();
+    EXPECT_TRUE(has_bits(vectors_of(writer, kept).view(), stored));
+    writer.close();
+
+    const Collection opened(file.path(), reading);
+    EXPECT_TRUE(has_bits(vectors_of(opened, kept).view(), stored));
+    EXPECT_EQ(opened.info().storage, settings.kind);
+    EXPECT_EQ(Collection::check(file.path()), rows.rows() - 10);
+    const std::vector<Hits> hits =
+        opened.search(rows.view().slice(90, 1), 5, {.where = {R"({"a":1})"}});
+    ASSERT_EQ(hits[0].size(), 2U);
+    EXPECT_EQ(hits[0][0].id, "90");
+  }
+}
+
+TEST_P(CodesChanging, CompactionTrainsOnTheRowsThatAreLeft) {
+  const Storage kind = kinds().back();
+  const Vectors far = random().vectors(kEnough, 16).shifted(1'000);
+  const Vectors rows = random().vectors(sized(1'000, 150), 16);
+  const Vectors queries = random().vectors(8, 16);
+  Collection collection({.metric = Metric::kEuclidean, .storage = kind, .device = device().id()});
+  collection.add(ids_from(10'000, far.rows()), far.view());
+  collection.add(ids_from(0, rows.rows()), rows.view());
+  collection.remove({.ids = ids_from(10'000, far.rows())});
+  collection.compact();
+  EXPECT_GE(share_found(collection.snapshot().search(queries.view(), 5), Oracle(rows, kDistance),
+                        queries),
+            0.95);
+}
+
+TEST_P(CodesChanging, AutoSurvivesTheFailureOfEachStep) {
+  const Vectors rows = random().integers(kEnough + 10, 5, -9, 9);
+  const Vectors queries = random().integers(2, 5, -9, 9);
+  const Oracle oracle(rows, kDistance);
+  for (const Originals originals : {Originals::kHost, Originals::kDevice, Originals::kNone}) {
+    index::set_mirror_limit(originals == Originals::kHost ? index::kMirrorLimit : 0);
+    bool has_failed = true;
+    for (std::size_t steps = 0; has_failed && !HasFailure(); steps += sized(1, 1 + steps / 2)) {
+      SCOPED_TRACE(::testing::Message() << to_string(originals) << " " << steps);
+      gpu().fail_after(steps, ErrorCode::kDeviceError);
+      const Corpus corpus =
+          Corpus(rows.view().slice(0, 10),
+                 {.metric = Metric::kEuclidean, .quantized = Quantized{.originals = originals}})
+              .appended(rows.view().slice(10, kEnough));
+      EXPECT_GE(share_found(corpus.search(queries.view()), oracle, queries), 0.9);
+      has_failed = revive();
+    }
+  }
+}
+
+TEST_P(CodesChanging, AutoTakesTheCpuForAKindThatTheGpuLacks) {
+  const Corpus corpus(Vectors(2, 4, 1).view(), {.storage = Storage::kBit});
+  EXPECT_EQ(corpus.device(), device().can_hold(Storage::kBit) ? gpu().id() : "cpu");
+}
+
+}  // namespace
+}  // namespace nearfield::test
