@@ -62,6 +62,14 @@ void bind_neighbors(nb::module_& module) {
       .def_prop_ro(
           "plan", [](const Self& self) { return self.found.plan; }, "What ran, and why.")
       .def(
+          "_set_plan",
+          [](Self& self, nb::handle device, nb::handle method, nb::handle exact,
+             nb::handle reason) {
+            self.found.plan = {to_text(device, "device"), to_enum<Method>(method, "method"),
+                               to_flag(exact, "exact"), to_text(reason, "reason")};
+          },
+          parameter("device"), parameter("method"), parameter("exact"), parameter("reason"))
+      .def(
           "to_host",
           [](const Self& self) {
             return to_python(without_gil([&] { return self.found.to_host(); }), self.queries);

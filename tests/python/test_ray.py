@@ -250,6 +250,14 @@ def test_the_plan_says_whether_every_shard_was_exact(inline):
         assert set(walked.counts) == {3}
 
 
+def test_compressed_shards_say_that_their_scan_is_not_exact(inline):
+    corpus = build(ROWS, storage=nf.Quantized("bit"))
+    assert_same(corpus, ROWS, exact=True)
+    found = corpus.search(ROWS[::50], 1)
+    assert (found.plan.exact, found.plan.method) == (False, "scan")
+    assert found.rows[:, 0].tolist() == list(range(0, len(ROWS), 50))
+
+
 # Building from arrays
 
 

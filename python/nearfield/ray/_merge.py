@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from nearfield._arrays import Array
-from nearfield._core import Corpus, Neighbors, Plan, topk
+from nearfield._core import Neighbors, Plan, topk
 
 _LARGEST = np.finfo(np.float32).max
 
@@ -30,15 +30,11 @@ def merge(answers: Sequence[Answer], k: int, *, largest: bool) -> Neighbors:
     best = topk(keys, k, largest=largest)
 
     columns = best.rows.copy()
-    is_exact = all(answer.plan.exact for answer in answers)
-    found = best if is_exact else _approximate(columns.shape)
-    found.rows[...] = np.where(columns < 0, -1, np.take_along_axis(rows, columns, -1))
-    found.scores[...] = np.where(columns < 0, best.scores, np.take_along_axis(scores, columns, -1))
-    found.counts[...] = best.counts
-    return found
+    best.rows[...] = np.where(columns < 0, -1, np.take_along_axis(rows, columns, -1))
+    best.scores[...] = np.where(columns < 0, best.scores, np.take_along_axis(scores, columns, -1))
 
-
-def _approximate(shape: tuple[int, ...]) -> Neighbors:
-    """Results to overwrite, whose plan is not exact. Only a search can give Neighbors a plan."""
-    graph = Corpus([[1]], index="hnsw", device="cpu")
-    return graph.search(np.ones((*shape[:-1], 1), np.float32), shape[-1], method="walk")
+    plans = [answer.plan for answer in answers]
+    least_exact = min(plans, key=lambda plan: (plan.exact, plan.method != "walk"))
+    devices = ",".join(plan.device for plan in plans)
+    best._set_plan(devices, least_exact.method, least_exact.exact, least_exact.reason)
+    return best
