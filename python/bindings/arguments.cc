@@ -76,6 +76,21 @@ std::filesystem::path to_path(nb::handle value) {
   return nb::steal<nb::bytes>(encoded).c_str();
 }
 
+Storage to_storage(nb::handle value) {
+  if (const std::optional<Quantized> quantized = to_quantized(value)) {
+    return quantized->kind;
+  }
+  if (!nb::isinstance<nb::str>(value)) {
+    refuse_argument("storage", value, "a string or a Quantized");
+  }
+  return to_enum<Storage>(value, "storage");
+}
+
+std::optional<Quantized> to_quantized(nb::handle value) {
+  return nb::isinstance<Quantized>(value) ? std::optional(nb::cast<Quantized>(value))
+                                          : std::nullopt;
+}
+
 IndexChoice to_index(nb::handle value) {
   if (nb::isinstance<Hnsw>(value)) {
     return nb::cast<Hnsw>(value);

@@ -11,6 +11,7 @@
 #include <string_view>
 
 #include "nearfield/index.h"
+#include "nearfield/quantized.h"
 #include "nearfield/types.h"
 
 namespace nearfield::python {
@@ -40,6 +41,10 @@ template <class Enum>
 
 /// A name, or a list or tuple of them.
 [[nodiscard]] std::string to_device(nb::handle value);
+
+/// A name or a Quantized, as the two options that take it.
+[[nodiscard]] Storage to_storage(nb::handle value);
+[[nodiscard]] std::optional<Quantized> to_quantized(nb::handle value);
 
 /// A name or an Hnsw.
 [[nodiscard]] IndexChoice to_index(nb::handle value);

@@ -36,13 +36,14 @@ void construct(Self* self, nb::handle path, nb::handle dim, nb::handle metric, n
   const CollectionOptions options{
       .dim = dim.is_none() ? std::nullopt : std::optional(to_count(dim, "dim")),
       .metric = unless_none(metric, "metric", to_enum<Metric>),
-      .storage = unless_none(storage, "storage", to_enum<Storage>),
+      .storage = storage.is_none() ? std::nullopt : std::optional(to_storage(storage)),
       .index = index.is_none() ? std::nullopt : std::optional(to_index(index)),
       .device = to_device(device),
       .read_only = to_flag(read_only, "read_only"),
       .progress = call.progress(progress),
       .timeout = to_timeout(timeout),
-      .interrupt = check_signals};
+      .interrupt = check_signals,
+      .quantized = to_quantized(storage)};
   const auto file = path.is_none() ? std::nullopt : std::optional(to_path(path));
   new (self)
       Self(without_gil([&] { return file ? Collection(*file, options) : Collection(options); }));

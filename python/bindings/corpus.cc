@@ -27,13 +27,14 @@ using Self = Owned<Corpus>;
 CorpusOptions corpus_options(Call& call, nb::handle metric, nb::handle storage, nb::handle index,
                              nb::handle device, nb::handle progress, nb::handle timeout) {
   return {.metric = to_enum<Metric>(metric, "metric"),
-          .storage = to_enum<Storage>(storage, "storage"),
+          .storage = to_storage(storage),
           .index = to_index(index),
           .device = to_device(device),
           .stream = call.stream(),
           .progress = call.progress(progress),
           .timeout = to_timeout(timeout),
-          .interrupt = check_signals};
+          .interrupt = check_signals,
+          .quantized = to_quantized(storage)};
 }
 
 CopyOptions copy_options(Call& call, nb::handle progress, nb::handle timeout) {
@@ -221,6 +222,9 @@ CorpusClass bind_corpus(nb::module_& module) {
       .def_prop_ro("dim", [](const Self& self) { return self->dim(); })
       .def_prop_ro("metric", [](const Self& self) { return to_string(self->metric()); })
       .def_prop_ro("storage", [](const Self& self) { return to_string(self->storage()); })
+      .def_prop_ro(
+          "quantized", [](const Self& self) { return self->quantized(); },
+          "The compression's settings; None for f32 and f16.")
       .def_prop_ro("index", [](const Self& self) { return to_string(self->index()); })
       .def_prop_ro(
           "hnsw", [](const Self& self) { return self->hnsw(); },

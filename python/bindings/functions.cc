@@ -30,9 +30,10 @@ nb::object select_top(nb::handle scores, nb::handle k, nb::handle largest, nb::h
 }
 
 MemoryEstimate estimate(nb::handle rows, nb::handle dim, nb::handle storage, nb::handle index) {
-  return estimate_memory(
-      to_count(rows, "rows", 0), to_count(dim, "dim"),
-      {.storage = to_enum<Storage>(storage, "storage"), .index = to_index(index)});
+  return estimate_memory(to_count(rows, "rows", 0), to_count(dim, "dim"),
+                         {.storage = to_storage(storage),
+                          .index = to_index(index),
+                          .quantized = to_quantized(storage)});
 }
 
 }  // namespace

@@ -146,6 +146,42 @@ void bind_hnsw(nb::module_& module) {
       .def_ro("seed", &Hnsw::seed);
 }
 
+Originals to_originals(nb::handle value) {
+  const bool is_known = nb::isinstance<nb::str>(value) &&
+                        (value.equal(nb::str("host")) || value.equal(nb::str("device")));
+  if (!is_known && !value.is_none()) {
+    refuse_argument("originals", value, R"("host", "device" or None)");
+  }
+  return is_known ? to_enum<Originals>(value, "originals") : Originals::kNone;
+}
+
+void bind_quantized(nb::module_& module) {
+  using Self = Quantized;
+  record<Self>(module, "Quantized", "The settings of a compressed storage.")
+      .def(
+          "__init__",
+          [](Self* self, nb::handle kind, nb::handle originals, nb::handle subspaces) {
+            const Self settings{
+                .kind = to_enum<Storage>(kind, "kind"),
+                .originals = to_originals(originals),
+                .subspaces = subspaces.is_none() ? 0 : to_count(subspaces, "subspaces")};
+            settings.check();
+            new (self) Self(settings);
+          },
+          parameter("kind"), parameter("originals") = "host", option("subspaces"))
+      .def("__reduce__", reduce_record)
+      .def_prop_ro("kind", [](const Self& self) { return to_string(self.kind); })
+      .def_prop_ro("originals",
+                   [](const Self& self) {
+                     return self.originals != Originals::kNone
+                                ? std::optional(to_string(self.originals))
+                                : std::nullopt;
+                   })
+      .def_prop_ro("subspaces", [](const Self& self) {
+        return self.subspaces > 0 ? std::optional(self.subspaces) : std::nullopt;
+      });
+}
+
 void bind_collection_info(nb::module_& module) {
   using Self = CollectionInfo;
   record<Self>(module, "CollectionInfo", "A collection's settings, counts and sizes.")
@@ -161,7 +197,8 @@ void bind_collection_info(nb::module_& module) {
       .def_ro("device", &Self::device)
       .def_ro("device_bytes", &Self::device_bytes)
       .def_ro("host_bytes", &Self::host_bytes)
-      .def_ro("file_bytes", &Self::file_bytes);
+      .def_ro("file_bytes", &Self::file_bytes)
+      .def_ro("quantized", &Self::quantized);
 }
 
 void bind_shard_view(nb::module_& module) {
@@ -196,6 +233,7 @@ void bind_records(nb::module_& module) {
   bind_memory_records(module);
   bind_profile_records(module);
   bind_hnsw(module);
+  bind_quantized(module);
   bind_collection_info(module);
   bind_shard_view(module);
 }

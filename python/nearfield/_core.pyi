@@ -35,7 +35,7 @@ class Corpus:
         vectors: _Input,
         *,
         metric: str = "cosine",
-        storage: str = "f32",
+        storage: str | Quantized = "f32",
         index: str | Hnsw = "flat",
         device: _Device = "auto",
         stream: _Stream = None,
@@ -47,7 +47,7 @@ class Corpus:
         batches: Iterable[_Input],
         *,
         metric: str = "cosine",
-        storage: str = "f32",
+        storage: str | Quantized = "f32",
         index: str | Hnsw = "flat",
         device: _Device = "auto",
         stream: _Stream = None,
@@ -201,6 +201,8 @@ class Corpus:
     @property
     def storage(self) -> str: ...
     @property
+    def quantized(self) -> Quantized | None: ...
+    @property
     def index(self) -> str: ...
     @property
     def hnsw(self) -> Hnsw | None: ...
@@ -215,7 +217,7 @@ class Collection:
         *,
         dim: SupportsIndex | None = None,
         metric: str | None = None,
-        storage: str | None = None,
+        storage: str | Quantized | None = None,
         index: str | Hnsw | None = None,
         device: _Device = "auto",
         read_only: bool = False,
@@ -333,6 +335,8 @@ class CollectionInfo:
     @property
     def storage(self) -> str: ...
     @property
+    def quantized(self) -> Quantized | None: ...
+    @property
     def index(self) -> str: ...
     @property
     def hnsw(self) -> Hnsw | None: ...
@@ -362,6 +366,18 @@ class Hnsw:
     def ef_search(self) -> int: ...
     @property
     def seed(self) -> int: ...
+
+@final
+class Quantized:
+    def __init__(
+        self, kind: str, originals: str | None = "host", subspaces: SupportsIndex | None = None
+    ) -> None: ...
+    @property
+    def kind(self) -> str: ...
+    @property
+    def originals(self) -> str | None: ...
+    @property
+    def subspaces(self) -> int | None: ...
 
 @final
 class Searcher:
@@ -407,6 +423,7 @@ class RowSet:
 @final
 class Neighbors:
     def to_host(self) -> Neighbors: ...
+    def _set_plan(self, device: str, method: str, exact: bool, reason: str) -> None: ...
     @property
     def rows(self) -> _Output: ...
     @property
@@ -713,7 +730,11 @@ def topk(
     timeout: float | None = None,
 ) -> Neighbors: ...
 def estimate_memory(
-    rows: SupportsIndex, dim: SupportsIndex, *, storage: str = "f32", index: str | Hnsw = "flat"
+    rows: SupportsIndex,
+    dim: SupportsIndex,
+    *,
+    storage: str | Quantized = "f32",
+    index: str | Hnsw = "flat",
 ) -> MemoryEstimate: ...
 def devices() -> list[DeviceInfo]: ...
 def backends() -> list[BackendInfo]: ...

@@ -167,7 +167,7 @@ def test_a_graph_is_opened_as_saved_or_built_again_if_damaged(path):
 @pytest.mark.parametrize(
     ("sql", "message"),
     [
-        ("PRAGMA user_version = 2", "has format 2.*newer"),
+        ("PRAGMA user_version = 3", "has format 3.*newer"),
         ("PRAGMA application_id = 0; PRAGMA journal_mode = WAL", "another program's"),
         ("UPDATE segments SET data = zeroblob(length(data))", "damaged.*checksum"),
         ("DELETE FROM segments", "damaged.*missing"),

@@ -178,6 +178,17 @@ def test_parquet_keeps_the_settings_and_other_formats_name_them():
     np.testing.assert_array_equal(np.load("out.npy"), ROWS[:30].astype(np.float16))
 
 
+def test_compression_is_shown_and_survives_parquet():
+    with nf.Collection("c.nf", storage=nf.Quantized("pq", "device", 3), device="cpu") as collection:
+        collection.add(range(30), ROWS[:30])
+    assert "pq (originals=device, subspaces=3)" in nearfield("info", "c.nf").out
+    nearfield("export", "c.nf", "out.parquet")
+    nearfield("import", "copy.nf", "out.parquet", "--device=cpu")
+    assert info("copy.nf")["quantized"] == {"originals": "device", "subspaces": 3}
+    nearfield("import", "other.nf", "out.parquet", "--storage=int8")
+    assert info("other.nf")["quantized"] == {"originals": "host", "subspaces": None}
+
+
 @pytest.mark.parametrize("name", EXPORTS)
 def test_an_export_takes_a_filter_and_may_be_empty(name, folder):
     nf.Collection("c.nf").close()

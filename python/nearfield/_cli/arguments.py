@@ -12,7 +12,7 @@ import nearfield as nf
 from nearfield._cli.output import harmless
 
 METRICS = ("cosine", "dot", "euclidean")
-STORAGES = ("f32", "f16")
+STORAGES = ("f32", "f16", "int8", "pq", "bit")
 INDEXES = ("flat", "hnsw")
 
 _EXAMPLE = """\

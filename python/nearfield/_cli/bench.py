@@ -14,7 +14,6 @@ import numpy as np
 import nearfield as nf
 from nearfield import _fashion_mnist
 from nearfield._cli import pictures
-from nearfield._cli.arguments import STORAGES
 from nearfield._cli.inputs import blaming_rows, check_dim, open_existing, reading_options
 from nearfield._cli.output import in_units, progress, say, say_json, say_table, warn
 from nearfield._cli.trials import Trial, Workload, choose
@@ -41,7 +40,7 @@ def run(options: Namespace) -> None:
 
     trials: list[Trial] = []
     for device in devices:
-        for storage in STORAGES:
+        for storage in ("f32", "f16"):
             trials.extend(_try(work, device, storage, options.recall))
     if not trials:
         raise nf.Error("no setting could be tried")

@@ -118,6 +118,8 @@ class _Import:
             getattr(options, name) or stated.get(name) for name in ("metric", "storage", "index")
         )
         has_graph_settings = index == "hnsw" and stated.get("hnsw")
+        if stated.get("quantized") and storage == stated.get("storage"):
+            storage = nf.Quantized(str(storage), **stated["quantized"])
         try:
             with progress() as bar:
                 self._collection = nf.Collection(
@@ -229,7 +231,9 @@ def _find_faults(info: nf.CollectionInfo, batch: Batch) -> Iterator[tuple[int, s
     for first in range(0, len(batch), _ROWS_PER_TRIAL):
         rows = range(first, min(first + _ROWS_PER_TRIAL, len(batch)))
         faults = {index: batch.faults[index] for index in rows if index in batch.faults}
-        trial = nf.Collection(metric=info.metric, storage=info.storage, device="cpu")
+        trial = nf.Collection(
+            metric=info.metric, storage=info.quantized or info.storage, device="cpu"
+        )
         while good := [index for index in rows if index not in faults]:
             part = batch.take(good)
             try:

@@ -19,8 +19,9 @@ def info(options: Namespace) -> None:
     if options.json:
         say_json(fields | {"file_bytes": found.file_bytes})
         return
-    if hnsw := fields.pop("hnsw"):
-        fields["index"] += f" ({', '.join(f'{name}={value}' for name, value in hnsw.items())})"
+    for field, details in (("index", "hnsw"), ("storage", "quantized")):
+        if stated := fields.pop(details, None):
+            fields[field] += f" ({', '.join(f'{name}={value}' for name, value in stated.items())})"
     fields["records"] = f"{found.records:,}"
     fields["deleted"] = f"{found.deleted:,}, until it is compacted" if found.deleted else None
     say_fields(fields | {"size": in_units(found.file_bytes)})

@@ -13,6 +13,7 @@ Metadata = dict[str, Any]
 Faults = dict[int, str]
 """For each bad row, by its index in its batch, what is wrong with it: "has no id"."""
 
+CODE_SETTINGS = ("originals", "subspaces")
 GRAPH_SETTINGS = ("m", "ef_construction", "ef_search", "seed")
 
 SAMPLE_ROWS = 200
@@ -95,4 +96,7 @@ class Source:
 
 def settings_of(info: CollectionInfo) -> dict[str, Any]:
     graph = info.hnsw and {name: getattr(info.hnsw, name) for name in GRAPH_SETTINGS}
-    return {"metric": info.metric, "storage": info.storage, "index": info.index, "hnsw": graph}
+    names = {"metric": info.metric, "storage": info.storage, "index": info.index, "hnsw": graph}
+    if info.quantized is None:
+        return names
+    return names | {"quantized": {name: getattr(info.quantized, name) for name in CODE_SETTINGS}}

@@ -8,6 +8,7 @@ import numpy as np
 
 from nearfield._files import cells, columns
 from nearfield._files.batches import (
+    CODE_SETTINGS,
     GRAPH_SETTINGS,
     SAMPLE_ROWS,
     Array,
@@ -49,7 +50,11 @@ def _settings(annotations: dict[bytes, bytes]) -> dict[str, Any]:
     stated = json.loads(annotations.get(SETTINGS_KEY, "{}"))
     graph = stated.get("hnsw") or {}
     names = {name: str(stated[name]) for name in ("metric", "storage", "index") if name in stated}
-    return names | {"hnsw": {name: int(graph[name]) for name in GRAPH_SETTINGS if name in graph}}
+    codes = stated.get("quantized") or {}
+    return names | {
+        "hnsw": {name: int(graph[name]) for name in GRAPH_SETTINGS if name in graph},
+        "quantized": {name: codes[name] for name in CODE_SETTINGS if name in codes},
+    }
 
 
 def _named_ranges(table: Any) -> dict[str, range]:
