@@ -8,7 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bench import photo_sift, text_set
-from bench.arrays import to_numpy
+from bench.accelerator import ROWS_PER_CHUNK
+from bench.arrays import Array, to_numpy
 from bench.context import Context
 from bench.workload import ROW_SEED, short_count
 from nearfield import _fashion_mnist
@@ -46,6 +47,20 @@ def clustered(context: Context, count: int, dim: int) -> NDArray[np.float32]:
         centres[accelerator.permutation(count) % len(centres)]
     )
     return to_numpy(rows.mul_(spread))
+
+
+def clustered_halves(context: Context, count: int, dim: int) -> Array:
+    """Rows of the same kind as f16 on the accelerator, made in chunks so that many fit."""
+    accelerator, torch = context.accelerator, context.accelerator.torch
+    centres = accelerator.normal(max(1, count // ROWS_PER_CLUSTER), dim, ROW_SEED)
+    spread = 1 / (1 + torch.arange(dim, device=accelerator.name) / 8)
+    owners = accelerator.permutation(count) % len(centres)
+    rows = torch.empty(count, dim, dtype=torch.float16, device=accelerator.name)
+    for first in range(0, count, ROWS_PER_CHUNK):
+        own = centres[owners[first : first + ROWS_PER_CHUNK]]
+        noise = accelerator.normal(len(own), dim, ROW_SEED + 1 + first)
+        rows[first : first + len(own)] = (own + noise) * spread
+    return rows
 
 
 def _fashion(_context: Context, queries: int, _rows: int) -> NDArray[Any]:

@@ -38,6 +38,18 @@ def time_faiss_flat(rows: Array, queries: Array, k: int, threads: int, timer: Ti
     return timer.time(lambda: index.search(queries, k))
 
 
+def faiss_pq(rows: Array, subspaces: int, threads: int) -> Array:
+    """The rows as FAISS's product quantizer, with a byte for each subspace, gives them back.
+
+    Its search ranks exactly by these, so an exact search of them has its recall.
+    """
+    faiss = require("faiss")
+    faiss.omp_set_num_threads(threads)
+    quantizer = faiss.ProductQuantizer(rows.shape[1], subspaces, 8)
+    quantizer.train(rows)
+    return quantizer.decode(quantizer.compute_codes(rows))
+
+
 class Hnswlib:
     """hnswlib's graph with M 16 and ef_construction 200, built as far as it is told."""
 

@@ -46,7 +46,17 @@ class Bound:
 
     name: str
     value: float
-    at_most: float
+    at_most: float | None = None
+    at_least: float | None = None
+
+    def met(self) -> bool:
+        is_high = self.at_most is not None and self.value > self.at_most
+        return not is_high and (self.at_least is None or self.value >= self.at_least)
+
+    def __str__(self) -> str:
+        limits = {"at most": self.at_most, "at least": self.at_least}
+        stated = (f"{name} {limit:.4g}" for name, limit in limits.items() if limit)
+        return ", ".join([f"{self.name}: {self.value:.4g}", *stated])
 
 
 @dataclass
@@ -99,7 +109,7 @@ class Measured:
             return "incomplete"
         outcomes = [comparison.met(self.timing) for comparison in self.comparisons]
         targets = [met for met in outcomes if met is not None]
-        targets += [bound.value <= bound.at_most for bound in self.bounds]
+        targets += [bound.met() for bound in self.bounds]
         if not targets:
             return "measured"
         return "met" if (any(targets) if self.one_target_suffices else all(targets)) else "missed"

@@ -24,7 +24,7 @@ def lines(result: Result) -> list[str]:
     return [
         f"  {result.name:48} {time:>10} {_rate(measured):>14}  {verdict}".rstrip(),
         *(f"      {_comparison(other, measured.timing)}" for other in measured.comparisons),
-        *(f"      {b.name}: {b.value:.2f}, at most {b.at_most:g}" for b in measured.bounds),
+        *(f"      {bound}" for bound in measured.bounds),
         *(f"      {note}" for note in measured.omissions + measured.notes),
     ]
 

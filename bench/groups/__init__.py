@@ -1,6 +1,7 @@
 """Every group, in the order that they run. The GPU groups' targets are for an H100."""
 
 from bench.groups import (
+    codes,
     command,
     cpu,
     exact,
@@ -31,6 +32,8 @@ GROUPS = (
     tune.TUNE,
     prepare.PREPARE,
     graph.GRAPH,
+    codes.CODES,
+    codes.SCALE,
     vulkan.VULKAN,
     routing.ROUTING,
     runtime.RUNTIME,

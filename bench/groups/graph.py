@@ -26,14 +26,20 @@ def _build(context: Context, rows: Array, metric: str, storage: Storage) -> nf.C
     return nf.Corpus(rows, metric=metric, storage=storage, index="hnsw", device=device)
 
 
+def truth_of(context: Context, dataset: Dataset) -> GroundTruth:
+    accelerator = context.accelerator
+    place = partial(accelerator.torch.asarray, device=accelerator.name)
+    return context.keep(
+        ("truth", dataset), lambda: GroundTruth(*dataset.load(context), dataset.metric, place)
+    )
+
+
 def walker(context: Context, dataset: Dataset, storage: Storage) -> Contestant:
     def make() -> Contestant:
         accelerator = context.accelerator
         place = partial(accelerator.torch.asarray, device=accelerator.name)
         rows, queries = dataset.load(context)
-        truth = context.keep(
-            ("truth", dataset), lambda: GroundTruth(rows, queries, dataset.metric, place)
-        )
+        truth = truth_of(context, dataset)
         corpus = _build(context, rows, dataset.metric, storage)
         return Contestant.walking(f"nearfield {storage}", corpus, place(queries), truth)
 

@@ -1,4 +1,4 @@
-"""Graphs on the CPU against hnswlib. Both have the same threads and store float32."""
+"""Graphs on the CPU against hnswlib, which has the same threads and stores float32."""
 
 from dataclasses import dataclass, replace
 from functools import partial
@@ -58,7 +58,13 @@ def build(dataset: Dataset, min_speed: float | None) -> Case:
     return Case(f"CPU {dataset} build", run)
 
 
-def search(dataset: Dataset, recall: float, count: int | None, min_speed: float | None) -> Case:
+def search(
+    dataset: Dataset,
+    recall: float,
+    count: int | None,
+    min_speed: float | None,
+    storage: str = "f32",
+) -> Case:
     """All the queries in one call, or the first `count` of them in a call each."""
 
     def ask(contestant: Contestant, ef: int) -> None:
@@ -68,7 +74,14 @@ def search(dataset: Dataset, recall: float, count: int | None, min_speed: float 
 
     def run(context: Context) -> Measured:
         contest = Contest.of(dataset, context)
-        efs = {one: one.least_ef(recall) for one in (contest.ours, contest.theirs)}
+        ours = contest.ours
+        if storage != "f32":
+            rows, _ = dataset.load(context)
+            corpus = nf.Corpus(
+                rows, metric=dataset.metric, storage=storage, index="hnsw", device="cpu"
+            )
+            ours = Contestant.walking(storage, corpus, ours.queries, ours.truth)
+        efs = {one: one.least_ef(recall) for one in (ours, contest.theirs)}
         calls = [partial(ask, one, ef) for one, ef in efs.items()]
         timings = context.host_timer.time_alternately(calls, ROUNDS)
         asked = len(contest.ours.queries[:count])
@@ -81,7 +94,7 @@ def search(dataset: Dataset, recall: float, count: int | None, min_speed: float 
             ],
         )
 
-    return Case(f"CPU {dataset} recall {recall}" + (" one by one" if count else ""), run)
+    return Case(f"CPU {dataset} {storage} recall {recall}" + (" one by one" if count else ""), run)
 
 
 def curves(dataset: Dataset) -> Case:
@@ -109,6 +122,8 @@ GRAPH_CPU = Group(
     "graphs on the CPU, 10,000 queries, k=10",
     [
         *cases(FASHION_MNIST, build_speed=3, search_speed=1.2),
+        search(FASHION_MNIST, 0.95, None, 2.5, "int8"),
+        search(FASHION_MNIST, 0.99, None, None, "int8"),
         *cases(PHOTO_SIFT, build_speed=3, search_speed=1.2),
         *cases(replace(TEXT, rows=50_000), build_speed=None, search_speed=None),
     ],

@@ -2,14 +2,14 @@
 
 from functools import partial
 
-import numpy as np
-
 import nearfield as nf
 from bench import oracle
+from bench.arrays import to_numpy
 from bench.case import Case, Group
 from bench.context import Context
-from bench.datasets import PHOTO_SIFT, clustered
-from bench.recall import Contestant, GroundTruth, K
+from bench.datasets import PHOTO_SIFT, clustered_halves
+from bench.groups.graph import truth_of
+from bench.recall import Contestant, K
 from bench.results import Comparison, Measured, UnavailableError
 from bench.timing import Timing, time_once
 from bench.workload import Shape
@@ -32,12 +32,13 @@ def _devices(context: Context) -> tuple[str, str]:
 def exact(shape: Shape, min_speed: float | None, max_seconds: float | None) -> Case:
     def run(context: Context) -> Measured:
         devices = _devices(context)
-        rows = clustered(context, shape.rows, shape.dim).astype(np.float16)
-        queries = rows[: context.queries(shape.queries)].astype(np.float32) + 0.01
+        made = clustered_halves(context, context.rows(shape.rows), shape.dim)
+        asked = made[: context.queries(shape.queries)].float() + 0.01
+        rows, queries = to_numpy(made), to_numpy(asked)
         timings = []
         for device in devices:
             corpus = nf.Corpus(rows, storage="f16", device=device)
-            oracle.check_search(corpus.search(queries, K), rows, queries, K, "cosine")
+            oracle.check_search(corpus.search(queries, K), made, asked, K, "cosine")
             timings.append(context.host_timer.time(partial(corpus.search, queries, K)))
         comparisons = [Comparison(devices[1], timings[1], min_speed=min_speed)]
         if max_seconds:
@@ -69,8 +70,7 @@ def building(context: Context) -> Measured:
 
 def walking(context: Context) -> Measured:
     devices = _devices(context)
-    rows, queries = PHOTO_SIFT.load(context)
-    truth = GroundTruth(rows, queries, PHOTO_SIFT.metric, place=lambda array: array)
+    (_, queries), truth = PHOTO_SIFT.load(context), truth_of(context, PHOTO_SIFT)
     timings, notes = [], []
     for device in devices:
         walker = Contestant.walking(device, _build(context, device), queries, truth)
