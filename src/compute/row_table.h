@@ -97,7 +97,7 @@ inline constexpr std::size_t kTableBytesPerBlock = 256;
 class RowTable {
  public:
   RowTable(RowFormat format, std::vector<Block> blocks)
-      : format_(format), blocks_(std::move(blocks)) {}
+      : format_(std::move(format)), blocks_(std::move(blocks)) {}
   RowTable(const RowTable&) = delete;
   RowTable& operator=(const RowTable&) = delete;
   virtual ~RowTable() = default;

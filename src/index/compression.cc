@@ -16,7 +16,7 @@ void Quantized::check() const {
     refuse("kind is \"", to_string(kind), R"(", but it must be one of: "int8", "pq", "bit")");
   }
   if (subspaces != 0 && kind != Storage::kPq) {
-    refuse("subspaces is a setting of \"pq\", but the kind is \"", to_string(kind), "\"");
+    refuse(R"(subspaces is a setting of "pq", but the kind is ")", to_string(kind), "\"");
   }
   if (subspaces > kMaxDim) {
     refuse("subspaces is ", subspaces, ", but the limit on the dimension is ", kMaxDim);
@@ -33,7 +33,7 @@ std::optional<Quantized> compression_settings(Storage storage,
     given->check();
     return given;
   }
-  const Storage kind = from_string<Storage>(to_string(storage));
+  const auto kind = from_string<Storage>(to_string(storage));
   return compute::is_compressed(kind) ? std::optional(Quantized{.kind = kind}) : std::nullopt;
 }
 

@@ -14,7 +14,7 @@
 namespace nearfield::runtime {
 namespace {
 
-const compute::RowFormat kFormat{.metric = Metric::kDot, .dim = 128};
+const compute::RowFormat scanned_format{.metric = Metric::kDot, .dim = 128};
 constexpr std::uint32_t kFewRows = 32;
 constexpr std::uint32_t kManyRows = 4096;
 
@@ -27,12 +27,14 @@ struct Record {
 /// The least of a few times for one query.
 double time_scan(Call& call, std::uint32_t rows) {
   // As floats, these bytes are about 0.01. They serve as rows, norms and query.
-  const compute::Buffer values = call.device().allocator().allocate(rows * kFormat.row_bytes());
+  const compute::Buffer values =
+      call.device().allocator().allocate(rows * scanned_format.row_bytes());
   const compute::Buffer status = call.scratch<std::int32_t>(1);
   call.queue().fill(values, 0x3C);
   call.queue().fill(status, 0);
   const auto table = call.device().make_table(
-      kFormat, {{.vectors = values, .norms = values, .rows = rows, .stride = kFormat.row_bytes()}},
+      scanned_format,
+      {{.vectors = values, .norms = values, .rows = rows, .stride = scanned_format.row_bytes()}},
       call.queue());
   const compute::ScanArgs scan{
       .table = table.get(),
@@ -54,10 +56,10 @@ Calibration calibrate(compute::Device& device) {
   Call call(device, std::nullopt, never);
   const double latency = time_scan(call, kFewRows);
   const double predicted =
-      kManyRows * static_cast<double>(kFormat.row_bytes()) / device.speeds().read_bytes;
+      kManyRows * static_cast<double>(scanned_format.row_bytes()) / device.speeds().read_bytes;
   // A GPU reads so few rows in less time than its latency varies by.
   if (predicted < latency / 2 ||
-      device.allocator().available() < 4 * kFormat.row_bytes() * kManyRows) {
+      device.allocator().available() < 4 * scanned_format.row_bytes() * kManyRows) {
     return {.latency = latency};
   }
   return {.latency = latency,

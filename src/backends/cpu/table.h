@@ -18,7 +18,7 @@ class CpuTable final : public compute::RowTable {
   };
 
   CpuTable(compute::RowFormat format, std::vector<compute::Block> stored)
-      : RowTable(format, std::move(stored)) {
+      : RowTable(std::move(format), std::move(stored)) {
     if (this->format().is_coded()) {
       code_ = this->format().code_view(this->format().codebook->words.data());
       norm_pitch_ = 2;

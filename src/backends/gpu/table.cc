@@ -44,8 +44,8 @@ TableView describe(const compute::RowFormat& format, const std::vector<compute::
 
 }  // namespace
 
-GpuTable::GpuTable(compute::RowFormat format, std::vector<compute::Block> blocks, bool for_hopper,
-                   compute::Allocator& allocator, compute::Queue& queue)
+GpuTable::GpuTable(const compute::RowFormat& format, std::vector<compute::Block> blocks,
+                   bool for_hopper, compute::Allocator& allocator, compute::Queue& queue)
     : RowTable(format, std::move(blocks)) {
   std::vector<BlockView> views;
   view_ = describe(format, this->blocks(), views);

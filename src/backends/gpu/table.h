@@ -12,7 +12,7 @@ namespace nearfield::gpu {
 class GpuTable final : public compute::RowTable {
  public:
   /// Uploads the directory and any codebook on `queue`. Construct it with the GPU current.
-  GpuTable(compute::RowFormat format, std::vector<compute::Block> blocks, bool for_hopper,
+  GpuTable(const compute::RowFormat& format, std::vector<compute::Block> blocks, bool for_hopper,
            compute::Allocator& allocator, compute::Queue& queue);
 
   /// Tables that a GPU's operations get are all its own.

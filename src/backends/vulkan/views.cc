@@ -36,7 +36,7 @@ Address advanced(Address address, std::size_t bytes) { return address != 0 ? add
 
 }  // namespace
 
-Table::Table(compute::RowFormat format, std::vector<compute::Block> blocks,
+Table::Table(const compute::RowFormat& format, std::vector<compute::Block> blocks,
              compute::Allocator& allocator, compute::Queue& queue)
     : RowTable(format, std::move(blocks)) {
   std::vector<BlockView> views;

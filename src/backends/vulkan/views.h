@@ -12,7 +12,7 @@ namespace nearfield::vulkan {
 class Table final : public compute::RowTable {
  public:
   /// Uploads the directory on `queue`. Throws kInvalidArgument for a block that is not padded.
-  Table(compute::RowFormat format, std::vector<compute::Block> blocks,
+  Table(const compute::RowFormat& format, std::vector<compute::Block> blocks,
         compute::Allocator& allocator, compute::Queue& queue);
 
   [[nodiscard]] const TableView& view() const noexcept { return view_; }

@@ -28,9 +28,9 @@ std::vector<Storage> CompressionTest::kinds() const {
 std::vector<Quantized> CompressionTest::each_setting() const {
   constexpr std::array kPlaces{Originals::kHost, Originals::kDevice, Originals::kNone};
   const std::vector<Storage> held = kinds();
-  std::vector<Quantized> settings;
-  for (std::size_t i = 0; i < sized(held.size(), 1) * kPlaces.size(); ++i) {
-    settings.push_back({held[(i + i / kPlaces.size()) % held.size()], kPlaces[i % kPlaces.size()]});
+  std::vector<Quantized> settings(sized(held.size(), 1) * kPlaces.size());
+  for (std::size_t i = 0; i < settings.size(); ++i) {
+    settings[i] = {held[(i + i / kPlaces.size()) % held.size()], kPlaces[i % kPlaces.size()]};
   }
   return settings;
 }
