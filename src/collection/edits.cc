@@ -7,7 +7,10 @@
 
 #include "base/errors.h"
 #include "collection/metadata.h"
+#include "index/access.h"
+#include "index/corpus_state.h"
 #include "index/stored.h"
+#include "index/training.h"
 
 namespace nearfield::collection {
 namespace {
@@ -60,6 +63,26 @@ Rows replaced_by(const Strings& ids, const Ledger& ledger, Existing existing) {
   return rows;
 }
 
+/// Whether `added` more rows train the codebook that a corpus without originals keeps for good.
+bool settles_codebook(const Corpus& corpus, std::size_t added) {
+  return corpus.quantized().value_or(Quantized{}).originals == Originals::kNone &&
+         detail::Access::state(corpus).originals() != nullptr &&
+         index::is_enough_to_train(corpus.size() + added);
+}
+
+/// Compacts away the old rows among `replaced`, and returns the others as they are numbered then.
+Rows compact_without(Edit& edit, Rows replaced) {
+  const std::uint32_t old_rows = edit.next.ledger.rows();
+  const auto later = std::ranges::partition(replaced, [&](auto row) { return row < old_rows; });
+  remove_rows(edit, Rows(replaced.begin(), later.begin()));
+  edit.next = edit.next.compacted(edit.progress, edit.cancellation);
+  Rows others(later.begin(), later.end());
+  for (std::uint32_t& row : others) {
+    row -= old_rows - edit.next.ledger.rows();
+  }
+  return others;
+}
+
 }  // namespace
 
 void put_records(Edit& edit, const Strings& ids, const MatrixView& vectors, const Strings& metadata,
@@ -79,6 +102,11 @@ void put_records(Edit& edit, const Strings& ids, const MatrixView& vectors, cons
   if (!ids.empty()) {
     if (!std::exchange(next.has_dim, true)) {
       next.corpus = index::empty_like(next.corpus, vectors.cols);
+    }
+    // A few dead rows do no harm, and near the line would have every write compact.
+    if (replaced.size() > next.ledger.live_rows() / 4 &&
+        settles_codebook(next.corpus, ids.size())) {
+      replaced = compact_without(edit, std::move(replaced));
     }
     next.corpus = index::append_rows(next.corpus, vectors, edit.progress, edit.cancellation);
   }

@@ -62,8 +62,15 @@ void check_agreement(const CollectionOptions& options, const store::Tables& tabl
     const auto [kind, originals, subspaces] = *options.quantized;
     check(originals != held.quantized->originals, "originals", to_string(originals),
           to_string(held.quantized->originals));
-    check(subspaces != 0 && subspaces != held.quantized->subspaces, "subspaces", subspaces,
-          held.quantized->subspaces);
+    // A file without a dimension may have left the number to nearfield.
+    std::optional<Quantized> resolved = held.quantized;
+    const bool is_default = resolved->subspaces == 0;
+    if (is_default && options.dim) {
+      static_cast<void>(index::format_for(held.metric, held.storage, resolved, asked.dim));
+    }
+    check(subspaces != 0 && subspaces != resolved->subspaces, "subspaces", subspaces,
+          resolved->subspaces > 0 ? concat(resolved->subspaces) : "no number yet",
+          is_default ? "; it was made with the default, a quarter of dim" : "");
   }
   const bool takes_any_graph = options.index == IndexChoice(Index::kHnsw) && held.hnsw;
   check(options.index && asked.hnsw != held.hnsw && !takes_any_graph, "index", describe(asked.hnsw),

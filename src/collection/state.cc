@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "index/access.h"
+#include "index/corpus_state.h"
 #include "index/persistence.h"
 #include "index/stored.h"
 
@@ -31,7 +33,8 @@ store::Settings Contents::settings() const {
 }
 
 Contents Contents::emptied() const {
-  return {.corpus = index::empty_like(corpus, corpus.dim()), .has_dim = has_dim};
+  return {.corpus = index::empty_corpus(settings(), detail::Access::state(corpus).siting()),
+          .has_dim = has_dim};
 }
 
 Contents Contents::compacted(const Progress& progress, Cancellation& cancellation) const {

@@ -11,6 +11,15 @@
 #include "index/training.h"
 
 namespace nearfield::index {
+namespace {
+
+bool is_outgrown(const compute::Codebook& codebook, std::size_t rows) {
+  const std::size_t trained = codebook.trained_rows;
+  return !codebook.is_final &&
+         (rows > 2 * trained || (is_enough_to_train(rows) && !is_enough_to_train(trained)));
+}
+
+}  // namespace
 
 Compressor::Compressor(runtime::Siting siting, compute::RowFormat format, const Quantized& settings,
                        const std::optional<Hnsw>& hnsw, Options options, Cancellation& cancellation)
@@ -58,7 +67,8 @@ Maker::Options Compressor::options_for_originals() const {
 
 void Compressor::train(std::span<const MatrixView> rows) {
   format_.codebook = on_front_or_cpu(siting_, [&](compute::Device& device) {
-    return train_codebook(device, format_, rows, options_.stream, cancellation_);
+    return train_codebook(device, format_, rows, /*is_last_chance=*/!originals_, options_.stream,
+                          cancellation_);
   });
   base_ = nullptr;
 }
@@ -117,8 +127,7 @@ void Compressor::offer_graph(compute::Graph graph, compute::Device& holder) {
 void Compressor::encode(Pieces originals) {
   const std::size_t rows = base_rows_ + added_;
   const compute::Codebook* old = format_.codebook.get();
-  if (old == nullptr ||
-      (!old->is_final && (rows > 2 * std::size_t{old->trained_rows} || is_enough_to_train(rows)))) {
+  if (old == nullptr || is_outgrown(*old, rows)) {
     train(rows_from(originals, 0));
   }
   Progress progress;

@@ -11,8 +11,8 @@ namespace nearfield::index {
 /// Makes a compressed corpus, which is one of codes with one of originals beside it.
 ///
 /// New rows become originals first, and are encoded from there. A codebook that has seen too few
-/// rows to be final is trained again whenever their number has doubled, and the graph is then built
-/// anew. Once the originals are dropped, rows are encoded as they come.
+/// different rows to be final is trained again whenever the rows have doubled, and the graph is
+/// then built anew. Once the originals are dropped, rows are encoded as they come.
 class Compressor final : public Maker {
  public:
   Compressor(runtime::Siting siting, compute::RowFormat format, const Quantized& settings,

@@ -43,6 +43,9 @@ double Corpus::recall(const std::optional<MatrixView>& queries, std::size_t k,
   if (options.out != nullptr) {
     refuse("recall returns a number, and cannot write to out");
   }
+  if (quantized().value_or(Quantized{}).originals == Originals::kNone) {
+    refuse("recall needs the originals to compare with, but this storage keeps none");
+  }
   const std::vector<std::int64_t> sample = sample_rows(queries ? 0 : size());
   SearchOptions asked = options;
   asked.output = Output::kHost;

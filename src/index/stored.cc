@@ -108,6 +108,9 @@ Corpus append_copies(const Corpus& base, const Corpus& source, std::span<const s
                      const Progress& progress, Cancellation& cancellation) {
   const detail::CorpusState& truest = Access::state(source).truest();
   const bool has_only_codes = truest.format().is_coded();
+  if (has_only_codes && rows.empty()) {
+    return base;  // No code is left that needs the codebook.
+  }
   const std::unique_ptr<Maker> maker =
       continue_with(Access::state(base), (has_only_codes ? truest : Access::state(base)).format(),
                     {.progress = progress, .total = rows.size()}, cancellation);

@@ -6,6 +6,10 @@
 #include <atomic>
 #include <cmath>
 #include <cstring>
+#include <random>
+#include <set>
+#include <string_view>
+#include <unordered_set>
 #include <utility>
 #include <vector>
 
@@ -91,15 +95,66 @@ class Sample {
   std::vector<float> values_;
 };
 
-std::vector<double> mean_of(const Sample& sample, std::size_t dim) {
-  std::vector<double> mean(dim);
+/// Whether it has enough different rows to say what later ones will be like.
+bool has_variety(const Sample& sample, std::size_t dim) {
+  const std::size_t enough = std::clamp<std::size_t>(sample.size() / 2, 2, kCentroids);
+  std::unordered_set<std::string_view> seen;
+  for (std::size_t row = 0; row < sample.size() && seen.size() < enough; ++row) {
+    seen.emplace(reinterpret_cast<const char*>(sample.row(row)), dim * sizeof(float));
+  }
+  return seen.size() == enough;
+}
+
+/// The one that so many hundredths of the values, which must be some, do not exceed.
+double percentile(std::vector<double> values, std::size_t hundredths) {
+  const auto rank = static_cast<std::ptrdiff_t>((values.size() - 1) * hundredths / 100);
+  std::ranges::nth_element(values, values.begin() + rank);
+  return values[rank];
+}
+
+/// Each row's from a point that outliers cannot move: the median of each column in a few rows.
+std::vector<double> distances_from_middle(const Sample& sample, std::size_t dim) {
+  std::vector<double> column(std::min<std::size_t>(sample.size(), 63));
+  std::vector<double> middle(dim);
+  for (std::size_t col = 0; col < dim && !column.empty(); ++col) {
+    for (std::size_t i = 0; i < column.size(); ++i) {
+      column[i] = sample.row(i * sample.size() / column.size())[col];
+    }
+    middle[col] = percentile(column, 50);
+  }
+  std::vector<double> distances(sample.size());
   for (std::size_t row = 0; row < sample.size(); ++row) {
+    double squares = 0;
+    for (std::size_t col = 0; col < dim; ++col) {
+      const double value = sample.row(row)[col] - middle[col];
+      squares += value * value;
+    }
+    distances[row] = std::sqrt(squares);
+  }
+  return distances;
+}
+
+/// The mean, without rows so far out that they would drag it away from all the others.
+std::vector<double> centre_of(const Sample& sample, std::size_t dim) {
+  constexpr double kFar = 32;
+  const std::vector<double> distances = distances_from_middle(sample, dim);
+  std::vector<double> apart = distances;
+  std::erase(apart, 0.0);  // Placeholders say nothing of the spread.
+  const double limit = apart.empty() ? 0 : kFar * percentile(std::move(apart), 90);
+
+  std::vector<double> mean(dim);
+  std::size_t count = 0;
+  for (std::size_t row = 0; row < sample.size(); ++row) {
+    if (distances[row] > limit) {
+      continue;
+    }
+    ++count;
     for (std::size_t col = 0; col < dim; ++col) {
       mean[col] += sample.row(row)[col];
     }
   }
   for (double& sum : mean) {
-    sum /= static_cast<double>(std::max<std::size_t>(sample.size(), 1));
+    sum /= static_cast<double>(std::max<std::size_t>(count, 1));
   }
   return mean;
 }
@@ -122,6 +177,11 @@ float gain_for(const Sample& sample, std::span<const double> centre) {
   std::ranges::sort(peaks);
   return static_cast<float>(compute::kLargestValue /
                             (peaks.empty() ? 1 : peaks[peaks.size() * 99 / 100]));
+}
+
+/// One that suits bell-shaped values, up to four standard deviations.
+float usual_gain(std::size_t dim) {
+  return compute::kLargestValue * std::max(1.0F, std::sqrt(static_cast<float>(dim)) / 4);
 }
 
 class Clustering {
@@ -157,6 +217,27 @@ class Clustering {
     }
   }
 
+  /// Scatters the centroids that repeat another, for the sake of rows unlike the sample. Those at
+  /// zero go too, unless `keeps_zero`: a code of nothing else stands for the centre.
+  void scatter_spares(bool keeps_zero) const {
+    for (std::uint32_t subspace = 0; subspace < code_.subspaces; ++subspace) {
+      std::minstd_rand engine(subspace + 1);
+      std::vector<std::uint32_t> words(code_.subspace_words);
+      std::set<std::vector<std::uint32_t>> seen;
+      if (!keeps_zero) {
+        seen.insert(words);
+      }
+      for (std::uint32_t centroid = 0; centroid < kCentroids; ++centroid) {
+        for (std::size_t word = 0; word < words.size(); ++word) {
+          words[word] = word_of(subspace, centroid, word);
+        }
+        if (!seen.insert(words).second) {
+          move_at_random(subspace, centroid, engine);
+        }
+      }
+    }
+  }
+
  private:
   [[nodiscard]] std::uint32_t& word_of(std::uint32_t subspace, std::uint32_t centroid,
                                        std::size_t word) const {
@@ -171,6 +252,24 @@ class Clustering {
     for (std::size_t word = 0; word < code_.subspace_words; ++word) {
       word_of(subspace, centroid, word) = compute::word_at(part_of(point, subspace), word);
     }
+  }
+
+  /// Its values are bell-shaped, and as large as those of a point. Padding stays zero.
+  void move_at_random(std::uint32_t subspace, std::uint32_t centroid,
+                      std::minstd_rand& engine) const {
+    const auto uniform = [&] { return static_cast<std::int32_t>(engine() % 2049) - 1024; };
+    const float scale = code_.gain / std::sqrt(static_cast<float>(code_.dim)) / 1024;
+    const std::uint32_t slots = 4 * code_.subspace_words;
+    for (std::uint32_t i = 0; i < slots; ++i) {
+      const auto bell = static_cast<float>(uniform() + uniform() + uniform());
+      const bool is_padding = code_.column(subspace * slots + i) >= code_.dim;
+      shift_in(word_of(subspace, centroid, i / 4), is_padding ? 0 : scale * bell);
+    }
+  }
+
+  /// Four of these fill a word.
+  static void shift_in(std::uint32_t& word, float value) {
+    word = word >> 8 | std::uint32_t{static_cast<std::uint8_t>(compute::round_value(value))} << 24;
   }
 
   void assign(runtime::Call& call) {
@@ -215,10 +314,8 @@ class Clustering {
         continue;
       }
       for (std::size_t i = 0; i < dim; ++i) {
-        const auto mean = static_cast<std::uint8_t>(compute::round_value(
-            static_cast<float>(sums[centroid * dim + i]) / static_cast<float>(counts[centroid])));
-        std::uint32_t& word = word_of(subspace, centroid, i / 4);
-        word = word >> 8 | std::uint32_t{mean} << 24;
+        shift_in(word_of(subspace, centroid, i / 4), static_cast<float>(sums[centroid * dim + i]) /
+                                                         static_cast<float>(counts[centroid]));
       }
     }
   }
@@ -238,7 +335,7 @@ void set_enough_to_train(std::size_t rows) noexcept { enough_to_train = rows; }
 
 std::shared_ptr<const Codebook> train_codebook(compute::Device& device, compute::RowFormat format,
                                                std::span<const MatrixView> rows,
-                                               std::optional<Stream> stream,
+                                               bool is_last_chance, std::optional<Stream> stream,
                                                Cancellation& cancellation) {
   std::size_t total = 0;
   for (const MatrixView& view : rows) {
@@ -252,9 +349,10 @@ std::shared_ptr<const Codebook> train_codebook(compute::Device& device, compute:
   const auto book = std::make_shared<Codebook>();
   format.codebook = book;
   const CodeView code = format.code_view();
-  const std::vector<double> centre = mean_of(sample, format.dim);
+  const std::vector<double> centre = centre_of(sample, format.dim);
+  const bool is_varied = has_variety(sample, format.dim);
   book->trained_rows = static_cast<std::uint32_t>(total);
-  book->is_final = is_enough_to_train(total);
+  book->is_final = is_last_chance || (is_enough_to_train(total) && is_varied);
   book->words.resize(code.book_words());
   for (std::uint32_t slot = 0; slot < code.width; ++slot) {
     const std::uint32_t col = code.column(slot);
@@ -263,9 +361,11 @@ std::shared_ptr<const Codebook> train_codebook(compute::Device& device, compute:
     book->centre_squares += value * value;
   }
   if (format.storage == Storage::kPq && sample.size() > 0) {
-    book->gain = gain_for(sample, centre);
+    book->gain = is_varied ? gain_for(sample, centre) : usual_gain(format.dim);
     runtime::Call call(device, std::nullopt, cancellation);
-    Clustering(format, *book, sample).run(call);
+    Clustering clustering(format, *book, sample);
+    clustering.run(call);
+    clustering.scatter_spares(/*keeps_zero=*/is_varied);
   }
   return book;
 }

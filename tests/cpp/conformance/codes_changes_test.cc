@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "index/arrangement.h"
+#include "index/persistence.h"
 #include "support/compression_test.h"
 #include "support/temporary.h"
 
@@ -27,6 +28,14 @@ Vectors vectors_of(const Collection& collection, const Strings& ids) {
     vectors.set_row(row++, record.value_or(Record{}).vector);
   }
   return vectors;
+}
+
+/// The length of the difference, as a share of that of `truth`.
+double loss(Vectors decoded, const Vectors& truth) {
+  for (std::size_t i = 0; i < truth.values().size(); ++i) {
+    decoded.values()[i] -= truth.values()[i];
+  }
+  return length(decoded.values()) / length(truth.values());
 }
 
 TEST_P(CodesChanging, RowsThatComeAFewAtATimeAreFoundAndOldSnapshotsStay) {
@@ -119,6 +128,98 @@ TEST_P(CodesChanging, CompactionTrainsOnTheRowsThatAreLeft) {
   EXPECT_GE(share_found(collection.snapshot().search(queries.view(), 5), Oracle(rows, kDistance),
                         queries),
             0.95);
+}
+
+TEST_P(CodesChanging, SubspacesWaitForTheDimensionThroughClearAndCompact) {
+  for (const std::size_t subspaces : {0, 8}) {
+    Collection collection(
+        {.device = "cpu", .quantized = Quantized{.kind = Storage::kPq, .subspaces = subspaces}});
+    collection.clear();
+    collection.compact();
+    collection.add({"a"}, random().vectors(1, 64).view());
+    EXPECT_EQ(collection.info().quantized.value_or(Quantized{}).subspaces,
+              subspaces > 0 ? subspaces : 16);
+  }
+}
+
+TEST_P(CodesChanging, AFileWithoutADimensionAgreesWithItsDefaultSubspaces) {
+  const TemporaryFile file;
+  Collection(file.path(), {.storage = Storage::kPq, .device = "cpu"}).close();
+  const auto open = [&](std::optional<std::size_t> dim, std::size_t subspaces) {
+    const Quantized settings{.kind = Storage::kPq, .subspaces = subspaces};
+    return Collection(file.path(), {.dim = dim, .device = "cpu", .quantized = settings}).info();
+  };
+  EXPECT_ERROR(open(std::nullopt, 4), .says = {"subspaces is 4", "no number yet", "default"});
+  EXPECT_ERROR(open(16, 8), .says = {"subspaces is 8", "has 4", "default"});
+  EXPECT_EQ(open(16, 4).quantized.value_or(Quantized{}).subspaces, 4U);
+}
+
+TEST_P(CodesChanging, ACodebookGoesWithTheLastOfItsCodes) {
+  const Vectors rows = random().vectors(kEnough, 16);
+  const Strings ids = ids_from(0, kEnough);
+  const TemporaryFile file;
+  Collection collection(file.path(), {.metric = Metric::kEuclidean,
+                                      .device = device().id(),
+                                      .quantized = Quantized{Storage::kInt8, Originals::kNone}});
+  collection.add(ids, rows.shifted(1'000).view());
+  collection.remove({.ids = ids});
+  collection.compact();
+  EXPECT_EQ(Collection::check(file.path()), 0U);
+  collection.add(ids, rows.view());
+  EXPECT_LT(loss(vectors_of(collection, ids), rows), 0.02);
+}
+
+TEST_P(CodesChanging, ReplacedRowsDoNotCostTheOriginals) {
+  const Vectors rows = random().vectors(kEnough - 8, 16);
+  Strings ids = ids_from(5, rows.rows());
+  ids.front() = ids.back();
+  const TemporaryFile file;
+  Collection collection(file.path(), {.metric = Metric::kEuclidean,
+                                      .device = device().id(),
+                                      .quantized = Quantized{Storage::kInt8, Originals::kNone}});
+  collection.add(ids_from(0, rows.rows()), rows.shifted(10).view());
+  collection.upsert(ids, rows.view());
+  EXPECT_TRUE(
+      has_bits(vectors_of(collection, ids_from(0, 6)).view(), rows.shifted(10).slice(0, 6)));
+  EXPECT_TRUE(has_bits(vectors_of(collection, ids_from(6, rows.rows() - 1)).view(),
+                       rows.slice(1, rows.rows() - 1)));
+  EXPECT_EQ(Collection::check(file.path()), rows.rows() + 5);
+}
+
+TEST_P(CodesChanging, RowsThatFollowPlaceholdersKeepTheirDirections) {
+  if (!device().can_hold(Storage::kPq)) {
+    GTEST_SKIP() << "the device has no pq";
+  }
+  const Vectors rows = random().vectors(30, 30);
+  const TemporaryFile file;
+  compress(Vectors(300, 30), {Storage::kPq, Originals::kNone})
+      .appended(rows.view())
+      .save(file.path());
+  const Vectors decoded(gather_all(Corpus::load(file.path(), {.device = device().id()})));
+  EXPECT_EQ(length(decoded.slice(0, 300).values()), 0);
+  EXPECT_LT(loss(decoded.slice(300, 30), rows), 0.5);
+}
+
+TEST_P(CodesChanging, ACodebookOfPlaceholdersIsTrainedAgainOnceTheRowsHaveDoubled) {
+  const Vectors rows = random().vectors(3 * kEnough, 16);
+  const Corpus first = compress(Vectors(kEnough, 16, 1), {kinds().back()});
+  const Corpus second = first.appended(rows.view().slice(0, kEnough));
+  const Corpus third = second.appended(rows.view());
+  EXPECT_TRUE(index::share_codebook(first, second));
+  EXPECT_FALSE(index::share_codebook(second, third));
+  EXPECT_TRUE(index::share_codebook(third, third.appended(rows.followed_by(rows).view())));
+}
+
+TEST_P(CodesChanging, AnOutlierLeavesTheOtherCodesAlone) {
+  const Vectors rows = random().vectors(2 * kEnough, 16);
+  for (const Storage kind : kinds()) {
+    SCOPED_TRACE(to_string(kind));
+    const auto loss_before = [&](const Vectors& last) {
+      const Corpus corpus = compress(rows.followed_by(last), {kind, Originals::kNone});
+      return loss(Vectors(gather_all(corpus)).slice(0, rows.rows()), rows);
+    };
+    EXPECT_LT(loss_before(rows.slice(0, 1).scaled(1e6F)), 2 * loss_before(rows.slice(0, 1)));
+  }
 }
 
 TEST_P(CodesChanging, AutoSurvivesTheFailureOfEachStep) {

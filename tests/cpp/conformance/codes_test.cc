@@ -106,6 +106,7 @@ TEST_P(Codes, OriginalsDecideAndGiveTheScores) {
     const Corpus corpus = compress(rows, settings, metric);
     if (settings.originals == Originals::kNone) {
       EXPECT_ERROR(corpus.search(queries.view(), 10, {.exact = true}), .says = {"originals"});
+      EXPECT_ERROR(corpus.recall(), .says = {"recall needs the originals"});
       continue;
     }
     const Oracle oracle(rows, kept_as(settings, metric));
