@@ -159,6 +159,7 @@ NEARFIELD_DEVICE void sift(const SumOf<Element> (&products)[kColumns][4],
     NEARFIELD_UNROLL
     for (unsigned i = 0; i < Bundle::kSize; ++i) {
       bundle.estimates[i] =
+          // NOLINTNEXTLINE(bugprone-integer-division): they are indices.
           static_cast<float>(products[number / 2 * 4 + i / 2][number % 2 * 2 + i % 2]);
     }
   };
