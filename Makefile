@@ -17,7 +17,7 @@
 export PATH := $(CURDIR)/.venv/bin:$(PATH)
 export CTEST_PARALLEL_LEVEL ?= $(shell getconf _NPROCESSORS_ONLN)
 
-CXX_SOURCES = $(shell find bench examples include python src tests \
+CXX_SOURCES = $(shell find bench examples include python semantics src tests \
                 -name '*.h' -o -name '*.cc' -o -name '*.cuh' -o -name '*.cu')
 # clang-format takes GLSL for C++.
 SHADERS = $(wildcard src/backends/vulkan/shaders/*.comp src/backends/vulkan/shaders/*.glsl)

@@ -31,6 +31,10 @@ if(NEARFIELD_VULKAN)
   nearfield_require(nearfield_has_vulkan "Vulkan 1.3.216 or later with glslc" "libvulkan-dev glslc")
 endif()
 
+if(NEARFIELD_SEMANTICS)
+  nearfield_require(pugixml_FOUND "pugixml 1.11 or later" libpugixml-dev)
+endif()
+
 if(NEARFIELD_BUILD_PYTHON)
   find_package(Python 3.10 QUIET COMPONENTS Interpreter Development.Module)
   nearfield_require(Python_FOUND "Python 3.10 or later" python3-dev)

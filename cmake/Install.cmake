@@ -10,6 +10,11 @@ install(TARGETS nearfield EXPORT nearfieldTargets
   ARCHIVE COMPONENT development
   INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
 install(DIRECTORY ${PROJECT_SOURCE_DIR}/include/nearfield TYPE INCLUDE COMPONENT development)
+if(NEARFIELD_SEMANTICS)
+  install(TARGETS nearfield_semantics EXPORT nearfieldTargets ARCHIVE COMPONENT development)
+  install(DIRECTORY ${PROJECT_SOURCE_DIR}/semantics/include/nearfield
+    TYPE INCLUDE COMPONENT development)
+endif()
 install(FILES ${PROJECT_SOURCE_DIR}/LICENSE ${PROJECT_SOURCE_DIR}/NOTICE
   TYPE DOC COMPONENT development)
 install(EXPORT nearfieldTargets NAMESPACE nearfield::

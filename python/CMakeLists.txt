@@ -30,6 +30,12 @@ set_target_properties(nearfield_python PROPERTIES OUTPUT_NAME _core)
 target_include_directories(nearfield_python PRIVATE ${PROJECT_SOURCE_DIR}/src)  # base/errors.h
 target_link_libraries(nearfield_python PRIVATE nearfield::nearfield Python::NumPy)
 nearfield_warnings(nearfield_python)
+if(NEARFIELD_SEMANTICS)
+  target_sources(nearfield_python PRIVATE bindings/semantics.cc)
+  target_include_directories(nearfield_python PRIVATE ${PROJECT_SOURCE_DIR}/semantics/src)
+  target_compile_definitions(nearfield_python PRIVATE NEARFIELD_HAS_SEMANTICS)
+  target_link_libraries(nearfield_python PRIVATE nearfield::semantics)
+endif()
 
 # The static CUDA runtime must not be confused with the one that PyTorch or CuPy loads.
 target_link_options(nearfield_python PRIVATE "$<$<PLATFORM_ID:Linux>:LINKER:--exclude-libs,ALL>")

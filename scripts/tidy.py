@@ -12,7 +12,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
 BUILD = ROOT / "build" / "lint"
-SOURCE_FOLDERS = ("bench", "examples", "python", "src", "tests")
+SOURCE_FOLDERS = ("bench", "examples", "python", "semantics", "src", "tests")
 
 # clang declares this load for only some of the types that CUDA has it for.
 MISSING_LOAD = "template <class T> __device__ T __ldcg(const T*);\n"

@@ -72,6 +72,9 @@ void bind(nb::module_& module) {
   bind_prepared(module, corpus);
   bind_collection(module);
   module.attr("__name__") = name;
+#if defined(NEARFIELD_HAS_SEMANTICS)
+  bind_semantics(module);
+#endif
   module.attr("__version__") = version();
 }
 

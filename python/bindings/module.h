@@ -16,6 +16,8 @@ void bind_results(nb::module_& module);
 void bind_functions(nb::module_& module);
 void bind_runtime(nb::module_& module);
 void bind_collection(nb::module_& module);
+/// Only in a build with the linguistic library.
+void bind_semantics(nb::module_& core);
 
 /// The class Corpus, with the methods that make and describe one. The others add to it.
 [[nodiscard]] CorpusClass bind_corpus(nb::module_& module);

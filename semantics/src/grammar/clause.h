@@ -1,0 +1,139 @@
+// The parts of a clause.
+#pragma once
+
+#include "grammar/tree.h"
+
+namespace nearfield::semantics {
+
+/// Whether a word is analysed as a verb. Copulas are, and auxiliaries that stand alone.
+NEARFIELD_PORTABLE bool is_predicate(const Token& token) {
+  using enum Relation;
+  return is_any(token.pos, Pos::kVerb, Pos::kAux) && token.inflection != Inflection::kModal &&
+         !is_any(token.relation, kAux, kCase, kMark, kFixed, kFlat);
+}
+
+struct Clause {
+  Id verb;
+  Id head;  ///< What its parts depend on: the verb, or a copula's predicate.
+  Id subject;
+  Id expletive;
+  Id object;
+  Id indirect_object;
+  Id xcomp;
+  Id ccomp;
+  Id particle;
+  Id mark;
+  Id auxiliary;  ///< The first, or the copula.
+  Id stranded;   ///< A preposition without its object.
+  bool is_passive;
+  bool is_negated;
+
+  /// The first word of its verb group.
+  [[nodiscard]] NEARFIELD_PORTABLE Id first_verb() const {
+    return auxiliary != 0 && auxiliary < verb ? auxiliary : verb;
+  }
+  /// Which complements it has, as bits. Releases of UD disagree on what a lone object is.
+  [[nodiscard]] NEARFIELD_PORTABLE std::uint32_t valency() const {
+    return (subject != 0 ? 1U : 0) | (object != 0 || indirect_object != 0 ? 2U : 0) |
+           (object != 0 && indirect_object != 0 ? 4U : 0) | (xcomp != 0 ? 8U : 0) |
+           (ccomp != 0 ? 16U : 0) | (expletive != 0 ? 32U : 0);
+  }
+};
+
+/// A participle is passive unless it goes with "have". A bare conjunct shares its auxiliaries.
+NEARFIELD_PORTABLE bool is_passive_participle(const Tree& tree, Id verb) {
+  while (tree[verb].inflection == Inflection::kParticiple) {
+    const Id auxiliary = tree.find_child(verb, [](Id, const Token& token) {
+      return token.relation == Relation::kAux &&
+             (token.is_passive || is_one_of<"have">(token.lemma));
+    });
+    if (auxiliary != 0) {
+      return tree.find_child(verb, [](Id, const Token& token) { return token.is_passive; }) != 0;
+    }
+    const Id head = tree[verb].head;
+    if (tree[verb].relation != Relation::kConj ||
+        tree[head].inflection != Inflection::kParticiple) {
+      return tree[verb].relation != Relation::kRoot || tree.child(verb, Relation::kObj) == 0;
+    }
+    verb = head;
+  }
+  return false;
+}
+
+NEARFIELD_PORTABLE Clause clause_at(const Tree& tree, Id head) {
+  using enum Relation;
+  Clause clause{};
+  clause.verb = clause.head = head;
+  tree.for_children(head, [&](Id child, const Token& token) {
+    const auto take = [&](Id& part) { part = part != 0 ? part : child; };
+    clause.is_passive |= token.is_passive;
+    clause.is_negated |= token.relation == kAdvmod && is_one_of<"not", "n't", "never">(token.lemma);
+    switch (token.relation) {
+      case kNsubj:
+      case kCsubj:
+        clause.subject = child < head || clause.subject == 0 ? child : clause.subject;
+        return;
+      case kExpl:
+        return take(clause.expletive);
+      case kObj:
+        return take(clause.object);
+      case kIobj:
+        return take(clause.indirect_object);
+      case kXcomp:
+        return take(clause.xcomp);
+      case kCcomp:
+        return take(clause.ccomp);
+      case kParticle:
+        return take(clause.particle);
+      case kMark:
+        return take(clause.mark);
+      case kCop:
+        clause.verb = tree[head].pos == Pos::kVerb ? head : child;
+        return take(clause.auxiliary);
+      case kAux:
+        return take(clause.auxiliary);
+      default:
+        if (is_any(token.relation, kObl, kCase) && token.pos == Pos::kAdp && child > head) {
+          take(clause.stranded);
+        }
+    }
+  });
+  clause.is_passive =
+      clause.verb == head && (clause.is_passive || is_passive_participle(tree, head));
+  return clause;
+}
+
+NEARFIELD_PORTABLE Clause clause_of(const Tree& tree, Id verb) {
+  const bool is_copula = tree[verb].relation == Relation::kCop && tree[verb].head != 0;
+  Clause clause = clause_at(tree, is_copula ? tree[verb].head : verb);
+  clause.verb = verb;
+  clause.is_passive &= !is_copula;
+  return clause;
+}
+
+/// The subject, also where it is left to a clause further up, or is the noun that is modified.
+NEARFIELD_PORTABLE Id understood_subject(const Tree& tree, Clause clause) {
+  using enum Relation;
+  while (clause.subject == 0 && clause.expletive == 0) {
+    const Token token = tree[clause.head];
+    if (is_any(token.relation, kAcl, kRelative, kAmod)) {
+      return token.head;
+    }
+    if (token.head == 0 || !is_any(token.relation, kXcomp, kConj, kAdvcl, kParataxis)) {
+      return 0;
+    }
+    clause = clause_at(tree, token.head);
+    const Id object = clause.indirect_object != 0 ? clause.indirect_object : clause.object;
+    if (token.relation == kXcomp && object != 0 && !is_one_of<"promise">(tree[clause.head].lemma)) {
+      return object;
+    }
+  }
+  return clause.subject;
+}
+
+/// The next clause down that a phrase can move out of.
+NEARFIELD_PORTABLE Id complement_of(const Clause& clause) {
+  return clause.xcomp != 0 ? clause.xcomp : clause.ccomp;
+}
+
+}  // namespace nearfield::semantics

@@ -1,0 +1,276 @@
+// The text is cut at blank lines into pieces, which threads parse apart.
+#include "input/conllu.h"
+
+#include <simdjson.h>
+
+#include <algorithm>
+#include <charconv>
+#include <optional>
+#include <span>
+#include <utility>
+#include <vector>
+
+#include "base/errors.h"
+#include "base/parallel.h"
+#include "input/tokens.h"
+#include "nearfield/semantics/sentences.h"
+
+namespace nearfield::semantics {
+namespace {
+
+using detail::Batch;
+
+constexpr std::size_t kPieceBytes = std::size_t{256} << 10;
+constexpr std::size_t kMostSentenceBytes = std::size_t{1} << 30;
+
+bool is_blank(std::string_view line) {
+  return line.find_first_not_of(" \t\r") == std::string_view::npos;
+}
+
+std::optional<std::size_t> number_in(std::string_view text) {
+  std::size_t number = 0;
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
+  return error == std::errc() && end == text.data() + text.size() ? std::optional(number)
+                                                                  : std::nullopt;
+}
+
+/// As in "3-4" and "8.1".
+bool is_range_or_empty_node(std::string_view id) {
+  const std::size_t mark = id.find_first_of("-.");
+  return mark != std::string_view::npos && number_in(id.substr(0, mark)) &&
+         number_in(id.substr(mark + 1));
+}
+
+std::string quoted(std::string_view text) {
+  constexpr std::size_t kLongest = 40;
+  return text.size() <= kLongest ? concat('"', text, '"') : "a long text";
+}
+
+struct Fault {
+  std::uint64_t line;  ///< From 0, in the piece.
+  std::string what;
+};
+
+/// The sentences of some of the text, with tokens and predicates numbered from 0.
+class Piece {
+ public:
+  Piece(std::string_view whole, std::size_t first, std::size_t end)
+      : start_(whole.data()), rest_(whole.substr(first, end - first)) {}
+
+  void parse(bool skip_bad) {
+    is_utf8_ = simdjson::validate_utf8(rest_.data(), rest_.size());
+    found.starts.clear();
+    found.tokens.reserve(rest_.size() / 48);
+    while (!rest_.empty() && (skip_bad || faults.empty())) {
+      const Batch::Start start{static_cast<std::uint64_t>(rest_.data() - start_),
+                               static_cast<std::uint32_t>(found.tokens.size()),
+                               static_cast<std::uint32_t>(found.predicates.size())};
+      std::optional<Fault> fault = read_words();
+      fault = fault ? fault : link_words(std::span(found.tokens).subspan(start.token));
+      if (fault) {
+        faults.push_back(std::move(*fault));
+        found.tokens.resize(start.token);
+        found.lines.resize(start.token);
+      } else if (found.tokens.size() > start.token) {
+        found.starts.push_back(start);
+        add_predicates(start.token);
+      }
+    }
+  }
+
+  Batch found;
+  std::vector<Fault> faults;
+  std::uint64_t lines = 0;
+
+ private:
+  /// Reads up to the end of the sentence, even after a fault.
+  std::optional<Fault> read_words() {
+    const char* sentence = rest_.data();
+    std::optional<Fault> fault;
+    word_lines_.clear();
+    while (!rest_.empty()) {
+      std::string_view line = take_line(rest_);
+      ++lines;
+      if (is_blank(line)) {
+        break;
+      }
+      if (!fault) {
+        if (std::string what = read_line(line, line.data() - sentence); !what.empty()) {
+          fault = {lines - 1, std::move(what)};
+        }
+      }
+    }
+    return fault;
+  }
+
+  /// Returns what is wrong with it.
+  std::string read_line(std::string_view line, std::size_t offset) {
+    if (!is_utf8_ && !simdjson::validate_utf8(line.data(), line.size())) {
+      return "it is not UTF-8";
+    }
+    if (line.starts_with('#')) {
+      return {};
+    }
+    Columns columns;
+    std::size_t count = 0;
+    for (std::size_t from = 0; count <= kMisc && from <= line.size(); ++count) {
+      const std::size_t tab = std::min(line.find('\t', from), line.size());
+      if (count < columns.size()) {
+        columns[count] = line.substr(from, tab - from);
+      }
+      from = tab + 1;
+    }
+    if (count <= kMisc) {
+      return concat("it has ", count, count == 1 ? " column" : " columns",
+                    ", but CoNLL-U has 10, with tabs between them");
+    }
+    const std::size_t expected = word_lines_.size() + 1;
+    if (number_in(columns[kIdColumn]) != expected) {
+      return is_range_or_empty_node(columns[kIdColumn])
+                 ? ""
+                 : concat("its ID is ", quoted(columns[kIdColumn]), ", but word ", expected,
+                          " comes next");
+    }
+    if (expected > kMaxWords || offset > kMostSentenceBytes) {
+      return concat("the sentence is past the limit of ", kMaxWords, " words, or of 1 GiB");
+    }
+    const std::optional<std::size_t> head = number_in(columns[kHead]);
+    if (!head || *head > kMaxWords) {
+      return concat("its HEAD is ", quoted(columns[kHead]), ", which is no word of the sentence");
+    }
+    found.tokens.emplace_back(make_token(columns)).head = static_cast<Id>(*head);
+    found.lines.push_back(static_cast<std::uint32_t>(offset));
+    word_lines_.push_back(lines - 1);
+    return {};
+  }
+
+  std::optional<Fault> link_words(std::span<Token> words) {
+    for (std::size_t word = words.size(); word > 0; --word) {
+      Token& token = words[word - 1];
+      if (token.head > words.size()) {
+        return Fault{
+            word_lines_[word - 1],
+            concat("its HEAD is ", token.head, ", but the sentence has ", words.size(), " words")};
+      }
+      if (token.head == 0) {
+        token.relation = Relation::kRoot;
+        continue;
+      }
+      Token& head = words[token.head - 1];
+      token.next_sibling = std::exchange(head.first_child, static_cast<Id>(word));
+      if (token.relation == Relation::kNmod && is_any(head.pos, Pos::kVerb, Pos::kAdj, Pos::kAdv)) {
+        token.relation = Relation::kObl;  // UD 1 has one name for both.
+      }
+    }
+    // Each word climbs until it meets the root or a word that has been passed, perhaps by itself.
+    climbers_.assign(words.size() + 1, 0);
+    for (std::size_t word = 1; word <= words.size(); ++word) {
+      std::size_t at = word;
+      for (; at != 0 && climbers_[at] == 0; at = words[at - 1].head) {
+        climbers_[at] = word;
+      }
+      if (at != 0 && climbers_[at] == word) {
+        return Fault{word_lines_[at - 1],
+                     concat("the heads of word ", at, " lead back to it, in a cycle")};
+      }
+    }
+    return std::nullopt;
+  }
+
+  void add_predicates(std::uint32_t first_token) {
+    const auto words = static_cast<Id>(found.tokens.size() - first_token);
+    for (Id word = 1; word <= words; ++word) {
+      if (is_predicate(found.tokens[first_token + word - 1])) {
+        found.predicates.push_back({first_token, words, word});
+      }
+    }
+  }
+
+  const char* start_;
+  std::string_view rest_;
+  bool is_utf8_ = false;
+  std::vector<std::uint64_t> word_lines_;
+  std::vector<std::size_t> climbers_;
+};
+
+std::vector<Piece> cut(std::string_view text, std::size_t first) {
+  std::vector<Piece> pieces;
+  for (std::size_t size = kPieceBytes; first < text.size();) {
+    const std::size_t taken = first + size >= text.size()
+                                  ? text.size() - first
+                                  : end_of_whole_sentences(text.substr(first, size));
+    if (taken > 0) {
+      pieces.emplace_back(text, first, first + taken);
+    }
+    first += taken;
+    size = taken > 0 ? kPieceBytes : 2 * size;
+  }
+  return pieces;
+}
+
+void append(Batch& batch, const Batch& more) {
+  if (batch.tokens.size() + more.tokens.size() > kMaxRows) {
+    refuse("the text is past the limit of ", kMaxRows, " words at once; read it in batches");
+  }
+  const auto tokens = static_cast<std::uint32_t>(batch.tokens.size());
+  const auto predicates = static_cast<std::uint32_t>(batch.predicates.size());
+  for (const Batch::Start& start : more.starts) {
+    batch.starts.push_back({start.text, start.token + tokens, start.predicate + predicates});
+  }
+  for (const Predicate& predicate : more.predicates) {
+    batch.predicates.push_back({predicate.first_token + tokens, predicate.words, predicate.verb});
+  }
+  batch.tokens.insert(batch.tokens.end(), more.tokens.begin(), more.tokens.end());
+  batch.lines.insert(batch.lines.end(), more.lines.begin(), more.lines.end());
+}
+
+}  // namespace
+
+std::size_t end_of_whole_sentences(std::string_view text) {
+  for (std::size_t end = text.rfind('\n'); end != std::string_view::npos && end > 0;) {
+    const std::size_t before = text.rfind('\n', end - 1);
+    if (before != std::string_view::npos && is_blank(text.substr(before + 1, end - before - 1))) {
+      return end + 1;
+    }
+    end = before;
+  }
+  return 0;
+}
+
+std::shared_ptr<Batch> parse_conllu(std::string text, Origin& origin, bool skip_bad,
+                                    Cancellation& cancellation) {
+  constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
+  const auto batch = std::make_shared<Batch>();
+  batch->text = std::move(text);
+  std::vector<Piece> pieces =
+      cut(batch->text, batch->text.starts_with(kByteOrderMark) ? kByteOrderMark.size() : 0);
+  parallel_for(pieces.size(), thread_count(), cancellation,
+               [&](std::size_t piece, std::size_t /*worker*/) { pieces[piece].parse(skip_bad); });
+
+  std::size_t tokens = 0;
+  for (const Piece& piece : pieces) {
+    tokens += piece.found.tokens.size();
+  }
+  batch->tokens.reserve(tokens);
+  batch->lines.reserve(tokens);
+  batch->starts.clear();
+  for (const Piece& piece : pieces) {
+    for (const auto& [offset, what] : piece.faults) {
+      const std::uint64_t line = origin.line + offset;
+      std::string message =
+          concat(origin.name, origin.name.empty() ? "" : ", ", "line ", line, ": ", what);
+      if (!skip_bad) {
+        throw Error(ErrorCode::kInvalidArgument, message, line);
+      }
+      batch->skipped.push_back(std::move(message));
+      batch->skipped_lines.push_back(line);
+    }
+    append(*batch, piece.found);
+    origin.line += piece.lines;
+  }
+  batch->starts.push_back({batch->text.size(), static_cast<std::uint32_t>(batch->tokens.size()),
+                           static_cast<std::uint32_t>(batch->predicates.size())});
+  return batch;
+}
+
+}  // namespace nearfield::semantics
