@@ -18,7 +18,7 @@ def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(
         prog="python -m bench",
         description=__doc__,
-        epilog="groups:\n" + "\n".join(f"  {group.name:9}{group.title}" for group in GROUPS),
+        epilog="groups:\n" + "\n".join(f"  {group.name:10}{group.title}" for group in GROUPS),
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
     add = parser.add_argument
@@ -32,6 +32,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--photos", type=Path, default=photo_sift.DEFAULT_FOLDER, help="Photo-SIFT's photographs")
     add("--dictionaries", type=Path, default=text_set.DEFAULT_FOLDER, help="has dictd and wordnet")
     add("--model", default=text_set.DEFAULT_MODEL, help="embeds the Text set: a name or a folder")
+    add("--linguistic-data", type=Path, metavar="DIR", help="has the lexicons and the treebank")
     add("--programs", type=Path, default=Path("build/release/bench"), help="the C++ part's folder")
     add("--output", type=Path, default=Path("build/bench"), help="a folder, or a .json file")
     arguments = parser.parse_args()
@@ -57,7 +58,7 @@ def main() -> int:
         print("no case matches; --list names them", file=sys.stderr)
         return 2
     if arguments.list:
-        print("\n".join(f"{group.name:9}{case.name}" for group in groups for case in group.cases))
+        print("\n".join(f"{group.name:10}{case.name}" for group in groups for case in group.cases))
         return 0
 
     faulthandler.enable()
@@ -72,6 +73,7 @@ def main() -> int:
         dictionaries=arguments.dictionaries,
         model=arguments.model,
         programs=arguments.programs,
+        linguistic_data=arguments.linguistic_data,
     )
     context = Context(settings)
     report = Report(arguments.output, settings, describe_machine())

@@ -28,6 +28,7 @@ class Settings:
     dictionaries: Path
     model: str
     programs: Path
+    linguistic_data: Path | None
 
 
 class Context:

@@ -18,8 +18,8 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
 MAX_WHEEL_BYTES = 25_000_000
-CARRIED_LIBRARIES = ("libhwy", "libsimdjson")
-NOTICES = ("highway", "nanobind", "robin_map", "simdjson", "xxhash")
+CARRIED_LIBRARIES = ("libhwy", "libpugixml", "libsimdjson")
+NOTICES = ("highway", "nanobind", "pugixml", "robin_map", "simdjson", "xxhash")
 # The toolkit's libraries, but not the driver's, which a machine with a GPU does load.
 TOOLKIT_LIBRARY = re.compile(r"lib(cu(?!da\.|dadebugger)|nv(rtc|JitLink|ToolsExt|tx)|nccl)")
 
@@ -28,6 +28,7 @@ PROBE = """
 import json
 import numpy as np
 import nearfield as nf
+import nearfield.semantics
 
 points = np.array([[i, 1] for i in range(10)], dtype=np.float32)
 np.save("vectors.npy", points)
@@ -146,6 +147,7 @@ def check_wheel(wheel: Path) -> None:
         *(str(path.relative_to(package)) for path in package.glob("nearfield/**/*.py")),
         "nearfield/_core.pyi",
         "nearfield/py.typed",
+        "nearfield/semantics/_native.pyi",
         "licenses/LICENSE",
         "licenses/NOTICE",
         *(f"licenses/third-party/{name}.txt" for name in NOTICES),

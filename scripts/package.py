@@ -36,6 +36,7 @@ def third_party_notices() -> dict[str, str]:
     try:
         return {
             "highway": Path("/usr/share/doc/libhwy-dev/copyright").read_text(),
+            "pugixml": Path("/usr/share/doc/libpugixml-dev/copyright").read_text(),
             "simdjson": Path("/usr/share/doc/libsimdjson-dev/copyright").read_text(),
             "xxhash": opening_comment(Path("/usr/include/xxhash.h")),
             "nanobind": nanobind_file("*.dist-info/licenses/LICENSE").read_text(),

@@ -13,6 +13,7 @@ from bench.groups import (
     prepare,
     routing,
     runtime,
+    semantics,
     stores,
     sweep,
     topk,
@@ -43,4 +44,5 @@ GROUPS = (
     writes.WRITES,
     stores.STORES,
     command.COMMAND,
+    semantics.SEMANTICS,
 )

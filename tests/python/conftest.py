@@ -1,6 +1,7 @@
 """NEARFIELD_TEST_DEVICES lists the devices to test, such as "cpu,cuda". A missing one fails."""
 
 import os
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -91,3 +92,23 @@ def fashion_mnist():
     where = _fashion_mnist._folder()
     if not all((where / file.name).exists() for file in _fashion_mnist._FILES):
         pytest.skip(f"Fashion-MNIST is not in {where}")
+
+
+@pytest.fixture(scope="session")
+def toy_model(tmp_path_factory):
+    """A model of the linguistic library, trained on the tests' own data."""
+    semantics = pytest.importorskip("nearfield.semantics", exc_type=ImportError)
+    data = Path(__file__).parents[1] / "data" / "semantics"
+    path = tmp_path_factory.mktemp("semantics") / "toy.model"
+    semantics.train(
+        path,
+        verbnet=data / "verbnet",
+        propbank=data / "propbank",
+        treebank=data / "treebank.conllu",
+    )
+    return path
+
+
+@pytest.fixture(scope="session")
+def analyzer(toy_model):
+    return pytest.importorskip("nearfield.semantics").Analyzer(toy_model, device="cpu")

@@ -23,6 +23,7 @@ _FORMATS = (
     ".npy, .npz, .parquet, .jsonl, .csv, .tsv, .txt (GloVe, word2vec), .hdf5, .safetensors, "
     ".fvecs, .bvecs, .fbin and their kin; also with .gz"
 )
+_WITH_ROLES = "CoNLL-U with roles, as Universal Propositions has them"
 
 
 class _Parser(argparse.ArgumentParser):
@@ -39,7 +40,8 @@ def parse(arguments: Sequence[str]) -> argparse.Namespace:
     parser, arguments = _make_parser(), _join_vector(arguments)
     options, left_over = parser.parse_known_args(arguments)
     if left_over:  # Ids or inputs may follow an option, which only a command's own parser allows.
-        options = options.parser.parse_intermixed_args(arguments[1:])
+        command_words = options.parser.prog.count(" ")
+        options = options.parser.parse_intermixed_args(arguments[command_words:])
     if "ids" in options and not options.ids and options.where is None:
         options.parser.error("give ids, --where, or both")
     if options.run == "querying:delete" and options.where == {}:
@@ -152,7 +154,66 @@ def _make_parser() -> _Parser:
     _add_picture(command, "--picture", "nearfield-demo.png")
 
     _add_json(add("devices", "devices:run", "list the usable devices, best first", has_file=False))
+
+    summary = "find who did what to whom in parsed sentences"
+    _add_semantics(commands.add_parser("semantics", help=summary, description=summary))
     return parser
+
+
+def _add_semantics(parser: _Parser) -> None:
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+
+    def add(name: str, summary: str, *, has_model: bool = True) -> _Parser:
+        command = commands.add_parser(name, help=summary, description=summary)
+        command.set_defaults(run=f"semantics:{name}", parser=command)
+        if has_model:
+            command.add_argument("model", type=Path, metavar="MODEL", help="the model's file")
+        return command
+
+    command = add("fetch", "download VerbNet, PropBank and a treebank", has_model=False)
+    command.add_argument(
+        "folder", type=Path, nargs="?", metavar="DIR", help="default: the cache, where train looks"
+    )
+    command.add_argument("--mirror", metavar="URL", help="in place of https://github.com")
+
+    command = add("train", "make a model, by default from what fetch has downloaded")
+    command.add_argument("--verbnet", type=Path, metavar="DIR", help="VerbNet 3.4's XML files")
+    command.add_argument("--propbank", type=Path, metavar="DIR", help="PropBank's frame files")
+    command.add_argument("--treebank", type=Path, metavar="FILE", help=_WITH_ROLES)
+    command.add_argument("--skip-bad", action="store_true", help="leave out bad sentences")
+
+    command = add("analyze", "find the roles, movements and constructions of verbs")
+    command.add_argument("inputs", type=Path, nargs="+", metavar="INPUT", help="CoNLL-U")
+    output = command.add_mutually_exclusive_group()
+    output.add_argument(
+        "--output",
+        type=Path,
+        metavar="FILE",
+        help=".jsonl, .conllu or .parquet (default: print a readable view)",
+    )
+    _add_json(output)
+    command.add_argument("--skip-bad", action="store_true", help="report bad sentences, and go on")
+    _add_threshold(command)
+    _add_device(command)
+
+    command = add("evaluate", "score a model against gold labels")
+    command.add_argument("gold", type=Path, metavar="GOLD", help=_WITH_ROLES)
+    command.add_argument(
+        "--parsed", type=Path, metavar="FILE", help="other trees of the same words, to analyse"
+    )
+    _add_threshold(command)
+    _add_device(command)
+    _add_json(command)
+
+
+def _add_threshold(command: _Parser) -> None:
+    command.add_argument(
+        "--threshold",
+        type=_share,
+        default=0.7,
+        metavar="S",
+        help="the least similarity to a construction (default: 0.7)",
+    )
 
 
 def _add_reading(command: _Parser) -> None:
@@ -185,7 +246,7 @@ def _add_device(command: _Parser) -> None:
     )
 
 
-def _add_json(command: _Parser) -> None:
+def _add_json(command: argparse._ActionsContainer) -> None:
     command.add_argument("--json", action="store_true", help="print a JSON object on each line")
 
 

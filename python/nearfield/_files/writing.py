@@ -56,7 +56,7 @@ def writer_for(path: Path) -> _Writer:
 
 
 @contextmanager
-def _replacing(path: Path) -> Iterator[IO[bytes]]:
+def replacing(path: Path) -> Iterator[IO[bytes]]:
     target = path.resolve()
     with tempfile.TemporaryDirectory(prefix=".nearfield-", dir=target.parent) as scratch:
         partial = Path(scratch, "partial")
@@ -88,7 +88,7 @@ def _matrix(batch: list[Record]) -> Array:
 def _write_json_lines(
     path: Path, _info: CollectionInfo, _count: int, batches: _Batches
 ) -> list[Path]:
-    with _replacing(path) as output:
+    with replacing(path) as output:
         for batch in batches:
             for record, vector in zip(batch, _matrix(batch), strict=True):
                 _write_line(output, record, vector=vector.tolist())
@@ -98,7 +98,7 @@ def _write_json_lines(
 def _write_npy(path: Path, info: CollectionInfo, count: int, batches: _Batches) -> list[Path]:
     paths = [path, records_beside(path)]
     with ExitStack() as stack:
-        lines, matrix = (stack.enter_context(_replacing(each)) for each in reversed(paths))
+        lines, matrix = (stack.enter_context(replacing(each)) for each in reversed(paths))
         header = {"descr": "<f4", "fortran_order": False, "shape": (count, info.dim or 0)}
         npy_format.write_array_header_1_0(matrix, header)
         for batch in batches:
@@ -122,7 +122,7 @@ def _write_parquet(path: Path, info: CollectionInfo, _count: int, batches: _Batc
         metadata={SETTINGS_KEY: _to_json(settings_of(info))},
     )
     with (
-        _replacing(path) as output,
+        replacing(path) as output,
         parquet.ParquetWriter(output, schema, use_dictionary=False) as table,
     ):
         for batch in batches:

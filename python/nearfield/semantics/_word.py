@@ -1,0 +1,18 @@
+"""A word of a sentence in memory."""
+
+from typing import NamedTuple
+
+
+class Word(NamedTuple):
+    """The columns of CoNLL-U that are ever read. Words are numbered from 1."""
+
+    form: str
+    lemma: str
+    upos: str
+    head: int
+    """0 for the root."""
+    deprel: str
+    xpos: str = ""
+    """A Penn Treebank tag. Without one, `feats` stand in."""
+    feats: str = ""
+    """As in "Tense=Past|VerbForm=Part"."""

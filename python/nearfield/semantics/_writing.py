@@ -1,0 +1,91 @@
+"""Writes analyses to a file, each while the next is being made."""
+
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from pathlib import Path
+from typing import IO, Any, TypeVar
+
+from nearfield._errors import Error, InvalidArgument, StorageError
+from nearfield._files.reading import extension_of
+from nearfield._files.writing import replacing
+from nearfield._optional import require
+from nearfield.semantics._analysis import Analysis
+from nearfield.semantics._table import schema
+
+T = TypeVar("T")
+
+Batches = Iterable[Analysis]
+
+_GROUP_ROWS = 1 << 16
+_ENCODED_AT_ONCE = 1 << 14  # Values. The default of 1,024 is slower.
+_REPETITIVE_COLUMNS = [
+    *("lemma", "voice", "roleset", "frame", "classes.list.element"),
+    *("arguments.list.element.role", "arguments.list.element.theta"),
+    *("movements.list.element.kind", "movements.list.element.gap_relation"),
+    "constructions.list.element.name",
+]
+
+
+def write_analyses(path: Path, batches: Batches) -> None:
+    """The format goes by the extension. If it fails, what was at `path` is as before."""
+    write = writer_for(path)
+    try:
+        with replacing(path) as output:
+            write(output, batches)
+    except Error:
+        raise
+    except OSError as error:
+        raise StorageError(f"cannot write {path}: {error.strerror or error}") from error
+
+
+def writer_for(path: Path) -> Callable[[IO[bytes], Batches], None]:
+    writers: dict[str, Callable[[IO[bytes], Batches], None]] = {
+        ".jsonl": partial(_write_text, "jsonl"),
+        ".conllu": partial(_write_text, "conllu"),
+        ".parquet": _write_parquet,
+    }
+    if extension_of(path) not in writers:
+        raise InvalidArgument(f"{path}: its name must end in one of {' '.join(writers)}")
+    return writers[extension_of(path)]
+
+
+def _write_behind(write: Callable[[T], object], parts: Iterable[T]) -> None:
+    """At most two parts are held: one is written while the other is made."""
+    with ThreadPoolExecutor(1) as thread:
+        written = None
+        for part in parts:
+            if written:
+                written.result()
+            written = thread.submit(write, part)
+        if written:
+            written.result()
+
+
+def _write_text(form: str, output: IO[bytes], batches: Batches) -> None:
+    _write_behind(output.write, (batch._format(form) for batch in batches))
+
+
+def _write_parquet(output: IO[bytes], batches: Batches) -> None:
+    parquet = require("pyarrow.parquet", "writing Parquet")
+    with parquet.ParquetWriter(
+        output,
+        schema(),
+        use_dictionary=_REPETITIVE_COLUMNS,
+        write_statistics=["sentence"],
+        write_batch_size=_ENCODED_AT_ONCE,
+    ) as writer:
+        _write_behind(writer.write_table, _row_groups(batches))
+
+
+def _row_groups(batches: Batches) -> Iterator[Any]:
+    """The writer keeps a note on every group, so a group for each batch would add up."""
+    pyarrow = require("pyarrow", "writing Parquet")
+    tables = []
+    for batch in batches:
+        tables.append(batch.to_arrow())
+        if sum(map(len, tables)) >= _GROUP_ROWS:
+            yield pyarrow.concat_tables(tables)
+            tables = []
+    if tables:
+        yield pyarrow.concat_tables(tables)
