@@ -1,13 +1,11 @@
 """Movements and constructions, against a model-labelled suite written apart from the library."""
 
 from dataclasses import dataclass, field
-from pathlib import Path
 
 import pytest
 
-semantics = pytest.importorskip("nearfield.semantics", exc_type=ImportError)
+from linguistic import DATA, semantics
 
-DATA = Path(__file__).parents[1] / "data" / "semantics"
 SUITE = DATA / "suite.conllu"
 
 
@@ -49,16 +47,9 @@ each_case = pytest.mark.parametrize("case", CASES, ids=lambda case: case.id)
 
 
 @pytest.fixture(scope="module")
-def sentences(tmp_path_factory):
+def sentences(toy_model):
     """The suite by sent_id, as analysed by a model of the toy data."""
-    model = tmp_path_factory.mktemp("semantics") / "toy.model"
-    semantics.train(
-        model,
-        verbnet=DATA / "verbnet",
-        propbank=DATA / "propbank",
-        treebank=DATA / "treebank.conllu",
-    )
-    analysis = semantics.Analyzer(model, device="cpu").analyze(SUITE)
+    analysis = semantics.Analyzer(toy_model, device="cpu").analyze(SUITE)
     return {sentence.id: sentence for sentence in analysis}
 
 

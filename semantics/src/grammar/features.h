@@ -24,8 +24,9 @@ NEARFIELD_PORTABLE bool is_possible(const Tree& tree, const Clause& clause, cons
 
 /// Calls `use(feature)` for the sense at this position among its lemma's.
 template <class Use>
-NEARFIELD_PORTABLE void for_sense_features(const Tree& tree, const Clause& clause,
-                                           const Sense& sense, unsigned position, Use use) {
+NEARFIELD_PORTABLE void for_sense_features(const Lexicon& lexicon, const Tree& tree,
+                                           const Clause& clause, const Sense& sense,
+                                           unsigned position, Use use) {
   using enum Relation;
   const Token verb = tree[clause.verb];
   const Hash own = mix(1, sense.key, verb.lemma);
@@ -46,6 +47,11 @@ NEARFIELD_PORTABLE void for_sense_features(const Tree& tree, const Clause& claus
   use(mix(9, own, tree[clause.verb + 1].lemma));
   use(mix(10, own, tree[clause.verb - 1].lemma));
   use(mix(11, sense.kin, clause.valency(), clause.is_passive));
+  // A light verb's object is a noun that names an event, and so is often a verb too.
+  const bool is_event = lexicon.find(tree[clause.object].lemma).senses > 0;
+  use(mix(17, own, is_event, tree[tree.child(clause.object, kDet)].lemma));
+  use(mix(18, own, is_event, tree.marker(tree.child(clause.object, kNmod)),
+          tree.child(clause.object, kAcl) != 0));
   tree.for_children(clause.verb, [&](Id child, const Token& token) {
     if (!is_any(token.relation, kPunct, kCc, kConj, kParataxis, kDiscourse)) {
       const Hash marker = tree.marker(child);
@@ -122,12 +128,12 @@ NEARFIELD_PORTABLE unsigned find_candidates(const Tree& tree, const Clause& clau
   return count;
 }
 
-inline constexpr unsigned kRoleFeatures = 40;
+inline constexpr unsigned kRoleFeatures = 48;
 
 /// `subject` is the understood one.
-NEARFIELD_PORTABLE void role_features(const Tree& tree, const Clause& clause, Id subject,
-                                      const Sense& sense, const Candidate& candidate,
-                                      Hash (&features)[kRoleFeatures]) {
+NEARFIELD_PORTABLE void role_features(const Lexicon& lexicon, const Tree& tree,
+                                      const Clause& clause, Id subject, const Sense& sense,
+                                      const Candidate& candidate, Hash (&features)[kRoleFeatures]) {
   using enum Relation;
   const Token verb = tree[clause.verb];
   const Token word = tree[candidate.word];
@@ -198,6 +204,19 @@ NEARFIELD_PORTABLE void role_features(const Tree& tree, const Clause& clause, Id
   add(path, word.lemma == sense.needs, marker != 0 && marker == sense.needs);
   add(path, tree[word.head].lemma, tree.child(word.head, kObj) != 0, is_subject);
   add(slot, tree[clause.particle].lemma, tree[clause.xcomp].pos, frame);
+  // A noun that is also a verb may name an event, and verbs of one class are alike.
+  const Entry entry = lexicon.find(word.lemma);
+  const Hash kin = lexicon.senses[entry.senses > 0 ? entry.first_sense : 0].kin;
+  add(verb.lemma, slot, entry.senses > 0, is_one_of<"a">(modifier));
+  add(phrase, word.pos, kin);
+  add(roleset, phrase, word.pos);
+  add(marker, word.relation, is_before, clause.valency(), clause.is_passive);
+  add(verb.lemma, slot, tree[clause.object].lemma);
+  add(roleset, slot, tree.marker(tree.child(clause.head, kObl)), clause.object != 0);
+  add(path, tree[clause.mark].lemma, verb.inflection, tree[tree[clause.head].head].inflection,
+      clause.auxiliary != 0, is_subject);
+  add(phrase, sense.functions[0], sense.functions[1], sense.functions[2], sense.functions[3],
+      clause.object != 0 || clause.is_passive);
 }
 
 }  // namespace nearfield::semantics

@@ -24,7 +24,7 @@ class FrameMatcher {
       : tree_(tree), clause_(clause), subject_(subject), finding_(finding) {
     for (unsigned index = 0; index < finding.role_count; ++index) {
       const Role& role = finding.roles[index];
-      const Slot slot = slot_of(role);
+      const Slot slot = slots_[index] = slot_of(role);
       objects_ += is_any(slot, Slot::kFirstObject, Slot::kLastObject) ? 1 : 0;
       has_clause_ |= slot == Slot::kClause;
       has_adjective_ |= slot == Slot::kAdjective;
@@ -42,7 +42,8 @@ class FrameMatcher {
       const Reading& reading = lexicon.readings[sense.first_reading + index];
       for (std::uint32_t offset = 0; offset < reading.frames; ++offset) {
         const Frame& frame = lexicon.frames[reading.first_frame + offset];
-        if (const int fit = fit_of(frame); fit > best_fit) {
+        const int shape = fit_of(frame);
+        if (const int fit = shape > 0 ? shape + agreement(frame, reading) : 0; fit > best_fit) {
           best = &frame;
           best_fit = fit;
           finding_.reading = index;
@@ -58,7 +59,8 @@ class FrameMatcher {
           role.theta =
               lexicon.readings[sense.first_reading + finding_.reading].thetas[role.label - 1];
         }
-        role.theta = role.theta == 0 && best != nullptr ? theta_in(*best, role) : role.theta;
+        role.theta =
+            role.theta == 0 && best != nullptr ? theta_in(*best, slots_[index], role) : role.theta;
       }
     }
   }
@@ -117,8 +119,20 @@ class FrameMatcher {
     return fit;
   }
 
-  [[nodiscard]] NEARFIELD_PORTABLE Theta theta_in(const Frame& frame, const Role& role) const {
-    switch (slot_of(role)) {
+  /// For how many core roles the frame has the theta role that PropBank links them to.
+  [[nodiscard]] NEARFIELD_PORTABLE int agreement(const Frame& frame, const Reading& reading) const {
+    int count = 0;
+    for (unsigned index = 0; index < finding_.role_count; ++index) {
+      const Role& role = finding_.roles[index];
+      const Theta linked = is_core(role.label) ? reading.thetas[role.label - 1] : 0;
+      count += linked != 0 && linked == theta_in(frame, slots_[index], role) ? 1 : 0;
+    }
+    return count;
+  }
+
+  [[nodiscard]] NEARFIELD_PORTABLE Theta theta_in(const Frame& frame, Slot slot,
+                                                  const Role& role) const {
+    switch (slot) {
       case Slot::kSubject:
         return frame.subject;
       case Slot::kFirstObject:
@@ -144,6 +158,7 @@ class FrameMatcher {
   const Clause& clause_;
   Id subject_;
   Finding& finding_;
+  Slot slots_[kMostRoles] = {};
   unsigned objects_ = 0;
   bool has_clause_ = false;
   bool has_adjective_ = false;

@@ -32,9 +32,8 @@ struct Sense {
   Hash kin;    ///< Of its first VerbNet class, without subclasses; or 0.
   std::uint32_t first_reading;
   std::uint32_t readings;
-  std::uint8_t
-      functions[kCoreRoles];  ///< A hash of each role's function tag; 0 if there is no such role.
-  Theta thetas[kCoreRoles];   ///< Where all of a role's links agree.
+  std::uint8_t functions[kCoreRoles];  ///< A hash of each role's function tag; 0 for no role.
+  Theta thetas[kCoreRoles];            ///< Where all of a role's links agree.
 };
 
 /// A sense as a member of one VerbNet class.

@@ -147,8 +147,10 @@ class PatternFinder {
         is_one_of<"way">(object.lemma) &&
         tree_[tree_.child(clause_.object, Relation::kPossessor)].pos == Pos::kPron &&
         !is_one_of<"lose", "know", "have", "get", "change", "block", "mend", "see", "like">(verb_);
+    // Parsers often attach the path to "way".
+    const Hash marker = tree_.marker(tree_.child(clause_.object, Relation::kNmod));
     const bool has_path =
-        has(kPath) || has_goal_ || tree_.child(clause_.object, Relation::kNmod) != 0;
+        has(kPath) || has_goal_ || is_direction(marker) || is_one_of<"to">(marker);
     const bool is_there = is_one_of<"there">(tree_[clause_.expletive].lemma);
 
     set(kSubject, true);
@@ -189,7 +191,7 @@ class PatternFinder {
     const bool has_left = is_any(head.relation, Relation::kXcomp, Relation::kCcomp) &&
                           wh < head.head && head.head < clause_.head;
     set(kCondition, is_condition(tree_, clause_));
-    set(kQuestion, is_question(tree_, clause_, has_left ? 0 : wh));
+    set(kQuestion, is_question_construction(tree_, clause_, has_left ? 0 : wh));
     set(kRelative, head.relation == Relation::kRelative);
     set(kWh, wh != 0 && !has_left);
     set(kInverted, is_inverted(tree_, clause_));

@@ -94,23 +94,35 @@ NEARFIELD_PORTABLE bool starts_with_verb(const Tree& tree, const Clause& clause)
          }) == 0;
 }
 
+/// As in "you sold what?".
+NEARFIELD_PORTABLE bool has_wh_in_place(const Tree& tree, const Clause& clause) {
+  return tree.find_child(clause.head, [&](Id child, const Token& token) {
+    return child > clause.verb && token.is_wh && tree.child(child, Relation::kRelative) == 0;
+  }) != 0;
+}
+
 /// `wh` is what has been extracted to the clause's front, if anything.
 NEARFIELD_PORTABLE bool is_question(const Tree& tree, const Clause& clause, Id wh) {
   using enum Relation;
   const Id first = tree.first_conjunct(clause.head);
   const Relation place = tree[first].relation;
-  const bool asks =
-      wh != 0 && !is_one_of<"whatever", "whoever", "whenever", "wherever", "however", "whichever">(
-                     tree[wh_word_in(tree, wh)].lemma);
+  const bool is_marked = has_question_mark(tree, first) || has_question_mark(tree, clause.head);
+  const Id word = wh_word_in(tree, wh);
+  const bool is_relative =
+      tree.child(word, kRelative) != 0 ||
+      (word == wh && is_one_of<"which">(tree[word].lemma) && !is_marked &&
+       (place != kCcomp || wh < tree[first].head)) ||
+      is_one_of<"whatever", "whoever", "whenever", "wherever", "however", "whichever">(
+          tree[word].lemma);
+  const bool asks = wh != 0 && !is_relative;
   if (is_any(place, kRoot, kParataxis)) {
-    const bool is_marked = has_question_mark(tree, first) || has_question_mark(tree, clause.head);
-    const bool is_imperative =
-        tree[clause.first_verb()].inflection == Inflection::kBase && !is_marked;
+    const bool is_imperative = tree[clause.first_verb()].inflection == Inflection::kBase;
     if (asks) {
       return is_marked || is_inverted(tree, clause) || (wh == clause.subject && place == kRoot);
     }
-    return is_inverted(tree, clause) && !is_imperative &&
-           (is_marked || starts_with_verb(tree, clause));
+    return is_marked
+               ? is_inverted(tree, clause) || has_wh_in_place(tree, clause)
+               : is_inverted(tree, clause) && !is_imperative && starts_with_verb(tree, clause);
   }
   const Hash mark = tree[clause.mark].lemma;
   if (is_any(place, kCcomp, kCsubj)) {
@@ -122,6 +134,17 @@ NEARFIELD_PORTABLE bool is_question(const Tree& tree, const Clause& clause, Id w
   return (is_any(place, kAcl, kAdvcl) && asks && follows_preposition) ||
          (is_any(place, kXcomp, kAcl) && is_one_of<"whether">(mark)) ||
          (place == kXcomp && asks && wh > tree[first].head);
+}
+
+/// Where a question counts as the construction: as a sentence, or as a verb's complement. Questions
+/// that are coordinated count once.
+NEARFIELD_PORTABLE bool is_question_construction(const Tree& tree, const Clause& clause, Id wh) {
+  const Relation place = tree[clause.head].relation;
+  const bool is_signalled =
+      wh != 0 ||
+      (place == Relation::kRoot ? has_question_mark(tree, clause.head) : clause.mark != 0);
+  return is_any(place, Relation::kRoot, Relation::kCcomp) && is_signalled &&
+         is_question(tree, clause, wh);
 }
 
 }  // namespace nearfield::semantics

@@ -27,8 +27,8 @@ NEARFIELD_PORTABLE constexpr Hash hash_text(const char* text, std::size_t size) 
 /// A word in the source, which is hashed as it is compiled.
 struct Lemma {
   template <std::size_t kSize>
-  consteval Lemma(const char (&text)[kSize])
-      : hash(hash_text(text, kSize - 1)) {}  // NOLINT(*-explicit-*)
+  consteval Lemma(const char (&text)[kSize])  // NOLINT(*-explicit-*)
+      : hash(hash_text(text, kSize - 1)) {}
   Hash hash;
 };
 

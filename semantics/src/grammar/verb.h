@@ -36,7 +36,7 @@ NEARFIELD_PORTABLE std::uint32_t choose_sense(const Lexicon& lexicon, const Tree
     }
     std::int32_t score = 0;
     if (entry.senses > 1) {
-      for_sense_features(tree, clause, sense, position, [&](Hash feature) {
+      for_sense_features(lexicon, tree, clause, sense, position, [&](Hash feature) {
         score += lexicon.sense_weights[feature & lexicon.sense_mask];
       });
     }
@@ -72,9 +72,10 @@ NEARFIELD_PORTABLE Verdict judge(const Lexicon& lexicon, const Hash (&features)[
   return verdict;
 }
 
-/// The surest verdict goes first. A core role is given once, and its other claimants take their
-/// second choice.
+/// The surest verdict goes first. Once a core role is given, its other claimants take their second
+/// choice, unless they have no doubt: in "let me know", both "me" and "know" are ARG1.
 NEARFIELD_PORTABLE void settle_roles(Desk& desk) {
+  constexpr int kBeyondDoubt = 90;
   Finding& finding = desk.finding;
   std::uint32_t taken = 0;
   while (finding.role_count < kMostRoles) {
@@ -87,7 +88,8 @@ NEARFIELD_PORTABLE void settle_roles(Desk& desk) {
     }
     Verdict& verdict = desk.verdicts[surest];
     const std::uint8_t label = verdict.labels[0];
-    if (is_core(label) && (taken >> label & 1) != 0) {
+    if (is_core(label) && (taken >> label & 1) != 0 &&
+        verdict.margins[0] - verdict.margins[1] < kBeyondDoubt) {
       verdict = {{verdict.margins[1], 0}, {verdict.labels[1], 0}};
       continue;
     }
@@ -124,7 +126,8 @@ NEARFIELD_PORTABLE void analyze_verb(const Lexicon& lexicon, const Token* tokens
   Team::sync();
   for (unsigned index = Team::lane(); index < desk.count; index += Team::size()) {
     Hash features[kRoleFeatures];
-    role_features(tree, clause, subject, lexicon.senses[sense], desk.candidates[index], features);
+    role_features(lexicon, tree, clause, subject, lexicon.senses[sense], desk.candidates[index],
+                  features);
     desk.verdicts[index] = judge(lexicon, features);
   }
   Team::sync();

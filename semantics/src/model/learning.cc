@@ -12,9 +12,9 @@ namespace nearfield::semantics {
 namespace {
 
 constexpr float kSenseRate = 0.15F;
-constexpr float kRoleRate = 0.1F;
+constexpr float kRoleRate = 0.15F;
 /// What a weight's sum of squared gradients starts at, so that rare features move slowly.
-constexpr float kDamping = 0.1F;
+constexpr float kDamping = 0.3F;
 /// Smaller gradients are ignored, which saves most of the time.
 constexpr float kLeastGradient = 0.002F;
 
@@ -49,8 +49,8 @@ struct Weight {
 template <class Example, class Learn>
 void run_epochs(const std::vector<Example>& examples, const std::function<void()>& passed,
                 Learn learn) {
-  std::mt19937_64 chance(
-      1);  // NOLINT(*-msc*, *-random-generator-seed): the same data gives the same model.
+  // NOLINTNEXTLINE(*-msc*, *-random-generator-seed): the same data gives the same model.
+  std::mt19937_64 chance(1);
   std::vector<std::size_t> order(examples.size());
   std::iota(order.begin(), order.end(), 0);
   for (unsigned epoch = 0; epoch < kEpochs; ++epoch) {

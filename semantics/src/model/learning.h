@@ -20,7 +20,7 @@ struct RoleExample {
   unsigned label;
 };
 
-inline constexpr unsigned kEpochs = 6;
+inline constexpr unsigned kEpochs = 10;
 
 /// Each calls `passed` after each of its kEpochs, and sizes its table by the examples.
 [[nodiscard]] std::vector<std::int16_t> learn_senses(const std::vector<SenseExample>& examples,

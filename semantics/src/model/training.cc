@@ -54,7 +54,7 @@ std::vector<SenseExample> sense_examples(const Model& model, const std::vector<L
         example.answer =
             model.names[sense.roleset] == gold.roleset ? example.options.size() : example.answer;
         std::vector<Hash>& features = example.options.emplace_back();
-        for_sense_features(tree, clause, sense, position,
+        for_sense_features(model.lexicon(), tree, clause, sense, position,
                            [&](Hash feature) { features.push_back(feature); });
       }
     }
@@ -78,7 +78,7 @@ std::vector<RoleExample> role_examples(const Model& model, const std::vector<Les
          std::span(candidates).first(find_candidates(tree, clause, candidates.data()))) {
       RoleExample& example = examples.emplace_back();
       example.label = gold.labels.empty() ? 0 : label_of(gold.labels[candidate.word]);
-      role_features(tree, clause, subject, sense, candidate, example.features);
+      role_features(lexicon, tree, clause, subject, sense, candidate, example.features);
     }
   }
   return examples;
