@@ -61,6 +61,12 @@ target_link_libraries(nearfield_tests PRIVATE
 target_compile_definitions(nearfield_tests PRIVATE
   NEARFIELD_TEST_CUDA=$<BOOL:${NEARFIELD_CUDA}> NEARFIELD_TEST_HIP=$<BOOL:${NEARFIELD_HIP}>
   NEARFIELD_TEST_VULKAN=$<BOOL:${NEARFIELD_VULKAN}>)
+if(NEARFIELD_SEMANTICS)
+  target_sources(nearfield_tests PRIVATE unit/semantics_test.cc)
+  target_link_libraries(nearfield_tests PRIVATE nearfield::semantics)
+  set_property(SOURCE unit/semantics_test.cc PROPERTY COMPILE_DEFINITIONS
+    NEARFIELD_TEST_DATA="${PROJECT_SOURCE_DIR}/tests/data")
+endif()
 
 # More optimisation would cost the tests' own bodies more time to compile than it saves.
 foreach(target nearfield_conformance nearfield_tests)

@@ -29,6 +29,9 @@ struct Lemma {
   template <std::size_t kSize>
   consteval Lemma(const char (&text)[kSize])  // NOLINT(*-explicit-*)
       : hash(hash_text(text, kSize - 1)) {}
+  /// nvcc hands the host's compiler a template argument in this form.
+  consteval explicit Lemma(Hash value) : hash(value) {}
+
   Hash hash;
 };
 
