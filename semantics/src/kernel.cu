@@ -1,6 +1,9 @@
-// A warp analyses one verb, and writes its finding in whole words, which suits the host's memory.
+// Some lanes of a warp analyse each verb. A block writes its findings together, in whole words,
+// which suits the host's memory.
+#include <algorithm>
+
 #include "backends/gpu/handles.h"
-#include "backends/gpu/kernels/warp_team.cuh"
+#include "backends/gpu/platform/intrinsics.cuh"
 #include "grammar/verb.h"
 #include "kernel.h"
 
@@ -9,30 +12,61 @@ namespace {
 
 using namespace gpu;  // NOLINT(*-using-namespace): the platform's intrinsics.
 
-constexpr unsigned kThreads = 128;
+constexpr unsigned kThreads = 64;
 
-NEARFIELD_KERNEL(kThreads, 4) void analysis_kernel(const NEARFIELD_ARGUMENTS Work work) {
-  Desk& desk = shared_at<Desk>(0)[warp_index()];
-  for (std::size_t index = global_index() / kWarpSize; index < work.count;
-       index += global_size() / kWarpSize) {
-    Predicate predicate = work.predicates[index];
-    predicate.first_token -= work.first_token;
-    analyze_verb<WarpTeam>(work.lexicon, work.tokens, predicate, desk);
-    const auto* words = reinterpret_cast<const std::uint64_t*>(&desk.finding);
-    for (unsigned word = lane_index(); word < sizeof(Finding) / sizeof(*words); word += kWarpSize) {
-      reinterpret_cast<std::uint64_t*>(work.findings + index)[word] = words[word];
+/// All the teams of a warp must call `max` and `sync` together.
+template <unsigned kLanes>
+struct Team {
+  NEARFIELD_DEVICE static std::uint32_t lane() { return thread_index() % kLanes; }
+  NEARFIELD_DEVICE static constexpr std::uint32_t size() { return kLanes; }
+  NEARFIELD_DEVICE static std::uint32_t max(std::uint32_t value) {
+    for (unsigned distance = kLanes / 2; distance > 0; distance /= 2) {
+      value = greater(value, shuffle_xor(value, distance));
     }
+    return value;
   }
+  NEARFIELD_DEVICE static void sync() { sync_warp(); }
+};
+
+template <unsigned kLanes, unsigned kBlocks>
+NEARFIELD_KERNEL(kThreads, kBlocks) void analysis_kernel(const NEARFIELD_ARGUMENTS Work work) {
+  constexpr unsigned kTeams = kThreads / kLanes;
+  constexpr unsigned kWords = sizeof(Finding) / sizeof(std::uint64_t);
+  Desk* desks = shared_at<Desk>(0);
+  const std::uint32_t first = block_index() * kTeams;
+  const std::uint32_t count = lesser(kTeams, work.count - first);
+  // A team without a verb repeats the last one, and so keeps in step with its warp.
+  const unsigned team = thread_index() / kLanes;
+  Predicate predicate = work.predicates[first + lesser(team, count - 1)];
+  predicate.first_token -= work.first_token;
+  analyze_verb<Team<kLanes>>(work.lexicon, work.tokens, predicate, desks[team]);
+  sync_block();
+  for (unsigned word = thread_index(); word < count * kWords; word += kThreads) {
+    reinterpret_cast<std::uint64_t*>(work.findings + first)[word] =
+        reinterpret_cast<const std::uint64_t*>(&desks[word / kWords].finding)[word % kWords];
+  }
+}
+
+template <unsigned kLanes, unsigned kBlocks>
+void launch(const Work& work, Stream stream) {
+  constexpr unsigned kTeams = kThreads / kLanes;
+  platform::launch({"analysis", entry_point<analysis_kernel<kLanes, kBlocks>>(), kThreads, kTeams * sizeof(Desk)},
+                   ceil_div(work.count, kTeams), &work, stream);
 }
 
 }  // namespace
 
 void launch_analysis(const Work& work, Location gpu, Stream stream) {
-  constexpr unsigned kMostWarps = kThreads / 32;
   const Gpu::Selection selection{Gpu(gpu.ordinal)};
-  const platform::Launch launch{"analysis", entry_point<analysis_kernel>(), kThreads,
-                                kMostWarps * sizeof(Desk)};
-  platform::launch(launch, ceil_div(work.count, kMostWarps), &work, stream);
+  switch (atoi(getenv("V") ? getenv("V") : "0")) {
+    case 0: return launch<32, 8>(work, stream);
+    case 1: return launch<8, 8>(work, stream);
+    case 2: return launch<8, 16>(work, stream);
+    case 3: return launch<4, 8>(work, stream);
+    case 4: return launch<4, 16>(work, stream);
+    case 5: return launch<2, 8>(work, stream);
+    case 6: return launch<1, 4>(work, stream);
+  }
 }
 
 }  // namespace nearfield::semantics

@@ -1,9 +1,10 @@
 #include "prototypes.h"
 
 #include <algorithm>
-#include <array>
+#include <set>
 
 #include "base/errors.h"
+#include "base/parallel.h"
 
 namespace nearfield::semantics {
 namespace {
@@ -83,22 +84,40 @@ void Prototypes::add(const std::string& name, Pattern pattern) {
   }
 }
 
+std::vector<Pattern> Prototypes::new_patterns(std::span<const Finding> findings) const {
+  constexpr std::size_t kPerTask = 4096;
+  std::vector<Pattern> fresh;
+  std::mutex fresh_mutex;
+  const auto gather = [&](std::size_t task, std::size_t /*worker*/) {
+    std::set<Pattern> some;
+    for (std::size_t index = task * kPerTask;
+         index < std::min((task + 1) * kPerTask, findings.size()); ++index) {
+      if (!found_.contains(findings[index].pattern)) {
+        some.insert(findings[index].pattern);
+      }
+    }
+    const std::scoped_lock lock(fresh_mutex);
+    fresh.insert(fresh.end(), some.begin(), some.end());
+  };
+  if (Cancellation never; findings.size() > kPerTask) {
+    parallel_for(ceil_div(findings.size(), kPerTask), thread_count(), never, std::cref(gather));
+  } else {
+    gather(0, 0);
+  }
+  std::ranges::sort(fresh);
+  fresh.erase(std::unique(fresh.begin(), fresh.end()), fresh.end());
+  return fresh;
+}
+
 void Prototypes::search(std::span<const Finding> findings) const {
   constexpr std::size_t kViews = 3;
   // A copy of a prototype has a cosine of 1 only up to rounding.
   constexpr float kRounding = 1e-6F;
   const std::scoped_lock lock(mutex_);
-  std::vector<Pattern> fresh;
-  for (const Finding& finding : findings) {
-    if (!found_.contains(finding.pattern)) {
-      fresh.push_back(finding.pattern);
-    }
-  }
+  const std::vector<Pattern> fresh = new_patterns(findings);
   if (fresh.empty()) {
     return;
   }
-  std::ranges::sort(fresh);
-  fresh.erase(std::unique(fresh.begin(), fresh.end()), fresh.end());
   std::vector<Pattern> views;
   for (const Pattern pattern : fresh) {
     const Pattern type = pattern & kClauseTraits;

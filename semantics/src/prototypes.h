@@ -43,6 +43,8 @@ class Prototypes {
 
  private:
   void add(const std::string& name, Pattern pattern);
+  /// Sorted. Needs the lock.
+  [[nodiscard]] std::vector<Pattern> new_patterns(std::span<const Finding> findings) const;
 
   float threshold_;
   std::vector<std::string> names_;

@@ -71,27 +71,31 @@ runtime::Siting choose_siting(const std::string& name) {
 }  // namespace
 
 Runner::Runner(Model model, const std::string& device)
-    : model_(std::move(model)), on_host_(model_.lexicon()), siting_(choose_siting(device)) {
+    : model_(std::move(model)), on_host_(copy_to(runtime::cpu_device())), siting_(choose_siting(device)) {
   if (!siting_.is_managed && !siting_.devices.front()->is_cpu()) {
     static_cast<void>(resident());
   }
+}
+
+Runner::Resident Runner::copy_to(compute::Device& device) const {
+  Cancellation never;
+  Resident made;
+  runtime::Call call(device, std::nullopt, never);
+  made.lexicon = model_.lexicon([&](std::span<const std::byte> bytes) -> const void* {
+    const compute::Buffer& table =
+        made.tables.emplace_back(device.allocator().allocate(bytes.size(), compute::Purpose::kRows));
+    call.queue().copy(table, compute::Buffer::borrow(bytes.data(), bytes.size(), true));
+    return table.address();
+  });
+  call.finish();
+  return made;
 }
 
 std::shared_ptr<const Runner::Resident> Runner::resident() const {
   if (const std::scoped_lock lock(fork_safe_mutex(this)); resident_) {
     return resident_;
   }
-  compute::Device& gpu = *siting_.devices.front();
-  Cancellation never;
-  runtime::Call call(gpu, std::nullopt, never);
-  const auto made = std::make_shared<Resident>();
-  made->lexicon = model_.lexicon([&](std::span<const std::byte> bytes) -> const void* {
-    const compute::Buffer& table =
-        made->tables.emplace_back(gpu.allocator().allocate(bytes.size(), compute::Purpose::kRows));
-    call.queue().copy(table, compute::Buffer::borrow(bytes.data(), bytes.size(), true));
-    return table.address();
-  });
-  call.finish();
+  auto made = std::make_shared<const Resident>(copy_to(*siting_.devices.front()));
   std::shared_ptr<const Resident> other = made;
   const std::scoped_lock lock(fork_safe_mutex(this));
   resident_.swap(other);  // Any that another thread has made goes after the lock.
@@ -103,7 +107,7 @@ void Runner::run_on_gpu(const detail::Batch& batch, Finding* findings,
   const std::shared_ptr<const Resident> tables = resident();
   runtime::Call call(*siting_.devices.front(), std::nullopt, cancellation);
   runtime::Pipeline pipeline(call, true);
-  pipeline.run(batch.predicates.size(), kVerbsPerStep,
+  pipeline.run(batch.predicates.size(), getenv("S") ? atoi(getenv("S")) : kVerbsPerStep,
                [&](runtime::Call& lane, std::size_t first, std::size_t count) {
                  const std::span predicates = std::span(batch.predicates).subspan(first, count);
                  const std::uint32_t first_token = predicates.front().first_token;
@@ -145,7 +149,7 @@ const compute::Device& Runner::run(const detail::Batch& batch, Finding* findings
                                    Cancellation& cancellation) const {
   compute::Device& device = *siting_.devices.front();
   const auto run_on_cpu = [&]() -> const compute::Device& {
-    work_on_host({on_host_, batch.tokens.data(), 0, batch.predicates.data(),
+    work_on_host({on_host_.lexicon, batch.tokens.data(), 0, batch.predicates.data(),
                   static_cast<std::uint32_t>(batch.predicates.size()), findings},
                  cancellation);
     return runtime::cpu_device();

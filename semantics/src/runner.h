@@ -24,19 +24,20 @@ class Runner {
                              Cancellation& cancellation) const;
 
  private:
-  /// The model's tables on the GPU.
+  /// The model's tables on a device. Even the CPU has a copy, for the sake of huge pages.
   struct Resident {
     std::vector<compute::Buffer> tables;
     Lexicon lexicon{};
   };
 
+  [[nodiscard]] Resident copy_to(compute::Device& device) const;
   [[nodiscard]] std::shared_ptr<const Resident> resident() const;
   void run_on_gpu(const detail::Batch& batch, Finding* findings, Cancellation& cancellation) const;
   [[nodiscard]] bool try_gpu(const detail::Batch& batch, Finding* findings,
                              Cancellation& cancellation) const;
 
   Model model_;
-  Lexicon on_host_;
+  Resident on_host_;
   runtime::Siting siting_;
   mutable std::shared_ptr<const Resident> resident_;  ///< Guarded by this one's fork_safe_mutex.
 };

@@ -1,5 +1,5 @@
 // Analyses one verb. A *team*, as in compute/quantizing.h, shares out its senses and then its
-// candidates. On the CPU that is one thread, and on a GPU a warp.
+// candidates. On the CPU that is one thread, and on a GPU some lanes of a warp.
 #pragma once
 
 #include <cstdint>
@@ -72,6 +72,30 @@ NEARFIELD_PORTABLE Verdict judge(const Lexicon& lexicon, const Hash (&features)[
   return verdict;
 }
 
+/// `describe(candidate, features)` writes a candidate's features.
+template <class Team, class Describe>
+NEARFIELD_PORTABLE void judge_candidates(const Lexicon& lexicon, Desk& desk, Describe describe) {
+#if defined(__CUDACC__) || defined(__HIP__)
+  for (unsigned index = Team::lane(); index < desk.count; index += Team::size()) {
+    Hash features[kRoleFeatures];
+    describe(desk.candidates[index], features);
+    desk.verdicts[index] = judge(lexicon, features);
+  }
+#else
+  // A CPU has no other warps to run while it waits for the weights, so it asks for them early.
+  Hash features[kMostCandidates][kRoleFeatures];
+  for (unsigned index = 0; index < desk.count; ++index) {
+    describe(desk.candidates[index], features[index]);
+    for (const Hash feature : features[index]) {
+      __builtin_prefetch(&lexicon.role_weights[feature & lexicon.role_mask]);
+    }
+  }
+  for (unsigned index = 0; index < desk.count; ++index) {
+    desk.verdicts[index] = judge(lexicon, features[index]);
+  }
+#endif
+}
+
 /// The surest verdict goes first. Once a core role is given, its other claimants take their second
 /// choice, unless they have no doubt: in "let me know", both "me" and "know" are ARG1.
 NEARFIELD_PORTABLE void settle_roles(Desk& desk) {
@@ -124,12 +148,9 @@ NEARFIELD_PORTABLE void analyze_verb(const Lexicon& lexicon, const Token* tokens
     desk.count = find_candidates(tree, clause, desk.candidates);
   }
   Team::sync();
-  for (unsigned index = Team::lane(); index < desk.count; index += Team::size()) {
-    Hash features[kRoleFeatures];
-    role_features(lexicon, tree, clause, subject, lexicon.senses[sense], desk.candidates[index],
-                  features);
-    desk.verdicts[index] = judge(lexicon, features);
-  }
+  judge_candidates<Team>(lexicon, desk, [&](const Candidate& candidate, Hash (&features)[kRoleFeatures]) {
+    role_features(lexicon, tree, clause, subject, lexicon.senses[sense], candidate, features);
+  });
   Team::sync();
   if (Team::lane() == 0) {
     settle_roles(desk);

@@ -4,7 +4,6 @@
 
 #include "backends/gpu/kernels/kernels.h"
 #include "backends/gpu/kernels/scoring.cuh"
-#include "backends/gpu/kernels/warp_team.cuh"
 #include "backends/gpu/table.h"
 #include "compute/quantizing.h"
 
@@ -16,7 +15,20 @@ using compute::Factors;
 
 constexpr unsigned kThreads = 128;
 
-using Quantizer = compute::Quantizer<WarpTeam>;
+struct Warp {
+  NEARFIELD_DEVICE static std::uint32_t lane() { return lane_index(); }
+  NEARFIELD_DEVICE static constexpr std::uint32_t size() { return kWarpSize; }
+  template <class T>
+  NEARFIELD_DEVICE static T sum(T value) {
+    return sum_warp(value);
+  }
+  NEARFIELD_DEVICE static std::uint32_t max(std::uint32_t value) {
+    return reduce_warp(
+        value, [](std::uint32_t left, std::uint32_t right) { return greater(left, right); });
+  }
+  NEARFIELD_DEVICE static void sync() { sync_warp(); }
+};
+using Quantizer = compute::Quantizer<Warp>;
 
 /// A warp's scratch has a float for each value, and then a byte.
 NEARFIELD_PORTABLE std::size_t scratch_floats(const CodeView& code) {
