@@ -1,7 +1,5 @@
 // Some lanes of a warp analyse each verb. A block writes its findings together, in whole words,
 // which suits the host's memory.
-#include <algorithm>
-
 #include "backends/gpu/handles.h"
 #include "backends/gpu/platform/intrinsics.cuh"
 #include "grammar/verb.h"
@@ -28,8 +26,9 @@ struct Team {
   NEARFIELD_DEVICE static void sync() { sync_warp(); }
 };
 
-template <unsigned kLanes, unsigned kBlocks>
-NEARFIELD_KERNEL(kThreads, kBlocks) void analysis_kernel(const NEARFIELD_ARGUMENTS Work work) {
+template <unsigned kLanes>
+NEARFIELD_KERNEL(kThreads, 16)
+void analysis_kernel(const NEARFIELD_ARGUMENTS Work work) {
   constexpr unsigned kTeams = kThreads / kLanes;
   constexpr unsigned kWords = sizeof(Finding) / sizeof(std::uint64_t);
   Desk* desks = shared_at<Desk>(0);
@@ -47,25 +46,24 @@ NEARFIELD_KERNEL(kThreads, kBlocks) void analysis_kernel(const NEARFIELD_ARGUMEN
   }
 }
 
-template <unsigned kLanes, unsigned kBlocks>
+template <unsigned kLanes>
 void launch(const Work& work, Stream stream) {
   constexpr unsigned kTeams = kThreads / kLanes;
-  platform::launch({"analysis", entry_point<analysis_kernel<kLanes, kBlocks>>(), kThreads, kTeams * sizeof(Desk)},
-                   ceil_div(work.count, kTeams), &work, stream);
+  platform::launch(
+      {"analysis", entry_point<analysis_kernel<kLanes>>(), kThreads, kTeams * sizeof(Desk)},
+      ceil_div(work.count, kTeams), &work, stream);
 }
 
 }  // namespace
 
 void launch_analysis(const Work& work, Location gpu, Stream stream) {
   const Gpu::Selection selection{Gpu(gpu.ordinal)};
-  switch (atoi(getenv("V") ? getenv("V") : "0")) {
-    case 0: return launch<32, 8>(work, stream);
-    case 1: return launch<8, 8>(work, stream);
-    case 2: return launch<8, 16>(work, stream);
-    case 3: return launch<4, 8>(work, stream);
-    case 4: return launch<4, 16>(work, stream);
-    case 5: return launch<2, 8>(work, stream);
-    case 6: return launch<1, 4>(work, stream);
+  // More lanes finish a verb sooner. Fewer waste less in the parts that only one of them runs.
+  constexpr std::uint32_t kVerbsThatFillAGpu = 10'000;
+  if (work.count < kVerbsThatFillAGpu) {
+    launch<8>(work, stream);
+  } else {
+    launch<4>(work, stream);
   }
 }
 

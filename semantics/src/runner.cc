@@ -71,7 +71,9 @@ runtime::Siting choose_siting(const std::string& name) {
 }  // namespace
 
 Runner::Runner(Model model, const std::string& device)
-    : model_(std::move(model)), on_host_(copy_to(runtime::cpu_device())), siting_(choose_siting(device)) {
+    : model_(std::move(model)),
+      on_host_(copy_to(runtime::cpu_device())),
+      siting_(choose_siting(device)) {
   if (!siting_.is_managed && !siting_.devices.front()->is_cpu()) {
     static_cast<void>(resident());
   }
@@ -82,8 +84,8 @@ Runner::Resident Runner::copy_to(compute::Device& device) const {
   Resident made;
   runtime::Call call(device, std::nullopt, never);
   made.lexicon = model_.lexicon([&](std::span<const std::byte> bytes) -> const void* {
-    const compute::Buffer& table =
-        made.tables.emplace_back(device.allocator().allocate(bytes.size(), compute::Purpose::kRows));
+    const compute::Buffer& table = made.tables.emplace_back(
+        device.allocator().allocate(bytes.size(), compute::Purpose::kRows));
     call.queue().copy(table, compute::Buffer::borrow(bytes.data(), bytes.size(), true));
     return table.address();
   });
@@ -107,7 +109,7 @@ void Runner::run_on_gpu(const detail::Batch& batch, Finding* findings,
   const std::shared_ptr<const Resident> tables = resident();
   runtime::Call call(*siting_.devices.front(), std::nullopt, cancellation);
   runtime::Pipeline pipeline(call, true);
-  pipeline.run(batch.predicates.size(), getenv("S") ? atoi(getenv("S")) : kVerbsPerStep,
+  pipeline.run(batch.predicates.size(), kVerbsPerStep,
                [&](runtime::Call& lane, std::size_t first, std::size_t count) {
                  const std::span predicates = std::span(batch.predicates).subspan(first, count);
                  const std::uint32_t first_token = predicates.front().first_token;
