@@ -97,30 +97,40 @@ def _share_found(found: Array, exact: Array) -> float:
     return float((found[:, :, None] == exact[:, None, :]).any(axis=2).mean())
 
 
+# Among so many clusters, a walk needs more edges than the default to find the right one.
+LARGE_GRAPH = nf.Hnsw(m=32, ef_construction=200)
+
+
 def at_scale(count: int, dim: int, max_seconds: float, recall: float, min_rate: float) -> Case:
     """The recall is against nearfield's exact search, which the oracle checks."""
 
     def run(context: Context) -> Measured:
         asked = context.queries(QUERIES)
         vectors = clustered_halves(context, context.rows(count) + asked, dim)
-        rows, queries = vectors[asked:], vectors[:asked].float()
+        rows, queries = to_numpy(vectors[asked:]), vectors[:asked].float()
+        del vectors
+        context.accelerator.trim()
         corpus, building = time_once(
             lambda: nf.Corpus(
                 rows,
                 metric="euclidean",
                 storage=nf.Quantized("int8", originals="device"),
-                index="hnsw",
+                index=LARGE_GRAPH,
                 device=context.accelerator.name,
             )
         )
         few = queries[:CHECKED_QUERIES]
-        oracle.check_search(corpus.search(few, K, exact=True), rows, few, K, "euclidean")
+        checked = corpus.search(few, K, exact=True)
         exact = to_numpy(corpus.search(queries, K, exact=True).rows)
         search = partial(corpus.search, queries, K, method="walk")
         for ef in EFS:
             if (reached := _share_found(to_numpy(search(ef=ef).rows), exact)) >= recall:
                 break
         timing = context.device_timer.time(partial(search, ef=ef))
+        held = corpus.memory().device
+        del corpus, search  # The oracle needs their room.
+        on_gpu = context.accelerator.torch.from_numpy(rows).to(context.accelerator.name)
+        oracle.check_search(checked, on_gpu, few, K, "euclidean")
         return Measured(
             timing,
             comparisons=[Comparison("the goal", Timing(asked / min_rate), max_time=1)],
@@ -128,7 +138,7 @@ def at_scale(count: int, dim: int, max_seconds: float, recall: float, min_rate: 
                 Bound(f"recall at ef {ef}", reached, at_least=recall),
                 Bound("seconds to build", building.seconds, at_most=max_seconds),
             ],
-            notes=[f"{corpus.memory().device / 1e9:.1f} GB with the originals"],
+            notes=[f"{held / 1e9:.1f} GB with the originals"],
         )
 
     return Case(f"generated {short_count(count)}x{dim} int8 graph", run)
