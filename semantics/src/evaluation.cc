@@ -149,6 +149,11 @@ std::vector<Score> Analyzer::evaluate(const Sentences& gold, const std::optional
       refuse_row("sentence", sentence, "has ", found.batch().tree(sentence).size(),
                  " words in parsed, but ", answers.tree(sentence).size(), " in gold");
     }
+    for (Id word = 1; word <= answers.tree(sentence).size(); ++word) {
+      if (found.batch().column(sentence, word, kForm) != answers.column(sentence, word, kForm)) {
+        refuse_row("sentence", sentence, "has another word ", word, " in parsed than in gold");
+      }
+    }
     if (has_roles(answers, sentence)) {
       scorer.add(sentence);
     }
@@ -164,6 +169,9 @@ std::vector<Score> Analyzer::evaluate(const Sentences& gold, const std::optional
       agreement(answers, found, "conditionals", "Conditional", "conditional"),
       agreement(answers, found, "existentials", "Existential", "existential")};
   std::erase_if(scores, [](const Score& score) { return score.gold == 0; });
+  if (scores.empty()) {
+    refuse("gold has no roles, and no constructions in MISC, to compare with");
+  }
   return scores;
 }
 

@@ -15,9 +15,10 @@ using enum Trait;
 float weight_of(unsigned trait) {
   constexpr Pattern kDefining =
       pattern_with(kRecipient, kMovedObject, kResult, kWay, kExistence, kQuestion, kCondition);
-  constexpr Pattern kTelling = pattern_with(kInfinitive, kFiniteComplement, kDummy, kRelative);
+  constexpr Pattern kTelling =
+      pattern_with(kInfinitive, kFiniteComplement, kDummy, kRelative, kPassive);
   constexpr Pattern kSlight =
-      pattern_with(kSubject, kOblique, kParticle, kPassive, kNegated, kModal, kSubordinate);
+      pattern_with(kSubject, kOblique, kParticle, kNegated, kModal, kSubordinate);
   const Pattern bit = Pattern{1} << trait;
   if ((bit & kDefining) != 0) {
     return 4;

@@ -93,8 +93,8 @@ class Analysis:
     def input(self) -> Sentences: ...
     @property
     def device(self) -> str: ...
-    def format(self, format: str, first_number: int = 0) -> bytes:
-        """ "jsonl", "conllu" or "text", as UTF-8."""
+    def format(self, form: str, first_number: int = 0, /) -> bytes:
+        """As UTF-8. `form` is "jsonl", "conllu" or "text"."""
     def columns(self, first_number: int = 0) -> dict[str, NDArray[Any]]:
         """A row for each verb, as the buffers of Arrow arrays.
 

@@ -35,7 +35,7 @@ enum class Trait : std::uint8_t {
   kModal,
   kImperative,
   kSubordinate,
-  // The rest are for its prepositions and its particle, by their hashes.
+  // The rest are for its prepositions and its particle. The rarer ones share traits.
   kFirstMarker
 };
 inline constexpr unsigned kTraits = 64;
@@ -103,7 +103,14 @@ class PatternFinder {
 
   NEARFIELD_PORTABLE void add_marker(Hash lemma) {
     constexpr auto kFirst = static_cast<unsigned>(Trait::kFirstMarker);
-    pattern_ |= Pattern{1} << (kFirst + lemma % (kTraits - kFirst));
+    constexpr unsigned kCommon = 30;
+    const unsigned position =
+        position_among<"to", "in", "on", "for", "with", "at", "from", "by", "of", "as", "about",
+                       "into", "up", "out", "off", "down", "over", "through", "after", "before",
+                       "against", "under", "between", "around", "back", "away", "like", "without",
+                       "during", "across">(lemma);
+    pattern_ |= Pattern{1} << (kFirst + position +
+                               (position < kCommon ? 0 : lemma % (kTraits - kFirst - kCommon)));
   }
 
   NEARFIELD_PORTABLE void add_obliques() {

@@ -40,6 +40,14 @@ NEARFIELD_PORTABLE bool is_one_of(Hash lemma) {
   return ((lemma == kLemmas.hash) || ...);
 }
 
+/// Its position in the list, or else the list's length.
+template <Lemma... kLemmas>
+NEARFIELD_PORTABLE unsigned position_among(Hash lemma) {
+  unsigned position = 0;
+  static_cast<void>(((lemma == kLemmas.hash || (++position, false)) || ...));
+  return position;
+}
+
 template <class T, class... Others>
 NEARFIELD_PORTABLE bool is_any(T value, Others... others) {
   return ((value == others) || ...);

@@ -28,7 +28,7 @@ std::string_view detail::Batch::id(std::size_t sentence) const {
     line.remove_prefix(std::min(line.find_first_not_of("# "), line.size()));
     if (const std::size_t value = line.find_first_not_of(" =", kKey.size());
         line.starts_with(kKey) && value > kKey.size() && value != std::string_view::npos) {
-      return line.substr(value);
+      return line.substr(value, line.find_last_not_of(' ') + 1 - value);
     }
   }
   return {};

@@ -62,6 +62,8 @@ class Piece {
     found.starts.clear();
     found.tokens.reserve(rest_.size() / 48);
     while (!rest_.empty() && (skip_bad || faults.empty())) {
+      rest_.remove_prefix(rest_.starts_with("\xEF\xBB\xBF") ? 3
+                                                            : 0);  // Of a file that was appended.
       const Batch::Start start{static_cast<std::uint64_t>(rest_.data() - start_),
                                static_cast<std::uint32_t>(found.tokens.size()),
                                static_cast<std::uint32_t>(found.predicates.size())};
@@ -108,6 +110,9 @@ class Piece {
     if (!is_utf8_ && !simdjson::validate_utf8(line.data(), line.size())) {
       return "it is not UTF-8";
     }
+    if (line.find('\r') != std::string_view::npos) {
+      return "it has a carriage return within it, but lines must end in LF or CRLF";
+    }
     if (line.starts_with('#')) {
       return {};
     }
@@ -137,6 +142,9 @@ class Piece {
     const std::optional<std::size_t> head = number_in(columns[kHead]);
     if (!head || *head > kMaxWords) {
       return concat("its HEAD is ", quoted(columns[kHead]), ", which is no word of the sentence");
+    }
+    if (is_any(columns[kUpos], "", "_") || (*head != 0 && is_any(columns[kDeprel], "", "_"))) {
+      return "it lacks its UPOS or its DEPREL";
     }
     found.tokens.emplace_back(make_token(columns)).head = static_cast<Id>(*head);
     found.lines.push_back(static_cast<std::uint32_t>(offset));

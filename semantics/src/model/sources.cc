@@ -41,7 +41,9 @@ void for_documents(const fs::path& folder, const char* root, const char* kind,
     if (const pugi::xml_parse_result parsed = document.load_file(path.c_str()); !parsed) {
       write_log(LogLevel::kWarning,
                 concat("skipped ", path, ": ", parsed.description(), " at byte ", parsed.offset));
-    } else if (!document.child(root).empty()) {
+    } else if (document.child(root).empty()) {
+      write_log(LogLevel::kWarning, concat("skipped ", path, ": it is not a file of ", kind));
+    } else {
       take(document.child(root));
       has_any = true;
     }
@@ -128,6 +130,10 @@ SourceFrame read_frame(pugi::xml_node node) {
 void read_class(pugi::xml_node node, const std::vector<SourceFrame>& inherited, unsigned depth,
                 VerbNet& verbnet) {
   const std::string id = text_of(node, "ID");
+  if (id.empty()) {
+    write_log(LogLevel::kWarning, "skipped a class of VerbNet that has no ID");
+    return;
+  }
   std::vector<SourceFrame> frames;
   for (const pugi::xml_node frame : node.child("FRAMES").children("FRAME")) {
     frames.push_back(read_frame(frame));

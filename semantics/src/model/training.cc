@@ -1,6 +1,7 @@
 #include "nearfield/semantics/training.h"
 
 #include <algorithm>
+#include <system_error>
 
 #include "access.h"
 #include "base/errors.h"
@@ -87,6 +88,9 @@ std::vector<RoleExample> role_examples(const Model& model, const std::vector<Les
 }  // namespace
 
 void train(const std::filesystem::path& model, const TrainOptions& options) {
+  if (std::error_code missing; std::filesystem::equivalent(model, options.treebank, missing)) {
+    refuse(model, " is the treebank, which the model would replace");
+  }
   Cancellation cancellation(options.timeout, options.interrupt);
   std::uint64_t done = 0;
   const auto passed = [&] {
@@ -110,6 +114,11 @@ void train(const std::filesystem::path& model, const TrainOptions& options) {
   if (attested.empty()) {
     refuse(options.treebank,
            " has no verb with a roleset in its 11th column, as Universal Propositions has");
+  }
+  if (std::ranges::all_of(lessons, [](const Lesson& lesson) {
+        return std::ranges::all_of(lesson.gold.labels, &std::string_view::empty);
+      })) {
+    refuse(options.treebank, " has no roles after its 11th column, as Universal Propositions has");
   }
   passed();
   const VerbNet verbnet = read_verbnet(options.verbnet, cancellation);
