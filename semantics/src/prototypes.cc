@@ -1,6 +1,7 @@
 #include "prototypes.h"
 
 #include <algorithm>
+#include <cmath>
 #include <set>
 
 #include "base/errors.h"
@@ -49,7 +50,7 @@ Corpus corpus_of(std::span<const Pattern> patterns) {
 }
 
 Prototypes::Prototypes(float threshold) : threshold_(threshold) {
-  if (!(threshold > 0 && threshold <= 1)) {
+  if (std::isnan(threshold) || threshold <= 0 || threshold > 1) {
     refuse("threshold is ", threshold, ", but it must be above 0 and at most 1");
   }
   add("ditransitive", pattern_with(kSubject, kObject, kRecipient));
@@ -106,7 +107,7 @@ std::vector<Pattern> Prototypes::new_patterns(std::span<const Finding> findings)
     gather(0, 0);
   }
   std::ranges::sort(fresh);
-  fresh.erase(std::unique(fresh.begin(), fresh.end()), fresh.end());
+  fresh.erase(std::ranges::unique(fresh).begin(), fresh.end());
   return fresh;
 }
 

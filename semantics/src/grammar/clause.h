@@ -68,6 +68,7 @@ NEARFIELD_PORTABLE Clause clause_at(const Tree& tree, Id head) {
     const auto take = [&](Id& part) { part = part != 0 ? part : child; };
     clause.is_passive |= token.is_passive;
     clause.is_negated |= token.relation == kAdvmod && is_one_of<"not", "n't", "never">(token.lemma);
+    // NOLINTBEGIN(readability-avoid-return-with-void-value)
     switch (token.relation) {
       case kNsubj:
       case kCsubj:
@@ -97,6 +98,7 @@ NEARFIELD_PORTABLE Clause clause_at(const Tree& tree, Id head) {
           take(clause.stranded);
         }
     }
+    // NOLINTEND(readability-avoid-return-with-void-value)
   });
   clause.is_passive =
       clause.verb == head && (clause.is_passive || is_passive_participle(tree, head));

@@ -148,9 +148,10 @@ NEARFIELD_PORTABLE void analyze_verb(const Lexicon& lexicon, const Token* tokens
     desk.count = find_candidates(tree, clause, desk.candidates);
   }
   Team::sync();
-  judge_candidates<Team>(lexicon, desk, [&](const Candidate& candidate, Hash (&features)[kRoleFeatures]) {
-    role_features(lexicon, tree, clause, subject, lexicon.senses[sense], candidate, features);
-  });
+  judge_candidates<Team>(
+      lexicon, desk, [&](const Candidate& candidate, Hash(&features)[kRoleFeatures]) {
+        role_features(lexicon, tree, clause, subject, lexicon.senses[sense], candidate, features);
+      });
   Team::sync();
   if (Team::lane() == 0) {
     settle_roles(desk);

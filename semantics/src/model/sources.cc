@@ -71,14 +71,16 @@ std::uint64_t prepositions_of(pugi::xml_node node) {
   std::istringstream words(list);
   std::uint64_t bits = 0;
   for (std::string word; words >> word;) {
-    const std::string_view first = std::string_view(word).substr(word.starts_with('?') ? 1 : 0);
-    bits |= preposition_bit(hash_text(first.data(), std::min(first.find('_'), first.size())));
+    const std::string_view first =
+        std::string_view(word).substr(0, word.find('_')).substr(word.starts_with('?') ? 1 : 0);
+    bits |= preposition_bit(hash_text(first.data(), first.size()));
   }
   return bits != 0 ? bits : ~std::uint64_t{0};
 }
 
 bool is_clause(pugi::xml_node phrase) {
   const auto restrictions = phrase.child("SYNRESTRS").children("SYNRESTR");
+  // NOLINTNEXTLINE(modernize-use-ranges): not every pugixml has iterators that ranges accept.
   return std::any_of(restrictions.begin(), restrictions.end(), [](pugi::xml_node restriction) {
     const std::string type = text_of(restriction, "type");
     return text_of(restriction, "Value") == "+" &&

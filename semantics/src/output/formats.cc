@@ -158,7 +158,7 @@ void write_conllu(std::string& out, const Sentence& sentence, std::string_view s
       continue;
     }
     const std::string_view last = column_of(line, kMisc);
-    out.append(line.data(), last.data() + last.size());
+    out.append(line.substr(0, last.data() - line.data() + last.size()));
     write_roles(
         out, sentence,
         column_of(line, kIdColumn).find_first_of("-.") == std::string_view::npos ? ++words : 0);
