@@ -5,6 +5,19 @@ function(nearfield_warnings target)
   set_target_properties(${target} PROPERTIES COMPILE_WARNING_AS_ERROR ${NEARFIELD_WERROR})
 endfunction()
 
+# A score must not depend on which copy of a loop the compiler chose to fuse.
+add_compile_options($<$<COMPILE_LANGUAGE:CXX>:-ffp-contract=off>)
+
+# Parsing the standard library is a third of the time that a source takes to compile, so it is done
+# once. The linter goes without, which shows that each source includes what it needs.
+file(CONFIGURE OUTPUT standard_library.cc CONTENT "")
+add_library(nearfield_standard_library OBJECT ${PROJECT_BINARY_DIR}/standard_library.cc)
+set(nearfield_standard_headers
+  algorithm array atomic chrono cmath condition_variable deque filesystem functional map memory
+  mutex numeric optional span sstream string thread variant vector)
+list(TRANSFORM nearfield_standard_headers REPLACE ".+" "$<$<COMPILE_LANGUAGE:CXX>:<\\0$<ANGLE-R>>")
+target_precompile_headers(nearfield_standard_library PRIVATE ${nearfield_standard_headers})
+
 # nearfield_layer(<name> SOURCES <file>... [USES <target>...])
 # Adds the object library nearfield_<name>: one layer of the library.
 function(nearfield_layer name)
@@ -13,5 +26,6 @@ function(nearfield_layer name)
   target_include_directories(nearfield_${name} PUBLIC
     ${PROJECT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR}/src)
   target_link_libraries(nearfield_${name} PUBLIC ${layer_USES})
+  target_precompile_headers(nearfield_${name} REUSE_FROM nearfield_standard_library)
   nearfield_warnings(nearfield_${name})
 endfunction()

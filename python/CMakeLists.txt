@@ -29,6 +29,7 @@ nanobind_add_module(nearfield_python NB_DOMAIN nearfield NB_SUPPRESS_WARNINGS
 set_target_properties(nearfield_python PROPERTIES OUTPUT_NAME _core)
 target_include_directories(nearfield_python PRIVATE ${PROJECT_SOURCE_DIR}/src)  # base/errors.h
 target_link_libraries(nearfield_python PRIVATE nearfield::nearfield Python::NumPy)
+target_precompile_headers(nearfield_python PRIVATE <nanobind/nanobind.h> <nearfield/nearfield.h>)
 nearfield_warnings(nearfield_python)
 if(NEARFIELD_SEMANTICS)
   target_sources(nearfield_python PRIVATE bindings/semantics.cc)

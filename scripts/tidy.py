@@ -20,7 +20,8 @@ CUDA_PRELUDE = BUILD / "cuda_prelude.h"
 
 
 def configure(folder: Path, parts: list[str], option: str) -> list[dict[str, str]]:
-    options = [option, *(f"-DNEARFIELD_BUILD_{part}=ON" for part in parts)]
+    options = [option, "-DCMAKE_DISABLE_PRECOMPILE_HEADERS=ON"]
+    options += [f"-DNEARFIELD_BUILD_{part}=ON" for part in parts]
     cmake = ["cmake", "-S", str(ROOT), "-B", str(folder), "-G", "Ninja", "--log-level=WARNING"]
     subprocess.run(cmake + options, check=True)
     return list(json.loads((folder / "compile_commands.json").read_text()))

@@ -17,6 +17,7 @@ target_compile_definitions(nearfield_semantics PRIVATE XXH_INLINE_ALL)
 target_link_libraries(nearfield_semantics
   PUBLIC nearfield::nearfield
   PRIVATE pugixml::pugixml simdjson::simdjson)
+target_precompile_headers(nearfield_semantics REUSE_FROM nearfield_standard_library)
 nearfield_warnings(nearfield_semantics)
 
 if(NEARFIELD_CUDA)

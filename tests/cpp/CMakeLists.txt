@@ -6,6 +6,7 @@ add_library(nearfield_test_support STATIC
 target_include_directories(nearfield_test_support PUBLIC
   . ${PROJECT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR}/src)
 target_link_libraries(nearfield_test_support PUBLIC GTest::gtest)
+target_precompile_headers(nearfield_test_support PRIVATE <gtest/gtest.h>)
 nearfield_warnings(nearfield_test_support)
 
 # Compiled once, and linked with the real devices here and with the emulated ones next door.

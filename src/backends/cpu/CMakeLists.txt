@@ -6,6 +6,3 @@ nearfield_layer(cpu
     scan.cc scanner.cc select.cc shortlists.cc tasks.cc
     graph/link.cc graph/ranker.cc graph/reach.cc graph/walk.cc graph/walker.cc
   USES nearfield_compute nearfield_base hwy::hwy)
-
-# A score must not depend on which copy of a loop the compiler chose to fuse.
-target_compile_options(nearfield_cpu PRIVATE -ffp-contract=off)
