@@ -63,10 +63,12 @@ target_compile_definitions(nearfield_tests PRIVATE
   NEARFIELD_TEST_CUDA=$<BOOL:${NEARFIELD_CUDA}> NEARFIELD_TEST_HIP=$<BOOL:${NEARFIELD_HIP}>
   NEARFIELD_TEST_VULKAN=$<BOOL:${NEARFIELD_VULKAN}>)
 if(NEARFIELD_SEMANTICS)
-  target_sources(nearfield_tests PRIVATE unit/semantics_test.cc)
-  target_link_libraries(nearfield_tests PRIVATE nearfield::semantics)
-  set_property(SOURCE unit/semantics_test.cc PROPERTY COMPILE_DEFINITIONS
+  add_library(nearfield_semantics_test OBJECT unit/semantics_test.cc)
+  target_link_libraries(nearfield_semantics_test PUBLIC nearfield_test_support nearfield::semantics)
+  target_compile_definitions(nearfield_semantics_test PRIVATE
     NEARFIELD_TEST_DATA="${PROJECT_SOURCE_DIR}/tests/data")
+  nearfield_warnings(nearfield_semantics_test)
+  target_link_libraries(nearfield_tests PRIVATE nearfield_semantics_test)
 endif()
 
 # More optimisation would cost the tests' own bodies more time to compile than it saves.

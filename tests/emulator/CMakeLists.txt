@@ -13,7 +13,8 @@ set_source_files_properties(chance.cc fiber.cc grid.cc matrix_unit.cc PROPERTIES
   COMPILE_OPTIONS "-O2;-fno-sanitize=all;-U_GLIBCXX_ASSERTIONS")
 
 include(${PROJECT_SOURCE_DIR}/src/backends/gpu/Sources.cmake)
-set_source_files_properties(${nearfield_gpu_sources} PROPERTIES LANGUAGE CXX)
+set(semantics ${PROJECT_SOURCE_DIR}/semantics/src)
+set_source_files_properties(${nearfield_gpu_sources} ${semantics}/kernel.cu PROPERTIES LANGUAGE CXX)
 
 foreach(lanes 32 64)
   set(target nearfield_emulator_tests_${lanes})
@@ -26,6 +27,13 @@ foreach(lanes 32 64)
   target_link_libraries(${target} PRIVATE
     nearfield_emulator nearfield_conformance nearfield_test_support nearfield::nearfield)
   nearfield_warnings(${target})
+  if(NEARFIELD_SEMANTICS)
+    # This runner launches the kernel, and is linked in place of the library's.
+    target_sources(${target} PRIVATE ${semantics}/runner.cc ${semantics}/kernel.cu)
+    target_include_directories(${target} PRIVATE ${semantics})
+    target_compile_definitions(${target} PRIVATE NEARFIELD_SEMANTICS_KERNEL)
+    target_link_libraries(${target} PRIVATE nearfield_semantics_test nearfield::semantics)
+  endif()
 
   foreach(device emulator emulator-cramped)
     add_test(NAME ${device}-${lanes} COMMAND ${target} --gtest_filter=-Large.*)

@@ -6,7 +6,28 @@
 #include <exception>
 #include <iostream>
 
+#if defined(NEARFIELD_COVERAGE)
+extern "C" {
+#include <gcov.h>
+}
+#endif
+
 namespace nearfield::test {
+namespace {
+
+/// A child ends without the handlers that would write gcov's counters.
+bool counted(const std::function<bool()>& check) {
+#if defined(NEARFIELD_COVERAGE)
+  __gcov_reset();
+  const bool holds = check();
+  __gcov_dump();
+  return holds;
+#else
+  return check();
+#endif
+}
+
+}  // namespace
 
 bool holds_in_child(const std::function<bool()>& check) {
   constexpr unsigned kSecondsUntilHung = 120;
@@ -14,7 +35,7 @@ bool holds_in_child(const std::function<bool()>& check) {
   if (child == 0) {
     alarm(kSecondsUntilHung);
     try {
-      _exit(check() ? 0 : 1);
+      _exit(counted(check) ? 0 : 1);
     } catch (const std::exception& error) {
       std::cerr << "the child threw: " << error.what() << '\n';
       _exit(1);

@@ -6,6 +6,9 @@
 namespace nearfield::test {
 
 ::testing::AssertionResult throws(const std::function<void()>& call, const Expected& expected) {
+  // scripts/coverage.py looks for this.
+  ::testing::Test::RecordProperty(
+      "asserts_error_" + std::to_string(static_cast<int>(expected.code)), 1);
   try {
     call();
   } catch (const Error& error) {

@@ -1,0 +1,23 @@
+# The build that scripts/coverage.py measures, which names this file in CMAKE_PROJECT_INCLUDE.
+#
+# gcov derives some counts from others, so an increment lost to a race can make a line that never
+# ran look covered. Counters are therefore atomic, and only the product's own functions have them.
+add_compile_options(
+  --coverage -fprofile-update=atomic -DNDEBUG
+  "-fprofile-filter-files=/(include/nearfield|src|python/bindings)/")
+add_link_options(--coverage)
+
+# Optimisation merges lines, so it is for the inner loops alone. They are inlined only after they
+# have been given their counters.
+function(nearfield_optimise_inner_loops)
+  foreach(target cpu emulator emulator_tests_32 emulator_tests_64 test_support)
+    target_compile_options(nearfield_${target} PRIVATE -O1 -fno-early-inlining)
+  endforeach()
+  set_property(TARGET nearfield_cpu PROPERTY DISABLE_PRECOMPILE_HEADERS ON)
+  foreach(target conformance tests)
+    target_compile_options(nearfield_${target} PRIVATE -O0)
+  endforeach()
+  set_property(SOURCE tests/cpp/support/child.cc DIRECTORY tests/cpp
+    PROPERTY COMPILE_DEFINITIONS NEARFIELD_COVERAGE)
+endfunction()
+cmake_language(DEFER CALL nearfield_optimise_inner_loops)
