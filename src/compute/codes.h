@@ -83,6 +83,12 @@ NEARFIELD_PORTABLE std::int32_t add_product(std::uint32_t left, std::uint32_t ri
 #endif
 }
 
+/// One word of the values of bits, from the byte that has them. A set bit gives 1, another -1.
+NEARFIELD_PORTABLE std::uint32_t expand_bits(std::byte byte, std::uint32_t word) {
+  const std::uint32_t bits = static_cast<std::uint8_t>(byte) >> (word % 2 * 4) & 0xFU;
+  return ~((bits * 0x0020'4081U & 0x0101'0101U) * 0xFEU);
+}
+
 /// The shape of a table's codes, and its codebook where a device sees it.
 struct CodeView {
   Storage kind;
@@ -125,18 +131,23 @@ struct CodeView {
     return book + width + word * kCentroids;
   }
 
+  /// The byte of a short code, pq or bits, that decides a word of its values.
+  [[nodiscard]] NEARFIELD_PORTABLE std::uint32_t byte_of(std::uint32_t word) const {
+    if (kind == Storage::kBit) {
+      return word / 2;
+    }
+    return subspace_words == 1 ? word : word / subspace_words;
+  }
+
   /// One word of the values that a code stands for.
   [[nodiscard]] NEARFIELD_PORTABLE std::uint32_t expand(const std::byte* code,
                                                         std::uint32_t word) const {
     if (kind == Storage::kInt8) {
       return word_at(code, word);
     }
-    if (kind == Storage::kPq) {
-      const std::uint32_t subspace = subspace_words == 1 ? word : word / subspace_words;
-      return centroids(word)[static_cast<std::uint8_t>(code[subspace])];
-    }
-    const std::uint32_t bits = static_cast<std::uint8_t>(code[word / 2]) >> (word % 2 * 4) & 0xFU;
-    return ~((bits * 0x0020'4081U & 0x0101'0101U) * 0xFEU);  // A set bit gives 1, another -1.
+    const std::byte byte = code[byte_of(word)];
+    return kind == Storage::kPq ? centroids(word)[static_cast<std::uint8_t>(byte)]
+                                : expand_bits(byte, word);
   }
 
   /// The scale at which a code's values have the residual's length. That of bits is greater, to

@@ -69,6 +69,25 @@ void filter(Launcher& launcher, const FilterArgs& args, const hopper::RowMaps* r
   filter_portably(launcher, args);
 }
 
+/// The tiles that are expanded at once. More make fewer launches, and take more scratch.
+std::uint32_t tiles_to_expand(const TableView& table, const Tuning& tuning,
+                              const compute::Workspace& workspace) {
+  const std::size_t tile_bytes = std::size_t{kTileRows} * table.code.width;
+  const std::size_t wanted = std::min(table.tiles * tile_bytes, tuning.scratch_bytes / 4);
+  return static_cast<std::uint32_t>(
+      std::max<std::size_t>(workspace.affordable(wanted) / tile_bytes, 1));
+}
+
+void filter_short_codes(Launcher& launcher, FilterArgs args, std::uint32_t most_tiles,
+                        const hopper::RowMaps* row_maps) {
+  const std::uint32_t tiles = args.phase.tiles;
+  for (Phase& part = args.phase; part.skipped < tiles; part.skipped += part.tiles) {
+    part.tiles = std::min(most_tiles, tiles - part.skipped);
+    expand_codes(launcher, args);
+    filter(launcher, args, row_maps);
+  }
+}
+
 void scan_part(Launcher& launcher, compute::Workspace& workspace, const ScanView& scan,
                std::size_t capacity, const hopper::RowMaps* row_maps) {
   const compute::Workspace::Scope scope(workspace);
@@ -79,6 +98,12 @@ void scan_part(Launcher& launcher, compute::Workspace& workspace, const ScanView
   const compute::Buffer terms = workspace.take<QueryTerms>(count);
   const compute::Buffer sizes = workspace.take<ListSize>(count);
   const compute::Buffer counters = workspace.take<std::uint32_t>(count + 2);
+  const std::uint32_t expanded_tiles =
+      scan.table.has_short_codes() ? tiles_to_expand(scan.table, launcher.tuning(), workspace) : 0;
+  const compute::Buffer expanded =
+      expanded_tiles > 0
+          ? workspace.take(std::size_t{expanded_tiles} * kTileRows * scan.table.code.width)
+          : compute::Buffer();
   auto* words = counters.address<std::uint32_t>();
 
   FilterArgs args{.scan = scan,
@@ -92,11 +117,16 @@ void scan_part(Launcher& launcher, compute::Workspace& workspace, const ScanView
                   .picked = words,
                   .picked_count = words + count,
                   .distrust_all = words + count + 1,
-                  .phase = {}};
+                  .phase = {},
+                  .expanded = expanded.address()};
   start_filter(launcher, args);
   for (const Phase& phase : plan_phases(scan, capacity)) {
     args.phase = phase;
-    filter(launcher, args, row_maps);
+    if (expanded) {
+      filter_short_codes(launcher, args, expanded_tiles, row_maps);
+    } else {
+      filter(launcher, args, row_maps);
+    }
     refine(launcher, args);
   }
   settle(launcher, workspace, args);

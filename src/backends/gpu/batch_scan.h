@@ -15,6 +15,9 @@ namespace nearfield::gpu {
 /// estimates cannot be trusted, is picked for a direct scan, which is always launched and usually
 /// has nothing to do. So the host never has to look at anything.
 ///
+/// Short codes are expanded to int8 values in scratch, some tiles at a time, so that all the
+/// queries share that work.
+///
 /// `row_maps` selects the Hopper kernel. Needs k from 1 to kMostSelected, and no `allow` lists.
 void scan_batch(Launcher& launcher, compute::Workspace& workspace, const ScanView& scan,
                 const hopper::RowMaps* row_maps);

@@ -25,18 +25,26 @@ std::uint32_t default_lanes(std::uint32_t row_bytes) {
   return 8;
 }
 
+/// Whether the filter is the quicker way for so many queries. The lines are where an H100 has them.
+bool has_enough_queries(const ScanView& scan) {
+  const std::uint32_t count = scan.queries.count;
+  if (scan.table.has_short_codes()) {
+    const std::uint32_t expansion_in_queries = scan.table.storage == Storage::kBit ? 16 : 4;
+    return count > expansion_in_queries;
+  }
+  // On few queries the filter's pass is only a little faster, and has its launches to make up for.
+  constexpr std::size_t kLeastBytesForTwo = std::size_t{2} << 30;
+  constexpr std::size_t kLeastBytesForFew = std::size_t{96} << 20;
+  const std::size_t bytes = std::size_t{scan.table.rows} * scan.table.row_bytes;
+  if (count <= 2) {
+    return count == 2 && bytes >= kLeastBytesForTwo;
+  }
+  return count > direct_group_size(scan) || bytes >= kLeastBytesForFew;
+}
+
 bool is_worth_filtering(const ScanView& scan, const Tuning& tuning) {
   const double work = static_cast<double>(scan.table.rows) * scan.table.dim * scan.queries.count;
-  // On few queries the filter's pass is only a little faster, and has its launches to make up for.
-  const std::size_t mebibytes = std::size_t{scan.table.rows} * scan.table.row_bytes >> 20;
-  const std::uint32_t count = scan.queries.count;
-  bool pays = count <= 2 ? count == 2 && mebibytes >= 2048
-                         : count > direct_group_size(scan) || mebibytes >= 96;
-  if (scan.table.operand_bytes() >
-      scan.table.row_bytes) {  // Expanding costs as much as several queries.
-    pays = count > (scan.table.storage == Storage::kBit ? 12 : 4);
-  }
-  return pays && scan.allow.offsets == nullptr && scan.k > 0 &&
+  return has_enough_queries(scan) && scan.allow.offsets == nullptr && scan.k > 0 &&
          work >= static_cast<double>(tuning.least_filter_work);
 }
 

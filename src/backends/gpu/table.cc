@@ -60,8 +60,7 @@ GpuTable::GpuTable(const compute::RowFormat& format, std::vector<compute::Block>
   }
   std::vector<hopper::TensorMap> maps(views.size());
   if constexpr (hopper::kIsBuilt) {
-    has_row_maps_ = for_hopper && !views.empty() && view_.alignment == compute::kRowAlignment &&
-                    format.storage != Storage::kPq && format.storage != Storage::kBit;
+    has_row_maps_ = for_hopper && !views.empty() && view_.alignment == compute::kRowAlignment;
     for (std::size_t i = 0; i < views.size() && has_row_maps_; ++i) {
       has_row_maps_ = hopper::map_rows(view_, views[i], maps[i]);
     }

@@ -6,6 +6,7 @@
 #include <type_traits>
 
 #include "compute/operations.h"
+#include "nearfield/search.h"
 
 namespace nearfield::gpu {
 
@@ -53,6 +54,9 @@ struct TableView {
   Storage storage;
   compute::CodeView code;
 
+  [[nodiscard]] NEARFIELD_PORTABLE bool has_short_codes() const {
+    return storage == Storage::kPq || storage == Storage::kBit;
+  }
   /// Of a row as a matrix kernel takes it: codes are expanded.
   [[nodiscard]] NEARFIELD_PORTABLE std::uint32_t operand_bytes() const {
     return compute::is_compressed(storage) ? code.width : row_bytes;
@@ -91,7 +95,7 @@ struct QueriesView {
   }
   [[nodiscard]] NEARFIELD_PORTABLE std::int32_t status(std::uint32_t query) const {
     const std::int32_t own = own_status[query];
-    return own == 0 && call_status != nullptr ? *call_status : own;
+    return own == kOk && call_status != nullptr ? *call_status : own;
   }
 };
 

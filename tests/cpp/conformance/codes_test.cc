@@ -78,10 +78,10 @@ TEST_P(Codes, AScanFindsTheBestEstimatesWhateverTheBatch) {
     for (const Metric metric : kMetrics) {
       SCOPED_TRACE(::testing::Message() << to_string(kind) << " " << to_string(metric));
       const std::size_t dim = metric == Metric::kCosine ? sized(400, 70) : 21;
-      const Vectors half = random().vectors(sized(6'000, 140), dim);
+      const Vectors half = random().vectors(sized(6'000, metric == Metric::kDot ? 260 : 140), dim);
       const Corpus corpus = compress(half, {kind, Originals::kNone}, metric).appended(half.view());
       const Vectors queries = random()
-                                  .vectors(metric == Metric::kDot ? 14 : sized(300, 14), dim)
+                                  .vectors(metric == Metric::kDot ? 17 : sized(300, 17), dim)
                                   .followed_by(half.slice(0, 2));
       const std::size_t k = metric == Metric::kDot ? sized(200, 9) : 5;
       const Neighbors best =

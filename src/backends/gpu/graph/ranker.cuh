@@ -164,6 +164,9 @@ class Ranker {
 
   /// The sum that score_rows has for this lane's row, to the bit, if it is one of the first `count`
   /// lanes. A walk waits for each instruction, so here all choices are made outside the loop.
+  ///
+  /// In each pass the teams take the rows of the next lanes, kRowsAtOnce each: this lane's team
+  /// those from `team_first` on. The sum for this lane's own row is left in the lane `scorer`.
   template <bool kWide, bool kDifferences>
   [[nodiscard]] NEARFIELD_DEVICE Sum sum_terms(const std::byte* vector, unsigned count) const {
     const unsigned team_lanes = view_.scan.lanes_per_row;

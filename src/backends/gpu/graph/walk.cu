@@ -31,8 +31,8 @@ void walk_kernel(const NEARFIELD_ARGUMENTS WalkArgs args) {
   const std::uint32_t items = args.picked != nullptr ? args.picked[0] : scan.queries.count;
   for (std::uint32_t item = block_index(); item < items; item += grid_size()) {
     const std::uint32_t query = args.picked != nullptr ? args.picked[1 + item] : item;
-    const std::int32_t status = args.all_are_good ? 0 : scan.queries.status(query);
-    if (status == 0) {
+    const std::int32_t status = args.all_are_good ? kOk : scan.queries.status(query);
+    if (status == kOk) {
       walker.ranker().aim_at_query(query);
       walker.walk(query, 0, 1);
       walker.add_unlinked();
@@ -40,13 +40,13 @@ void walk_kernel(const NEARFIELD_ARGUMENTS WalkArgs args) {
     if (!walker.is_leader()) {
       continue;
     }
-    const Key floor = status == 0 ? compute::floor_key(scan.least_merit) : ~compute::kNoKey;
+    const Key floor = status == kOk ? compute::floor_key(scan.least_merit) : ~compute::kNoKey;
     const std::size_t count = walker.beam().write_best(
         scan.results.width, floor,
         [&](std::size_t rank, Key key) { scan.results.write(query, rank, key); });
     if (lane_index() == 0) {
       scan.results.write_summary(query, count, status);
-      if (status == 0 && walker.has_given_up()) {
+      if (status == kOk && walker.has_given_up()) {
         args.overflowed[1 + atomic_add(args.overflowed, 1)] = query;
       }
     }

@@ -54,23 +54,25 @@ struct Cursor {
 };
 
 NEARFIELD_DEVICE unsigned step_count(const FilterArgs& filter) {
-  return ceil_div(filter.scan.table.row_bytes, kStepBytes);
+  return ceil_div(filter.scan.table.operand_bytes(), kStepBytes);
 }
 
 template <class Element>
 NEARFIELD_DEVICE void produce(const Args& args, Shared<Element>& shared) {
-  const bool one_block = args.filter.scan.table.block_count == 1;
+  const bool one_map = args.rows.all == nullptr;
   const unsigned steps = step_count(args.filter);
   Cursor cursor;
   for (unsigned item = block_index(); item < args.filter.items(); item += grid_size()) {
     const Tile tile = tile_of(args.filter, item);
-    const TensorMap* rows = one_block ? &args.rows.first : args.rows.all + tile.block.index;
+    const TensorMap* rows = one_map ? &args.rows.first : args.rows.all + tile.block.index;
+    const unsigned first_row =
+        args.filter.expanded != nullptr ? tile.index * kTileRows : tile.offset;
     for (unsigned step = 0; step < steps; ++step, cursor.advance()) {
       Stage& stage = shared.stages[cursor.stage];
       Barrier& full = shared.full[cursor.stage];
       shared.empty[cursor.stage].wait(cursor.parity ^ 1);
       full.arrive_and_expect(sizeof(Stage));
-      load_box(stage.rows, rows, step, tile.offset, 0, full);
+      load_box(stage.rows, rows, step, first_row, 0, full);
       load_box(stage.queries, &args.queries, step, 0, tile.first_query / kSiftedQueries, full);
     }
   }
@@ -210,8 +212,9 @@ void filter(Launcher& launcher, const FilterArgs& args, const RowMaps& row_maps)
     return args.query_tiles() == 1 ? launch_with<Element, kScalesByRow, Outbox<Element>>()
                                    : launch_with<Element, kScalesByRow, BundleQueue>();
   });
+  const RowMaps rows = args.expanded != nullptr ? RowMaps{map_expanded(args), nullptr} : row_maps;
   launcher.run(launch, args.items(),
-               Args{.rows = row_maps, .queries = map_operands(args), .filter = args});
+               Args{.rows = rows, .queries = map_operands(args), .filter = args});
 }
 
 }  // namespace nearfield::gpu::hopper

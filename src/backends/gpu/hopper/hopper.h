@@ -43,6 +43,7 @@ struct RowMaps {
 
 /// Returns whether the TMA can read the block.
 [[nodiscard]] bool map_rows(const TableView& table, const BlockView& block, TensorMap& map);
+[[nodiscard]] TensorMap map_expanded(const FilterArgs& args);
 /// Its box is a tile of queries, with zeros after each warp's share.
 [[nodiscard]] TensorMap map_operands(const FilterArgs& args);
 

@@ -39,6 +39,14 @@ bool map_groups(const std::byte* data, std::size_t row_bytes, std::size_t stride
                 CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE) == CUDA_SUCCESS;
 }
 
+TensorMap map_scratch(const std::byte* data, std::size_t row_bytes, Shape shape, Shape box) {
+  TensorMap map{};
+  if (!map_groups(data, row_bytes, row_bytes, shape, box, map)) {
+    fail(ErrorCode::kDeviceError, "CUDA could not make a tensor map");
+  }
+  return map;
+}
+
 }  // namespace
 
 bool map_rows(const TableView& table, const BlockView& block, TensorMap& map) {
@@ -46,15 +54,16 @@ bool map_rows(const TableView& table, const BlockView& block, TensorMap& map) {
                     map);
 }
 
+TensorMap map_expanded(const FilterArgs& args) {
+  return map_scratch(args.expanded, args.scan.table.code.width,
+                     {std::size_t{args.phase.tiles} * kTileRows, 1}, {kTileRows, 1});
+}
+
 TensorMap map_operands(const FilterArgs& args) {
   const std::uint32_t width = queries_per_warp(args);
-  TensorMap map{};
-  if (!map_groups(args.operands, args.operand_bytes, args.operand_bytes,
-                  {width, ceil_div(args.scan.queries.count, width)},
-                  {kSiftedQueries, kConsumerWarps}, map)) {
-    fail(ErrorCode::kDeviceError, "CUDA could not make a tensor map for the queries");
-  }
-  return map;
+  return map_scratch(args.operands, args.operand_bytes,
+                     {width, ceil_div(args.scan.queries.count, width)},
+                     {kSiftedQueries, kConsumerWarps});
 }
 
 }  // namespace nearfield::gpu::hopper

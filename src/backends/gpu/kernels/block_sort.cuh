@@ -57,7 +57,7 @@ NEARFIELD_DEVICE void bitonic_sort(compute::Key* keys, std::uint32_t size) {
 
 /// The whole block calls it, after a barrier; it ends with one. There must be room for the next
 /// power of two, and at least kMostRankSorted threads.
-NEARFIELD_DEVICE void sort_keys(compute::Key* keys, std::uint32_t size) {
+NEARFIELD_DEVICE void sort_in_block(compute::Key* keys, std::uint32_t size) {
   if (size <= kMostRankSorted) {
     rank_sort(keys, size);
   } else {

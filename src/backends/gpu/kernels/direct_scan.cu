@@ -97,7 +97,7 @@ void direct_scan_kernel(const NEARFIELD_ARGUMENTS DirectArgs args) {
     bool any_good = false;
     NEARFIELD_UNROLL
     for (unsigned member = 0; member < kQueries; ++member) {
-      const bool good = group.has(member) && group.status(member) == 0;
+      const bool good = group.has(member) && group.status(member) == kOk;
       vectors[member] = group.stage(member);
       group.selector(member).reset(good ? compute::kNoKey : ~compute::kNoKey);
       any_good = any_good || good;

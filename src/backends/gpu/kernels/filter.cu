@@ -1,7 +1,6 @@
 // The portable filter. A block works through patches of 128 queries by 128 rows, 64 bytes of each
 // at a time, copying two steps ahead of the one that it multiplies. Each *crew* of 32 lanes takes
-// 32 of the queries and 64 of the rows, on tensor cores where there are some for the type. Short
-// codes are expanded to their values on the way.
+// 32 of the queries and 64 of the rows, on tensor cores where there are some for the type.
 #include "backends/gpu/kernels/filter.h"
 #include "backends/gpu/kernels/sieve.cuh"
 
@@ -97,7 +96,9 @@ class Loader {
           lesser<std::size_t>(std::size_t{tile.offset} + row_of(copy), tile.block.rows - 1);
       const std::size_t query =
           lesser(tile.first_query + row_of(copy), args_.scan.queries.count - 1);
-      rows_[copy] = tile.block.vectors + row * tile.block.stride;
+      rows_[copy] = kIsCode<Element> && args_.expanded != nullptr
+                        ? args_.expanded_row(tile.index, row % kTileRows)
+                        : tile.block.vectors + row * tile.block.stride;
       queries_[copy] = args_.operands + query * args_.operand_bytes;
     }
   }
@@ -110,16 +111,9 @@ class Loader {
     NEARFIELD_UNROLL
     for (unsigned copy = 0; copy < kCopies; ++copy) {
       copy_async(&stage.queries.at(row_of(copy), piece), queries_[copy] + offset, true);
-      const std::byte* from = rows_[copy] + (offset < table.row_bytes ? offset : 0);
+      const std::byte* from = rows_[copy] + (inside ? offset : 0);
       Piece* to = &stage.rows.at(row_of(copy), piece);
-      if (kIsCode<Element> && table.storage != Storage::kInt8) {
-        Piece values{};
-        NEARFIELD_UNROLL
-        for (unsigned i = 0; i < 4; ++i) {
-          values.words[i] = inside ? table.code.expand(rows_[copy], offset / 4 + i) : 0;
-        }
-        *to = values;
-      } else if (table.alignment == kPieceBytes) {
+      if (kIsCode<Element> || table.alignment == kPieceBytes) {
         copy_async(to, from, inside);
       } else {
         *to = load_narrow(from, inside ? table.row_bytes - offset : 0, table.alignment);

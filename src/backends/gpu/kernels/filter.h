@@ -30,8 +30,10 @@ struct Phase {
   std::uint32_t stride;
   std::uint32_t growth;  ///< The previous stride over this one; 0 in the first phase.
   std::uint32_t tiles;
+  std::uint32_t skipped = 0;  ///< A phase may be taken in parts, each with some of its tiles.
 
   [[nodiscard]] NEARFIELD_PORTABLE std::uint32_t tile(std::uint32_t index) const {
+    index += skipped;
     return (growth == 0 ? index : index + index / (growth - 1) + 1) * stride;
   }
 };
@@ -64,7 +66,12 @@ struct FilterArgs {
   std::uint32_t* picked_count;
   std::uint32_t* distrust_all;  ///< Set on meeting a row that the estimator does not cover.
   Phase phase;
+  std::byte* expanded;  ///< For short codes, the values of the phase's tiles. Else null.
 
+  [[nodiscard]] NEARFIELD_PORTABLE std::byte* expanded_row(std::uint32_t tile_index,
+                                                           std::uint32_t row) const {
+    return expanded + (std::size_t{tile_index} * kTileRows + row) * scan.table.code.width;
+  }
   [[nodiscard]] NEARFIELD_PORTABLE compute::Key* list(std::uint32_t query) const {
     return lists + std::size_t{query} * capacity;
   }
@@ -93,6 +100,9 @@ template <class Choose>
 
 /// Makes the operands and the first cuts, and empties the lists.
 void start_filter(Launcher& launcher, const FilterArgs& args);
+
+/// Fills `args.expanded`.
+void expand_codes(Launcher& launcher, const FilterArgs& args);
 
 /// Lists the phase's rows whose estimates reach their query's cut.
 void filter_portably(Launcher& launcher, const FilterArgs& args);

@@ -51,7 +51,7 @@ NEARFIELD_DEVICE void round_query(const FilterArgs& args, std::uint32_t query, f
 NEARFIELD_DEVICE void start_query(const FilterArgs& args, std::uint32_t query) {
   const ScanView& scan = args.scan;
   const float norm = scan.queries.norms[query];
-  const bool filtered = scan.queries.status(query) == 0 && args.estimator.covers_query(norm);
+  const bool filtered = scan.queries.status(query) == kOk && args.estimator.covers_query(norm);
   const bool has_codes = compute::is_compressed(scan.table.storage);
   has_codes ? copy_values(args, query)
             : round_query(args, query, filtered && norm > 0 ? kOperandScale / norm : 0.0F);
@@ -165,6 +165,16 @@ NEARFIELD_DEVICE void shorten(const Window<kThreads>& window, float cut, std::ui
   });
 }
 
+NEARFIELD_DEVICE void blank_excluded(const ListsView& exclude, std::uint32_t query, Key* list,
+                                     std::uint32_t size) {
+  for (std::uint32_t i = thread_index(); exclude.offsets != nullptr && i < size;
+       i += block_size()) {
+    if (exclude.holds(query, compute::row_of(list[i]))) {
+      list[i] = compute::kNoKey;
+    }
+  }
+}
+
 template <unsigned kThreads>
 NEARFIELD_DEVICE void refine_query(const FilterArgs& args, std::uint32_t query, Shared& shared) {
   Key* list = args.list(query);
@@ -173,13 +183,7 @@ NEARFIELD_DEVICE void refine_query(const FilterArgs& args, std::uint32_t query, 
   const float query_norm = args.scan.queries.norms[query];
   const bool is_complete = !terms.is_given_up() && size <= args.capacity && *args.distrust_all == 0;
   const std::uint32_t wanted = is_complete ? size : 0;
-
-  const ListsView& exclude = args.scan.exclude;
-  for (std::uint32_t i = thread_index(); exclude.offsets != nullptr && i < wanted; i += kThreads) {
-    if (exclude.holds(query, compute::row_of(list[i]))) {
-      list[i] = compute::kNoKey;
-    }
-  }
+  blank_excluded(args.scan.exclude, query, list, wanted);
 
   float cut = is_complete ? terms.cut : NAN;
   Window<kThreads> window{list};
@@ -196,8 +200,8 @@ NEARFIELD_DEVICE void refine_query(const FilterArgs& args, std::uint32_t query, 
     shorten(window, cut, shared.kept);
     window.kept = shared.kept;
     window.gap += window.size - window.kept;
-    if (window.kept >
-        window.kMostKeys / 2) {  // Near ties would leave no room, so they stay behind.
+    // Near ties would leave no room, so they stay behind.
+    if (window.kept > window.kMostKeys / 2) {
       window.first += window.kept;
       window.kept = 0;
     }

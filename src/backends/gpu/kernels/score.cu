@@ -47,7 +47,7 @@ void score_kernel(const NEARFIELD_ARGUMENTS ScoreArgs args) {
       if (!inside || first + member >= slab.lists) {
         break;
       }
-      const float merit = scan.queries.status(query_of(member)) == 0 ? merits[member] : NAN;
+      const float merit = scan.queries.status(query_of(member)) == kOk ? merits[member] : NAN;
       if (args.scores != nullptr) {
         args.scores[(first + member) * slab.stride + position] =
             compute::flip_if(scan.results.lower_is_better, merit + 0.0F);

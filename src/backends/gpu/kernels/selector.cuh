@@ -126,7 +126,7 @@ class Selector {
     const std::uint32_t size = self.size();
     if (size <= kMostRankSorted ||
         !self.state().histogram.try_sort(keys, size, keys + self.capacity_ / 2)) {
-      sort_keys(keys, size);
+      sort_in_block(keys, size);
     }
   }
 

@@ -44,7 +44,7 @@ NEARFIELD_DEVICE void write_best(const SettleArgs& args, std::uint32_t query) {
     selector.offer_stored(args.filter.list(query), first, size);
   }
   const std::uint32_t count = selector.finish();
-  write_results(scan.results, query, selector.keys(), count, 0);
+  write_results(scan.results, query, selector.keys(), count, kOk);
 }
 
 template <class Element>

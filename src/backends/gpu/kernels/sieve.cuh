@@ -19,6 +19,7 @@ namespace nearfield::gpu {
 struct Tile {
   BlockView block;
   std::uint32_t offset;  ///< Of its first row in the block.
+  std::uint32_t index;   ///< Among the phase's tiles of rows.
   std::uint32_t first_query;
 
   [[nodiscard]] NEARFIELD_DEVICE std::uint32_t first_row() const {
@@ -29,12 +30,16 @@ struct Tile {
   }
 };
 
-NEARFIELD_DEVICE Tile tile_of(const FilterArgs& args, std::uint32_t item) {
-  const std::uint32_t index = args.query_tiles() == 1 ? item : item / args.query_tiles();
+NEARFIELD_DEVICE Tile tile_at(const FilterArgs& args, std::uint32_t index,
+                              std::uint32_t first_query = 0) {
   const std::uint32_t tile = args.phase.tile(index);
   const BlockView block = args.scan.table.block_of_tile(tile);
-  return {block, (tile - block.first_tile) * kTileRows,
-          (item - index * args.query_tiles()) * kTileQueries};
+  return {block, (tile - block.first_tile) * kTileRows, index, first_query};
+}
+
+NEARFIELD_DEVICE Tile tile_of(const FilterArgs& args, std::uint32_t item) {
+  const std::uint32_t index = args.query_tiles() == 1 ? item : item / args.query_tiles();
+  return tile_at(args, index, (item - index * args.query_tiles()) * kTileQueries);
 }
 
 /// What is loaded for a row. It is used much later, so that nothing waits for the loads.

@@ -26,7 +26,7 @@ NEARFIELD_KERNEL(kThreads, 1) void sort_runs_kernel(const NEARFIELD_ARGUMENTS Ke
       staged[i] = run[i];
     }
     sync_block();
-    sort_keys(staged, size);
+    sort_in_block(staged, size);
     for (std::uint32_t i = thread_index(); i < size; i += kThreads) {
       run[i] = staged[i];
     }
