@@ -129,9 +129,13 @@ RowStreams::RowStreams(const compute::RowTable& table, const std::uint32_t* mask
 
 bool RowStreams::take(std::size_t most, RowBatch& batch) {
   batch.size = 0;
+  std::size_t passed = 0;
   for (Range& stream : streams_) {
+    const std::size_t first = stream.first;
     append_rows(table_, mask_, stream, most / kStreams, batch);
+    passed += stream.first - first;
   }
+  batch.is_dense = 4 * batch.size >= 3 * passed;
   return batch.size != 0;
 }
 

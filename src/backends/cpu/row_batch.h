@@ -20,6 +20,7 @@ struct RowBatch {
   static constexpr std::size_t kCapacity = 512;
 
   std::size_t size = 0;
+  bool is_dense = false;  ///< Whether most of what follows each row in memory will be wanted too.
   std::array<const std::byte*, kCapacity> vectors;
   std::array<float, kCapacity> norms;
   std::array<float, kCapacity> scales;  ///< Only of codes, whose norms are their lengths.

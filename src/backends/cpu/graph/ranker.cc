@@ -6,12 +6,6 @@
 #include "compute/linking.h"
 
 namespace nearfield::cpu {
-namespace {
-
-/// How much of each row is asked for before any is scored. The kernel fetches the rest as it goes.
-constexpr std::size_t kPrefetchBytes = 64;
-
-}  // namespace
 
 // NOLINTNEXTLINE(*-member-init): the arrays are written before they are read.
 Ranker::Ranker(const compute::RowTable& table, float* scratch)
@@ -79,13 +73,10 @@ std::span<compute::Key> Ranker::rank(std::span<const std::uint32_t> rows) noexce
   const bool is_link = target_norm_ != nullptr;
   // A norm is one more miss of the cache, and without bad rows most scores have no use for it.
   const bool needs_norms = metric == Metric::kCosine || (is_link && metric == Metric::kDot);
-  const std::size_t prefetched = std::min(format.row_bytes(), kPrefetchBytes);
   batch_.size = rows.size();
   for (std::size_t i = 0; i < rows.size(); ++i) {
     const CpuTable::Place place = table_.locate(rows[i]);
-    for (std::size_t offset = 0; offset < prefetched; offset += kCacheLine) {
-      __builtin_prefetch(place.vector + offset);
-    }
+    __builtin_prefetch(place.vector);  // The kernel fetches the rest as it goes.
     batch_.vectors[i] = place.vector;
     batch_.norms[i] = needs_norms ? *place.norm : 1.0F;
   }

@@ -56,7 +56,12 @@ struct Abreast {
   std::size_t lead;  ///< Bytes from the start of an upcoming row.
   float* sums;
   std::size_t gap;  ///< From one row's entry to the next one's, in all three arrays.
+  bool is_dense;    ///< As RowBatch has it.
 };
+
+/// A dense stream is also fetched this far ahead into the second cache, which can wait for many
+/// more lines at once than the first.
+inline constexpr std::size_t kStreamLead = 2048;
 
 /// Sums `Terms` for kStreams rows of at least one vector each.
 template <class Terms, class Element, class Tag>
@@ -78,19 +83,24 @@ HWY_INLINE void sum_abreast(Tag tag, const float* query, std::size_t dim, const 
     }
   };
 
+  const auto prefetch = [&](std::size_t at) HWY_ATTR {
+    for (const std::byte* row : upcoming) {
+      hwy::Prefetch(row + at * sizeof(Element));
+      if (abreast.is_dense) {
+        __builtin_prefetch(row + at * sizeof(Element) + kStreamLead, 0, 2);
+      }
+    }
+  };
+
   std::size_t i = 0;
   for (; i + kLine <= dim; i += kLine) {
-    for (const std::byte* row : upcoming) {
-      hwy::Prefetch(row + i * sizeof(Element));
-    }
+    prefetch(i);
     for (std::size_t part = 0; part < kLine; part += kWidth) {
       add_vector(i + part);
     }
   }
   if (i < dim) {
-    for (const std::byte* row : upcoming) {
-      hwy::Prefetch(row + i * sizeof(Element));
-    }
+    prefetch(i);
   }
   for (; i + kWidth <= dim; i += kWidth) {
     add_vector(i);
@@ -112,10 +122,10 @@ HWY_INLINE void sum_abreast(Tag tag, const float* query, std::size_t dim, const 
 /// Sums `Terms` for each row, in the widest vectors that a row fills.
 template <class Terms, class Element, std::size_t kWidth = kLanes>
 HWY_NOINLINE void sum_rows(const float* query, std::size_t dim, const std::byte* const* rows,
-                           std::size_t count, float* sums) {
+                           std::size_t count, bool is_dense, float* sums) {
   if constexpr (kWidth > 1) {
     if (dim < kWidth) {
-      sum_rows<Terms, Element, (kWidth > 4 ? 4 : 1)>(query, dim, rows, count, sums);
+      sum_rows<Terms, Element, (kWidth > 4 ? 4 : 1)>(query, dim, rows, count, is_dense, sums);
       return;
     }
   }
@@ -131,7 +141,7 @@ HWY_NOINLINE void sum_rows(const float* query, std::size_t dim, const std::byte*
   for (std::size_t row = 0; row < gap; ++row) {
     const std::size_t upcoming = std::min(row + ahead, gap - 1);
     sum_abreast<Terms, Element>(tag, query, dim,
-                                {rows + row, rows + upcoming, lead, sums + row, gap});
+                                {rows + row, rows + upcoming, lead, sums + row, gap, is_dense});
   }
   if (const std::size_t done = gap * kStreams; done < count) {
     // A row alone is bound by latency, so copies of it cost nothing.
@@ -141,7 +151,7 @@ HWY_NOINLINE void sum_rows(const float* query, std::size_t dim, const std::byte*
       rest[i] = rows[std::min(done + i, count - 1)];
     }
     sum_abreast<Terms, Element>(tag, query, dim,
-                                {rest.data(), rest.data(), lead, rest_sums.data(), 1});
+                                {rest.data(), rest.data(), lead, rest_sums.data(), 1, false});
     std::copy_n(rest_sums.begin(), count - done, sums + done);
   }
 }
@@ -159,7 +169,7 @@ HWY_NOINLINE float careful_merit(const compute::RowFormat& format, const float* 
   if (format.metric == Metric::kEuclidean) {
     // Copies of the query can be most of a corpus, and float64 is slow.
     float differences = 0;
-    sum_rows<AbsoluteDifferences, Element>(query, format.dim, &row, 1, &differences);
+    sum_rows<AbsoluteDifferences, Element>(query, format.dim, &row, 1, false, &differences);
     if (differences == 0) {
       return 0;
     }
@@ -197,9 +207,10 @@ void score_as(const compute::RowFormat& format, const float* query, const RowBat
               float* merits) {
   if (format.metric == Metric::kEuclidean) {
     sum_rows<SquaredDifferences, Element>(query, format.dim, rows.vectors.data(), rows.size,
-                                          merits);
+                                          rows.is_dense, merits);
   } else {
-    sum_rows<Products, Element>(query, format.dim, rows.vectors.data(), rows.size, merits);
+    sum_rows<Products, Element>(query, format.dim, rows.vectors.data(), rows.size, rows.is_dense,
+                                merits);
   }
   for (std::size_t first = 0; first < rows.size; first += kLanes) {
     const std::size_t last = std::min(first + kLanes, rows.size);
