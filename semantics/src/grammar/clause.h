@@ -65,40 +65,26 @@ NEARFIELD_PORTABLE Clause clause_at(const Tree& tree, Id head) {
   Clause clause{};
   clause.verb = clause.head = head;
   tree.for_children(head, [&](Id child, const Token& token) {
-    const auto take = [&](Id& part) { part = part != 0 ? part : child; };
+    const auto take_if = [&](bool fits, Id& part) { part = fits && part == 0 ? child : part; };
     clause.is_passive |= token.is_passive;
     clause.is_negated |= token.relation == kAdvmod && is_one_of<"not", "n't", "never">(token.lemma);
-    // NOLINTBEGIN(readability-avoid-return-with-void-value)
-    switch (token.relation) {
-      case kNsubj:
-      case kCsubj:
-        clause.subject = child < head || clause.subject == 0 ? child : clause.subject;
-        return;
-      case kExpl:
-        return take(clause.expletive);
-      case kObj:
-        return take(clause.object);
-      case kIobj:
-        return take(clause.indirect_object);
-      case kXcomp:
-        return take(clause.xcomp);
-      case kCcomp:
-        return take(clause.ccomp);
-      case kParticle:
-        return take(clause.particle);
-      case kMark:
-        return take(clause.mark);
-      case kCop:
-        clause.verb = tree[head].pos == Pos::kVerb ? head : child;
-        return take(clause.auxiliary);
-      case kAux:
-        return take(clause.auxiliary);
-      default:
-        if (is_any(token.relation, kObl, kCase) && token.pos == Pos::kAdp && child > head) {
-          take(clause.stranded);
-        }
+    const Relation relation = token.relation;
+    if (is_any(relation, kNsubj, kCsubj) && (child < head || clause.subject == 0)) {
+      clause.subject = child;
     }
-    // NOLINTEND(readability-avoid-return-with-void-value)
+    if (relation == kCop) {
+      clause.verb = tree[head].pos == Pos::kVerb ? head : child;
+    }
+    take_if(relation == kExpl, clause.expletive);
+    take_if(relation == kObj, clause.object);
+    take_if(relation == kIobj, clause.indirect_object);
+    take_if(relation == kXcomp, clause.xcomp);
+    take_if(relation == kCcomp, clause.ccomp);
+    take_if(relation == kParticle, clause.particle);
+    take_if(relation == kMark, clause.mark);
+    take_if(is_any(relation, kCop, kAux), clause.auxiliary);
+    take_if(is_any(relation, kObl, kCase) && token.pos == Pos::kAdp && child > head,
+            clause.stranded);
   });
   clause.is_passive =
       clause.verb == head && (clause.is_passive || is_passive_participle(tree, head));
