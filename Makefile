@@ -8,6 +8,9 @@
 #   make test-on      the C++ and Python tests on your own GPU: DEVICE=cuda, hip or vulkan
 #   make hip-test     compile for AMD's GPUs, and start the result without one
 #   make portability  the slow checks: each x86 target, aarch64 under qemu, and CUDA 12
+#   make soak         ten minutes of writes and searches against a model: DEVICE, SOAK_ARGS
+#   make fuzz         libFuzzer on each parser, for FUZZ_SECONDS
+#   make coverage     the lines of C++ that the tests reach
 #   make lint         clang-format, ruff, mypy and clang-tidy
 #   make format       rewrite the sources as lint wants them
 #   make clean        remove the builds and the virtual environment
@@ -22,7 +25,7 @@ CXX_SOURCES = $(shell find bench examples include python semantics src tests \
 # clang-format takes GLSL for C++.
 SHADERS = $(wildcard src/backends/vulkan/shaders/*.comp src/backends/vulkan/shaders/*.glsl)
 
-.PHONY: demo test test-on hip-test portability bench wheel wheel-test lint format clean
+.PHONY: demo test test-on hip-test portability soak fuzz coverage bench wheel wheel-test lint format clean
 .NOTPARALLEL:
 
 demo:
@@ -53,6 +56,18 @@ hip-test:
 portability:
 	scripts/setup portability
 	scripts/portability x86 aarch64 cuda12
+
+soak:
+	scripts/setup test
+	cd tests && python -m soak --device $(or $(DEVICE),cpu) $(SOAK_ARGS)
+
+fuzz:
+	scripts/setup fuzz
+	scripts/fuzz $(or $(FUZZ_SECONDS),180)
+
+coverage:
+	scripts/setup coverage
+	.venv/bin/python scripts/coverage.py
 
 bench:
 	scripts/setup bench
