@@ -99,10 +99,7 @@ std::size_t Builder::append(const MatrixView& vectors, std::size_t number) {
 
   runtime::Call call(device_, runtime::stream_for(options_.stream, {vectors.location}),
                      cancellation_);
-  // Any part of a column-major array spans nearly all its memory, so fetch that only once.
-  const bool fetch_whole = vectors.location != device_.location() &&
-                           std::abs(vectors.col_stride) > std::abs(vectors.row_stride);
-  const MatrixView source = fetch_whole ? call.to_host(vectors) : vectors;
+  const MatrixView source = call.sliceable(vectors);
   std::size_t done = 0;
   for (const auto& [block, count] : claims) {
     if (format_.is_coded() && options_.were_stored) {

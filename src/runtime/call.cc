@@ -1,7 +1,7 @@
 #include "runtime/call.h"
 
 #include <algorithm>
-#include <cstring>
+#include <cstdlib>
 #include <utility>
 
 #include "runtime/transfer.h"
@@ -74,6 +74,11 @@ MatrixView Call::to_host(const MatrixView& view) {
   }
   const Stream producer = on_gpu() ? stream() : lane_.stream.value_or(Stream{});
   return download(view, same_stream ? producer : Stream{}, cancellation_);
+}
+
+MatrixView Call::sliceable(const MatrixView& view) {
+  const bool is_by_columns = std::abs(view.col_stride) > std::abs(view.row_stride);
+  return is_by_columns && view.location != device().location() ? to_host(view) : view;
 }
 
 Buffer Call::upload(const void* data, std::size_t size) {

@@ -71,6 +71,10 @@ class Call {
   /// The matrix on the host: itself, or a copy that its view owns. Waits for a device array.
   [[nodiscard]] MatrixView to_host(const MatrixView& view);
 
+  /// The matrix, to be taken a few rows at a time. Any rows of a column-major one span nearly all
+  /// its memory, so if that is on another GPU it comes to the host now, once.
+  [[nodiscard]] MatrixView sliceable(const MatrixView& view);
+
   /// A copy of `size` bytes from the host.
   [[nodiscard]] compute::Buffer upload(const void* data, std::size_t size);
   template <class T>
