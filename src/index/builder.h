@@ -5,8 +5,8 @@
 #include <memory>
 #include <optional>
 
+#include "index/ingest.h"
 #include "index/snapshot.h"
-#include "runtime/call.h"
 
 namespace nearfield::index {
 
@@ -51,9 +51,6 @@ class Builder {
   /// Puts stored rows of the device before all others.
   void prepend(const Stretches& stretches);
 
-  /// Adds the caller's rows as a block, taking only their norms.
-  void adopt(const MatrixView& vectors, bool validate);
-
   /// Links the rows that are outside the graph, if they are enough to be worth it.
   [[nodiscard]] SnapshotPtr finish(const Indexing& indexing);
 
@@ -61,16 +58,10 @@ class Builder {
   /// Adds up to `wanted` rows to the last block, or to a new one. Returns how many.
   [[nodiscard]] std::uint32_t grow(std::size_t wanted);
   [[nodiscard]] bool add_block(std::size_t wanted);
-  /// Encodes `source` into a block, from its row `offset` on.
-  void store(runtime::Call& call, const MatrixView& source, std::size_t number,
-             const compute::Block& block, std::uint32_t offset);
-  void encode(runtime::Call& call, compute::EncodeArgs args);
-  void report(std::size_t done) const;
 
   compute::Device& device_;
   compute::RowFormat format_;
-  std::shared_ptr<const compute::RowTable>
-      codebook_;  ///< A table without rows, once one is needed.
+  Ingest ingest_;
   Stretches stretches_;
   compute::EventPtr ready_;
   std::size_t base_rows_ = 0;
@@ -82,9 +73,5 @@ class Builder {
   std::shared_ptr<Extent> borrowed_;
   std::uint32_t borrowed_from_ = 0;
 };
-
-/// Throws for the first bad row among those that a snapshot has adopted.
-void validate_adopted(const detail::Snapshot& snapshot, std::optional<Stream> stream,
-                      Cancellation& cancellation);
 
 }  // namespace nearfield::index

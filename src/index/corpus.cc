@@ -5,7 +5,6 @@
 
 #include "base/errors.h"
 #include "index/access.h"
-#include "index/checks.h"
 #include "index/compression.h"
 #include "index/dispatch.h"
 #include "index/graph.h"
@@ -65,27 +64,6 @@ Corpus Corpus::from_batches(const BatchSource& next, const CorpusOptions& option
   Corpus corpus = maker->finish();
   operation.set_items(corpus.size());
   return corpus;
-}
-
-Corpus Corpus::adopt(std::span<const MatrixView> arrays, const AdoptOptions& options) {
-  Operation operation(Operation::kBuild, 0);
-  if (arrays.empty()) {
-    refuse("adopt needs at least one array");
-  }
-  const MatrixView& first = arrays.front();
-  const Storage storage = first.dtype == DType::kF16 ? Storage::kF16 : Storage::kF32;
-  const compute::RowFormat format = index::checked_format(options.metric, storage, first.cols);
-  Cancellation cancellation(options.timeout, options.interrupt);
-  compute::Device& device = runtime::device_at(first.location);
-  Operation::runs_on(device);
-  index::Builder builder(device, format, nullptr, 0, {.stream = options.stream}, cancellation);
-  for (const MatrixView& array : arrays) {
-    builder.adopt(array, options.validate);
-  }
-  const index::SnapshotPtr snapshot = builder.finish({});
-  operation.set_items(snapshot->rows());
-  return CorpusState::make({{&device}, "it holds the adopted arrays"},
-                           {.pieces = {{snapshot, index::RowMap(0, snapshot->rows())}}});
 }
 
 std::size_t Corpus::size() const noexcept { return state_->rows(); }

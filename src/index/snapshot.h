@@ -48,6 +48,10 @@ using SnapshotPtr = std::shared_ptr<const detail::Snapshot>;
 [[nodiscard]] SnapshotPtr copy_snapshot(const detail::Snapshot& snapshot, compute::Device& target,
                                         Cancellation& cancellation);
 
+/// Throws for the first bad row among those that a snapshot has adopted.
+void validate_adopted(const detail::Snapshot& snapshot, std::optional<Stream> stream,
+                      Cancellation& cancellation);
+
 /// Some or all of a corpus's rows.
 struct Piece {
   SnapshotPtr snapshot{};
