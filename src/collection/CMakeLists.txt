@@ -3,7 +3,7 @@ find_package(simdjson REQUIRED)
 nearfield_layer(collection
   SOURCES
     archive.cc collection.cc column.cc columns.cc edits.cc engine.cc filter.cc id_index.cc json.cc
-    ledger.cc metadata.cc reading.cc state.cc verification.cc
+    ledger.cc metadata.cc reading.cc settings.cc state.cc verification.cc
   USES nearfield_index simdjson::simdjson)
 # GCC 12 imagines an overrun in simdjson's formatter.
 set_source_files_properties(metadata.cc PROPERTIES
