@@ -14,6 +14,8 @@ class RowMap {
     std::uint32_t local;
     std::uint32_t global;
     std::uint32_t count;
+
+    friend bool operator==(const Run&, const Run&) = default;
   };
 
   RowMap() = default;
@@ -33,6 +35,8 @@ class RowMap {
 
   /// From a bit for each global row, one for each local row.
   [[nodiscard]] std::vector<std::uint32_t> select(std::span<const std::uint32_t> bits) const;
+
+  friend bool operator==(const RowMap&, const RowMap&) = default;
 
  private:
   std::vector<Run> runs_;

@@ -39,15 +39,13 @@ Mask Subset::select(const RowMap& rows) const {
 
 Mask Subset::mask_for(const Piece& piece) const {
   compute::Device& device = *piece.snapshot->device;
-  const std::uint32_t rows = piece.rows.size();
-  if (rows == 0) {
+  if (piece.rows.size() == 0) {
     return {};
   }
-  const std::uint32_t first_row = piece.rows.to_global(0);
   {
     const std::scoped_lock lock(fork_safe_mutex(this));
     for (const Kept& kept : kept_) {
-      if (kept.device == &device && kept.first_row == first_row && kept.rows == rows) {
+      if (kept.device == &device && kept.rows == piece.rows) {
         return kept.mask;
       }
     }
@@ -62,7 +60,7 @@ Mask Subset::mask_for(const Piece& piece) const {
     call.finish();
   }
   const std::scoped_lock lock(fork_safe_mutex(this));
-  kept_.push_back({&device, first_row, rows, mask});
+  kept_.push_back({&device, piece.rows, mask});
   return mask;
 }
 

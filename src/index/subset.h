@@ -35,8 +35,7 @@ class Subset {
  private:
   struct Kept {
     const compute::Device* device;
-    std::uint32_t first_row;
-    std::uint32_t rows;
+    RowMap rows;
     Mask mask;
   };
 
