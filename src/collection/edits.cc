@@ -63,9 +63,13 @@ Rows replaced_by(const Strings& ids, const Ledger& ledger, Existing existing) {
   return rows;
 }
 
-/// Whether `added` more rows train the codebook that a corpus without originals keeps for good.
-bool settles_codebook(const Corpus& corpus, std::size_t added) {
-  return corpus.quantized().value_or(Quantized{}).originals == Originals::kNone &&
+/// Whether to compact before a write that adds and replaces so many rows. Dead ones would else make
+/// a corpus without originals train the codebook that it keeps for good. A few do no harm, and near
+/// the line would have every write compact.
+bool should_compact_first(const Contents& contents, std::size_t added, std::size_t replaced) {
+  const Corpus& corpus = contents.corpus;
+  return replaced > contents.ledger.live_rows() / 4 &&
+         corpus.quantized().value_or(Quantized{}).originals == Originals::kNone &&
          detail::Access::state(corpus).originals() != nullptr &&
          index::is_enough_to_train(corpus.size() + added);
 }
@@ -103,9 +107,7 @@ void put_records(Edit& edit, const Strings& ids, const MatrixView& vectors, cons
     if (!std::exchange(next.has_dim, true)) {
       next.corpus = index::empty_like(next.corpus, vectors.cols);
     }
-    // A few dead rows do no harm, and near the line would have every write compact.
-    if (replaced.size() > next.ledger.live_rows() / 4 &&
-        settles_codebook(next.corpus, ids.size())) {
+    if (should_compact_first(next, ids.size(), replaced.size())) {
       replaced = compact_without(edit, std::move(replaced));
     }
     next.corpus = index::append_rows(next.corpus, vectors, edit.progress, edit.cancellation);
@@ -136,15 +138,22 @@ void update_records(Edit& edit, const Strings& ids, const Strings& metadata,
   Rows rows;
   for (const auto& [row, text] : merged) {
     if (text != ledger.metadata()[row]) {
-      edit.next.ledger.add(ledger.id(row), text);
       rows.push_back(row);
     }
   }
-  if (!rows.empty()) {
-    const Corpus& corpus = edit.old.corpus();
-    edit.next.corpus = index::append_copies(corpus, corpus, rows, edit.progress, edit.cancellation);
+  if (rows.empty()) {
+    return;
   }
-  remove_rows(edit, std::move(rows));
+  Contents& next = edit.next;
+  remove_rows(edit, rows);
+  if (should_compact_first(edit.old.contents(), rows.size(), rows.size())) {
+    next = next.compacted(edit.progress, edit.cancellation);
+  }
+  next.corpus =
+      index::append_copies(next.corpus, edit.old.corpus(), rows, edit.progress, edit.cancellation);
+  for (const std::uint32_t row : rows) {
+    next.ledger.add(ledger.id(row), merged.at(row));
+  }
 }
 
 std::size_t remove_records(Edit& edit, const RemoveOptions& options) {
