@@ -8,7 +8,7 @@ namespace nearfield {
 
 enum class LogLevel : std::uint8_t {
   kInfo,     ///< Rows moved between a GPU and the host, or a GPU is back in use.
-  kWarning,  ///< A GPU failed, or was taken out of use.
+  kWarning,  ///< A GPU failed or was taken out of use, or rows are too close to compress.
 };
 
 /// Called on any thread, in the middle of a call. It must not call nearfield.

@@ -8,6 +8,8 @@
 #include <utility>
 #include <vector>
 
+#include "base/errors.h"
+#include "base/log.h"
 #include "index/clustering.h"
 #include "index/sample.h"
 #include "runtime/call.h"
@@ -66,6 +68,17 @@ std::vector<double> distances_from_middle(const Sample& sample) {
 double spread_of(std::vector<double> distances) {
   std::erase(distances, 0.0);  // Placeholders say nothing of the spread.
   return distances.empty() ? 0 : percentile(std::move(distances), 90);
+}
+
+/// Codes are ranked by squared distances, which for rows this close underflow a float32.
+void warn_if_too_close(const compute::RowFormat& format, double spread) {
+  constexpr double kLeastSpread = 1e-18;
+  if (format.metric == Metric::kEuclidean && spread > 0 && spread < kLeastSpread) {
+    write_log(
+        LogLevel::kWarning,
+        concat("rows within ", spread, " of their middle are too close together for ",
+               to_string(format.storage), " storage to rank; scale them, or use f32 storage"));
+  }
 }
 
 /// The mean, without rows so far out that they would drag it away from all the others.
@@ -137,6 +150,7 @@ std::shared_ptr<const Codebook> train_codebook(compute::Device& device, compute:
   const CodeView code = format.code_view();
   const std::vector<double> distances = distances_from_middle(sample);
   const double spread = spread_of(distances);
+  warn_if_too_close(format, spread);
   const std::vector<double> centre = centre_of(sample, distances, spread);
   const bool is_varied = has_variety(sample);
   book->trained_rows = static_cast<std::uint32_t>(total);
