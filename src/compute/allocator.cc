@@ -75,22 +75,23 @@ Allocation Allocator::reuse(std::size_t size, Placement placement) {
   const std::scoped_lock lock(mutex_);
   std::vector<Allocation>& matching = reusable_[{placement, size}];
   while (matching.empty() && !fenced_.empty() && is_done(fenced_.front().fence)) {
-    for (const Allocation& allocation : fenced_.front().allocations) {
-      reusable_[{allocation.placement, allocation.size}].push_back(allocation);
+    // One at a time, so that none is in both places if this throws.
+    for (auto& passed = fenced_.front().allocations; !passed.empty(); passed.pop_back()) {
+      reusable_[{passed.back().placement, passed.back().size}].push_back(passed.back());
     }
     fenced_.pop_front();
   }
-  Allocation allocation;
-  if (!matching.empty()) {
-    allocation = matching.back();
-    matching.pop_back();
-    pooled_bytes_ -= size;
-  }
   // Fence when the last one goes, so that the next request finds the fence passed.
-  if (matching.empty() && !dropped_.empty()) {
+  if (matching.size() <= 1 && !dropped_.empty()) {
     fenced_.push_back({.fence = source_.fence(), .allocations = {}});
     fenced_.back().allocations.swap(dropped_);
   }
+  if (matching.empty()) {
+    return {};
+  }
+  const Allocation allocation = matching.back();
+  matching.pop_back();
+  pooled_bytes_ -= size;
   return allocation;
 }
 
