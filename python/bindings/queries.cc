@@ -202,7 +202,8 @@ void bind_queries(nb::module_& module, CollectionClass& collection) {
           },
           option("where"), "Count the records that match.")
       .def(
-          "snapshot", [](const Self& self) { return Owned(self->snapshot()); },
+          "snapshot",
+          [](const Self& self) { return Owned(without_gil([&] { return self->snapshot(); })); },
           "Return this moment, to be searched for arrays.")
       .def("__len__", [](const Self& self) { return self->size(); })
       .def(
