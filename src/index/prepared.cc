@@ -3,6 +3,7 @@
 #include <condition_variable>
 #include <deque>
 #include <mutex>
+#include <system_error>
 #include <thread>
 #include <utility>
 #include <vector>
@@ -31,7 +32,12 @@ class PreparedState {
 
   void start() {
     for (Searcher& searcher : searchers_) {
-      threads_.emplace_back([this, &searcher] { work(searcher); });
+      try {
+        threads_.emplace_back([this, &searcher] { work(searcher); });
+      } catch (const std::system_error& error) {
+        fail(ErrorCode::kOutOfMemory, "only ", threads_.size(), " of ", searchers_.size(),
+             " workers could start: ", error.what());
+      }
     }
   }
 
@@ -131,8 +137,11 @@ class PreparedState {
       } catch (...) {
         job->promise.set_exception(std::current_exception());
       }
-      if (job->on_ready) {
-        job->on_ready();
+      try {
+        if (job->on_ready) {
+          job->on_ready();
+        }
+      } catch (...) {  // NOLINT(bugprone-empty-catch): there is no caller on this thread to tell.
       }
     }
   }
