@@ -120,7 +120,8 @@ class Collection {
   void upsert(const Strings& ids, const MatrixView& vectors, const Strings& metadata = {},
               const UpsertOptions& options = {});
 
-  /// Merges the outermost keys of each object into its record's. Throws for an unknown id.
+  /// Merges the outermost keys of each object into its record's. `metadata` may be empty, if keys
+  /// are only to be removed. Throws for an unknown id.
   void update(const Strings& ids, const Strings& metadata, const UpdateOptions& options = {});
 
   /// Python's `delete`. Returns how many records went. Unknown ids are ignored.

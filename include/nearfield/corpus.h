@@ -32,10 +32,10 @@ struct CorpusOptions {
   Metric metric = Metric::kCosine;
   Storage storage = Storage::kF32;
   IndexChoice index = Index::kFlat;
-  /// "cpu", "cuda" or "cuda:1" is used or throws, and a list such as "cuda:0,cuda:1" gives each a
-  /// share of the rows. "auto" means NEARFIELD_DEVICE if that is set. Else it takes the GPU that
-  /// holds the input, or the best device, and turns to the CPU wherever that is quicker, or the GPU
-  /// is full or fails.
+  /// "cpu", "cuda", "hip", "vulkan" or an id such as "cuda:1" is used or throws, and a list such as
+  /// "cuda:0,cuda:1" gives each a share of the rows. "auto" means NEARFIELD_DEVICE if that is set.
+  /// Else it takes the GPU that holds the input, or the best device, and turns to the CPU wherever
+  /// that is quicker, or the GPU is full or fails.
   std::string device = "auto";
   std::optional<Stream> stream{};
   Progress progress{};

@@ -15,8 +15,8 @@ inline constexpr std::size_t kMaxEfConstruction = 4096;
 struct Hnsw {
   /// A row has up to 2m edges, and m more in each upper layer that it is in. From 2 to kMaxM.
   std::size_t m = 16;
-  /// The effort of linking, up to kMaxEfConstruction: a new row chooses its edges among two thirds
-  /// as many candidates, at least m and at most 512.
+  /// The effort of linking, up to kMaxEfConstruction: a new row chooses its edges among so many
+  /// candidates on a GPU, and two thirds as many on the CPU, but at least m and at most 512.
   std::size_t ef_construction = 100;
   /// The `ef` of a search that gives none.
   std::size_t ef_search = 50;

@@ -13,6 +13,7 @@
 #include "nearfield/prepared.h"
 #include "nearfield/profile.h"
 #include "nearfield/quantized.h"
+#include "nearfield/records.h"
 #include "nearfield/row_filter.h"
 #include "nearfield/row_set.h"
 #include "nearfield/search.h"

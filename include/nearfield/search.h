@@ -44,6 +44,9 @@ struct Matches {
   Array<float> scores{};          ///< matches x 1
   Array<std::int32_t> status{};   ///< queries x 1
   Plan plan{};
+
+  /// Copies results on a GPU to the host.
+  [[nodiscard]] Matches to_host() const;
 };
 
 struct SearchOptions {

@@ -20,7 +20,6 @@ struct TopkOptions {
 
 /// The k best columns of each row of a float32 matrix, which is read in place, on the device
 /// where it is. NaN and the worst infinity count as absent; among equals the lower column wins.
-[[nodiscard]] Neighbors topk(const MatrixView& scores, std::size_t k,
-                             const TopkOptions& options = {});
+Neighbors topk(const MatrixView& scores, std::size_t k, const TopkOptions& options = {});
 
 }  // namespace nearfield

@@ -36,8 +36,8 @@ enum class Output : std::uint8_t { kAuto, kHost, kDevice };
 [[nodiscard]] std::string_view to_string(Method method) noexcept;
 [[nodiscard]] std::string_view to_string(Output output) noexcept;
 
-/// The inverse of to_string, for the five enumerations above. Throws kInvalidArgument, listing
-/// the choices.
+/// The inverse of to_string, for the enumerations above and Originals. Throws kInvalidArgument,
+/// listing the choices.
 template <class Enum>
 [[nodiscard]] Enum from_string(std::string_view name);
 

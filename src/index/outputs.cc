@@ -73,6 +73,10 @@ Neighbors Neighbors::to_host() const {
   return {rows.to_host(), scores.to_host(), counts.to_host(), status.to_host(), plan};
 }
 
+Matches Matches::to_host() const {
+  return {offsets.to_host(), rows.to_host(), scores.to_host(), status.to_host(), plan};
+}
+
 }  // namespace nearfield
 
 namespace nearfield::index {
