@@ -4,13 +4,12 @@
 
 #include <filesystem>
 #include <optional>
-#include <utility>
 
 #include "arguments.h"
-#include "base/errors.h"
 #include "call.h"
 #include "json.h"
 #include "module.h"
+#include "nearfield/error.h"
 #include "queries.h"
 
 namespace nearfield::python {

@@ -1,6 +1,5 @@
 #include "collection/state.h"
 
-#include <algorithm>
 #include <utility>
 
 #include "index/access.h"

@@ -1,7 +1,5 @@
 #include "index/dispatch.h"
 
-#include <algorithm>
-
 #include "base/parallel.h"
 #include "index/access.h"
 #include "index/checks.h"

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <bit>
 
-#include "index/faults.h"
+#include "index/checks.h"
 #include "runtime/calibration.h"
 #include "runtime/registry.h"
 #include "runtime/transfer.h"

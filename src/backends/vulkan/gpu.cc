@@ -1,5 +1,7 @@
 #include "backends/vulkan/gpu.h"
 
+#include <chrono>
+
 namespace nearfield::vulkan {
 namespace {
 

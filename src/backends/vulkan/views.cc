@@ -1,6 +1,5 @@
 #include "backends/vulkan/views.h"
 
-#include <cstring>
 #include <span>
 #include <utility>
 
