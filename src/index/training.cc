@@ -72,7 +72,7 @@ double spread_of(std::vector<double> distances) {
 
 /// Codes are ranked by squared distances, which for rows this close underflow a float32.
 void warn_if_too_close(const compute::RowFormat& format, double spread) {
-  constexpr double kLeastSpread = 1e-18;
+  constexpr double kLeastSpread = 1e-19;
   if (format.metric == Metric::kEuclidean && spread > 0 && spread < kLeastSpread) {
     write_log(
         LogLevel::kWarning,
