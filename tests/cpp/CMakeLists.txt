@@ -17,6 +17,7 @@ add_library(nearfield_conformance OBJECT
   conformance/codes_test.cc
   conformance/collection_test.cc
   conformance/coverage_test.cc
+  conformance/edges_test.cc
   conformance/fallback_test.cc
   conformance/filters_test.cc
   conformance/graph_building_test.cc
