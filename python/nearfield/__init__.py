@@ -4,6 +4,7 @@ corpus = nearfield.Corpus(vectors, metric="cosine", storage="f16")
 found = corpus.search(queries, k=10)  # found.rows, found.scores
 """
 
+from nearfield import _startup
 from nearfield._core import (
     BackendInfo,
     CallStats,
@@ -103,3 +104,5 @@ __all__ = [
     "topk",
     "trim",
 ]
+
+_startup.finish()

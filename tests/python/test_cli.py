@@ -2,8 +2,10 @@
 
 import json
 import re
+import signal
 import subprocess
 import sys
+import sysconfig
 from pathlib import Path
 
 import numpy as np
@@ -160,6 +162,51 @@ def test_a_reader_that_leaves_early_causes_no_complaint(line):
         assert process.stdout.readline().startswith(b"query")
         process.stdout.close()
         assert process.stderr.read() == b""
+
+
+@pytest.mark.parametrize(
+    ("command", "status", "complaint"),
+    [
+        ("delete line.nf 1 >&-", 0, ""),
+        ("get line.nf 1 2>&-", 0, ""),
+        ("--help >/dev/full", 0, ""),
+        ("info line.nf >/dev/full", 1, "nearfield: [Errno 28] No space left on device\n"),
+    ],
+)
+def test_an_output_that_is_closed_or_full_causes_no_traceback(line, command, status, complaint):
+    shell = ["sh", "-c", f'"$0" -m nearfield {command}', sys.executable]
+    result = subprocess.run(shell, capture_output=True, text=True, check=False)
+    assert (result.returncode, result.stderr) == (status, complaint)
+
+
+CTRL_C = "import signal; signal.raise_signal(signal.SIGINT)"
+
+
+@pytest.fixture
+def interruptible():
+    """A shell's background jobs ignore SIGINT, and so would their children."""
+    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, previous)
+
+
+@pytest.mark.usefixtures("interruptible")
+@pytest.mark.parametrize("module", ["numpy", "argparse"])
+@pytest.mark.parametrize(
+    "command", [["-m", "nearfield"], [Path(sysconfig.get_path("scripts"), "nearfield")]]
+)
+def test_ctrl_c_while_the_command_loads_causes_no_traceback(command, module, folder):
+    Path(f"{module}.py").write_text(CTRL_C)
+    result = run_python(*command, "devices", PYTHONPATH=folder)
+    assert (result.returncode, result.stderr) == (130, "")
+
+
+@pytest.mark.usefixtures("interruptible")
+def test_other_programs_get_their_keyboard_interrupt():
+    Path("nearfield").write_text(f"import nearfield; {CTRL_C}")
+    assert run_python("nearfield").stderr.endswith("KeyboardInterrupt\n")
+    Path("numpy.py").write_text(CTRL_C)
+    assert "KeyboardInterrupt" in run_python("-c", "import nearfield", "nearfield").stderr
 
 
 @pytest.mark.parametrize(

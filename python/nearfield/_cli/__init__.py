@@ -8,26 +8,49 @@ import sys
 from collections.abc import Sequence
 
 import nearfield as nf
-from nearfield._cli.arguments import parse
-from nearfield._cli.output import warn
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")
-    options = parse(sys.argv[1:] if arguments is None else arguments)
-    # A command's module is imported only now, so that --help is quick.
+    try:
+        _prepare_streams()
+        return _run(sys.argv[1:] if arguments is None else arguments)
+    except KeyboardInterrupt:
+        return 128 + signal.SIGINT
+    finally:
+        _drop_unwritable_output()
+
+
+def _run(arguments: Sequence[str]) -> int:
+    # Modules are imported only now, so that Ctrl-C is caught, and --help is quick.
+    from nearfield._cli.arguments import parse  # noqa: PLC0415
+    from nearfield._cli.output import warn  # noqa: PLC0415
+
+    options = parse(arguments)
     module, function = options.run.split(":")
     try:
         getattr(importlib.import_module(f"{__name__}.{module}"), function)(options)
         sys.stdout.flush()
-    except BrokenPipeError:
-        # The reader has gone, as `head` does. Python would flush again at exit, and complain.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except BrokenPipeError:  # The reader has gone, as `head` does.
         return 1
     except (nf.Error, OSError, MemoryError) as error:
+        _drop_unwritable_output()
         warn(str(error) or "out of memory")
         return 1
-    except KeyboardInterrupt:
-        return 128 + signal.SIGINT
     return 0
+
+
+def _prepare_streams() -> None:
+    for name in ("stdout", "stderr"):
+        if getattr(sys, name) is None:  # It was closed, as by `>&-`.
+            nowhere = os.open(os.devnull, os.O_WRONLY)
+            setattr(sys, name, os.fdopen(nowhere, "w", errors="backslashreplace", closefd=False))
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+
+
+def _drop_unwritable_output() -> None:
+    """Python would flush it again at exit, and complain."""
+    try:
+        sys.stdout.flush()
+    except OSError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
