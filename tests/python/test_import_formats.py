@@ -117,6 +117,12 @@ def test_a_file_that_is_cut_short_is_named_and_no_row_is_made_up(kind, folder):
     assert kept == NUMBERED[: min(len(kept), 9)]
 
 
+@pytest.mark.parametrize("kind", ["csv", "txt"])
+def test_an_empty_text_file_is_called_empty(kind, folder):
+    (folder / f"empty.{kind}").touch()
+    assert "it is empty" in refusal(folder / f"empty.{kind}")
+
+
 @pytest.mark.parametrize("kind", sorted({kind.rpartition(".")[2] for kind in WRITERS}))
 def test_noise_is_refused_whatever_it_is_called(kind, folder):
     path = folder / f"noise.{kind}"
@@ -289,10 +295,15 @@ READ_THROUGH = """
     ],
 )
 def test_memory_does_not_grow_with_the_file(kind, folder):
-    rows = 12_000 if kind in ("tsv", "txt", "jsonl") else 120_000
+    is_text = kind in ("tsv", "txt", "jsonl")
+    rows = 12_000 if is_text else 120_000
     vectors = np.random.default_rng(0).standard_normal((rows, 128), dtype=np.float32)
     small = write(folder, kind, vectors[: rows // 8]).rename(f"small.{kind}")
-    large = write(folder, kind, vectors)
+    if is_text:  # Far quicker than printing all the numbers.
+        large = folder / f"large.{kind}"
+        large.write_bytes(small.read_bytes() * 8)
+    else:
+        large = write(folder, kind, vectors)
     size = large.stat().st_size
     printed = run_script(READ_THROUGH.format(paths=[str(small), str(large)]))
     large.unlink()

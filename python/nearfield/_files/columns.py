@@ -97,7 +97,7 @@ def choose(columns: Sequence[Column], options: Options, *, has_names: bool = Tru
     rest = [column for column in columns if not column.only_counts_rows]
     id_column = _stated_id(columns, options)
     rest = _without(rest, [id_column])
-    kept = None if options.columns is None else [_find(columns, name) for name in options.columns]
+    kept = None if options.columns is None else list(map(_Names(columns).find, options.columns))
 
     if options.vector_column is not None:
         vector = select(columns, options.vector_column)
@@ -132,25 +132,35 @@ def _spell(columns: Sequence[Column]) -> str:
     return f"{names[0]}:{names[-1]}" if len(names) > 3 else ",".join(names)
 
 
-def _matches(columns: Sequence[Column], name: str) -> list[Column]:
-    exact = [column for column in columns if column.name == name]
-    return exact or [column for column in columns if column.key == name.strip().casefold()]
+class _Names:
+    """Finds columns by their names: as spelt, or else but for case and padding."""
 
+    def __init__(self, columns: Sequence[Column]) -> None:
+        self._columns = columns
+        self._by_key: dict[str, list[Column]] = defaultdict(list)
+        for column in columns:
+            self._by_key[column.key].append(column)
 
-def _find(columns: Sequence[Column], name: str) -> Column:
-    found = _matches(columns, name)
-    if len(found) != 1:
-        raise UnreadableError(f"no column is called {name!r}; there are: {_listed(columns)}")
-    return found[0]
+    def matches(self, name: str) -> list[Column]:
+        alike = self._by_key.get(name.strip().casefold(), [])
+        return [column for column in alike if column.name == name] or alike
+
+    def find(self, name: str) -> Column:
+        found = self.matches(name)
+        if len(found) != 1:
+            listed = _listed(self._columns)
+            raise UnreadableError(f"no column is called {name!r}; there are: {listed}")
+        return found[0]
 
 
 def select(columns: Sequence[Column], names: str) -> list[Column]:
     """One name, several with commas, or FIRST:LAST."""
-    if _matches(columns, names) or not re.search("[,:]", names):
-        return [_find(columns, names)]
+    known = _Names(columns)
+    if known.matches(names) or not re.search("[,:]", names):
+        return [known.find(names)]
     if "," in names:
-        return [_find(columns, name) for name in names.split(",")]
-    ends = [_find(columns, name) for name in names.split(":", 1)]
+        return list(map(known.find, names.split(",")))
+    ends = list(map(known.find, names.split(":", 1)))
     in_order = next((run for run in _runs(columns) if set(ends) <= set(run)), list(columns))
     first, last = sorted(map(in_order.index, ends))
     return in_order[first : last + 1]
@@ -158,7 +168,7 @@ def select(columns: Sequence[Column], names: str) -> list[Column]:
 
 def _stated_id(columns: Sequence[Column], options: Options) -> Column | None:
     if options.id_column is not None:
-        return _find(columns, options.id_column) if options.id_column else None
+        return _Names(columns).find(options.id_column) if options.id_column else None
     return _only_id([column for column in columns if column.key in ID_NAMES])
 
 

@@ -27,7 +27,7 @@ def read_json_lines(file: Input, options: Options) -> Source:
     names |= dict.fromkeys(unseen)  # A rare key may first come later.
     sample = [columns.Column(name, [found.get(name) for found in objects]) for name in names]
     layout = columns.choose(sample, options)
-    passed_over = {column.name for column in sample if column not in layout.metadata}
+    passed_over = names.keys() - {column.name for column in layout.metadata}
     takes_new_keys = options.columns is None and not options.for_queries
 
     def metadata_of(found: _Object) -> _Object:

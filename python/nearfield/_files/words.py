@@ -31,7 +31,11 @@ def _has_delimiters(tokens: list[str]) -> bool:
 
 
 def read_words(file: Input, options: Options) -> Source:
-    filled = (line for line in file.lines(options.encoding) if line[1].strip(" \t\n"))
+    first, filled = look_ahead(
+        (line for line in file.lines(options.encoding) if line[1].strip(" \t\n")), 1
+    )
+    if not first:
+        raise UnreadableError("it is empty")
     untitled = dropwhile(lambda line: not any(map(cells.is_number, _tokens(line[1]))), filled)
     head, lines = look_ahead(untitled, SAMPLE_ROWS)
     rows = [_tokens(text) for _, text in head]
