@@ -4,17 +4,17 @@ import gzip
 import json
 import os
 import tempfile
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from itertools import islice
 from pathlib import Path
-from typing import IO, cast
+from typing import IO, TypeVar, cast
 
 import numpy as np
 from numpy.lib import format as npy_format
 
 from nearfield._core import CollectionInfo
-from nearfield._errors import InvalidArgument, StorageError
+from nearfield._errors import Error, InvalidArgument, StorageError
 from nearfield._files.batches import Array, batch_rows, settings_of
 from nearfield._files.npy import records_beside
 from nearfield._files.parquet import SETTINGS_KEY
@@ -24,6 +24,7 @@ from nearfield._records import Record
 
 _Batches = Iterable[list[Record]]
 _Writer = Callable[[Path, CollectionInfo, int, _Batches], list[Path]]
+_AnyWriter = TypeVar("_AnyWriter")
 
 
 def write_records(
@@ -42,17 +43,29 @@ def write_records(
             done += len(batch)
             progress(done)
 
-    try:
+    with naming_output(path):
         return writer_for(path)(path, info, count, batches())
-    except OSError as error:
-        raise StorageError(f"cannot write {path}: {error.strerror or error}") from error
 
 
 def writer_for(path: Path) -> _Writer:
     writers = {".parquet": _write_parquet, ".jsonl": _write_json_lines, ".npy": _write_npy}
+    return by_extension(path, writers)
+
+
+def by_extension(path: Path, writers: Mapping[str, _AnyWriter]) -> _AnyWriter:
     if extension_of(path) not in writers:
         raise InvalidArgument(f"{path}: its name must end in one of {' '.join(writers)}")
     return writers[extension_of(path)]
+
+
+@contextmanager
+def naming_output(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except Error:
+        raise
+    except OSError as error:
+        raise StorageError(f"cannot write {path}: {error.strerror or error}") from error
 
 
 @contextmanager

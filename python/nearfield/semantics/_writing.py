@@ -6,9 +6,7 @@ from functools import partial
 from pathlib import Path
 from typing import IO, Any, TypeVar
 
-from nearfield._errors import Error, InvalidArgument, StorageError
-from nearfield._files.reading import extension_of
-from nearfield._files.writing import replacing
+from nearfield._files.writing import by_extension, naming_output, replacing
 from nearfield._optional import require
 from nearfield.semantics._analysis import Analysis
 from nearfield.semantics._table import schema
@@ -30,13 +28,8 @@ _REPETITIVE_COLUMNS = [
 def write_analyses(path: Path, batches: Batches) -> None:
     """The format goes by the extension. If it fails, what was at `path` is as before."""
     write = writer_for(path)
-    try:
-        with replacing(path) as output:
-            write(output, batches)
-    except Error:
-        raise
-    except OSError as error:
-        raise StorageError(f"cannot write {path}: {error.strerror or error}") from error
+    with naming_output(path), replacing(path) as output:
+        write(output, batches)
 
 
 def writer_for(path: Path) -> Callable[[IO[bytes], Batches], None]:
@@ -45,9 +38,7 @@ def writer_for(path: Path) -> Callable[[IO[bytes], Batches], None]:
         ".conllu": partial(_write_text, "conllu"),
         ".parquet": _write_parquet,
     }
-    if extension_of(path) not in writers:
-        raise InvalidArgument(f"{path}: its name must end in one of {' '.join(writers)}")
-    return writers[extension_of(path)]
+    return by_extension(path, writers)
 
 
 def _write_behind(write: Callable[[T], object], parts: Iterable[T]) -> None:
