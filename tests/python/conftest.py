@@ -9,7 +9,7 @@ from hypothesis import settings
 
 import nearfield as nf
 from nearfield import _fashion_mnist
-from support import ROWS
+from support import ROWS, refused
 
 DEVICES = [name.strip() for name in os.environ.get("NEARFIELD_TEST_DEVICES", "cpu").split(",")]
 GPUS = [name for name in DEVICES if name.startswith("cuda")]
@@ -41,6 +41,16 @@ def device(request):
 @pytest.fixture(scope="session", params=GPUS or [NO_GPU])
 def gpu(request):
     return resolve(request.param)
+
+
+@pytest.fixture(params=["f32", "f16", "int8", "pq", "bit"])
+def any_storage(request, device):
+    """Each storage that the device has. It must refuse the others."""
+    if device.startswith("vulkan") and request.param in ("pq", "bit"):
+        with refused(f'no "{request.param}" storage'):
+            nf.Corpus(ROWS, storage=request.param, device=device)
+        pytest.skip("Vulkan has only int8 codes")
+    return request.param
 
 
 @pytest.fixture(scope="session")

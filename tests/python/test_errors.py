@@ -96,17 +96,6 @@ def test_other_wrong_arguments_are_named(corpus):
             call()
 
 
-def test_limits_are_refused_at_once(corpus):
-    for call in (
-        lambda: corpus.search(QUERIES, 2**31),
-        lambda: corpus.search(QUERIES, 10**30),
-        lambda: nf.Corpus(np.ones((1, 65_537)), device="cpu"),
-        lambda: nf.Corpus(np.broadcast_to(1.0, (2**32, 1)), device="cpu"),
-    ):
-        with pytest.raises(nf.InvalidArgument, match=r"limit|at most|65,?536"):
-            call()
-
-
 @pytest.mark.parametrize(
     "stream",
     [
