@@ -38,11 +38,24 @@ def for_each_page(pages):
     return pytest.mark.parametrize("page", sorted(set(pages)), ids=lambda page: page.name)
 
 
+def toy_downloads():
+    """Lays out corpus.conllu, and a cache in which `fetch` finds nothing left to download."""
+    from linguistic import SOURCES, TREEBANK, semantics  # noqa: PLC0415 (It may skip the test.)
+
+    Path("corpus.conllu").symlink_to(TREEBANK)
+    for name, place in semantics._fetch.places("nearfield-cache/nearfield/semantics").items():
+        place.parent.mkdir(parents=True, exist_ok=True)
+        place.symlink_to(SOURCES[name])
+    return {"XDG_CACHE_HOME": Path("nearfield-cache").resolve()}
+
+
 def run_page(page, *options, device="cpu"):
     # The last keeps LangChain from sending traces, whatever the developer's environment says.
     environment = {"PATH": PATH, "NEARFIELD_DEVICE": device, "LANGSMITH_TRACING_V2": "false"}
     if page.name == "ray.md":
         environment |= manual.ray_on_loopback(Path.cwd())
+    if page.name == "semantics.md":
+        environment |= toy_downloads()
     return run_python(manual.__file__, page, *options, **environment)
 
 
