@@ -3,13 +3,13 @@
 import gzip
 import hashlib
 import http.server
-import threading
 
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
 import nearfield as nf
+from loopback import serving
 from nearfield import _fashion_mnist
 
 ELEMENTS = np.arange(200, dtype=np.uint8).reshape(50, 4)
@@ -34,26 +34,18 @@ class Handler(http.server.BaseHTTPRequestHandler):
         self.end_headers()
         self.wfile.write(self.server.body)
 
-    def log_message(self, *_):
-        pass
-
 
 @pytest.fixture(autouse=True)
 def server(monkeypatch, tmp_path):
     digest = hashlib.sha256(CONTENTS).hexdigest()
     files = [_fashion_mnist._File(name, 8, ELEMENTS.shape, digest) for name in NAMES]
-    with http.server.HTTPServer(("127.0.0.1", 0), Handler) as server:
-        server.status, server.body, server.requests = 200, PACKED, []
+    with serving(Handler, monkeypatch) as server:
+        server.status, server.body = 200, PACKED
         monkeypatch.setattr(_fashion_mnist, "_FILES", files)
-        monkeypatch.setattr(_fashion_mnist, "_URL", f"http://127.0.0.1:{server.server_port}/")
+        monkeypatch.setattr(_fashion_mnist, "_URL", f"{server.url}/")
         monkeypatch.setattr(_fashion_mnist, "_DEBIAN_FOLDER", tmp_path / "debian")
         monkeypatch.setenv("NEARFIELD_DATA", str(tmp_path))
-        monkeypatch.setenv("no_proxy", "*")
-        thread = threading.Thread(target=server.serve_forever, args=(0.005,))
-        thread.start()
         yield server
-        server.shutdown()
-        thread.join()
 
 
 def fill(folder, contents=PACKED):

@@ -3,7 +3,6 @@
 import http.server
 import io
 import tarfile
-import threading
 from pathlib import Path
 
 import pytest
@@ -11,6 +10,7 @@ import pytest
 import nearfield as nf
 from command import nearfield
 from linguistic import SOURCES, TREEBANK, semantics
+from loopback import serving
 from support import refused
 
 PINNED = semantics._fetch._SOURCES
@@ -53,23 +53,14 @@ class Handler(http.server.BaseHTTPRequestHandler):
         self.end_headers()
         self.wfile.write(body)
 
-    def log_message(self, *_):
-        pass
-
 
 @pytest.fixture(autouse=True)
 def server(monkeypatch, folder):
-    with http.server.HTTPServer(("127.0.0.1", 0), Handler) as server:
-        server.bodies, server.withheld, server.requests = dict(BODIES), {}, []
-        server.url = f"http://127.0.0.1:{server.server_port}"
+    with serving(Handler, monkeypatch) as server:
+        server.bodies, server.withheld = dict(BODIES), {}
         monkeypatch.setattr(semantics._fetch, "_SITE", server.url)
         monkeypatch.setenv("XDG_CACHE_HOME", str(folder / "cache"))
-        monkeypatch.setenv("no_proxy", "*")
-        thread = threading.Thread(target=server.serve_forever, args=(0.005,))
-        thread.start()
         yield server
-        server.shutdown()
-        thread.join()
 
 
 def test_train_uses_what_was_fetched(toy_model):

@@ -1,0 +1,1 @@
+"""ShardedCorpus on a real local Ray. Starting an actor is slow, so tests share what they can."""
