@@ -10,6 +10,7 @@
 
 #include "base/errors.h"
 #include "store/files.h"
+#include "store/schema.h"
 
 namespace nearfield::store {
 namespace {
@@ -33,10 +34,10 @@ bool has_logs(const fs::path& path) {
 }
 
 Header read_last_commit(Connection& connection, Cancellation& cancellation, const Reading& load) {
-  Tables::check_signature(connection);
+  check_signature(connection);
   connection.execute("BEGIN");
   connection.execute_patiently("SELECT count(*) FROM sqlite_master", cancellation);
-  Tables::check_format(connection);
+  check_schema(connection);
   const Tables tables(connection, cancellation);
   load(tables);
   tables.end_reading();
@@ -71,7 +72,7 @@ void replace_locked(const fs::path& path, const Settings& settings, Cancellation
   {
     Connection connection(file.side_path(), Connection::Role::kWriter, path);
     connection.execute("PRAGMA journal_mode = MEMORY; PRAGMA synchronous = OFF");
-    Tables::create(connection, settings);
+    create_schema(connection, settings);
     connection.execute("BEGIN");
     Tables tables(connection, cancellation, settings);
     fill(tables);

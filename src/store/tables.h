@@ -9,35 +9,10 @@
 #include <string_view>
 #include <vector>
 
-#include "nearfield/index.h"
-#include "nearfield/quantized.h"
+#include "store/header.h"
 #include "store/sqlite.h"
 
 namespace nearfield::store {
-
-struct Settings {
-  std::uint32_t dim = 0;  ///< 0 until it is known.
-  Metric metric = Metric::kCosine;
-  Storage storage = Storage::kF32;
-  std::optional<Hnsw> hnsw{};
-  std::optional<Quantized> quantized{};
-  std::uint32_t record_bytes = 0;  ///< Of each row, if the tables have codes and not originals.
-
-  friend bool operator==(const Settings&, const Settings&) = default;
-};
-
-struct Header {
-  /// Drawn when the rows are numbered anew. While it stays, rows and deletions are only added to.
-  std::uint64_t lineage = 0;
-  /// The sum of the checksums of those rows and deletions. Copies of a file share its lineage, but
-  /// not what is written to them later.
-  std::uint64_t history = 0;
-  Settings settings{};
-  std::uint32_t rows = 0;
-  std::uint32_t deletions = 0;
-
-  friend bool operator==(const Header&, const Header&) = default;
-};
 
 struct RowTexts {
   std::string_view id;
@@ -48,15 +23,6 @@ struct RowTexts {
 class Tables {
  public:
   using Bytes = std::span<const std::byte>;
-
-  /// Gives an empty database the tables, outside a transaction.
-  static void create(Connection& connection, const Settings& settings);
-
-  /// Throws unless the file has a format that is known. It changes nothing, whoever's file it is.
-  static void check_signature(Connection& connection);
-
-  /// The same for the last commit, within a transaction.
-  static void check_format(Connection& connection);
 
   /// Reads the header.
   Tables(Connection& connection, Cancellation& cancellation);
@@ -122,7 +88,6 @@ class Tables {
                      const std::function<std::uint64_t(std::uint64_t, Bytes)>& take) const;
   [[nodiscard]] std::uint64_t checksum(std::string_view table, std::uint64_t position,
                                        Bytes data) const;
-  [[nodiscard]] std::size_t row_bytes() const noexcept;
 
   Connection& connection_;
   Cancellation& cancellation_;

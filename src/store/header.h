@@ -1,0 +1,47 @@
+// The header of a collection's file, which docs/file-format.md specifies.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "nearfield/index.h"
+#include "nearfield/quantized.h"
+
+namespace nearfield::store {
+
+struct Settings {
+  std::uint32_t dim = 0;  ///< 0 until it is known.
+  Metric metric = Metric::kCosine;
+  Storage storage = Storage::kF32;
+  std::optional<Hnsw> hnsw{};
+  std::optional<Quantized> quantized{};
+  std::uint32_t record_bytes = 0;  ///< Of each row, if the tables have codes and not originals.
+
+  /// Of a row's vector in the tables.
+  [[nodiscard]] std::size_t row_bytes() const noexcept;
+
+  friend bool operator==(const Settings&, const Settings&) = default;
+};
+
+struct Header {
+  /// Drawn when the rows are numbered anew. While it stays, rows and deletions are only added to.
+  std::uint64_t lineage = 0;
+  /// The sum of the checksums of those rows and deletions. Copies of a file share its lineage, but
+  /// not what is written to them later.
+  std::uint64_t history = 0;
+  Settings settings{};
+  std::uint32_t rows = 0;
+  std::uint32_t deletions = 0;
+
+  friend bool operator==(const Header&, const Header&) = default;
+};
+
+[[nodiscard]] std::vector<std::byte> encode_header(const Header& header);
+
+/// Nothing if the bytes are not a header that a file could have.
+[[nodiscard]] std::optional<Header> decode_header(std::span<const std::byte> bytes);
+
+}  // namespace nearfield::store
