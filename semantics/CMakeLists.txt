@@ -3,7 +3,7 @@ set(sources
   analyzer.cc clause_index.cc evaluation.cc prototypes.cc runner.cc
   input/batch.cc input/conllu.cc input/gold.cc input/sentences.cc input/tokens.cc
   model/compiler.cc model/learning.cc model/model.cc model/sources.cc model/training.cc
-  output/analysis.cc output/columns.cc output/formats.cc)
+  output/analysis.cc output/annotation.cc output/columns.cc output/formats.cc)
 list(TRANSFORM sources PREPEND src/)
 
 add_library(nearfield_semantics STATIC ${sources})

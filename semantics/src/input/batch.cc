@@ -13,6 +13,10 @@ std::string_view take_line(std::string_view& text) {
   return line;
 }
 
+bool is_blank(std::string_view line) {
+  return line.find_first_not_of(" \t\r") == std::string_view::npos;
+}
+
 std::string_view column_of(std::string_view line, std::size_t column) {
   for (; column > 0; --column) {
     const std::size_t tab = line.find('\t');

@@ -28,6 +28,8 @@ enum Column : std::uint8_t {
 
 /// Takes the first line from `text`, and returns it without its end.
 [[nodiscard]] std::string_view take_line(std::string_view& text);
+/// Such a line ends a sentence.
+[[nodiscard]] bool is_blank(std::string_view line);
 /// Empty if the line has too few.
 [[nodiscard]] std::string_view column_of(std::string_view line, std::size_t column);
 
@@ -65,6 +67,8 @@ struct Batch {
   std::vector<Token> tokens;
   std::vector<std::uint32_t> lines;  ///< Of each token, from the start of its sentence.
   std::vector<Predicate> predicates;
+  /// Where the blocks without words start in the text, such as a `# newdoc` that stands alone.
+  std::vector<std::uint64_t> remarks;
   std::vector<std::string> skipped;
   std::vector<std::uint64_t> skipped_lines;
 };

@@ -20,12 +20,9 @@ namespace {
 
 using detail::Batch;
 
+constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
 constexpr std::size_t kPieceBytes = std::size_t{256} << 10;
 constexpr std::size_t kMostSentenceBytes = std::size_t{1} << 30;
-
-bool is_blank(std::string_view line) {
-  return line.find_first_not_of(" \t\r") == std::string_view::npos;
-}
 
 std::optional<std::size_t> number_in(std::string_view text) {
   std::size_t number = 0;
@@ -62,8 +59,10 @@ class Piece {
     found.starts.clear();
     found.tokens.reserve(rest_.size() / 48);
     while (!rest_.empty() && (skip_bad || faults.empty())) {
-      rest_.remove_prefix(rest_.starts_with("\xEF\xBB\xBF") ? 3
-                                                            : 0);  // Of a file that was appended.
+      if (rest_.starts_with(kByteOrderMark)) {  // At any sentence, since files may be joined.
+        rest_.remove_prefix(kByteOrderMark.size());
+      }
+      const bool has_comment = rest_.starts_with('#');
       const Batch::Start start{static_cast<std::uint64_t>(rest_.data() - start_),
                                static_cast<std::uint32_t>(found.tokens.size()),
                                static_cast<std::uint32_t>(found.predicates.size())};
@@ -76,6 +75,8 @@ class Piece {
       } else if (found.tokens.size() > start.token) {
         found.starts.push_back(start);
         add_predicates(start.token);
+      } else if (has_comment) {
+        found.remarks.push_back(start.text);
       }
     }
   }
@@ -201,9 +202,9 @@ class Piece {
   std::vector<std::size_t> climbers_;
 };
 
-std::vector<Piece> cut(std::string_view text, std::size_t first) {
+std::vector<Piece> cut(std::string_view text) {
   std::vector<Piece> pieces;
-  for (std::size_t size = kPieceBytes; first < text.size();) {
+  for (std::size_t first = 0, size = kPieceBytes; first < text.size();) {
     const std::size_t taken = first + size >= text.size()
                                   ? text.size() - first
                                   : end_of_whole_sentences(text.substr(first, size));
@@ -230,6 +231,7 @@ void append(Batch& batch, const Batch& more) {
   }
   batch.tokens.insert(batch.tokens.end(), more.tokens.begin(), more.tokens.end());
   batch.lines.insert(batch.lines.end(), more.lines.begin(), more.lines.end());
+  batch.remarks.insert(batch.remarks.end(), more.remarks.begin(), more.remarks.end());
 }
 
 }  // namespace
@@ -247,11 +249,9 @@ std::size_t end_of_whole_sentences(std::string_view text) {
 
 std::shared_ptr<Batch> parse_conllu(std::string text, Origin& origin, bool skip_bad,
                                     Cancellation& cancellation) {
-  constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
   const auto batch = std::make_shared<Batch>();
   batch->text = std::move(text);
-  std::vector<Piece> pieces =
-      cut(batch->text, batch->text.starts_with(kByteOrderMark) ? kByteOrderMark.size() : 0);
+  std::vector<Piece> pieces = cut(batch->text);
   parallel_for(pieces.size(), thread_count(), cancellation,
                [&](std::size_t piece, std::size_t /*worker*/) { pieces[piece].parse(skip_bad); });
 

@@ -1,5 +1,6 @@
 #include "input/tokens.h"
 
+#include <algorithm>
 #include <initializer_list>
 #include <utility>
 
@@ -8,7 +9,14 @@ namespace {
 
 Hash hash_of(std::string_view text) { return hash_text(text.data(), text.size()); }
 
-/// A small table of names, which gives the value 0 for any other.
+bool is_same_in_any_case(std::string_view one, std::string_view other) {
+  const auto lower = [](char letter) {
+    return letter >= 'A' && letter <= 'Z' ? letter + ('a' - 'A') : letter;
+  };
+  return one == other || std::ranges::equal(one, other, {}, lower, lower);
+}
+
+/// A small table of names in any case, which gives the value 0 for any other.
 template <class Value>
 class Names {
  public:
@@ -23,7 +31,7 @@ class Names {
  private:
   [[nodiscard]] std::size_t find(std::string_view name) const {
     std::size_t slot = hash_of(name) % slots_.size();
-    while (!slots_[slot].first.empty() && slots_[slot].first != name) {
+    while (!slots_[slot].first.empty() && !is_same_in_any_case(slots_[slot].first, name)) {
       slot = (slot + 1) % slots_.size();
     }
     return slot;
@@ -89,7 +97,14 @@ Relation relation_of(std::string_view deprel) {
   return whole != kOther ? whole : names[deprel.substr(0, deprel.find(':'))];
 }
 
-Inflection inflection_of(const Columns& columns, Hash lemma) {
+/// As "nsubj:pass" and "auxpass" do.
+bool marks_passive(std::string_view deprel) {
+  constexpr std::string_view kEnd = "pass";
+  return deprel.size() >= kEnd.size() &&
+         is_same_in_any_case(deprel.substr(deprel.size() - kEnd.size()), kEnd);
+}
+
+Inflection inflection_of(const Columns& columns, const Token& token) {
   using enum Inflection;
   static const Names<Inflection> tags{{"VB", kBase},    {"VBD", kFinite}, {"VBP", kFinite},
                                       {"VBZ", kFinite}, {"VBG", kGerund}, {"VBN", kParticiple},
@@ -97,7 +112,7 @@ Inflection inflection_of(const Columns& columns, Hash lemma) {
   if (const Inflection tagged = tags[columns[kXpos]]; tagged != kNone) {
     return tagged;
   }
-  if (columns[kUpos] == "AUX" && !is_one_of<"be", "have", "do", "get">(lemma)) {
+  if (token.pos == Pos::kAux && !is_one_of<"be", "have", "do", "get">(token.lemma)) {
     return kModal;
   }
   const auto has = [&](std::string_view feature) {
@@ -119,9 +134,9 @@ Token make_token(const Columns& columns) {
   const bool asks = token.pos == Pos::kPunct && lemma.find('?') != std::string_view::npos;
   token.lemma = hash_of(asks ? "?" : lemma);
   token.relation = relation_of(columns[kDeprel]);
-  token.inflection = is_any(token.pos, Pos::kVerb, Pos::kAux) ? inflection_of(columns, token.lemma)
-                                                              : Inflection::kNone;
-  token.is_passive = columns[kDeprel].ends_with("pass");
+  token.inflection =
+      is_any(token.pos, Pos::kVerb, Pos::kAux) ? inflection_of(columns, token) : Inflection::kNone;
+  token.is_passive = marks_passive(columns[kDeprel]);
   token.is_wh =
       is_one_of<"who", "whom", "whose", "what", "which", "where", "when", "why", "how", "whoever",
                 "whatever", "whichever", "wherever", "whenever", "whereby", "wherein">(token.lemma);

@@ -5,6 +5,7 @@
 
 #include "base/parallel.h"
 #include "findings.h"
+#include "output/annotation.h"
 
 namespace nearfield::semantics {
 namespace {
@@ -72,15 +73,11 @@ class Json {
     });
   }
 
-  Json& phrase(const Phrase& phrase) {
-    return key("head")
-        .number(phrase.head)
-        .key("first")
-        .number(phrase.first)
-        .key("last")
-        .number(phrase.last)
-        .key("text")
-        .text(phrase.text, true);
+  void phrase(const Phrase& phrase) {
+    key("head").number(phrase.head);
+    key("first").number(phrase.first);
+    key("last").number(phrase.last);
+    key("text").text(phrase.text, true);
   }
 
  private:
@@ -90,80 +87,39 @@ class Json {
   bool is_first_ = true;
 };
 
+void write_members(Json& json, const Verb& verb) {
+  json.key("word").number(verb.word);
+  json.key("lemma").text(verb.lemma, true);
+  json.key("voice").text(verb.voice);
+  json.key("roleset").text(verb.roleset);
+  json.key("classes").texts(verb.classes);
+  json.key("frame").text(verb.frame);
+  json.key("arguments").objects(verb.arguments, [&](const Argument& argument) {
+    json.phrase(argument);
+    json.key("role").text(argument.role);
+    json.key("theta").text(argument.theta);
+  });
+  json.key("movements").objects(verb.movements, [&](const Movement& movement) {
+    json.key("kind").text(movement.kind);
+    json.phrase(movement);
+    json.key("gap_head").number(movement.gap_head);
+    json.key("gap_relation").text(movement.gap_relation);
+    json.key("gap_after").number(movement.gap_after);
+  });
+  json.key("constructions").objects(verb.constructions, [&](const Construction& construction) {
+    json.key("name").text(construction.name);
+    json.key("similarity").number(construction.similarity);
+  });
+}
+
 void write_json(std::string& out, const Sentence& sentence) {
   Json json(out);
   json.within("{}", [&] {
-    json.key("number")
-        .number(sentence.number)
-        .key("id")
-        .text(sentence.id)
-        .key("words")
-        .texts(sentence.words);
-    json.key("verbs").objects(sentence.verbs, [&](const Verb& verb) {
-      json.key("word")
-          .number(verb.word)
-          .key("lemma")
-          .text(verb.lemma, true)
-          .key("voice")
-          .text(verb.voice);
-      json.key("roleset")
-          .text(verb.roleset)
-          .key("classes")
-          .texts(verb.classes)
-          .key("frame")
-          .text(verb.frame);
-      json.key("arguments").objects(verb.arguments, [&](const Argument& argument) {
-        json.phrase(argument).key("role").text(argument.role).key("theta").text(argument.theta);
-      });
-      json.key("movements").objects(verb.movements, [&](const Movement& movement) {
-        json.key("kind")
-            .text(movement.kind)
-            .phrase(movement)
-            .key("gap_head")
-            .number(movement.gap_head);
-        json.key("gap_relation")
-            .text(movement.gap_relation)
-            .key("gap_after")
-            .number(movement.gap_after);
-      });
-      json.key("constructions").objects(verb.constructions, [&](const Construction& construction) {
-        json.key("name").text(construction.name).key("similarity").number(construction.similarity);
-      });
-    });
+    json.key("number").number(sentence.number);
+    json.key("id").text(sentence.id);
+    json.key("words").texts(sentence.words);
+    json.key("verbs").objects(sentence.verbs, [&](const Verb& verb) { write_members(json, verb); });
   });
-  out += '\n';
-}
-
-/// A verb that the lexicon lacks still needs a roleset, to be seen as a predicate.
-void write_roles(std::string& out, const Sentence& sentence, std::size_t word) {
-  const auto own = std::ranges::find(sentence.verbs, word, &Verb::word);
-  out.append("\t").append(own == sentence.verbs.end()
-                              ? "_"
-                              : (own->roleset.empty() ? own->lemma + ".01" : own->roleset));
-  for (const Verb& verb : sentence.verbs) {
-    const auto argument = std::ranges::find(verb.arguments, word, &Argument::head);
-    out.append("\t").append(
-        verb.word == word ? "V" : (argument != verb.arguments.end() ? argument->role : "_"));
-  }
-}
-
-void write_conllu(std::string& out, const Sentence& sentence, std::string_view source) {
-  std::size_t words = 0;
-  for (std::string_view line = take_line(source);
-       line.find_first_not_of(" \t") != std::string_view::npos; line = take_line(source)) {
-    if (line.starts_with('#')) {
-      out.append(line.starts_with("# propbank")
-                     ? ""
-                     : std::string(line) + '\n');  // That speaks of the old roles.
-      continue;
-    }
-    const std::string_view last = column_of(line, kMisc);
-    out.append(line.substr(0, last.data() - line.data() + last.size()));
-    write_roles(
-        out, sentence,
-        column_of(line, kIdColumn).find_first_of("-.") == std::string_view::npos ? ++words : 0);
-    out += '\n';
-  }
   out += '\n';
 }
 
@@ -232,7 +188,7 @@ std::string Analysis::format(Format format, std::size_t first_number) const {
       Sentence described = sentence(index);
       described.number += first_number;
       if (format == Format::kConllu) {
-        write_conllu(parts[task], described, findings_->batch().text_from(index));
+        write_annotated(parts[task], findings_->batch(), index, described);
       } else {
         (format == Format::kJsonLines ? write_json : write_text)(parts[task], described);
       }
@@ -241,6 +197,9 @@ std::string Analysis::format(Format format, std::size_t first_number) const {
   std::string whole;
   for (const std::string& part : parts) {
     whole += part;
+  }
+  if (format == Format::kConllu) {
+    write_remarks(whole, findings_->batch(), size());
   }
   return whole;
 }
