@@ -1,5 +1,8 @@
 #include "collection/archive.h"
 
+#include <vector>
+
+#include "base/errors.h"
 #include "index/persistence.h"
 
 namespace nearfield::collection {
@@ -24,8 +27,14 @@ void save_all(store::Tables& tables, const Contents& contents, const Progress& p
 std::uint32_t load_changes(const store::Tables& tables, Contents& contents,
                            const Progress& progress, Cancellation& cancellation) {
   Ledger& ledger = contents.ledger;
-  for (const std::uint32_t row :
-       tables.read_deletions(static_cast<std::uint32_t>(ledger.deletions().size()))) {
+  const std::vector<std::uint32_t> deletions =
+      tables.read_deletions(static_cast<std::uint32_t>(ledger.deletions().size()));
+  std::vector<bool> is_deleted(deletions.empty() ? 0 : tables.header().rows);
+  for (const std::uint32_t row : deletions) {
+    if (is_deleted[row] || (row < ledger.rows() && !ledger.is_live(row))) {
+      tables.fail_as_damaged(concat("row ", row, " is deleted twice"));
+    }
+    is_deleted[row] = true;
     ledger.remove(row);
   }
   const auto take = [&](store::RowTexts texts) { ledger.add(texts.id, texts.metadata); };

@@ -33,18 +33,11 @@ void verify_texts(const store::Tables& tables, const Ledger& ledger, Cancellatio
   }
 }
 
-void verify_liveness(const store::Tables& tables, const Ledger& ledger) {
-  std::size_t records = 0;
+void verify_distinct_ids(const store::Tables& tables, const Ledger& ledger) {
   for (std::uint32_t row = 0; row < ledger.rows(); ++row) {
-    if (ledger.is_live(row)) {
-      if (ledger.find(ledger.id(row)) != row) {
-        tables.fail_as_damaged(concat("a later row has the id of row ", row));
-      }
-      ++records;
+    if (ledger.is_live(row) && ledger.find(ledger.id(row)) != row) {
+      tables.fail_as_damaged(concat("a later row has the id of row ", row));
     }
-  }
-  if (records != ledger.live_rows()) {
-    tables.fail_as_damaged("a row is deleted twice");
   }
 }
 
@@ -62,7 +55,7 @@ std::size_t verify(const store::Tables& tables, const Progress& progress,
   contents.ledger.reserve();
   contents.ledger.publish();
   verify_texts(tables, contents.ledger, cancellation);
-  verify_liveness(tables, contents.ledger);
+  verify_distinct_ids(tables, contents.ledger);
 
   if (has_damaged_graph) {
     tables.fail_as_damaged("its records are whole, but its graph is not; compacting mends that");

@@ -34,21 +34,54 @@ struct GraphDescription {
   std::array<std::uint32_t, 16> entries;
 };
 
-bool leads_only_into_its_layers(const compute::GraphView& graph, std::uint32_t row) {
-  const std::span base(graph.list(0, row), graph.degree(0));
+/// Other rows of its layer, each once, and then only padding.
+bool has_sound_list(const compute::GraphView& graph, std::uint32_t layer, std::uint32_t row) {
+  const std::span list(graph.list(layer, row), graph.degree(layer));
+  const auto padding = std::ranges::find(list, compute::kNoRow);
+  const auto is_sound = [&](std::uint32_t other) {
+    return other < graph.rows && other != row && (layer == 0 || graph.level(other) >= layer) &&
+           std::count(list.begin(), padding, other) == 1;
+  };
+  return std::all_of(list.begin(), padding, is_sound) &&
+         std::count(padding, list.end(), compute::kNoRow) == list.end() - padding;
+}
+
+bool has_sound_lists(const compute::GraphView& graph, std::uint32_t row) {
   bool is_sound = graph.level(row) < graph.layers;
-  for (const std::uint32_t other : base) {
-    is_sound &= other + 1 <= graph.rows;  // kNoRow wraps.
-  }
-  for (std::uint32_t layer = 1; is_sound && layer <= graph.level(row); ++layer) {
-    is_sound = std::all_of(graph.list(layer, row), graph.list(layer + 1, row), [&](auto other) {
-      return other == compute::kNoRow || (other < graph.rows && graph.level(other) >= layer);
-    });
+  for (std::uint32_t layer = 0; is_sound && layer <= graph.level(row); ++layer) {
+    is_sound = has_sound_list(graph, layer, row);
   }
   return is_sound;
 }
 
-/// Whether a walk stays within the graph's memory. A checksum cannot vouch for a file's maker.
+/// From the base's entry. It sweeps the rows in their order, which reads the lists front to back,
+/// and stacks only those that it reaches after it has passed them.
+bool reaches_every_row(const compute::GraphView& graph, Cancellation& cancellation) {
+  constexpr std::size_t kRowsPerCheck = std::size_t{1} << 14;
+  std::vector<bool> is_reached(graph.rows);
+  std::vector<std::uint32_t> due;
+  std::size_t followed = 0;
+  is_reached[graph.entries[0]] = true;
+  for (std::uint32_t swept = 0; swept < graph.rows; ++swept) {
+    due.assign(is_reached[swept] ? 1 : 0, swept);
+    while (!due.empty()) {
+      const std::span list(graph.list(0, due.back()), graph.degree(0));
+      due.pop_back();
+      for (const std::uint32_t other : list) {
+        if (other != compute::kNoRow && !is_reached[other]) {
+          is_reached[other] = true;
+          due.insert(due.end(), other < swept ? 1 : 0, other);
+        }
+      }
+      if (++followed % kRowsPerCheck == 0) {
+        cancellation.check();
+      }
+    }
+  }
+  return followed == graph.rows;
+}
+
+/// Whether it is all that compute::Graph promises. A checksum cannot vouch for a file's maker.
 bool can_be_walked(const compute::Graph& whole, Cancellation& cancellation) {
   const compute::GraphView graph = whole.view();
   const std::span starts(graph.starts, std::size_t{graph.rows} + 1);
@@ -67,12 +100,12 @@ bool can_be_walked(const compute::Graph& whole, Cancellation& cancellation) {
                  const std::size_t end =
                      std::min<std::size_t>((task + 1) * kRowsPerTask, graph.rows);
                  for (std::size_t row = task * kRowsPerTask; row < end; ++row) {
-                   if (!leads_only_into_its_layers(graph, static_cast<std::uint32_t>(row))) {
+                   if (!has_sound_lists(graph, static_cast<std::uint32_t>(row))) {
                      is_sound = false;
                    }
                  }
                });
-  return is_sound;
+  return is_sound && reaches_every_row(graph, cancellation);
 }
 
 /// On the host. It has no rows if the tables have no sound one.
@@ -83,11 +116,12 @@ compute::Graph read_graph(const store::Tables& tables, const Hnsw& settings,
     const auto [rows, m, upper_lists, layers, entries] =
         bytes.size() == sizeof(GraphDescription) ? load_element<GraphDescription>(bytes.data())
                                                  : GraphDescription{};
+    const compute::GraphShape shape{rows, m, upper_lists};
     if (rows == 0 || rows > tables.header().rows || m != settings.m || layers > entries.size() ||
-        upper_lists > std::uint64_t{rows} * layers) {
+        !tables.could_hold(shape.bytes())) {
       return {};
     }
-    graph = allocate_graph(runtime::cpu_device(), {rows, m, upper_lists});
+    graph = allocate_graph(runtime::cpu_device(), shape);
     graph.layers = layers;
     graph.entries = entries;
     return {graph.memory.host(), graph.shape.bytes()};

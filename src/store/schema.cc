@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <cstdint>
+#include <string>
 #include <string_view>
 
 #include "base/errors.h"
@@ -15,6 +16,22 @@ constexpr std::uint32_t kApplicationId = 0x4E46'4C44;  // "NFLD"
 constexpr std::uint32_t kPlainFormat = 1;
 constexpr std::uint32_t kCompressedFormat = 2;
 constexpr std::array kTables{"header", "segments", "deletions", "graph", "codebook"};
+
+std::string definition_of(const char* table) {
+  return concat("CREATE TABLE ", table,
+                " (position INTEGER PRIMARY KEY, checksum INTEGER, data BLOB)");
+}
+
+/// A computed column, a constraint or a virtual table would run code that the file brings.
+void check_definition(Connection& connection, const char* table) {
+  Statement others(connection,
+                   concat("SELECT 1 FROM sqlite_master WHERE CAST(name AS TEXT) LIKE '", table,
+                          "' AND CAST(sql AS TEXT) IS NOT '", definition_of(table), "'"));
+  if (others.step()) {
+    fail(ErrorCode::kStorageError, connection.name(), " is damaged: its table ", table,
+         " has another definition");
+  }
+}
 
 void check_version(const Connection& connection, std::int64_t version) {
   if (version != kPlainFormat && version != kCompressedFormat) {
@@ -35,8 +52,7 @@ void create_schema(Connection& connection, const Settings& settings) {
                             "PRAGMA application_id = ", kApplicationId, "; PRAGMA user_version = ",
                             settings.quantized ? kCompressedFormat : kPlainFormat));
   for (const char* table : tables_for(settings)) {
-    connection.execute(concat("CREATE TABLE ", table,
-                              " (position INTEGER PRIMARY KEY, checksum INTEGER, data BLOB)"));
+    connection.execute(definition_of(table));
   }
   connection.execute("COMMIT");
 }
@@ -73,6 +89,9 @@ void check_signature(Connection& connection) {
 void check_schema(Connection& connection) {
   Statement version(connection, "PRAGMA user_version");
   check_version(connection, version.step() ? version.integer(0) : 0);
+  for (const char* table : kTables) {
+    check_definition(connection, table);
+  }
 }
 
 }  // namespace nearfield::store

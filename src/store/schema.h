@@ -17,7 +17,7 @@ void create_schema(Connection& connection, const Settings& settings);
 /// Throws unless the file has a format that is known. It changes nothing, whoever's file it is.
 void check_signature(Connection& connection);
 
-/// The same for the last commit, within a transaction.
+/// The same for the last commit, within a transaction, and that its tables are as they were made.
 void check_schema(Connection& connection);
 
 }  // namespace nearfield::store

@@ -69,6 +69,9 @@ Tables::Tables(Connection& connection, Cancellation& cancellation)
     fail_as_damaged("its header is missing or impossible");
   }
   header_ = *header;
+  if (!could_hold(header_.rows * std::uint64_t{header_.settings.row_bytes()})) {
+    fail_as_damaged(concat("it is too short for its ", header_.rows, " rows, so some are missing"));
+  }
 }
 
 Tables::Tables(Connection& connection, Cancellation& cancellation, const Settings& settings)
@@ -240,6 +243,14 @@ bool Tables::read_graph(const std::function<std::span<std::byte>(Bytes)>& prepar
     }
     return false;
   }
+}
+
+bool Tables::could_hold(std::uint64_t bytes) const {
+  const auto pragma = [&](const char* name) -> std::uint64_t {
+    Statement value(connection_, concat("PRAGMA ", name));
+    return value.step() ? value.integer(0) : 0;
+  };
+  return bytes <= pragma("page_count") * pragma("page_size");
 }
 
 void Tables::fail_as_damaged(std::string_view fault) const {

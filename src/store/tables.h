@@ -77,6 +77,9 @@ class Tables {
   /// Must come before the commit.
   void write_header();
 
+  /// Whether the file is large enough for so many bytes. Ask before allocating by a count in it.
+  [[nodiscard]] bool could_hold(std::uint64_t bytes) const;
+
   [[noreturn]] void fail_as_damaged(std::string_view fault) const;
 
  private:
