@@ -41,42 +41,64 @@ void for_tables(AnyModel& model, Names& names, Visit visit) {
   visit(model.role_weights);
 }
 
+template <class Table>
+bool fits(std::uint64_t first, std::uint64_t count, const Table& table) {
+  return first + count <= table.size();
+}
+
+template <class Table>
+bool is_hash_table(const Table& table) {
+  return std::has_single_bit(table.size()) && table.size() <= std::size_t{1} << 31;
+}
+
+bool are_names(const Model& model, std::span<const Theta> thetas) {
+  return std::ranges::max(thetas) < model.names.size();
+}
+
+bool is_sound(const Model& model, const Entry& entry) {
+  return entry.senses <= kMostSenses && fits(entry.first_sense, entry.senses, model.senses);
+}
+
+bool is_sound(const Model& model, const Sense& sense) {
+  if (!fits(sense.roleset, 1, model.names) || !are_names(model, sense.thetas) ||
+      !fits(sense.first_reading, sense.readings, model.readings)) {
+    return false;
+  }
+  // A verb tries all of these frames. Its readings are of distinct classes, so none repeats.
+  std::uint64_t frames = 0;
+  for (const Reading& reading :
+       std::span(model.readings).subspan(sense.first_reading, sense.readings)) {
+    frames += reading.frames;
+  }
+  const bool fits_a_cell = model.names[sense.roleset].find_first_of("\t\n\r") == std::string::npos;
+  return frames <= model.frames.size() && fits_a_cell;
+}
+
+bool is_sound(const Model& model, const Reading& reading) {
+  return fits(reading.name, 1, model.names) && are_names(model, reading.thetas) &&
+         fits(reading.first_frame, reading.frames, model.frames);
+}
+
+bool is_sound(const Model& model, const Frame& frame) {
+  return fits(frame.name, 1, model.names) && are_names(model, frame.obliques) &&
+         are_names(model,
+                   std::array{frame.subject, frame.first_object, frame.last_object, frame.clause});
+}
+
 /// Whether an analysis stays within the tables. A checksum cannot vouch for a file's maker.
 bool is_sound(const Model& model) {
-  const auto fits = [](std::uint64_t first, std::uint64_t count, const auto& table) {
-    return first + count <= table.size();
+  std::uint64_t readings = 0;  // No two senses share any.
+  for (const Sense& sense : model.senses) {
+    readings += sense.readings;
+  }
+  const auto are_sound = [&](const auto& table) {
+    return std::ranges::all_of(table, [&](const auto& one) { return is_sound(model, one); });
   };
-  const auto are_names = [&](std::initializer_list<std::span<const Theta>> lists) {
-    return std::ranges::all_of(
-        lists, [&](auto list) { return std::ranges::max(list) < model.names.size(); });
-  };
-  const auto is_table = [](const auto& table) {
-    return std::has_single_bit(table.size()) && table.size() <= std::size_t{1} << 31;
-  };
-  return is_table(model.entries) && is_table(model.sense_weights) && is_table(model.role_weights) &&
-         !model.senses.empty() && std::ranges::count(model.entries, 0U, &Entry::lemma) > 0 &&
-         std::ranges::all_of(model.entries,
-                             [&](const Entry& entry) {
-                               return entry.senses <= kMostSenses &&
-                                      fits(entry.first_sense, entry.senses, model.senses);
-                             }) &&
-         std::ranges::all_of(model.senses,
-                             [&](const Sense& sense) {
-                               return fits(sense.roleset, 1, model.names) &&
-                                      are_names({sense.thetas}) &&
-                                      fits(sense.first_reading, sense.readings, model.readings);
-                             }) &&
-         std::ranges::all_of(model.readings,
-                             [&](const Reading& reading) {
-                               return fits(reading.name, 1, model.names) &&
-                                      are_names({reading.thetas}) &&
-                                      fits(reading.first_frame, reading.frames, model.frames);
-                             }) &&
-         std::ranges::all_of(model.frames, [&](const Frame& frame) {
-           return fits(frame.name, 1, model.names) &&
-                  are_names({frame.obliques, std::array{frame.subject, frame.first_object,
-                                                        frame.last_object, frame.clause}});
-         });
+  return is_hash_table(model.entries) && is_hash_table(model.sense_weights) &&
+         is_hash_table(model.role_weights) && !model.senses.empty() &&
+         std::ranges::count(model.entries, 0U, &Entry::lemma) > 0 &&
+         readings <= model.readings.size() && are_sound(model.entries) && are_sound(model.senses) &&
+         are_sound(model.readings) && are_sound(model.frames);
 }
 
 }  // namespace
