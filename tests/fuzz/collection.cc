@@ -1,0 +1,129 @@
+// An input is the chunks of a collection's file, as chunks.h has them.
+#include "nearfield/collection.h"
+
+#include <algorithm>
+#include <string>
+
+#include "chunks.h"
+#include "corpora.h"
+#include "support/temporary.h"
+#include "target.h"
+
+namespace nearfield::fuzz {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr std::size_t kLargestDim = 200;
+constexpr ErrorCode kDamage = ErrorCode::kStorageError;
+
+/// Two segments, and with `deletes` also two chunks of deletions.
+std::string seed_with(CollectionOptions options, bool deletes) {
+  const test::TemporaryFile file;
+  options.device = "cpu";
+  Collection collection(file.path(), options);
+  const Rows rows(9, 3);
+  collection.add({"a", "b", "c", "d", "e", "f"}, rows.view().slice(0, 6));
+  collection.add({"g", "h", "é"}, rows.view().slice(6, 3),
+                 {R"({"n":1})", R"({"n":[2,"x"]})", R"({"o":{"n":null}})"});
+  if (deletes) {
+    collection.remove({.ids = Strings{"b", "d"}});
+    collection.update({"a"}, {R"({"n":3})"});
+  }
+  collection.close();
+  return unseal(file.path());
+}
+
+std::vector<std::string> collection_seeds() {
+  const Hnsw graph{.m = 2, .ef_construction = 8, .ef_search = 4};
+  std::vector<std::string> seeds;
+  for (const bool deletes : {false, true}) {
+    seeds.push_back(seed_with({.index = graph}, deletes));
+    seeds.push_back(seed_with({.metric = Metric::kDot, .storage = Storage::kF16}, deletes));
+    seeds.push_back(seed_with({.storage = Storage::kInt8, .index = graph}, deletes));
+    seeds.push_back(seed_with(
+        {.metric = Metric::kEuclidean, .quantized = Quantized{Storage::kPq, Originals::kDevice}},
+        deletes));
+    seeds.push_back(seed_with({.quantized = Quantized{Storage::kBit, Originals::kNone}}, deletes));
+  }
+  const test::TemporaryFile empty;
+  Collection(empty.path(), {.storage = Storage::kPq, .index = graph, .device = "cpu"}).close();
+  seeds.push_back(unseal(empty.path()));
+  // The stored files have final codebooks, and so codes in their segments.
+  for (const fs::directory_entry& entry : fs::directory_iterator(NEARFIELD_TEST_DATA)) {
+    if (entry.path().extension() == ".nf") {
+      seeds.push_back(unseal(entry.path()));
+    }
+  }
+  return seeds;
+}
+
+/// Its own, or one that it would take.
+std::size_t dim_for(const Collection& collection) {
+  const CollectionInfo info = collection.info();
+  return info.dim.value_or(3 + info.quantized.value_or(Quantized{}).subspaces);
+}
+
+void read_collection(const Collection& collection) {
+  std::size_t records = 0;
+  for (RecordCursor cursor = collection.records(); cursor.next();) {
+    ++records;
+  }
+  require(records == collection.size(), "a collection has as many records as it says");
+  const Rows query(1, dim_for(collection));
+  const bool has_graph = collection.info().hnsw.has_value();
+  const QueryOptions options{.method = has_graph ? Method::kWalk : Method::kScan,
+                             .with_vectors = true};
+  require(collection.search(query.view(), 4, options).front().size() ==
+              std::min<std::size_t>(4, records),
+          "a search gives min(k, records) results");
+}
+
+/// Opening does not read ids and metadata, so unless the file `is_sound` they may be refused later.
+void change_collection(Collection& collection, bool is_sound) {
+  const Rows rows(2, dim_for(collection));
+  const bool is_changed = succeeds(ErrorCode::kInvalidArgument, [&] {
+    collection.upsert({"a", "new"}, rows.view(), {R"({"n":2})", "{}"});
+    collection.update({collection.records().next().value().id}, {R"({"m":true})"});
+    collection.remove({.where = R"({"n":{"$gte":2}})"});
+    read_collection(collection);
+    collection.compact();
+  });
+  require(is_changed || !is_sound, "a file that passes its check can be changed");
+}
+
+bool run_collection(std::string_view input) {
+  const test::TemporaryFile file;
+  seal(input, file.path());
+  const bool is_sound = succeeds(kDamage, [&] { Collection::check(file.path()); });
+  std::optional<Collection> collection;
+  const bool opens = succeeds(
+      kDamage, [&] { collection = Collection(file.path(), {.device = "cpu", .read_only = true}); });
+  require(opens || !is_sound, "a file that passes its check opens");
+  // A file without rows may have any dimension, and a large one only makes the rest slow.
+  if (opens && dim_for(*collection) <= kLargestDim) {
+    read_collection(*collection);
+    if (collection->dim()) {
+      use_corpus(Corpus::load(file.path(), {.device = "cpu"}));
+    }
+    Collection writer(file.path(), {.device = "cpu"});
+    change_collection(writer, is_sound);
+    collection->refresh();
+    require(collection->size() == writer.size(), "a reader sees what its writer has");
+    read_collection(*collection);
+  }
+  require_modest_memory();
+  return is_sound;
+}
+
+}  // namespace
+
+Target collection_target() {
+  return {.name = "collection",
+          .seeds = collection_seeds,
+          .run = run_collection,
+          .is_binary = true,
+          .mark = kChunkMark};
+}
+
+}  // namespace nearfield::fuzz

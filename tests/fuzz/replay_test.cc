@@ -1,0 +1,64 @@
+// Runs the fuzzer's targets without the fuzzer.
+#include <gtest/gtest.h>
+
+#include <filesystem>
+#include <string>
+
+#include "chunks.h"
+#include "nearfield/collection.h"
+#include "store/sqlite.h"
+#include "support/temporary.h"
+#include "target.h"
+
+namespace nearfield::fuzz {
+namespace {
+
+namespace fs = std::filesystem;
+
+class Replay : public ::testing::TestWithParam<Target> {};
+INSTANTIATE_TEST_SUITE_P(, Replay, ::testing::ValuesIn(targets().begin(), targets().end()),
+                         [](const auto& test) { return std::string(test.param.name); });
+
+// Or else the fuzzer would spend its time on a checksum.
+TEST_P(Replay, TheParserTakesEverySeed) {
+  std::size_t number = 0;
+  for (const std::string& seed : GetParam().seeds()) {
+    EXPECT_TRUE(GetParam().run(seed)) << "seed " << number;
+    ++number;
+  }
+}
+
+TEST_P(Replay, NoFindingBreaksAPromise) {
+  std::error_code has_none;
+  for (const fs::directory_entry& finding :
+       fs::directory_iterator(fs::path(NEARFIELD_FINDINGS) / GetParam().name, has_none)) {
+    EXPECT_NO_THROW(GetParam().run(read_file(finding.path()))) << finding.path();
+  }
+}
+
+// The CPU bears some of these, but other devices rely on all that a graph promises.
+TEST(CraftedFile, AGraphThatBreaksItsRulesFailsTheCheck) {
+  for (const std::string fault :
+       {"unreachable-rows", "padding-before-edges", "repeated-edges", "edges-to-their-own-rows"}) {
+    EXPECT_FALSE(
+        collection_target().run(read_file(NEARFIELD_FINDINGS "/collection/graph-with-" + fault)))
+        << fault;
+  }
+}
+
+// The fuzzer leaves SQL alone.
+TEST(CraftedFile, ATableThatComputesItsChunksIsRefused) {
+  const test::TemporaryFile file;
+  seal(collection_target().seeds().front(), file.path());
+  store::Connection(file.path(), store::Connection::Role::kWriter, file.path())
+      .execute(
+          "PRAGMA writable_schema = ON; UPDATE sqlite_master SET sql = 'CREATE TABLE Graph"
+          " (position INTEGER PRIMARY KEY, checksum, data AS (zeroblob(1e8)))'"
+          " WHERE name = 'graph'");
+  EXPECT_FALSE(succeeds(ErrorCode::kStorageError, [&] {
+    const Collection collection(file.path(), {.device = "cpu", .read_only = true});
+  }));
+}
+
+}  // namespace
+}  // namespace nearfield::fuzz
