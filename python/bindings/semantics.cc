@@ -3,9 +3,11 @@
 
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/string.h>
+#include <nanobind/stl/tuple.h>
 #include <nanobind/stl/vector.h>
 
 #include <mutex>
+#include <tuple>
 
 #include "base/errors.h"
 #include "call.h"
@@ -32,6 +34,31 @@ nb::class_<T> with_phrase(nb::class_<T> type) {
       .def_ro("first", &T::first)
       .def_ro("last", &T::last)
       .def_ro("text", &T::text);
+}
+
+/// Pickles a record as a tuple of these members, which must be all that it has.
+template <class T, auto... kMembers>
+void pickle_as() {
+  using State = std::tuple<std::remove_cvref_t<decltype(std::declval<T>().*kMembers)>...>;
+  nb::borrow<nb::class_<T>>(nb::type<T>())
+      .def("__getstate__", [](const T& self) { return State(self.*kMembers...); })
+      .def("__setstate__", [](T* self, State state) {
+        new (self) T{};
+        std::tie(self->*kMembers...) = std::move(state);
+      });
+}
+
+void bind_pickling() {
+  pickle_as<Argument, &Phrase::head, &Phrase::first, &Phrase::last, &Phrase::text, &Argument::role,
+            &Argument::theta>();
+  pickle_as<Movement, &Phrase::head, &Phrase::first, &Phrase::last, &Phrase::text, &Movement::kind,
+            &Movement::gap_head, &Movement::gap_relation, &Movement::gap_after>();
+  pickle_as<Construction, &Construction::name, &Construction::similarity>();
+  pickle_as<Verb, &Verb::word, &Verb::lemma, &Verb::voice, &Verb::roleset, &Verb::classes,
+            &Verb::frame, &Verb::arguments, &Verb::movements, &Verb::constructions>();
+  pickle_as<Score, &Score::name, &Score::gold, &Score::found, &Score::right>();
+  pickle_as<SimilarClause, &SimilarClause::sentence, &SimilarClause::word,
+            &SimilarClause::similarity>();
 }
 
 void bind_findings(nb::module_& module) {
@@ -264,6 +291,7 @@ void bind_semantics(nb::module_& core) {
   const nb::object name = module.attr("__name__");
   module.attr("__name__") = "nearfield.semantics";
   bind_findings(module);
+  bind_pickling();
   bind_input(module);
   bind_analysis(module);
   bind_analyzer(module);

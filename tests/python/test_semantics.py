@@ -2,6 +2,7 @@
 
 import ast
 import os
+import pickle
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -68,6 +69,13 @@ def test_what_is_not_sentences_is_refused(analyzer, source):
 def test_text_in_place_of_a_path_is_explained(analyzer):
     with refused(r"Sentences\.parse"):
         analyzer.analyze(conllu(GAVE))
+
+
+def test_results_can_be_pickled(analyzer):
+    analysis, index = analyzer.analyze(DATA / "suite.conllu"), semantics.ClauseIndex()
+    index.add(analysis)
+    for results in (list(analysis), index.search(analysis), analyzer.evaluate(TREEBANK)):
+        assert pickle.loads(pickle.dumps(results)) == results
 
 
 def test_an_analysis_is_a_sequence(analyzer):
