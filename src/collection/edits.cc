@@ -8,6 +8,7 @@
 #include "base/errors.h"
 #include "collection/metadata.h"
 #include "index/access.h"
+#include "index/checks.h"
 #include "index/corpus_state.h"
 #include "index/stored.h"
 #include "index/training.h"
@@ -107,6 +108,7 @@ void put_records(Edit& edit, const Strings& ids, const MatrixView& vectors, cons
     if (!std::exchange(next.has_dim, true)) {
       next.corpus = index::empty_like(next.corpus, vectors.cols);
     }
+    index::check_vectors(vectors, next.corpus.dim(), "row", 0, "collection");
     if (should_compact_first(next, ids.size(), replaced.size())) {
       replaced = compact_without(edit, std::move(replaced));
     }

@@ -1,6 +1,5 @@
 #include "collection/metadata.h"
 
-#include <algorithm>
 #include <map>
 #include <vector>
 
@@ -47,7 +46,7 @@ void check_metadata(const Strings& metadata, std::size_t count) {
 }
 
 Merger::Merger(const Strings& remove_keys)
-    : remove_keys_(remove_keys),
+    : remove_keys_(remove_keys.begin(), remove_keys.end()),
       old_parser_(std::make_unique<JsonParser>()),
       changes_parser_(std::make_unique<JsonParser>()) {}
 
@@ -64,7 +63,7 @@ std::string Merger::merge(std::string_view old, std::string_view changes, std::s
     }
   };
   for (const dom::key_value_pair member : old_parser_->parse(old)) {
-    if (std::ranges::find(remove_keys_, member.key) == remove_keys_.end()) {
+    if (!remove_keys_.contains(member.key)) {
       set(member);
     }
   }

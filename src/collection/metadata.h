@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <memory>
+#include <set>
 #include <string>
 #include <string_view>
 
@@ -20,6 +21,7 @@ void check_metadata(const Strings& metadata, std::size_t count);
 /// Carries out an update.
 class Merger {
  public:
+  /// The keys must outlive it.
   explicit Merger(const Strings& remove_keys);
   Merger(const Merger&) = delete;
   Merger& operator=(const Merger&) = delete;
@@ -29,7 +31,7 @@ class Merger {
   [[nodiscard]] std::string merge(std::string_view old, std::string_view changes, std::size_t row);
 
  private:
-  const Strings& remove_keys_;
+  std::set<std::string_view> remove_keys_;
   std::unique_ptr<JsonParser> old_parser_;
   std::unique_ptr<JsonParser> changes_parser_;
 };

@@ -34,9 +34,9 @@ class Searches {
     if (!state.contents().has_dim) {
       stand_in_ = index::empty_like(state.corpus(), queries.cols);
     }
+    index::check_vectors(queries, corpus().format().dim, "query", 0, "collection");
     if (options.where.size() > 1) {
       // A run would name a bad query by its place in the run.
-      index::check_vectors(queries, corpus().format().dim, "query");
       if (queries.location.is_host() ||
           queries.location != corpus().siting().front(queries.location).location()) {
         runtime::Call call(runtime::cpu_device(), options.stream, cancellation_);

@@ -57,12 +57,13 @@ void check_row_count(std::size_t rows) {
   }
 }
 
-void check_vectors(const MatrixView& view, std::size_t dim, const char* noun, std::uint64_t first) {
+void check_vectors(const MatrixView& view, std::size_t dim, const char* noun, std::uint64_t first,
+                   const char* holder) {
   if (view.cols != dim && view.rows > 0) {
-    refuse_row(noun, first, "has dimension ", view.cols, ", but this corpus holds ", dim);
+    refuse_row(noun, first, "has dimension ", view.cols, ", but this ", holder, " holds ", dim);
   }
   if (view.cols != dim) {
-    refuse("the array has dimension ", view.cols, ", but this corpus holds ", dim);
+    refuse("the array has dimension ", view.cols, ", but this ", holder, " holds ", dim);
   }
   check_view(view, "the array");
 }

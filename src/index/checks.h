@@ -18,10 +18,10 @@ void check_dim(std::size_t dim);
 [[nodiscard]] compute::RowFormat checked_format(Metric metric, Storage storage, std::size_t dim);
 void check_row_count(std::size_t rows);
 
-/// That vectors have the corpus's dimension. `noun` is "row" or "query", and the view's first one
+/// That vectors have their holder's dimension. `noun` is "row" or "query", and the view's first one
 /// has the number `first`.
 void check_vectors(const MatrixView& view, std::size_t dim, const char* noun,
-                   std::uint64_t first = 0);
+                   std::uint64_t first = 0, const char* holder = "corpus");
 
 /// That the view holds integers and, if it is on the host, that each is -1 or below `row_count`.
 void check_row_numbers(const MatrixView& view, std::size_t row_count, const char* name);
