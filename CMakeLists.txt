@@ -19,6 +19,7 @@ option(NEARFIELD_BUILD_PYTHON "Build the Python module" OFF)
 option(NEARFIELD_BUILD_TESTS "Build the tests" OFF)
 option(NEARFIELD_BUILD_EXAMPLES "Build the examples" OFF)
 option(NEARFIELD_BUILD_BENCH "Build the C++ part of the benchmark" OFF)
+option(NEARFIELD_UNITY_BUILD "Compile sources in batches: quicker in all, slower after one edit" ON)
 option(NEARFIELD_WERROR "Treat compiler warnings as errors" OFF)
 
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)

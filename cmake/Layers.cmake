@@ -18,14 +18,24 @@ set(nearfield_standard_headers
 list(TRANSFORM nearfield_standard_headers REPLACE ".+" "$<$<COMPILE_LANGUAGE:CXX>:<\\0$<ANGLE-R>>")
 target_precompile_headers(nearfield_standard_library PRIVATE ${nearfield_standard_headers})
 
-# nearfield_layer(<name> SOURCES <file>... [USES <target>...])
+# Compiles a target's sources several at a time, so that each template is instantiated less often.
+# Names in their anonymous namespaces must then differ.
+function(nearfield_unity target)
+  set_target_properties(${target} PROPERTIES
+    UNITY_BUILD ${NEARFIELD_UNITY_BUILD} UNITY_BUILD_BATCH_SIZE 16)
+endfunction()
+
+# nearfield_layer(<name> [UNITY] SOURCES <file>... [USES <target>...])
 # Adds the object library nearfield_<name>: one layer of the library.
 function(nearfield_layer name)
-  cmake_parse_arguments(PARSE_ARGV 1 layer "" "" "SOURCES;USES")
+  cmake_parse_arguments(PARSE_ARGV 1 layer UNITY "" "SOURCES;USES")
   add_library(nearfield_${name} OBJECT ${layer_SOURCES})
   target_include_directories(nearfield_${name} PUBLIC
     ${PROJECT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR}/src)
   target_link_libraries(nearfield_${name} PUBLIC ${layer_USES})
   target_precompile_headers(nearfield_${name} REUSE_FROM nearfield_standard_library)
   nearfield_warnings(nearfield_${name})
+  if(layer_UNITY)
+    nearfield_unity(nearfield_${name})
+  endif()
 endfunction()

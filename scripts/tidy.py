@@ -20,7 +20,7 @@ CUDA_PRELUDE = BUILD / "cuda_prelude.h"
 
 
 def configure(folder: Path, parts: list[str], option: str) -> list[dict[str, str]]:
-    options = [option, "-DCMAKE_DISABLE_PRECOMPILE_HEADERS=ON"]
+    options = [option, "-DCMAKE_DISABLE_PRECOMPILE_HEADERS=ON", "-DNEARFIELD_UNITY_BUILD=OFF"]
     options += [f"-DNEARFIELD_BUILD_{part}=ON" for part in parts]
     cmake = ["cmake", "-S", str(ROOT), "-B", str(folder), "-G", "Ninja", "--log-level=WARNING"]
     subprocess.run(cmake + options, check=True)

@@ -18,6 +18,7 @@ target_link_libraries(nearfield_semantics
   PUBLIC nearfield::nearfield
   PRIVATE pugixml::pugixml simdjson::simdjson)
 target_precompile_headers(nearfield_semantics REUSE_FROM nearfield_standard_library)
+nearfield_unity(nearfield_semantics)
 nearfield_warnings(nearfield_semantics)
 
 if(NEARFIELD_CUDA)

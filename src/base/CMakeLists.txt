@@ -1,4 +1,4 @@
-nearfield_layer(base
+nearfield_layer(base UNITY
   SOURCES cancellation.cc cores.cc elements.cc log.cc matrix_view.cc names.cc parallel.cc
     process.cc
   USES Threads::Threads)

@@ -1,6 +1,6 @@
 find_package(simdjson REQUIRED)
 
-nearfield_layer(collection
+nearfield_layer(collection UNITY
   SOURCES
     archive.cc collection.cc column.cc columns.cc edits.cc engine.cc filter.cc id_index.cc json.cc
     ledger.cc metadata.cc reading.cc settings.cc state.cc verification.cc

@@ -1,1 +1,1 @@
-nearfield_layer(compute SOURCES allocator.cc budget.cc buffer.cc workspace.cc USES nearfield_base)
+nearfield_layer(compute UNITY SOURCES allocator.cc budget.cc buffer.cc workspace.cc USES nearfield_base)

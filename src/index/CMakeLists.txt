@@ -1,4 +1,4 @@
-nearfield_layer(index
+nearfield_layer(index UNITY
   SOURCES
     adoption.cc arrangement.cc assembler.cc builder.cc checks.cc clustering.cc codebook_file.cc
     compression.cc compressor.cc copying.cc corpus.cc corpus_state.cc diagnosis.cc dispatch.cc

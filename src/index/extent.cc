@@ -20,8 +20,8 @@ Stretch stretch_in(std::shared_ptr<Extent> extent, const compute::RowFormat& for
 }
 
 /// Neither block may go while the copy runs, so the wait for it cannot be cancelled.
-void copy_rows(compute::Device& gpu, const compute::Block& to, const compute::Block& from,
-               std::size_t first, std::size_t norm_bytes) {
+void copy_block(compute::Device& gpu, const compute::Block& to, const compute::Block& from,
+                std::size_t first, std::size_t norm_bytes) {
   const std::size_t count = from.rows - first;
   Cancellation never;
   runtime::Call call(gpu, std::nullopt, never);
@@ -82,8 +82,8 @@ Stretch Extent::copy(const Stretch& stretch, const compute::RowFormat& format,
   }
   Stretch copied = stretch_in(std::move(twin), format, rows);
   if (source.copied_ < rows) {
-    copy_rows(target.is_cpu() ? source.device_ : target, copied.block, stretch.block,
-              source.copied_, format.norm_bytes());
+    copy_block(target.is_cpu() ? source.device_ : target, copied.block, stretch.block,
+               source.copied_, format.norm_bytes());
     source.copied_ = rows;
   }
   return copied;

@@ -1,4 +1,4 @@
-nearfield_layer(runtime
+nearfield_layer(runtime UNITY
   SOURCES
     backends.cc calibration.cc call.cc health.cc lane.cc pipeline.cc pressure.cc prometheus.cc
     registry.cc rivalry.cc router.cc settings.cc statistics.cc transfer.cc

@@ -1,7 +1,7 @@
 find_package(SQLite3 3.31 REQUIRED)
 find_path(NEARFIELD_XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
 
-nearfield_layer(store
+nearfield_layer(store UNITY
   SOURCES
     database.cc files.cc header.cc hnswlib_reader.cc hnswlib_writer.cc schema.cc sqlite.cc tables.cc
     writer_lock.cc

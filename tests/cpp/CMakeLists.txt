@@ -6,7 +6,7 @@ add_library(nearfield_test_support STATIC
 target_include_directories(nearfield_test_support PUBLIC
   . ${PROJECT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR}/src)
 target_link_libraries(nearfield_test_support PUBLIC GTest::gtest)
-target_precompile_headers(nearfield_test_support PRIVATE <gtest/gtest.h>)
+nearfield_unity(nearfield_test_support)
 nearfield_warnings(nearfield_test_support)
 
 # Compiled once, and linked with the real devices here and with the emulated ones next door.
@@ -73,7 +73,7 @@ endif()
 # More optimisation would cost the tests' own bodies more time to compile than it saves.
 foreach(target nearfield_conformance nearfield_tests)
   nearfield_warnings(${target})
-  target_compile_options(${target} PRIVATE -O1)
+  target_compile_options(${target} PRIVATE -Og)
   target_precompile_headers(${target} PRIVATE support/device_test.h)
 endforeach()
 

@@ -32,7 +32,7 @@ foreach(target nearfield_fuzz_targets nearfield_replay)
   if(NOT NEARFIELD_BUILD_FUZZERS)
     target_compile_options(${target} PRIVATE -O0)
   endif()
-  set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
+  nearfield_unity(${target})
 endforeach()
 
 if(NEARFIELD_BUILD_FUZZERS)
@@ -41,19 +41,6 @@ if(NEARFIELD_BUILD_FUZZERS)
   foreach(target IN LISTS steering)
     target_compile_options(${target} PRIVATE -fsanitize=fuzzer-no-link)
   endforeach()
-
-  # Parsing these again and again would be much of the build. Clang needs a copy for each set of
-  # sanitizers.
-  function(share_precompiled_headers owner)
-    target_precompile_headers(${owner} PRIVATE
-      <algorithm> <atomic> <chrono> <cmath> <condition_variable> <filesystem> <functional> <map>
-      <memory> <mutex> <optional> <span> <sstream> <string> <thread> <variant> <vector>)
-    foreach(target IN LISTS ARGN)
-      target_precompile_headers(${target} REUSE_FROM ${owner})
-    endforeach()
-  endfunction()
-  share_precompiled_headers(nearfield_base nearfield_compute nearfield_cpu nearfield_runtime)
-  share_precompiled_headers(${steering})
 
   add_executable(nearfield_fuzzer fuzzer.cc)
   target_link_libraries(nearfield_fuzzer PRIVATE nearfield_fuzz_targets)

@@ -4,6 +4,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <string_view>
 
 #include "base/portable.h"
 
@@ -23,6 +24,8 @@ NEARFIELD_PORTABLE constexpr Hash hash_text(const char* text, std::size_t size) 
   }
   return hash != 0 ? hash : 1;
 }
+
+inline Hash hash_of(std::string_view text) { return hash_text(text.data(), text.size()); }
 
 /// A word in the source, which is hashed as it is compiled.
 struct Lemma {

@@ -7,8 +7,6 @@
 namespace nearfield::semantics {
 namespace {
 
-Hash hash_of(std::string_view text) { return hash_text(text.data(), text.size()); }
-
 bool is_same_in_any_case(std::string_view one, std::string_view other) {
   const auto lower = [](char letter) {
     return letter >= 'A' && letter <= 'Z' ? letter + ('a' - 'A') : letter;

@@ -9,8 +9,6 @@
 namespace nearfield::semantics {
 namespace {
 
-Hash hash_of(std::string_view text) { return hash_text(text.data(), text.size()); }
-
 /// The verb of "give_up", and the word that it needs.
 std::pair<Hash, Hash> split_lemma(std::string_view lemma) {
   const std::size_t mark = lemma.find('_');

@@ -20,7 +20,7 @@ foreach(source ${shaders})
 endforeach()
 configure_file(shaders.cc.in shaders.cc @ONLY)
 
-nearfield_layer(vulkan
+nearfield_layer(vulkan UNITY
   SOURCES
     adapter.cc api.cc commands.cc device.cc gpu.cc graph.cc memory.cc pipelines.cc queue.cc rows.cc
     runs.cc scan.cc views.cc ${CMAKE_CURRENT_BINARY_DIR}/shaders.cc ${compiled}
