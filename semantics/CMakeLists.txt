@@ -3,7 +3,7 @@ set(sources
   analyzer.cc clause_index.cc evaluation.cc prototypes.cc runner.cc
   input/batch.cc input/conllu.cc input/gold.cc input/sentences.cc input/tokens.cc
   model/compiler.cc model/learning.cc model/model.cc model/sources.cc model/training.cc
-  output/analysis.cc output/columns.cc output/formats.cc)
+  output/analysis.cc output/annotation.cc output/columns.cc output/formats.cc)
 list(TRANSFORM sources PREPEND src/)
 
 add_library(nearfield_semantics STATIC ${sources})
@@ -18,6 +18,7 @@ target_link_libraries(nearfield_semantics
   PUBLIC nearfield::nearfield
   PRIVATE pugixml::pugixml simdjson::simdjson)
 target_precompile_headers(nearfield_semantics REUSE_FROM nearfield_standard_library)
+nearfield_unity(nearfield_semantics)
 nearfield_warnings(nearfield_semantics)
 
 if(NEARFIELD_CUDA)
