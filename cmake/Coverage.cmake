@@ -2,8 +2,9 @@
 #
 # gcov derives some counts from others, so an increment lost to a race can make a line that never
 # ran look covered. Counters are therefore atomic, and only the product's own functions have them.
+# With stack slots reused, a line of constants would count as run only if an exception left it.
 add_compile_options(
-  --coverage -fprofile-update=atomic -DNDEBUG
+  --coverage -fprofile-update=atomic -fstack-reuse=none -DNDEBUG
   "-fprofile-filter-files=/(include/nearfield|src|python/bindings)/")
 add_link_options(--coverage)
 

@@ -29,30 +29,38 @@ PATHS = {
         "src/backends/cpu/kernels": "codes-inl direct-inl product-inl",
         "src/backends/cpu/graph": "beam ranker visited walk walker",
         "src/backends/gpu": "batch_scan scan",
-        "src/backends/gpu/kernels": "direct_scan filter refine scoring selector settle sieve sort",
+        "src/backends/gpu/kernels": "direct_scan expand filter refine rounds scoring selector "
+        "settle sieve sort",
         "src/backends/gpu/graph": "beam ranker visited walk walk_plan walker",
-        "src/collection": "reading",
+        "src/collection": "filter reading",
     },
     "write": {
-        "src/collection": "collection edits engine state",
-        "src/index": "builder",
-        "src/store": "database",
+        "src/collection": "archive collection edits engine ledger metadata state",
+        "src/index": "builder ingest",
+        "src/store": "database sqlite tables writer_lock",
     },
 }
 
 # These need a GPU to run and its toolkit to compile. Their host code counts as not covered.
 GPU_ONLY = [f"src/backends/gpu/{folder}" for folder in ("hopper", "platform/cuda", "platform/hip")]
 
-# Each is a program, a device, and the tests that it runs there.
-CPP_RUNS = [
-    ("cpp/nearfield_tests", "cpu", "-Large.*"),
-    ("cpp/nearfield_tests", "vulkan", "*/vulkan:-Large.*"),
-    ("cpp/nearfield_tests", "vulkan-cramped", "*/vulkan_cramped:-Large.*"),
-    ("emulator/nearfield_emulator_tests_32", "emulator", "-Large.*"),
-    ("emulator/nearfield_emulator_tests_32", "emulator-cramped", "-Large.*"),
+TESTS = "cpp/nearfield_tests"
+EMULATED_TESTS = "emulator/nearfield_emulator_tests_32"
+# Each is a program, the tests that it runs, and its NEARFIELD_TEST_ variables.
+CPP_RUNS: list[tuple[str, str, dict[str, str]]] = [
+    (TESTS, "-Large.*Past*", {"DEVICES": "cpu"}),
+    (TESTS, "*/cpu", {"DEVICES": "cpu", "SMALL": "1", "CPU_TARGET": "WORST"}),
+    (TESTS, "*/vulkan", {"DEVICES": "vulkan", "SMALL": "1"}),
+    (TESTS, "*/vulkan_cramped", {"DEVICES": "vulkan-cramped", "SMALL": "1"}),
+    (TESTS, "Operations.*", {"DEVICES": "vulkan", "SMALL": "1", "VALIDATE": "1"}),
+    (EMULATED_TESTS, "*", {"DEVICES": "emulator,emulator-cramped"}),
+    ("fuzz/nearfield_replay", "*", {}),
 ]
-# Their subject is Python code, and they are slow.
-SKIPPED_PYTHON_TESTS = "cli* docs examples fashion_mnist import* langchain ray*"
+# Their subject is Python code, or they take long and add no line.
+SKIPPED_PYTHON_TESTS = (
+    "sharding test_cli* test_docs* test_examples* test_fashion_mnist* test_import* "
+    "test_langchain* test_ray* test_soak*"
+)
 
 Lines = dict[int, bool]
 """Whether each line of code in a file ran."""
@@ -76,6 +84,12 @@ def build(jobs: int) -> None:
     programs = sorted({Path(program).name for program, _, _ in CPP_RUNS})
     run("cmake", "--build", BUILD, f"-j{jobs}", "--target", "nearfield_python", *programs)
 
+    # gcovr would count the notes of objects that earlier builds had as code that never ran.
+    commands = (BUILD / "compile_commands.json").read_text()
+    for notes in BUILD.rglob("*.gcno"):
+        if f"{notes.relative_to(BUILD).with_suffix('.o')} " not in commands:
+            notes.unlink()
+
 
 def instrumented_python() -> Path:
     """An interpreter with this one's packages, but with the nearfield that was just built."""
@@ -93,16 +107,15 @@ def run_tests() -> None:
     for counters in BUILD.rglob("*.gcda"):
         counters.unlink()
     shutil.rmtree(RESULTS, ignore_errors=True)
-    for program, device, tests in CPP_RUNS:
+    for program, tests, variables in CPP_RUNS:
         run(
             BUILD / "tests" / program,
             "--gtest_brief=1",
             f"--gtest_filter={tests}",
             f"--gtest_output=json:{RESULTS}/",
-            NEARFIELD_TEST_DEVICES=device,
-            NEARFIELD_TEST_SMALL="1",
+            **{f"NEARFIELD_TEST_{name}": value for name, value in variables.items()},
         )
-    skipped = [f"--ignore-glob=*/test_{name}.py" for name in SKIPPED_PYTHON_TESTS.split()]
+    skipped = [f"--ignore-glob=*/tests/python/{name}" for name in SKIPPED_PYTHON_TESTS.split()]
     run(instrumented_python(), "-m", "pytest", "-qrf", *skipped, NEARFIELD_TEST_DEVICES="cpu")
 
 

@@ -19,6 +19,8 @@ target_link_libraries(nearfield_semantics
   PRIVATE pugixml::pugixml simdjson::simdjson)
 target_precompile_headers(nearfield_semantics REUSE_FROM nearfield_standard_library)
 nearfield_unity(nearfield_semantics)
+# The emulator's tests link a runner of their own in its place.
+set_source_files_properties(src/runner.cc PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 nearfield_warnings(nearfield_semantics)
 
 if(NEARFIELD_CUDA)

@@ -40,13 +40,16 @@ Variant tuned_vulkan(const std::string& id, [[maybe_unused]] const vulkan::Tunin
           }};
 }
 
-/// NEARFIELD_TEST_CPU_TARGET, such as "SSE4", hides the better instruction sets.
+/// NEARFIELD_TEST_CPU_TARGET, such as "SSE4" or "WORST", hides the better instruction sets.
 class CpuTarget : public ::testing::Environment {
   void SetUp() override {
     // NOLINTNEXTLINE(concurrency-mt-unsafe): tests never set the environment.
     const char* wanted = std::getenv("NEARFIELD_TEST_CPU_TARGET");
     if (wanted == nullptr) {
       return;
+    }
+    if (wanted == std::string_view("WORST")) {
+      wanted = hwy::TargetName(hwy::SupportedAndGeneratedTargets().back());
     }
     // A better target has a lower bit.
     for (std::int64_t target = HWY_SCALAR; target > 0; target /= 2) {

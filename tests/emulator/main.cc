@@ -8,6 +8,7 @@
 #include "backends/gpu/backend.h"
 #include "emulator/chance.h"
 #include "emulator/device.h"
+#include "support/child.h"
 #include "support/devices.h"
 
 namespace nearfield {
@@ -23,6 +24,17 @@ class Seeder : public ::testing::EmptyTestEventListener {
     emulator::reseed(std::hash<std::string>()(test.name()) + GTEST_FLAG_GET(random_seed));
   }
 };
+
+TEST(Discovery, NamesTheGpuAndTellsAForkedChildWhyItHasNone) {
+  const compute::Discovery found = gpu::discover();
+  ASSERT_EQ(found.devices.size(), 1U);
+  EXPECT_EQ(found.devices.front()->id(), "emulator:0");
+  EXPECT_EQ(found.reason, "");
+  EXPECT_TRUE(test::holds_in_child([] {
+    const compute::Discovery inherited = gpu::discover();
+    return inherited.devices.empty() && inherited.reason.find("spawn") != std::string::npos;
+  }));
+}
 
 }  // namespace
 

@@ -174,5 +174,20 @@ TEST_P(Shards, DescribeEveryStoredRowInOrder) {
 
 TEST_P(Shards, AnEmptyCorpusHasNone) { EXPECT_TRUE(make_corpus(Vectors(0, 3)).shards().empty()); }
 
+TEST_P(Adoption, RowsAtOddAddressesAreWalkedAndMeasured) {
+  if (!is_open()) {
+    GTEST_SKIP() << "callers have no arrays on this device";
+  }
+  const Vectors rows = random().vectors(20, 5);
+  const Vectors query = random().vectors(1, 5);
+  const std::array arrays{upload(device(), rows, {.gap = 3, .offset = 1})};
+  const Corpus flat = Corpus::adopt(arrays, {.metric = Metric::kDot});
+  EXPECT_EQ(flat.searcher().measure(query.view(), 1, {.repeats = 1}).bytes / rows.rows(),
+            5 * sizeof(float));
+  const Neighbors found = flat.with_index(Hnsw{.m = 2, .ef_construction = 4})
+                              .search(query.view(), 20, {.method = Method::kWalk});
+  EXPECT_TRUE(Oracle(rows, {.metric = Metric::kDot}).accepts(found, query, {.k = 20}));
+}
+
 }  // namespace
 }  // namespace nearfield::test

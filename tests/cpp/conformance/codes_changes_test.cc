@@ -247,5 +247,19 @@ TEST_P(CodesChanging, AutoTakesTheCpuForAKindThatTheGpuLacks) {
   EXPECT_EQ(corpus.device(), device().can_hold(Storage::kBit) ? gpu().id() : "cpu");
 }
 
+TEST_P(CodesChanging, ListedRowsGetTheScoresOfAScanAndDecodeToUnitLength) {
+  const Vectors rows = random().vectors(kEnough + 2, 16);
+  const RowNumbers all = first_rows(rows.rows());
+  const MatrixView query = rows.view().slice(0, 1);
+  for (const Storage kind : kinds()) {
+    SCOPED_TRACE(to_string(kind));
+    const Corpus corpus = compress(rows, {kind, Originals::kNone});
+    const auto listed = RowFilter::per_query(MatrixView::of(all));
+    EXPECT_TRUE(is_part_of(corpus.search(query, 10, {.allow = listed}), corpus.search(query)));
+    const Array<float> unit = corpus.gather(MatrixView::of(all), {.normalize = true});
+    EXPECT_NEAR(length(unit.row(7)), 1, 1e-5);
+  }
+}
+
 }  // namespace
 }  // namespace nearfield::test

@@ -252,5 +252,27 @@ TEST_P(Collections, ASavedCorpusLoadsOnAnyDeviceWithoutARebuild) {
   EXPECT_ERROR(saved.save(file.path()), .code = ErrorCode::kBusy, .says = {"writer"});
 }
 
+TEST_P(Collections, OptionsThatOnlyCppCanGiveAreRefused) {
+  const Vectors rows(2, 3, 1);
+  Collection collection({.device = device().id()});
+  EXPECT_ERROR(collection.add(numbered(2), rows.view(), {"{}"}), .says = {"2 ids", "for 1"});
+  collection.add(numbered(2), rows.view());
+  EXPECT_ERROR(collection.search(rows.view(), 1, {.output = Output::kDevice}),
+               .says = {"search a snapshot"});
+  EXPECT_ERROR(collection.snapshot().search(rows.view(), 1, {.where = {"{}", "{}"}}),
+               .says = {"one filter"});
+  EXPECT_ERROR(collection.snapshot().search(rows.view(), 1, {.with_vectors = true}),
+               .says = {"no vectors"});
+}
+
+TEST_P(Collections, OnlyAReaderOfAFileHasNewsToCatchUpWith) {
+  EXPECT_ERROR(Collection({.read_only = true}), .says = {"read_only needs a path"});
+  Collection collection({.device = device().id()});
+  collection.add({"a"}, Vectors(1, 3, 1).view());
+  EXPECT_FALSE(collection.refresh());
+  collection.close();
+  EXPECT_ERROR(collection.refresh(), .says = {"closed"});
+}
+
 }  // namespace
 }  // namespace nearfield::test

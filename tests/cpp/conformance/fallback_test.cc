@@ -215,5 +215,78 @@ TEST_P(Fallback, ACollectionLosesNothingWheneverTheContextIsLost) {
   }
 }
 
+TEST_P(Fallback, ACollectionInMemoryWithNoHostCopySaysThatItsRowsAreLost) {
+  index::set_mirror_limit(0);
+  const Vectors rows = random().vectors(5, 4);
+  Collection collection;
+  collection.add(numbered(5), rows.view());
+  gpu().lose_after(0);
+  const Expected lost{.code = ErrorCode::kDeviceError, .says = {"no copy on the host"}};
+  EXPECT_TRUE(throws([&] { static_cast<void>(collection.search(rows.view())); }, lost));
+  EXPECT_TRUE(throws([&] { collection.add(numbered(5, 5), rows.view()); }, lost));
+  EXPECT_EQ(collection.size(), 5U);
+}
+
+TEST_P(Fallback, ACompressedCollectionKeepsItsOriginalsWheneverTheContextIsLost) {
+  if (!device().can_hold(Storage::kInt8)) {
+    GTEST_SKIP() << "the device holds no codes";
+  }
+  const Vectors rows = random().integers(8, 4, -9, 9);
+  fail_each_step(
+      [&](std::size_t steps) { gpu().lose_after(steps); },
+      [&](const auto& arm) {
+        Collection collection({.metric = Metric::kEuclidean,
+                               .quantized = Quantized{Storage::kInt8, Originals::kDevice}});
+        collection.add(numbered(4), rows.view().slice(0, 4));
+        arm();
+        collection.add(numbered(4, 4), rows.view().slice(4, 4));
+        for (const Hits& hits : collection.search(rows.view(), 1)) {
+          EXPECT_EQ(hits.front().score, 0);
+        }
+      });
+}
+
+TEST_P(Fallback, ADeletionWhoseCompactionBreaksANamedDeviceChangesNothing) {
+  const Vectors rows = random().vectors(130, 2);
+  Collection collection({.device = gpu().id()});
+  collection.add(numbered(130), rows.view());
+  gpu().fail_after(0, ErrorCode::kDeviceError);
+  EXPECT_ERROR(collection.remove({.ids = numbered(120)}), .code = ErrorCode::kDeviceError);
+  EXPECT_EQ(collection.size(), 130U);
+  EXPECT_EQ(collection.remove({.ids = numbered(120)}), 120U);
+  EXPECT_EQ(collection.info().deleted, 0U);
+}
+
+TEST_P(Fallback, ARowSetThatTheGpuFailedToMakeStillFilters) {
+  const Vectors rows{{1, 0}, {1, 1}};
+  const Corpus corpus(rows.view());
+  gpu().fail_after(0, ErrorCode::kDeviceError);
+  RowSet seen = corpus.row_set();
+  EXPECT_EQ(routing().failures, 1U);
+  seen.add(MatrixView::of(first_rows(1)));
+  EXPECT_EQ(to_vector(corpus.search(rows.view(), 1, {.exclude = seen}).rows), (RowNumbers{1, 1}));
+}
+
+TEST_P(Fallback, ANamedDeviceRaisesAtAnyStepOfResultsThatStayOnIt) {
+  if (!is_open()) {
+    GTEST_SKIP() << "callers have no arrays on this device";
+  }
+  const Vectors rows{{1, 0}, {0, 1}};
+  const Corpus corpus(rows.view(), {.device = gpu().id()});
+  Neighbors found;
+  const auto search = [&] { found = corpus.search(rows.view(), 1, {.output = Output::kDevice}); };
+  std::size_t steps = 0;
+  for (;; ++steps) {
+    trim();
+    gpu().fail_after(steps, ErrorCode::kDeviceError);
+    if (!throws(search, {.code = ErrorCode::kDeviceError, .says = {"told to fail"}})) {
+      break;
+    }
+  }
+  gpu().mend();
+  EXPECT_GT(steps, 1U);
+  EXPECT_EQ(to_vector(found.rows), first_rows(2));
+}
+
 }  // namespace
 }  // namespace nearfield::test

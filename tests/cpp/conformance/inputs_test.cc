@@ -238,5 +238,23 @@ TEST_P(Streams, AnInputWithAnOwnerIsHeldUntilTheDeviceHasReadIt) {
   EXPECT_TRUE(owner.expired());
 }
 
+TEST_P(Streams, OutIsNotWrittenAgainBeforeItsConsumerHasReadIt) {
+  const Vectors rows{{1, 0}, {0, 1}};
+  const Corpus corpus = make_corpus(rows);
+  const GuardedMemory consumed(device(), sizeof(std::int64_t));
+  Operation searching(device());
+  Operation consumer(device());
+  const MatrixView queries = on_device(rows.view());
+  const Neighbors out =
+      corpus.search(queries.slice(0, 1), 1, {.stream = searching.queue().stream()});
+  out.rows.order_before(consumer.queue().stream());
+  delay(device(), consumer.queue());
+  consumer.queue().copy(consumed.buffer(), buffer_of(out.rows.view()));
+  corpus.search(queries.slice(1, 1), 1, {.out = &out, .stream = searching.queue().stream()});
+  EXPECT_EQ(to_vector(out.rows), RowNumbers{1});
+  consumer.finish();
+  EXPECT_EQ(consumed.read<std::int64_t>(), RowNumbers{0});
+}
+
 }  // namespace
 }  // namespace nearfield::test

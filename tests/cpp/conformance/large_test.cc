@@ -5,6 +5,7 @@
 #include <optional>
 #include <vector>
 
+#include "runtime/calibration.h"
 #include "support/device_test.h"
 #include "support/operation.h"
 
@@ -67,6 +68,18 @@ TEST_P(Large, TopkReadsAMatrixPastFourGibibytes) {
   };
   EXPECT_EQ(best_two(1), (RowNumbers{kSize - 1, 0}));
   EXPECT_EQ(best_two(2), (RowNumbers{0, 1, kSize / 2 - 1, 0}));
+}
+
+TEST_P(Large, ALongScanCorrectsTheRateByWhichStepsAreSized) {
+  const Vectors rows = random().vectors(16'384, 256);
+  const Corpus corpus = make_corpus(rows);
+  runtime::note_scan(device(), 1e18, 1);
+  const double overrated = runtime::scan_rate(device());
+  EXPECT_EQ(to_vector(corpus.search(rows.view().slice(0, 1'024), 1).rows), first_rows(1'024));
+  EXPECT_NEAR(runtime::scan_rate(device()) / overrated, 0.5, 0.01);
+  for (int scan = 0; scan < 40; ++scan) {
+    runtime::note_scan(device(), device().speeds().product_terms, 1);
+  }
 }
 
 }  // namespace

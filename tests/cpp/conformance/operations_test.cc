@@ -3,9 +3,13 @@
 #include <cmath>
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <vector>
 
+#include "index/access.h"
+#include "index/corpus_state.h"
+#include "index/queries.h"
 #include "support/device_test.h"
 #include "support/operation.h"
 
@@ -166,6 +170,25 @@ TEST_P(Operations, ListSortsEachQuerysRowsAndFlagsBadNumbers) {
   EXPECT_EQ(offsets.read<std::uint64_t>(), (std::vector<std::uint64_t>{0, 3, 6}));
   EXPECT_EQ(rows.read<std::uint32_t>(), (Words{2, 7, kNoRow, 0, 9, kNoRow}));
   EXPECT_EQ(status.read<std::int32_t>(), (std::vector{kOk, kBadRowNumber}));
+}
+
+TEST_P(Operations, ScoreGivesNanForAQueryWhoseStatusIsBad) {
+  const Vectors rows{{1, 0}, {0, 2}};
+  const Corpus corpus = make_corpus(rows, {.metric = Metric::kDot});
+  const auto arrangement = detail::Access::state(corpus).arrangement();
+  const detail::Snapshot& snapshot = *arrangement->pieces.front().snapshot;
+  Cancellation never;
+  runtime::Call call(device(), std::nullopt, never);
+  call.wait(snapshot.ready);
+  compute::ScoreArgs args{.table = snapshot.table.get(),
+                          .queries = index::encode_queries(call, snapshot, rows.view(), 0, 2),
+                          .scores = call.scratch<float>(4)};
+  const std::vector status{kBadQuery, kOk};
+  args.queries.status = call.upload(std::span(status));
+  call.queue().score(args, call.context());
+  const auto scores = call.read_back<float>(args.scores);
+  EXPECT_TRUE(std::isnan(scores[0]) && std::isnan(scores[1]));
+  EXPECT_EQ(scores[3], 4);
 }
 
 }  // namespace

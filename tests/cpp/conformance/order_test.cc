@@ -107,5 +107,17 @@ TEST_P(Order, PaddingNeverBeatsNegativeScores) {
   }
 }
 
+TEST_P(Order, BlocksThatDrawTheirRowsReadEachOfThemOnce) {
+  // Every hundredth row is a match, and the longest.
+  Vectors rows(13'000, 1, 1);
+  for (std::size_t row = 0; row < rows.rows(); row += 100) {
+    rows[row][0] = 2;
+  }
+  const Vectors query(1, 1, 1);
+  const Format format{.metric = Metric::kDot};
+  const Neighbors found = make_corpus(rows, format).search(query.view(), 140);
+  EXPECT_TRUE(Oracle(rows, format).accepts(found, query, {.k = 140}));
+}
+
 }  // namespace
 }  // namespace nearfield::test

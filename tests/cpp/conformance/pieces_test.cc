@@ -224,5 +224,77 @@ TEST_P(Pieces, AListMustNameItsDevices) {
   EXPECT_ERROR(Corpus(rows.view(), {.device = "cpu,cuda:99"}), .code = ErrorCode::kDeviceError);
 }
 
+TEST_P(Pieces, RoutesByMeasuredTimesSayWhyAndChangeNoResult) {
+  const Vectors rows = some_rows();
+  const Vectors queries = some_rows(2);
+  const Oracle oracle(rows, kDistance);
+  const auto is_timed = [](const Plan& plan) {
+    return plan.reason.find("us on the CPU") != std::string::npos;
+  };
+  configure({.gpu_threshold = kMeasuredThreshold});
+  const Corpus flat(rows.view(), {.metric = Metric::kEuclidean});
+  const Neighbors scanned = flat.search(queries.view());
+  EXPECT_TRUE(is_timed(scanned.plan));
+  EXPECT_TRUE(oracle.accepts(scanned, queries));
+  EXPECT_TRUE(oracle.accepts(flat.scores(queries.view()), queries));
+
+  const RowNumbers own{5, 7};
+  const Neighbors scored = flat.search(
+      queries.view(), 1, {.allow = RowFilter::per_query(MatrixView::of(own.data(), 2, 1))});
+  EXPECT_TRUE(is_timed(scored.plan));
+  EXPECT_EQ(to_vector(scored.rows), own);
+
+  const Neighbors walked = flat.with_index(Hnsw{.m = 2, .ef_construction = 2})
+                               .search(queries.view(), 10, {.method = Method::kWalk});
+  EXPECT_TRUE(is_timed(walked.plan));
+  EXPECT_TRUE(is_truthful(walked, oracle, queries));
+  EXPECT_EQ(routing().to_cpu + routing().to_gpu, 4U);
+}
+
+TEST_P(Pieces, MeasuredTimesDecideWhetherRowsAreStreamed) {
+  const Vectors rows = some_rows();
+  const Vectors queries = some_rows(batch());
+  const compute::Buffer ballast = crowd(estimate_memory(rows.rows(), kDim).device * 3 / 4);
+  const Corpus split = in_batches(rows, {.metric = Metric::kEuclidean});
+  configure({.gpu_threshold = kMeasuredThreshold});
+  EXPECT_TRUE(Oracle(rows, kDistance).accepts(split.search(queries.view()), queries));
+  EXPECT_EQ(routing().to_cpu + routing().to_gpu, 1U);
+}
+
+TEST_P(Pieces, BadQueriesAndRowNumbersOnTheDeviceSpoilOnlyTheirOwnResults) {
+  if (!is_gpu() || !is_open()) {
+    GTEST_SKIP() << "callers have no arrays on this device";
+  }
+  const Vectors rows = some_rows(20);
+  const Corpus corpus(rows.view(),
+                      {.metric = Metric::kEuclidean, .device = device().id() + ",cpu"});
+  Vectors queries = rows.slice(18, 2);
+  queries[0][0] = NAN;
+  const Array<float> scores = corpus.scores(on_device(queries.view())).to_host();
+  EXPECT_TRUE(std::ranges::all_of(scores.row(0), [](float score) { return std::isnan(score); }));
+  EXPECT_EQ(scores(1, 19), 0);
+
+  const RowNumbers numbers{3, 20};
+  const MatrixView one_is_bad = on_device(MatrixView::of(numbers));
+  EXPECT_EQ(to_vector(corpus.neighbors(1, one_is_bad).status), (std::vector{kOk, kBadRowNumber}));
+  const Neighbors filtered =
+      corpus.search(on_device(rows.view().slice(0, 1)), 1, {.allow = RowFilter::rows(one_is_bad)});
+  EXPECT_EQ(to_vector(filtered.status), std::vector{kBadRowNumber});
+}
+
+TEST_P(Pieces, QueriesOnTheDeviceAreNotRefusedWhenTheyTakeSeveralSteps) {
+  if (!is_gpu() || !is_open()) {
+    GTEST_SKIP() << "callers have no arrays on this device";
+  }
+  Vectors queries(sized(1'000, 40), 2'048, 1);
+  const Corpus corpus(queries.view().slice(0, 1), {.device = gpu().id()});
+  queries[queries.rows() - 1][0] = NAN;
+  const MatrixView there = on_device(queries.view());
+  const compute::Buffer ballast = crowd(256U << 10);
+  RowNumbers counts(queries.rows(), 1);
+  counts.back() = 0;
+  EXPECT_EQ(to_vector(corpus.search(there, 1).counts), counts);
+}
+
 }  // namespace
 }  // namespace nearfield::test

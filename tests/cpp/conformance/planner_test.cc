@@ -1,6 +1,7 @@
 // Which method a search takes, and what `plan` says of it.
 #include <cstddef>
 #include <cstdint>
+#include <string>
 #include <vector>
 
 #include "support/graph_test.h"
@@ -90,6 +91,53 @@ TEST_P(Planner, OptionsThatContradictEachOtherAreRefused) {
   EXPECT_ERROR(corpus.within(rows.view(), 1, {.method = Method::kWalk}), .says = {"walk", "exact"});
   EXPECT_ERROR(corpus.search(rows.view(), 1, {.method = Method::kScore}), .says = {"score"});
   EXPECT_ERROR(corpus.search(rows.view(), 1, {.ef = 0}), .says = {"ef is 0"});
+}
+
+/// Rows along a line, with a graph that was built on the CPU, which is quick on any device.
+Corpus line_on(const Vectors& rows, const std::string& device) {
+  const Hnsw hnsw{.m = 2, .ef_construction = 4, .ef_search = 10};
+  return Corpus(rows.view(), {.metric = Metric::kEuclidean, .index = hnsw, .device = "cpu"})
+      .to(device);
+}
+
+Vectors line(std::size_t count, std::size_t dim) {
+  Vectors rows(count, dim);
+  for (std::size_t row = 0; row < count; ++row) {
+    rows[row][0] = static_cast<float>(row);
+  }
+  return rows;
+}
+
+TEST_P(Planner, AWalkWithMoreDetoursThanItsBeamHoldsStillFindsItsRows) {
+  constexpr std::size_t kFirstAllowed = 4'400;
+  const Vectors rows = line(kFirstAllowed + 10, 1);
+  const RowNumbers all = first_rows(rows.rows());
+  const auto far_end = RowFilter::rows(MatrixView::of(all.data() + kFirstAllowed, 1, 10));
+  const Vectors query = rows.slice(0, 1);
+  const Neighbors found = search(line_on(rows, device().id()), query.view(), 10,
+                                 {.allow = far_end, .method = Method::kWalk});
+  EXPECT_EQ(to_vector(found.rows), RowNumbers(all.begin() + kFirstAllowed, all.end()));
+}
+
+TEST_P(Planner, AQueryThatItsFilterHoldsUpIsScannedBesideOneThatWalks) {
+  if (is_gpu() || sized(1, 0) == 0) {
+    GTEST_SKIP() << "no small graph is worth a walk";
+  }
+  const Vectors rows = line(20'000, 32);
+  const RowNumbers near_half = first_rows(10'000);
+  const Vectors queries = rows.pick(RowNumbers{0, 15'000});
+  const Neighbors found = search(line_on(rows, "cpu"), queries.view(), 1,
+                                 {.exclude = RowFilter::rows(MatrixView::of(near_half))});
+  EXPECT_EQ(found.plan.method, Method::kWalk);
+  EXPECT_EQ(to_vector(found.rows), (RowNumbers{10'000, 15'000}));
+}
+
+TEST_P(Planner, AWalkFromNoRowFindsNothing) {
+  const RowNumbers from{-1, 0};
+  const Neighbors found = line_on(line(30, 1), device().id())
+                              .neighbors(1, MatrixView::of(from), {.method = Method::kWalk});
+  EXPECT_EQ(to_vector(found.counts), (RowNumbers{0, 1}));
+  EXPECT_EQ(to_vector(found.rows), (RowNumbers{-1, 1}));
 }
 
 }  // namespace

@@ -97,5 +97,18 @@ TEST_P(LongCalls, AnInterruptStopsACallThatWouldNeverEnd) {
   EXPECT_EQ(searcher.search(row.view()).counts(0, 0), 1);
 }
 
+TEST_P(LongCalls, WithinAndPartitionedSearchesReportToo) {
+  const Vectors rows = random().vectors(20, 4);
+  Reports matching;
+  static_cast<void>(make_corpus(rows).within(rows.view(), 0.9F, {.progress = matching.progress()}));
+  EXPECT_TRUE(matching.climb_to(rows.rows()));
+
+  Reports searching;
+  const Corpus divided(rows.view(), {.device = device().id() + ",cpu"});
+  const Neighbors found = divided.neighbors(3, {}, {.progress = searching.progress()});
+  EXPECT_TRUE(searching.climb_to(rows.rows()));
+  EXPECT_EQ(to_vector(found.counts), RowNumbers(rows.rows(), 3));
+}
+
 }  // namespace
 }  // namespace nearfield::test

@@ -114,8 +114,10 @@ TEST_P(Refusals, FiltersMustFitTheCorpusAndTheQueries) {
   EXPECT_ERROR(allowing(RowFilter::per_query(MatrixView::of(numbers.data() + 1, 2, 1))),
                .says = {"17"});
   EXPECT_ERROR(allowing(RowFilter::ragged(RowNumbers{0, 1, 3}, numbers)), .says = {"17"});
-  for (const RowNumbers& offsets : {RowNumbers{0, 1}, {0, 2, 1}, {0, 1, 4}, {-1, 0, 1}}) {
-    EXPECT_ERROR(allowing(RowFilter::ragged(offsets, numbers)));
+  const RowNumbers valid = first_rows(3);
+  EXPECT_ERROR(allowing(RowFilter::ragged(RowNumbers{0, 1}, valid)), .says = {"for 1 queries"});
+  for (const RowNumbers& offsets : {RowNumbers{}, {0, 2, 1}, {0, 1, 4}, {-1, 0, 1}}) {
+    EXPECT_ERROR(allowing(RowFilter::ragged(offsets, valid)), .says = {"offsets of allow"});
   }
 }
 
@@ -152,6 +154,27 @@ TEST_P(Refusals, DeviceMemoryIsNeverTouchedByTheHostOrReadMisaligned) {
   const Corpus corpus = make_corpus(rows);
   EXPECT_ERROR(corpus.search(on_device(rows.view())).rows.span(), .says = {"host"});
   EXPECT_ERROR(corpus.search(upload(device(), rows.view(), 2)), .says = {"multiples of 4"});
+}
+
+TEST_P(Refusals, OutMustHaveMemoryWhereTheResultsGo) {
+  const Corpus corpus = make_corpus(Vectors(3, 2, 1));
+  const auto hollow = Array<float>::borrow(nullptr, 1, 3);
+  EXPECT_ERROR(corpus.scores(ones(1, 2), {.out = &hollow}), .says = {"out has no data"});
+
+  Neighbors scattered = corpus.search(ones(1, 2), 3);
+  EXPECT_ERROR(corpus.recall(ones(1, 2), 3, {.out = &scattered}), .says = {"recall", "out"});
+  std::vector<float> scores(3);
+  scattered.scores = Array<float>::borrow(scores.data(), 1, 3, Location::hip(7));
+  EXPECT_ERROR(corpus.search(ones(1, 2), 3, {.out = &scattered}),
+               .says = {"out is on hip:7", "goes to the host"});
+}
+
+TEST_P(Refusals, AViewMustDescribeAMatrix) {
+  const Corpus corpus = make_corpus(Vectors(3, 2, 1));
+  EXPECT_ERROR(corpus.search({.rows = 1, .cols = 2}), .says = {"1 x 2", "no data"});
+  EXPECT_ERROR(corpus.search(ones(0, 3)), .says = {"dimension 3", "holds 2"});
+  EXPECT_ERROR(corpus.searcher().measure(ones(0, 2)), .says = {"at least one query"});
+  EXPECT_ERROR(topk(ones(1, kMaxRows + 1), 1), .says = {"columns", "4294967294"});
 }
 
 }  // namespace

@@ -211,5 +211,19 @@ TEST_P(Gather, ANumberOutOfRangeIsRefusedOnTheHostAndGetsNanOnAGpu) {
   }
 }
 
+TEST_P(OwnNeighbors, RowNumbersMayBeAnyPartOfAMatrix) {
+  const Corpus corpus = make_corpus(random().vectors(12, 4));
+  const RowNumbers numbers = first_rows(12);
+  const MatrixView corners{.data = numbers.data(),
+                           .dtype = DType::kI64,
+                           .rows = 2,
+                           .cols = 2,
+                           .row_stride = 9 * sizeof(std::int64_t),
+                           .col_stride = 2 * sizeof(std::int64_t)};
+  const RowNumbers listed{0, 2, 9, 11};
+  EXPECT_EQ(to_vector(corpus.neighbors(3, corners).rows),
+            to_vector(corpus.neighbors(3, MatrixView::of(listed)).rows));
+}
+
 }  // namespace
 }  // namespace nearfield::test

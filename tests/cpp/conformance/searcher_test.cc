@@ -1,6 +1,7 @@
 // Searcher and Prepared.
 #include <algorithm>
 #include <atomic>
+#include <bit>
 #include <cmath>
 #include <cstddef>
 #include <future>
@@ -186,6 +187,26 @@ TEST_P(PreparedSearch, AWrongShapeIsRefusedAtOnceAndABadQueryThroughItsFuture) {
   EXPECT_ERROR(corpus.prepare({.batch = 0}), .says = {"batch"});
   EXPECT_ERROR(corpus.prepare({.k = 0}), .says = {"k"});
   EXPECT_ERROR(corpus.prepare({.workers = 0}), .says = {"workers"});
+}
+
+TEST_P(Searchers, MeasuringChangesNoRowWhateverItsBits) {
+  // The one word for which a GPU's kernel that only reads also writes.
+  const Vectors rows{{std::bit_cast<float>(0x9E37'79B9U)}};
+  const Corpus corpus = make_corpus(rows, {.metric = Metric::kDot});
+  EXPECT_GT(corpus.searcher().measure(rows.view(), 1, {.repeats = 1}).read_seconds, 0);
+  EXPECT_TRUE(has_bits(gather_all(corpus), rows));
+}
+
+TEST_P(Searchers, AnAssignedSearcherOrPoolSearchesItsNewCorpus) {
+  const Vectors query(1, 2, 1);
+  const Corpus one = make_corpus(query);
+  const Corpus two = one.appended(query.view());
+  Searcher searcher = one.searcher();
+  searcher = two.searcher();
+  EXPECT_EQ(searcher.search(query.view()).counts(0, 0), 2);
+  Prepared pool = one.prepare({.batch = 1, .workers = 1});
+  pool = two.prepare({.batch = 1, .workers = 1});
+  EXPECT_EQ(pool.submit(query.view()).get().counts(0, 0), 2);
 }
 
 }  // namespace

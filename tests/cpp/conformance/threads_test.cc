@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <functional>
 #include <latch>
+#include <mutex>
 #include <optional>
 #include <string>
 #include <thread>
@@ -153,6 +154,41 @@ TEST_P(Threads, SearchesBesideTwoWritersSeeWholeCommits) {
   const Collection reader(file.path(), {.device = "cpu", .read_only = true});
   EXPECT_EQ(reader.search(origin.view(), 1).front().front().score,
             collection.search(origin.view(), 1).front().front().score);
+}
+
+TEST(ForkedCollections, AChildIsRefusedTheFileThatItInheritedAndOpensItsOwn) {
+  const TemporaryFile file;
+  const Vectors row(1, 2, 1);
+  std::optional<Collection> writer = Collection(file.path(), {.device = "cpu"});
+  writer->add({"a"}, row.view());
+  EXPECT_TRUE(holds_in_child([&] {
+    const bool is_refused = throws([&] { writer->add({"b"}, row.view()); },
+                                   {ErrorCode::kStorageError, {"before a fork"}});
+    const Collection own(file.path(), {.device = "cpu", .read_only = true});
+    writer.reset();
+    return is_refused && own.contains("a");
+  }));
+  EXPECT_ERROR(Collection(file.path(), {.device = "cpu"}), .code = ErrorCode::kBusy);
+  writer->add({"c"}, row.view());
+  EXPECT_EQ(Collection::check(file.path()), 2U);
+}
+
+TEST(ForkedCollections, AChildDoesNotWaitForAWriteThatStayedInItsParent) {
+  const Vectors row(1, 2, 1);
+  Collection collection({.device = "cpu"});
+  std::latch is_writing(1);
+  std::latch may_finish(1);
+  std::once_flag first_report;
+  const auto pause = [&](auto... /*report*/) {
+    std::call_once(first_report, [&] { is_writing.count_down(); });
+    may_finish.wait();
+  };
+  const std::jthread writer([&] { collection.add({"a"}, row.view(), {}, {.progress = pause}); });
+  is_writing.wait();
+  EXPECT_TRUE(holds_in_child([&]() -> bool {
+    return throws([&] { collection.add({"b"}, row.view()); }, {ErrorCode::kBusy, {"forked"}});
+  }));
+  may_finish.count_down();
 }
 
 }  // namespace

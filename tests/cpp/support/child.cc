@@ -7,6 +7,7 @@
 #include <iostream>
 
 #if defined(NEARFIELD_COVERAGE)
+#include <pthread.h>
 extern "C" {
 #include <gcov.h>
 }
@@ -15,10 +16,14 @@ extern "C" {
 namespace nearfield::test {
 namespace {
 
+#if defined(NEARFIELD_COVERAGE)
+// Before the library's own handlers, which then count in the child.
+const int resets_counters = pthread_atfork(nullptr, nullptr, __gcov_reset);
+#endif
+
 /// A child ends without the handlers that would write gcov's counters.
 bool counted(const std::function<bool()>& check) {
 #if defined(NEARFIELD_COVERAGE)
-  __gcov_reset();
   const bool holds = check();
   __gcov_dump();
   return holds;

@@ -1,5 +1,6 @@
 // Collections on disks and devices that fail.
 #include <gtest/gtest.h>
+#include <sqlite3.h>
 
 #include <algorithm>
 #include <cstddef>
@@ -18,6 +19,7 @@
 #include "base/errors.h"
 #include "nearfield/devices.h"
 #include "runtime/registry.h"
+#include "store/database.h"
 #include "support/errors.h"
 #include "support/faulty_device.h"
 #include "support/faulty_disk.h"
@@ -240,6 +242,80 @@ TEST(Durability, AWriteThatRunsOutOfDeviceMemoryChangesNothing) {
     }
   }
   EXPECT_GT(failures, 20U);
+}
+
+/// Another program's connection to a collection's file.
+class Intruder {
+ public:
+  explicit Intruder(const TemporaryFile& file) { sqlite3_open(file.path().c_str(), &handle_); }
+  Intruder(const Intruder&) = delete;
+  Intruder& operator=(const Intruder&) = delete;
+  ~Intruder() { sqlite3_close(handle_); }
+
+  void run(const char* sql) {
+    EXPECT_EQ(sqlite3_exec(handle_, sql, nullptr, nullptr, nullptr), SQLITE_OK) << sql;
+  }
+
+ private:
+  sqlite3* handle_ = nullptr;
+};
+
+TEST(Durability, AWriterNoticesAnotherProgramThatLocksOrChangesItsFile) {
+  const TemporaryFile file;
+  const Vectors row(1, 2, 1);
+  Collection collection(file.path(), usual());
+  Intruder intruder(file);
+  intruder.run("CREATE TEMP TABLE earlier AS SELECT * FROM header; BEGIN IMMEDIATE");
+  EXPECT_ERROR(collection.add({"a"}, row.view()), .code = ErrorCode::kBusy,
+               .says = {"another program"});
+  intruder.run("COMMIT");
+  collection.add({"a"}, row.view());
+
+  intruder.run("INSERT OR REPLACE INTO header SELECT * FROM earlier");
+  EXPECT_ERROR(collection.add({"b"}, row.view()), .code = ErrorCode::kStorageError,
+               .says = {"behind its writer"});
+  EXPECT_EQ(collection.size(), 1U);
+}
+
+TEST(Durability, AFileWhoseLogCannotBeRetiredIsNotReplaced) {
+  const TemporaryFile file;
+  const Collection empty(usual());
+  Collection(file.path(), usual()).add({"a"}, Vectors(1, 2, 1).view());
+  {
+    Intruder intruder(file);
+    intruder.run("PRAGMA journal_mode = WAL; SELECT * FROM header");
+    EXPECT_ERROR(empty.backup(file.path(), {.timeout = Timeout(0.5)}), .code = ErrorCode::kTimeout);
+  }
+  std::filesystem::create_directories(file.path("-shm") / "folder");
+  EXPECT_ERROR(empty.backup(file.path()), .code = ErrorCode::kStorageError,
+               .says = {"cannot remove", "-shm"});
+  std::filesystem::remove_all(file.path("-shm"));
+  EXPECT_EQ(Collection::check(file.path()), 1U);
+}
+
+TEST(Durability, AWriteForWhichSqliteHasNoMemoryChangesNothing) {
+  const TemporaryFile file;
+  const Vectors row(1, 2, 1);
+  Collection collection(file.path(), usual());
+  sqlite3_hard_heap_limit64(1);
+  EXPECT_ERROR(collection.add({"a"}, row.view()), .code = ErrorCode::kOutOfMemory);
+  sqlite3_hard_heap_limit64(0);
+  sqlite3_soft_heap_limit64(0);
+  collection.add({"b"}, row.view());
+  EXPECT_EQ(Collection::check(file.path()), 1U);
+}
+
+TEST(Durability, ALackOfMemoryForAGraphIsNotTakenForDamage) {
+  const TemporaryFile file;
+  Corpus(Random(1).vectors(20, 2).view(), {.index = Index::kHnsw, .device = "cpu"})
+      .save(file.path());
+  const auto load = [](const store::Tables& tables) {
+    static_cast<void>(tables.read_graph([](store::Tables::Bytes) -> std::span<std::byte> {
+      fail(ErrorCode::kOutOfMemory, "no room");
+    }));
+  };
+  Cancellation never;
+  EXPECT_ERROR(store::read_database(file.path(), never, load), .code = ErrorCode::kOutOfMemory);
 }
 
 }  // namespace

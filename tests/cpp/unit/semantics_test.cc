@@ -136,6 +136,14 @@ TEST_P(Semantics, TheCpuAnswersWhenAnyStepOfTheGpuFails) {
   EXPECT_GT(routing().fallbacks, 0U);
 }
 
+TEST_P(Semantics, MeasuredTimesChooseTheDeviceAndChangeNoFinding) {
+  const Sentences sentences = random_trees(20, 9);
+  configure({.gpu_threshold = kMeasuredThreshold});
+  const Analysis analysis = Analyzer(toy_model()).analyze(sentences);
+  EXPECT_TRUE(written(analysis) == written(on_cpu(sentences)));
+  EXPECT_EQ(routing().to_cpu + routing().to_gpu, 1U);
+}
+
 TEST_P(Semantics, ANamedDeviceDoesNotFallBack) {
   const Analyzer analyzer(toy_model(), {.device = gpu().id()});
   trim();
