@@ -36,11 +36,12 @@ double time_scan(Call& call, std::uint32_t rows) {
       scanned_format,
       {{.vectors = values, .norms = values, .rows = rows, .stride = scanned_format.row_bytes()}},
       call.queue());
+  const compute::Results results{call.staging<std::int64_t>(1), call.staging<float>(1),
+                                 call.staging<std::int64_t>(1), call.staging<std::int32_t>(1), 1};
   const compute::ScanArgs scan{
       .table = table.get(),
       .queries = {.vectors = values, .norms = values, .status = status, .count = 1},
-      .results = {call.staging<std::int64_t>(1), call.staging<float>(1),
-                  call.staging<std::int64_t>(1), call.staging<std::int32_t>(1), 1}};
+      .results = results};
   double least = HUGE_VAL;
   for (int run = 0; run < 5; ++run) {
     const Stopwatch watch;
