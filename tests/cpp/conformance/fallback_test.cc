@@ -232,18 +232,22 @@ TEST_P(Fallback, ACompressedCollectionKeepsItsOriginalsWheneverTheContextIsLost)
     GTEST_SKIP() << "the device holds no codes";
   }
   const Vectors rows = random().integers(8, 4, -9, 9);
+  const auto attempt = [&](Originals originals, const std::function<void()>& arm) {
+    Collection collection(
+        {.metric = Metric::kEuclidean, .quantized = Quantized{Storage::kInt8, originals}});
+    collection.add(numbered(4), rows.view().slice(0, 4));
+    arm();
+    collection.add(numbered(4, 4), rows.view().slice(4, 4));
+    for (const Hits& hits : collection.search(rows.view(), 1)) {
+      EXPECT_EQ(hits.front().score, 0);
+    }
+  };
+  fail_each_step([&](std::size_t steps) { gpu().lose_after(steps); },
+                 [&](const auto& arm) { attempt(Originals::kHost, arm); });
+  // A view of these leads past the FaultyDevice, so reading spoilt memory would not fail here.
   fail_each_step(
-      [&](std::size_t steps) { gpu().lose_after(steps); },
-      [&](const auto& arm) {
-        Collection collection({.metric = Metric::kEuclidean,
-                               .quantized = Quantized{Storage::kInt8, Originals::kDevice}});
-        collection.add(numbered(4), rows.view().slice(0, 4));
-        arm();
-        collection.add(numbered(4, 4), rows.view().slice(4, 4));
-        for (const Hits& hits : collection.search(rows.view(), 1)) {
-          EXPECT_EQ(hits.front().score, 0);
-        }
-      });
+      [&](std::size_t steps) { gpu().fail_after(steps, ErrorCode::kDeviceError, SIZE_MAX); },
+      [&](const auto& arm) { attempt(Originals::kDevice, arm); });
 }
 
 TEST_P(Fallback, ADeletionWhoseCompactionBreaksANamedDeviceChangesNothing) {
