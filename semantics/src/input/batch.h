@@ -67,7 +67,7 @@ struct Batch {
   std::vector<Token> tokens;
   std::vector<std::uint32_t> lines;  ///< Of each token, from the start of its sentence.
   std::vector<Predicate> predicates;
-  /// Where the blocks without words start in the text, such as a `# newdoc` that stands alone.
+  /// Where the blocks of comments start that stand alone in the text, as a `# newdoc` may.
   std::vector<std::uint64_t> remarks;
   std::vector<std::string> skipped;
   std::vector<std::uint64_t> skipped_lines;

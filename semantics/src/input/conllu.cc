@@ -38,6 +38,15 @@ bool is_range_or_empty_node(std::string_view id) {
          number_in(id.substr(mark + 1));
 }
 
+/// Whether it has comments, and nothing else, up to its first blank line.
+bool is_remark(std::string_view block) {
+  const bool has_comment = block.starts_with('#');
+  while (block.starts_with('#')) {
+    static_cast<void>(take_line(block));
+  }
+  return has_comment && is_blank(take_line(block));
+}
+
 std::string quoted(std::string_view text) {
   constexpr std::size_t kLongest = 40;
   return text.size() <= kLongest ? concat('"', text, '"') : "a long text";
@@ -62,7 +71,7 @@ class Piece {
       if (rest_.starts_with(kByteOrderMark)) {  // At any sentence, since files may be joined.
         rest_.remove_prefix(kByteOrderMark.size());
       }
-      const bool has_comment = rest_.starts_with('#');
+      const std::string_view block = rest_;
       const Batch::Start start{static_cast<std::uint64_t>(rest_.data() - start_),
                                static_cast<std::uint32_t>(found.tokens.size()),
                                static_cast<std::uint32_t>(found.predicates.size())};
@@ -75,7 +84,7 @@ class Piece {
       } else if (found.tokens.size() > start.token) {
         found.starts.push_back(start);
         add_predicates(start.token);
-      } else if (has_comment) {
+      } else if (is_remark(block)) {
         found.remarks.push_back(start.text);
       }
     }
