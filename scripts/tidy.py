@@ -33,7 +33,7 @@ def compile_commands() -> dict[Path, list[str]]:
         *configure(
             BUILD, ["BENCH", "EXAMPLES", "PYTHON", "TESTS"], f"-DPython_EXECUTABLE={sys.executable}"
         ),
-        *configure(BUILD / "emulator", ["EMULATOR", "TESTS"], "-DNEARFIELD_CUDA=OFF"),
+        *configure(BUILD / "emulator", ["EMULATOR", "FUZZERS", "TESTS"], "-DNEARFIELD_CUDA=OFF"),
         *configure(BUILD / "hip", [], "-DNEARFIELD_HIP=ON"),
     ]
     CUDA_PRELUDE.write_text(MISSING_LOAD)
