@@ -48,8 +48,9 @@ TESTS = "cpp/nearfield_tests"
 EMULATED_TESTS = "emulator/nearfield_emulator_tests_32"
 # Each is a program, the tests that it runs, and its NEARFIELD_TEST_ variables.
 CPP_RUNS: list[tuple[str, str, dict[str, str]]] = [
-    (TESTS, "-Large.*Past*", {"DEVICES": "cpu"}),
+    (TESTS, "*", {"DEVICES": "cpu", "SMALL": "1"}),
     (TESTS, "*/cpu", {"DEVICES": "cpu", "SMALL": "1", "CPU_TARGET": "WORST"}),
+    (TESTS, "Inputs.*:Large.ALongScan*:Order.*:Planner.*:Precision.*", {"DEVICES": "cpu"}),
     (TESTS, "*/vulkan", {"DEVICES": "vulkan", "SMALL": "1"}),
     (TESTS, "*/vulkan_cramped", {"DEVICES": "vulkan-cramped", "SMALL": "1"}),
     (TESTS, "Operations.*", {"DEVICES": "vulkan", "SMALL": "1", "VALIDATE": "1"}),
@@ -84,7 +85,7 @@ def build(jobs: int) -> None:
     programs = sorted({Path(program).name for program, _, _ in CPP_RUNS})
     run("cmake", "--build", BUILD, f"-j{jobs}", "--target", "nearfield_python", *programs)
 
-    # gcovr would count the notes of objects that earlier builds had as code that never ran.
+    # The notes of objects that only earlier builds had would count as code that never ran.
     commands = (BUILD / "compile_commands.json").read_text()
     for notes in BUILD.rglob("*.gcno"):
         if f"{notes.relative_to(BUILD).with_suffix('.o')} " not in commands:
@@ -115,38 +116,42 @@ def run_tests() -> None:
             f"--gtest_output=json:{RESULTS}/",
             **{f"NEARFIELD_TEST_{name}": value for name, value in variables.items()},
         )
-    skipped = [f"--ignore-glob=*/tests/python/{name}" for name in SKIPPED_PYTHON_TESTS.split()]
+    skipped = [f"--ignore-glob=tests/python/{name}" for name in SKIPPED_PYTHON_TESTS.split()]
     run(instrumented_python(), "-m", "pytest", "-qrf", *skipped, NEARFIELD_TEST_DEVICES="cpu")
-
-
-def measure(jobs: int) -> dict[Path, Lines]:
-    """A line of a template or a header has run if it has in any instance."""
-    report = BUILD / "coverage.json"
-    run(
-        *(sys.executable, "-m", "gcovr", BUILD, f"-j{jobs}", "--json", report),
-        *(f"--filter={folder}/" for folder in FOLDERS),
-        "--no-markers",
-        "--exclude-noncode-lines",  # A lone brace holds only the destructors for an exception.
-        "--merge-mode-functions=merge-use-line-min",
-        "--gcov-suspicious-hits-threshold=0",
-    )
-    files: dict[Path, Lines] = {}
-    for file in json.loads(report.read_text())["files"]:
-        lines = files.setdefault(Path(file["file"]), {})
-        for line in file["lines"]:
-            number = line["line_number"]
-            lines[number] = lines.get(number, False) or line["count"] > 0
-    return files
 
 
 def source_of(path: Path) -> list[str]:
     return (ROOT / path).read_text().splitlines()
 
 
-def unrun_lines(path: Path) -> Lines:
-    """Stands in for gcov where a file is not compiled, and errs towards too many lines."""
-    is_code = re.compile(r"(?!\s*(#|//|namespace |\} +//)).*\w").match
-    return {number: False for number, text in enumerate(source_of(path), 1) if is_code(text)}
+def measure() -> dict[Path, Lines]:
+    """A line of a template or a header has run if it has in any instance.
+
+    This reads gcov's JSON. Its text, which gcovr reads before GCC 14, leaves out the lambdas of
+    templates.
+    """
+    files: dict[Path, Lines] = {}
+    for notes in BUILD.rglob("*.gcno"):
+        gcov = ["gcov", "--json-format", "--stdout", str(notes)]
+        output = subprocess.run(gcov, cwd=BUILD, capture_output=True, check=True).stdout
+        for file in json.loads(output)["files"]:
+            path = (BUILD / file["file"]).resolve()
+            if any(path.is_relative_to(ROOT / folder) for folder in FOLDERS):
+                lines = files.setdefault(path.relative_to(ROOT), {})
+                for line in file["lines"]:
+                    number = line["line_number"]
+                    lines[number] = lines.get(number, False) or line["count"] > 0
+    # A lone brace is no code, though it may hold the destructors for an exception.
+    return {
+        path: {number: lines[number] for number in lines.keys() & code_lines(path)}
+        for path, lines in files.items()
+    }
+
+
+def code_lines(path: Path) -> set[int]:
+    """Those with a word outside comments, directives and the names of namespaces."""
+    is_code = re.compile(r"(?!\s*(#|namespace |\W*//)).*\w").match
+    return {number for number, text in enumerate(source_of(path), 1) if is_code(text)}
 
 
 def sources_in(folders: Iterable[str], *suffixes: str) -> list[Path]:
@@ -232,7 +237,7 @@ def report(files: dict[Path, Lines]) -> list[str]:
     kernels = sources_in(GPU_ONLY, ".cuh", "filter.cu")
     for path in sources_in(FOLDERS, ".cc", ".cu") + sources_in(GPU_ONLY, ".h"):
         if path not in files and path not in kernels:
-            files[path] = unrun_lines(path)
+            files[path] = dict.fromkeys(code_lines(path), False)  # More than gcov would count.
     faults = check_lines(files)
 
     print("\nNot counted, since they are neither host code nor on the emulator:")
@@ -255,7 +260,7 @@ def main() -> int:
         if not options.report_only:
             build(options.jobs)
             run_tests()
-        faults = report(measure(options.jobs))
+        faults = report(measure())
     except subprocess.CalledProcessError as error:
         faults = [f"{' '.join(map(str, error.cmd[:3]))} failed"]
     print()

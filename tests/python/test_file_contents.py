@@ -78,6 +78,13 @@ def test_an_hnswlib_file_with_impossible_contents_is_named(tmp_path, offset, pat
         nf.Corpus.load_hnswlib(path, dim=DIM, metric="dot", device="cpu")
 
 
+def test_a_file_without_its_header_is_damaged(path):
+    with closing(sqlite3.connect(path)) as database, database:
+        database.execute("DELETE FROM header")
+    with pytest.raises(nf.StorageError, match="header is missing"):
+        nf.Collection(path)
+
+
 def test_a_collection_without_a_dimension_is_no_corpus(tmp_path):
     nf.Collection(tmp_path / "new.nf").close()
     with refused("no dimension yet"):

@@ -274,5 +274,15 @@ TEST_P(Collections, OnlyAReaderOfAFileHasNewsToCatchUpWith) {
   EXPECT_ERROR(collection.refresh(), .says = {"closed"});
 }
 
+TEST_P(Collections, QueriesOnTheDeviceMayEachHaveAFilter) {
+  const Vectors rows{{1, 0}, {0, 1}};
+  Collection collection({.device = device().id()});
+  collection.add({"a", "b"}, rows.view(), {R"({"n":0})", R"({"n":1})"});
+  const std::vector<Hits> hits =
+      collection.search(on_device(rows.view()), 2, {.where = {R"({"n":1})", R"({"n":0})"}});
+  EXPECT_EQ(ids_of(hits.at(0)), Strings{"b"});
+  EXPECT_EQ(ids_of(hits.at(1)), Strings{"a"});
+}
+
 }  // namespace
 }  // namespace nearfield::test

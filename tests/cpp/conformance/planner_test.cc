@@ -113,10 +113,13 @@ TEST_P(Planner, AWalkWithMoreDetoursThanItsBeamHoldsStillFindsItsRows) {
   const Vectors rows = line(kFirstAllowed + 10, 1);
   const RowNumbers all = first_rows(rows.rows());
   const auto far_end = RowFilter::rows(MatrixView::of(all.data() + kFirstAllowed, 1, 10));
-  const Vectors query = rows.slice(0, 1);
-  const Neighbors found = search(line_on(rows, device().id()), query.view(), 10,
-                                 {.allow = far_end, .method = Method::kWalk});
+  const Corpus corpus = line_on(rows, device().id());
+  const Neighbors found =
+      search(corpus, rows.view().slice(0, 1), 10, {.allow = far_end, .method = Method::kWalk});
   EXPECT_EQ(to_vector(found.rows), RowNumbers(all.begin() + kFirstAllowed, all.end()));
+  // A query among the allowed rows has no need of a scan.
+  const Neighbors near = walk(corpus, rows.slice(kFirstAllowed + 9, 1), 1, {.allow = far_end});
+  EXPECT_EQ(to_vector(near.rows), RowNumbers{all.back()});
 }
 
 TEST_P(Planner, AQueryThatItsFilterHoldsUpIsScannedBesideOneThatWalks) {

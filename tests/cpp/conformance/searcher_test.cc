@@ -191,7 +191,7 @@ TEST_P(PreparedSearch, AWrongShapeIsRefusedAtOnceAndABadQueryThroughItsFuture) {
 
 TEST_P(Searchers, MeasuringChangesNoRowWhateverItsBits) {
   // The one word for which a GPU's kernel that only reads also writes.
-  const Vectors rows{{std::bit_cast<float>(0x9E37'79B9U)}};
+  const Vectors rows{{std::bit_cast<float>(0x9E37'79B9U)}, {0}, {0}, {0}};
   const Corpus corpus = make_corpus(rows, {.metric = Metric::kDot});
   EXPECT_GT(corpus.searcher().measure(rows.view(), 1, {.repeats = 1}).read_seconds, 0);
   EXPECT_TRUE(has_bits(gather_all(corpus), rows));
