@@ -45,7 +45,7 @@ PATHS = {
 GPU_ONLY = [f"src/backends/gpu/{folder}" for folder in ("hopper", "platform/cuda", "platform/hip")]
 
 TESTS = "cpp/nearfield_tests"
-EMULATED_TESTS = "emulator/nearfield_emulator_tests_32"
+EMULATED = "emulator/nearfield_emulator_tests"
 # Each is a program, the tests that it runs, and its NEARFIELD_TEST_ variables.
 CPP_RUNS: list[tuple[str, str, dict[str, str]]] = [
     (TESTS, "*", {"DEVICES": "cpu", "SMALL": "1"}),
@@ -54,7 +54,8 @@ CPP_RUNS: list[tuple[str, str, dict[str, str]]] = [
     (TESTS, "*/vulkan", {"DEVICES": "vulkan", "SMALL": "1"}),
     (TESTS, "*/vulkan_cramped", {"DEVICES": "vulkan-cramped", "SMALL": "1"}),
     (TESTS, "Operations.*", {"DEVICES": "vulkan", "SMALL": "1", "VALIDATE": "1"}),
-    (EMULATED_TESTS, "*", {"DEVICES": "emulator,emulator-cramped"}),
+    (f"{EMULATED}_32", "*", {"DEVICES": "emulator,emulator-cramped"}),
+    (f"{EMULATED}_64", "Codes*:Order.*", {"DEVICES": "emulator"}),  # It has no tensor cores.
     ("fuzz/nearfield_replay", "*", {}),
 ]
 # Their subject is Python code, or they take long and add no line.

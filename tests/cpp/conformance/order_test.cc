@@ -119,5 +119,11 @@ TEST_P(Order, BlocksThatDrawTheirRowsReadEachOfThemOnce) {
   EXPECT_TRUE(Oracle(rows, format).accepts(found, query, {.k = 140}));
 }
 
+TEST_P(Order, AListTooLongForOneThreadToSortIsInOrder) {
+  const Vectors rows = random().integers(sized(40'000, 50), 1, -999, 999);
+  const Vectors query(1, 1, 1);
+  EXPECT_TRUE(is_exact(rows, {.metric = Metric::kDot}, query, rows.rows()));
+}
+
 }  // namespace
 }  // namespace nearfield::test

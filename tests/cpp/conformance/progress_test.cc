@@ -110,5 +110,19 @@ TEST_P(LongCalls, WithinAndPartitionedSearchesReportToo) {
   EXPECT_EQ(to_vector(found.counts), RowNumbers(rows.rows(), 3));
 }
 
+TEST_P(LongCalls, AnUploadInSeveralPartsReportsEach) {
+  // As float64 they are just over one part.
+  const Vectors rows = random().vectors(129, 8'192);
+  const std::vector<std::byte> wide = converted(rows, DType::kF64);
+  Reports building;
+  CorpusOptions options = options_for({.metric = Metric::kDot});
+  options.progress = building.progress();
+  const Corpus corpus(MatrixView::of(wide.data(), DType::kF64, rows.rows(), rows.dim()), options);
+  EXPECT_TRUE(building.climb_to(rows.rows()));
+  EXPECT_GE(building.done.size(), is_gpu() ? 2U : 1U);
+  const RowNumbers ends{0, 127, 128};
+  EXPECT_TRUE(has_bits(corpus.gather(MatrixView::of(ends)).view(), rows.pick(ends)));
+}
+
 }  // namespace
 }  // namespace nearfield::test
