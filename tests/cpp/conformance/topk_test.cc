@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <functional>
 #include <limits>
+#include <span>
 #include <utility>
 #include <vector>
 
@@ -24,14 +25,15 @@ Verdict ranks(const Neighbors& found, const Vectors& scores, std::size_t k, bool
   const float sign = largest ? -1 : 1;
   for (std::size_t row = 0; row < scores.rows(); ++row) {
     std::vector<std::pair<float, std::int64_t>> present;
-    for (std::size_t column = 0; column < scores.dim(); ++column) {
-      if (sign * scores[row][column] < kInfinity) {
-        present.emplace_back(sign * scores[row][column], column);
+    const std::span<const float> values = scores[row];
+    present.reserve(values.size());
+    for (std::size_t column = 0; column < values.size(); ++column) {
+      if (sign * values[column] < kInfinity) {
+        present.emplace_back(sign * values[column], column);
       }
     }
     const auto count = std::min(std::ssize(present), static_cast<std::ptrdiff_t>(k));
-    std::nth_element(present.begin(), present.begin() + count, present.end());
-    std::sort(present.begin(), present.begin() + count);
+    std::partial_sort(present.begin(), present.begin() + count, present.end());
     present.resize(k, {kInfinity, -1});
     if (host.counts(row, 0) != count || host.status(row, 0) != kOk || host.rows.cols() != k) {
       return ::testing::AssertionFailure() << "row " << row << " has count " << host.counts(row, 0);

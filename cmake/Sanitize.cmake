@@ -1,0 +1,20 @@
+# Shortens the preset "sanitize", which names this file in CMAKE_PROJECT_INCLUDE. All of the product
+# keeps both sanitizers.
+function(nearfield_shorten_sanitized_tests)
+  # These layers have no inner loops, and take twice as long to compile at -O1.
+  foreach(target runtime store index collection semantics)
+    if(TARGET nearfield_${target})
+      target_compile_options(nearfield_${target} PRIVATE -Og)
+    endif()
+  endforeach()
+  foreach(target conformance tests)
+    target_compile_options(nearfield_${target} PRIVATE -fno-sanitize=undefined)
+  endforeach()
+  # Checking the oracle's own arithmetic would be half of the tests' time.
+  set_property(SOURCE tests/cpp/support/oracle.cc tests/cpp/support/vectors.cc DIRECTORY tests/cpp
+    PROPERTY COMPILE_OPTIONS -O2 -fno-sanitize=all -U_GLIBCXX_ASSERTIONS)
+endfunction()
+cmake_language(DEFER CALL nearfield_shorten_sanitized_tests)
+
+# A shared run-time library looks up the thread's data at every switch of the emulator's fibers.
+add_link_options("$<$<CXX_COMPILER_ID:GNU>:-static-libasan;-static-libubsan>")
