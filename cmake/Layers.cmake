@@ -9,7 +9,7 @@ endfunction()
 add_compile_options($<$<COMPILE_LANGUAGE:CXX>:-ffp-contract=off>)
 
 # Parsing the standard library is a third of the time that a source takes to compile, so it is done
-# once. The linter goes without, which shows that each source includes what it needs.
+# once.
 file(CONFIGURE OUTPUT standard_library.cc CONTENT "")
 add_library(nearfield_standard_library OBJECT ${PROJECT_BINARY_DIR}/standard_library.cc)
 set(nearfield_standard_headers
@@ -17,6 +17,12 @@ set(nearfield_standard_headers
   mutex numeric optional span sstream string thread variant vector)
 list(TRANSFORM nearfield_standard_headers REPLACE ".+" "$<$<COMPILE_LANGUAGE:CXX>:<\\0$<ANGLE-R>>")
 target_precompile_headers(nearfield_standard_library PRIVATE ${nearfield_standard_headers})
+
+function(nearfield_precompile target)
+  if(NOT CMAKE_DISABLE_PRECOMPILE_HEADERS)
+    target_precompile_headers(${target} REUSE_FROM nearfield_standard_library)
+  endif()
+endfunction()
 
 # Compiles a target's sources several at a time, so that each template is instantiated less often.
 # Names in their anonymous namespaces must then differ.
@@ -33,7 +39,7 @@ function(nearfield_layer name)
   target_include_directories(nearfield_${name} PUBLIC
     ${PROJECT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR}/src)
   target_link_libraries(nearfield_${name} PUBLIC ${layer_USES})
-  target_precompile_headers(nearfield_${name} REUSE_FROM nearfield_standard_library)
+  nearfield_precompile(nearfield_${name})
   nearfield_warnings(nearfield_${name})
   if(layer_UNITY)
     nearfield_unity(nearfield_${name})

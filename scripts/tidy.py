@@ -1,9 +1,13 @@
-"""Runs clang-tidy on the project's C++ and CUDA sources, or on those that are named."""
+"""Runs clang-tidy on the project's C++ and CUDA sources, or on those that are named.
+
+Without names, it takes them in the batches in which they are built, which is ten times as quick.
+"""
 
 import argparse
 import itertools
 import json
 import os
+import re
 import shlex
 import subprocess
 import sys
@@ -19,32 +23,41 @@ MISSING_LOAD = "template <class T> __device__ T __ldcg(const T*);\n"
 CUDA_PRELUDE = BUILD / "cuda_prelude.h"
 
 
-def configure(folder: Path, parts: list[str], option: str) -> list[dict[str, str]]:
-    options = [option, "-DCMAKE_DISABLE_PRECOMPILE_HEADERS=ON", "-DNEARFIELD_UNITY_BUILD=OFF"]
-    options += [f"-DNEARFIELD_BUILD_{part}=ON" for part in parts]
+def configure(folder: Path, parts: list[str], *given: str) -> list[dict[str, str]]:
+    options = [*given, *(f"-DNEARFIELD_BUILD_{part}=ON" for part in parts)]
     cmake = ["cmake", "-S", str(ROOT), "-B", str(folder), "-G", "Ninja", "--log-level=WARNING"]
     subprocess.run(cmake + options, check=True)
     return list(json.loads((folder / "compile_commands.json").read_text()))
 
 
-def compile_commands() -> dict[Path, list[str]]:
-    """Configure every part of the project, and return one command for each source."""
+def compile_commands(in_batches: bool) -> dict[Path, list[str]]:
+    """Configure every part of the project, and return one command for each source or batch."""
+    common = ("-DCMAKE_DISABLE_PRECOMPILE_HEADERS=ON", f"-DNEARFIELD_UNITY_BUILD={in_batches}")
+    python = f"-DPython_EXECUTABLE={sys.executable}"
     entries = [
+        *configure(BUILD, ["BENCH", "EXAMPLES", "PYTHON", "TESTS"], python, *common),
         *configure(
-            BUILD, ["BENCH", "EXAMPLES", "PYTHON", "TESTS"], f"-DPython_EXECUTABLE={sys.executable}"
+            BUILD / "emulator", ["EMULATOR", "FUZZERS", "TESTS"], "-DNEARFIELD_CUDA=OFF", *common
         ),
-        *configure(BUILD / "emulator", ["EMULATOR", "FUZZERS", "TESTS"], "-DNEARFIELD_CUDA=OFF"),
-        *configure(BUILD / "hip", [], "-DNEARFIELD_HIP=ON"),
+        *configure(BUILD / "hip", [], "-DNEARFIELD_HIP=ON", *common),
     ]
     CUDA_PRELUDE.write_text(MISSING_LOAD)
 
     commands: dict[Path, list[str]] = {}
-    for entry in entries:
-        source, command = Path(entry["file"]), shlex.split(entry["command"])
-        ours = any(source.is_relative_to(ROOT / folder) for folder in SOURCE_FOLDERS)
-        if ours:
-            commands.setdefault(source, command)  # Kernels as they ship, not as emulated.
+    checked: set[Path] = set()
+    for entry in entries:  # The first has the kernels as they ship, not as emulated.
+        if sources := our_sources(Path(entry["file"])) - checked:
+            commands[Path(entry["file"])] = shlex.split(entry["command"])
+            checked |= sources
     return commands
+
+
+def our_sources(file: Path) -> set[Path]:
+    """Those of a batch, or else the file itself, if they are the project's own."""
+    is_batch = file.parent.name == "Unity"
+    sources = map(Path, re.findall('#include "(.+)"', file.read_text())) if is_batch else [file]
+    folders = [ROOT / folder for folder in SOURCE_FOLDERS]
+    return {source for source in sources if any(map(source.is_relative_to, folders))}
 
 
 def is_nvcc(command: list[str]) -> bool:
@@ -85,20 +98,20 @@ def check(source: Path, command: list[str]) -> bool:
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("paths", nargs="*", type=Path, default=[ROOT], help="files or folders")
+    parser.add_argument("paths", nargs="*", type=Path, help="files or folders")
     parser.add_argument("-j", "--jobs", type=int, default=os.cpu_count())
     options = parser.parse_args()
 
     commands = {
         source: command
-        for source, command in compile_commands().items()
-        if any(source.is_relative_to(path.resolve()) for path in options.paths)
+        for source, command in compile_commands(in_batches=not options.paths).items()
+        if any(source.is_relative_to(path.resolve()) for path in options.paths or [ROOT])
     }
     if not commands:
         parser.error("the build compiles none of those")
     with ThreadPoolExecutor(options.jobs) as pool:
         passed = list(pool.map(check, commands, commands.values()))
-    print(f"clang-tidy: {sum(passed)} of {len(passed)} sources are clean")
+    print(f"clang-tidy: {sum(passed)} of {len(passed)} sources and batches are clean")
     return 0 if all(passed) else 1
 
 

@@ -17,7 +17,7 @@ target_compile_definitions(nearfield_semantics PRIVATE XXH_INLINE_ALL)
 target_link_libraries(nearfield_semantics
   PUBLIC nearfield::nearfield
   PRIVATE pugixml::pugixml simdjson::simdjson)
-target_precompile_headers(nearfield_semantics REUSE_FROM nearfield_standard_library)
+nearfield_precompile(nearfield_semantics)
 nearfield_unity(nearfield_semantics)
 # The emulator's tests link a runner of their own in its place.
 set_source_files_properties(src/runner.cc PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)

@@ -76,7 +76,7 @@ endif()
 foreach(target nearfield_conformance nearfield_tests)
   nearfield_warnings(${target})
   target_compile_options(${target} PRIVATE -Og)
-  target_precompile_headers(${target} PRIVATE support/device_test.h)
+  nearfield_unity(${target})
 endforeach()
 
 # One process runs many tests, since each process has to start the GPU anew.

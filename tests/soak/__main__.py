@@ -1,6 +1,7 @@
 """Writes to, searches and reopens collections from many threads, and holds them to a model."""
 
 import argparse
+import ctypes
 import gc
 import resource
 import tempfile
@@ -20,7 +21,7 @@ from soak.subject import Subject
 READERS = 2
 LEAST_RECALL = 0.95
 MOST_GROWTH = 1.1
-"""Of the median over the last third of the rounds, against that over the middle third."""
+"""Of the mean over the last third of the rounds, against that over the middle third."""
 
 
 def run_round(subjects, seconds, random):
@@ -44,12 +45,25 @@ def run_round(subjects, seconds, random):
     return sum((thread.result() for thread in threads), Counter())
 
 
+class HeapInfo(ctypes.Structure):
+    _fields_ = [("counts", ctypes.c_size_t * 10)]
+
+
+def heap_bytes():
+    """What glibc has handed out, which shows a leak long before the process's size does."""
+    mallinfo2 = ctypes.CDLL(None).mallinfo2
+    mallinfo2.restype = HeapInfo
+    *_, mapped, _, _, in_arenas, _, _ = mallinfo2().counts
+    return mapped + in_arenas
+
+
 def megabytes(subjects):
     gc.collect()
     resident_pages = int(Path("/proc/self/statm").read_text().split()[1])
     held = [one.collection.info() for one in subjects]
     sizes = {
         "process": resident_pages * resource.getpagesize(),
+        "heap": heap_bytes(),
         "collections": sum(info.device_bytes + info.host_bytes for info in held),
         "allocators": sum(memory.total for memory in nf.stats().memory),
         "files": sum(info.file_bytes for info in held),
@@ -61,7 +75,7 @@ def report_growth(samples):
     third = len(samples) // 3
     for name in samples[0]:
         middle, last = (
-            np.median([sample[name] for sample in part])
+            np.mean([sample[name] for sample in part])
             for part in (samples[third:-third], samples[-third:])
         )
         print(f"{name}: {middle:.1f} MB in the middle third, and {last:.1f} MB in the last")
@@ -86,9 +100,9 @@ def main():
         ]
         for _ in range(options.rounds):
             calls += run_round(subjects, options.seconds, random)
-            samples.append(megabytes(subjects))
             for subject in subjects:
                 subject.reopen()
+            samples.append(megabytes(subjects))
         for subject in subjects:
             subject.close()
 

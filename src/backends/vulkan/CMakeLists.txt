@@ -19,6 +19,7 @@ foreach(source ${shaders})
   endif()
 endforeach()
 configure_file(shaders.cc.in shaders.cc @ONLY)
+set_property(SOURCE ${CMAKE_CURRENT_BINARY_DIR}/shaders.cc PROPERTY SKIP_UNITY_BUILD_INCLUSION ON)
 
 nearfield_layer(vulkan UNITY
   SOURCES

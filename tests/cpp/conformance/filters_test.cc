@@ -3,7 +3,6 @@
 #include <cmath>
 #include <cstddef>
 #include <cstdint>
-#include <limits>
 #include <span>
 #include <utility>
 #include <vector>
@@ -224,7 +223,6 @@ TEST_P(Filters, AllowExcludeAndThresholdCombineInEveryForm) {
 }
 
 TEST_P(Filters, AThresholdKeepsScoresEqualToIt) {
-  constexpr float kInfinity = std::numeric_limits<float>::infinity();
   const Vectors rows = random().vectors(sized(5'000, 400), 18);
   const Vectors query = random().vectors(1, 18);
   for (const Format format : kFormats) {
@@ -243,7 +241,6 @@ TEST_P(Filters, AThresholdKeepsScoresEqualToIt) {
 }
 
 TEST_P(Filters, AThresholdMayPassEverythingOrNothing) {
-  constexpr float kInfinity = std::numeric_limits<float>::infinity();
   const Vectors rows = random().vectors(sized(2'000, 270), 5);
   const Vectors queries = random().vectors(batch(), 5);
   for (const Metric metric : kMetrics) {

@@ -21,7 +21,7 @@ SearchOptions allowing(const Flags& flags) {
   return {.allow = RowFilter::mask(MatrixView::of(flags))};
 }
 
-Request only(const Flags& flags) {
+Request request_within(const Flags& flags) {
   return {.is_eligible = [&](std::size_t /*query*/, std::size_t row) { return flags[row] != 0; }};
 }
 
@@ -52,7 +52,8 @@ TEST_P(Walks, FiltersOfEverySelectivityKeepTheRecall) {
       const Flags flags = last_of(*order, (rows.rows() * per_mille + 999) / 1'000);
       EXPECT_GE(recall(corpus, queries, allowing(flags)), unfiltered - leeway());
       const Vectors few = queries.slice(0, 2);
-      EXPECT_TRUE(is_truthful(walk(corpus, few, 10, allowing(flags)), oracle, few, only(flags)));
+      EXPECT_TRUE(
+          is_truthful(walk(corpus, few, 10, allowing(flags)), oracle, few, request_within(flags)));
     }
   }
   EXPECT_TRUE(is_part_of(walk(corpus, queries, 10, allowing(Flags(rows.rows(), 1))),
@@ -96,7 +97,7 @@ TEST_P(Walks, AFilterThatHidesMostOfTheGraphStillGetsKResults) {
   const MatrixView mask = on_device(MatrixView::of(flags));
   for (const std::optional<Method> method : {std::optional<Method>(), {Method::kWalk}}) {
     const SearchOptions options{.allow = RowFilter::mask(mask), .ef = 12, .method = method};
-    EXPECT_TRUE(is_exact(corpus, Oracle(rows, kDistance), queries, only(flags), options));
+    EXPECT_TRUE(is_exact(corpus, Oracle(rows, kDistance), queries, request_within(flags), options));
   }
 }
 

@@ -25,11 +25,11 @@ INSTANTIATE_TEST_SUITE_P(, Large, ::testing::ValuesIn(expected_devices()), Devic
 
 TEST_P(Large, AMatchPastTwoToThe32ElementsIsFound) {
   constexpr std::size_t kRows = 5'700'000;
-  constexpr std::size_t kDim = 768;
+  constexpr std::size_t kWideDim = 768;
   constexpr std::size_t kBatchRows = 10'000;
   const Format format{Metric::kEuclidean, Storage::kF16};
-  const Vectors queries = as_stored(random().vectors(6, kDim), format);
-  const MatrixView filler = upload(device(), random().vectors(kBatchRows, kDim), {DType::kF16});
+  const Vectors queries = as_stored(random().vectors(6, kWideDim), format);
+  const MatrixView filler = upload(device(), random().vectors(kBatchRows, kWideDim), {DType::kF16});
 
   std::size_t given = 0;
   const auto next = [&]() -> std::optional<MatrixView> {

@@ -23,7 +23,7 @@ class Stopped : public std::runtime_error {
 };
 
 /// Records what a Progress is told, and checks that it is told on the calling thread.
-struct Reports {
+struct Stages {
   std::vector<std::uint64_t> done{};
   std::uint64_t total = 0;
 
@@ -43,13 +43,13 @@ struct Reports {
 
 TEST_P(LongCalls, ProgressClimbsToItsTotal) {
   const Vectors rows = random().vectors(sized(5'000, 20), 4);
-  Reports building;
+  Stages building;
   CorpusOptions options = options_for({});
   options.progress = building.progress();
   const Corpus corpus(rows.view(), options);
   EXPECT_TRUE(building.climb_to(rows.rows()));
 
-  Reports searching;
+  Stages searching;
   corpus.neighbors(3, {}, {.progress = searching.progress()});
   EXPECT_TRUE(searching.climb_to(rows.rows()));
 }
@@ -99,11 +99,11 @@ TEST_P(LongCalls, AnInterruptStopsACallThatWouldNeverEnd) {
 
 TEST_P(LongCalls, WithinAndPartitionedSearchesReportToo) {
   const Vectors rows = random().vectors(20, 4);
-  Reports matching;
+  Stages matching;
   static_cast<void>(make_corpus(rows).within(rows.view(), 0.9F, {.progress = matching.progress()}));
   EXPECT_TRUE(matching.climb_to(rows.rows()));
 
-  Reports searching;
+  Stages searching;
   const Corpus divided(rows.view(), {.device = device().id() + ",cpu"});
   const Neighbors found = divided.neighbors(3, {}, {.progress = searching.progress()});
   EXPECT_TRUE(searching.climb_to(rows.rows()));
@@ -114,7 +114,7 @@ TEST_P(LongCalls, AnUploadInSeveralPartsReportsEach) {
   // As float64 they are just over one part.
   const Vectors rows = random().vectors(129, 8'192);
   const std::vector<std::byte> wide = converted(rows, DType::kF64);
-  Reports building;
+  Stages building;
   CorpusOptions options = options_for({.metric = Metric::kDot});
   options.progress = building.progress();
   const Corpus corpus(MatrixView::of(wide.data(), DType::kF64, rows.rows(), rows.dim()), options);

@@ -3,7 +3,6 @@
 #include <cmath>
 #include <cstddef>
 #include <cstdint>
-#include <limits>
 #include <span>
 #include <vector>
 
@@ -16,8 +15,6 @@ NEARFIELD_DEVICE_SUITE(OwnNeighbors);
 NEARFIELD_DEVICE_SUITE(Within);
 NEARFIELD_DEVICE_SUITE(Scores);
 NEARFIELD_DEVICE_SUITE(Gather);
-
-constexpr float kInfinity = std::numeric_limits<float>::infinity();
 
 bool is_another_row(std::size_t query, std::size_t row) { return row != query; }
 

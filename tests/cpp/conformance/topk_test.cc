@@ -4,7 +4,6 @@
 #include <cstddef>
 #include <cstdint>
 #include <functional>
-#include <limits>
 #include <span>
 #include <utility>
 #include <vector>
@@ -16,8 +15,6 @@ namespace nearfield::test {
 namespace {
 
 NEARFIELD_DEVICE_SUITE(Topk);
-
-constexpr float kInfinity = std::numeric_limits<float>::infinity();
 
 /// Selection does no arithmetic, so there is one right answer.
 Verdict ranks(const Neighbors& found, const Vectors& scores, std::size_t k, bool largest = true) {

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cmath>
 #include <iomanip>
-#include <limits>
 #include <string_view>
 #include <unordered_map>
 
@@ -12,8 +11,6 @@
 
 namespace nearfield::test {
 namespace {
-
-constexpr float kInfinity = std::numeric_limits<float>::infinity();
 
 template <class... Parts>
 std::string describe(const Parts&... parts) {

@@ -5,6 +5,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <initializer_list>
+#include <limits>
 #include <ostream>
 #include <random>
 #include <span>
@@ -14,6 +15,8 @@
 #include "nearfield/types.h"
 
 namespace nearfield::test {
+
+inline constexpr float kInfinity = std::numeric_limits<float>::infinity();
 
 /// A float32 matrix on the host.
 class Vectors {
