@@ -101,7 +101,7 @@ SnapshotPtr adopt_arrays(runtime::Call& call, const compute::RowFormat& format,
 
 void validate_adopted(const detail::Snapshot& snapshot, std::optional<Stream> stream,
                       Cancellation& cancellation) {
-  for (const auto& [block, extent] : snapshot.stretches) {
+  for (const auto& [block, extent] : snapshot.stretches()) {
     if (extent->is_adopted()) {
       runtime::Call call(*snapshot.device, stream, cancellation);
       call.wait(snapshot.ready);

@@ -21,7 +21,7 @@ Builder::Builder(compute::Device& device, compute::RowFormat format, const detai
       options_(std::move(options)),
       cancellation_(cancellation) {
   if (base != nullptr) {
-    stretches_ = base->stretches;
+    stretches_ = base->stretches();
     ready_ = base->ready;
     base_rows_ = base->rows();
   }
@@ -121,7 +121,7 @@ SnapshotPtr Builder::finish(const Indexing& indexing) {
                                                : compute::Graph{};
   runtime::Call call(device_, options_.stream, cancellation_);
   call.wait(ready_);
-  auto snapshot = std::make_shared<detail::Snapshot>(call, format_, stretches_);
+  auto snapshot = std::make_shared<detail::Snapshot>(call, format_, std::move(stretches_));
   if (indexing.may_not_reach_all && graph.memory) {
     repair_reach(call, *snapshot->table, graph);
   }

@@ -51,7 +51,8 @@ class Builder {
   /// Puts stored rows of the device before all others.
   void prepend(const Stretches& stretches);
 
-  /// Links the rows that are outside the graph, if they are enough to be worth it.
+  /// Links the rows that are outside the graph, if they are enough to be worth it. It takes the
+  /// builder's stretches, even if it throws.
   [[nodiscard]] SnapshotPtr finish(const Indexing& indexing);
 
  private:

@@ -16,9 +16,8 @@ namespace {
 using detail::CorpusState;
 
 bool has_adopted_rows(const index::Arrangement& arrangement) {
-  return std::ranges::any_of(
-      arrangement.pieces.front().snapshot->stretches,
-      [](const index::Stretch& stretch) { return stretch.extent->is_adopted(); });
+  return std::ranges::any_of(arrangement.pieces.front().snapshot->extents,
+                             &index::Extent::is_adopted);
 }
 
 /// So that a failure of the source's GPU is told from one of the target's.

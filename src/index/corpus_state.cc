@@ -25,8 +25,8 @@ Stretches joined(std::span<const Stretch> first, std::span<const Stretch> second
   return both;
 }
 
-std::span<const Stretch> stretches_of(const SnapshotPtr& snapshot) {
-  return snapshot ? std::span(snapshot->stretches) : std::span<const Stretch>();
+Stretches stretches_of(const SnapshotPtr& snapshot) {
+  return snapshot ? snapshot->stretches() : Stretches();
 }
 
 }  // namespace
@@ -128,8 +128,8 @@ std::size_t CorpusState::room_to_return(const Snapshot& on_host,
     room = static_cast<std::size_t>(
         std::min(static_cast<double>(room), left->count() / 2 * kSlowUpload));
   }
-  const std::span first = std::span(on_host.stretches).first(on_host.stretches.empty() ? 0 : 1);
-  return room >= (hnsw_ ? on_host.bytes() : index::allocated_bytes(first)) ? room : 0;
+  const std::size_t first = on_host.extents.empty() ? 0 : on_host.extents[0]->memory().allocated();
+  return room >= (hnsw_ ? on_host.bytes() : first) ? room : 0;
 }
 
 void CorpusState::move_to_gpu(std::size_t room) const {
@@ -139,7 +139,8 @@ void CorpusState::move_to_gpu(std::size_t room) const {
   if (!on_host || (hnsw_ && on_host->bytes() > room)) {
     return;
   }
-  const std::span waiting(on_host->stretches);
+  const Stretches stretches = on_host->stretches();
+  const std::span waiting(stretches);
   std::size_t count = 0;
   while (count < waiting.size() && index::allocated_bytes(waiting.first(count + 1)) <= room) {
     ++count;
@@ -182,7 +183,8 @@ void CorpusState::move_to_host(std::size_t bytes) const {
   } else if (hnsw_) {
     on_host = index::copy_snapshot(*on_gpu, cpu, never);
   } else {
-    const std::span all(on_gpu->stretches);
+    const Stretches stretches = on_gpu->stretches();
+    const std::span all(stretches);
     std::size_t kept = all.size();
     while (kept > 0 && index::allocated_bytes(all.subspan(kept)) < bytes) {
       --kept;
@@ -205,7 +207,7 @@ void CorpusState::move_to_host(std::size_t bytes) const {
 
 void CorpusState::salvage_next_block() const {
   const ArrangementPtr current = arrangement();
-  const std::span all = stretches_of(current->on_gpu());
+  const Stretches all = stretches_of(current->on_gpu());
   is_retreating_ = true;
   try {
     index::salvage(gpu(), [&] {

@@ -103,7 +103,7 @@ SnapshotPtr ManagedBuilder::mirror_of(const detail::Snapshot& snapshot, bool kee
     graph = move_graph(snapshot.graph, gpu_, cpu, cancellation_);
   }
   return make_snapshot(cpu, format_,
-                       copy_stretches(snapshot.stretches, format_, cpu, cancellation_),
+                       copy_stretches(snapshot.stretches(), format_, cpu, cancellation_),
                        snapshot.hnsw, std::move(graph));
 }
 
@@ -113,6 +113,7 @@ Arrangement ManagedBuilder::finish(Indexing indexing) {
   }
   SnapshotPtr first;
   if (on_gpu_) {
+    const Stretches stored = on_gpu_->stretches();
     try {
       first = on_gpu_->finish(indexing);
       const bool keeps_graph =
@@ -123,7 +124,7 @@ Arrangement ManagedBuilder::finish(Indexing indexing) {
       }
     } catch (const DeviceFault& fault) {
       first = nullptr;
-      fall_back(fault, on_gpu_->stretches(), options_.total);
+      fall_back(fault, stored, options_.total);
     }
   }
   if (indexing.graph.memory) {

@@ -7,19 +7,34 @@
 namespace nearfield::detail {
 
 Snapshot::Snapshot(runtime::Call& call, const compute::RowFormat& format, index::Stretches blocks)
-    : device(&call.device()), stretches(std::move(blocks)) {
+    : device(&call.device()) {
   std::vector<compute::Block> numbered;
-  numbered.reserve(stretches.size());
+  numbered.reserve(blocks.size());
+  extents.reserve(blocks.size());
   std::uint32_t first_row = 0;
-  for (index::Stretch& stretch : stretches) {
-    stretch.block.first_row = std::exchange(first_row, first_row + stretch.block.rows);
-    numbered.push_back(stretch.block);
+  for (auto& [block, extent] : blocks) {
+    block.first_row = std::exchange(first_row, first_row + block.rows);
+    numbered.push_back(std::move(block));
+    extents.push_back(std::move(extent));
   }
   table = device->make_table(format, std::move(numbered), call.queue());
 }
 
 std::size_t Snapshot::bytes() const noexcept {
-  return index::allocated_bytes(stretches) + table->overhead() + graph.memory.allocated();
+  std::size_t total = table->overhead() + graph.memory.allocated();
+  for (const auto& extent : extents) {
+    total += extent->memory().allocated();
+  }
+  return total;
+}
+
+index::Stretches Snapshot::stretches() const {
+  index::Stretches all;
+  all.reserve(extents.size());
+  for (std::size_t i = 0; i < extents.size(); ++i) {
+    all.push_back({table->blocks()[i], extents[i]});
+  }
+  return all;
 }
 
 }  // namespace nearfield::detail
@@ -40,7 +55,7 @@ SnapshotPtr make_snapshot(compute::Device& device, const compute::RowFormat& for
 
 SnapshotPtr copy_snapshot(const detail::Snapshot& snapshot, compute::Device& target,
                           Cancellation& cancellation) {
-  Stretches copies = copy_stretches(snapshot.stretches, snapshot.format(), target, cancellation);
+  Stretches copies = copy_stretches(snapshot.stretches(), snapshot.format(), target, cancellation);
   return make_snapshot(target, snapshot.format(), std::move(copies), snapshot.hnsw,
                        move_graph(snapshot.graph, *snapshot.device, target, cancellation));
 }

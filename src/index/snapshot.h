@@ -24,9 +24,10 @@ struct Snapshot {
   [[nodiscard]] std::uint32_t rows() const noexcept { return table->rows(); }
   /// What it keeps alive on its device, but for adopted arrays.
   [[nodiscard]] std::size_t bytes() const noexcept;
+  [[nodiscard]] index::Stretches stretches() const;
 
   compute::Device* device;
-  index::Stretches stretches;
+  std::vector<std::shared_ptr<index::Extent>> extents;  ///< One for each block of the table.
   std::shared_ptr<const compute::RowTable> table;
   std::optional<Hnsw> hnsw;  ///< Nothing for a flat index.
   compute::Graph graph;      ///< Of the first rows. A few more may be waiting to be linked.

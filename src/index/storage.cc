@@ -49,7 +49,7 @@ CorpusMemory Corpus::memory() const {
   const auto count = [&](const index::Piece& piece) {
     const detail::Snapshot& snapshot = *piece.snapshot;
     (snapshot.device->location().is_host() ? memory.host : memory.device) += snapshot.bytes();
-    for (const auto& [block, extent] : snapshot.stretches) {
+    for (const auto& [block, extent] : snapshot.stretches()) {
       memory.unused += index::extent_bytes(snapshot.format(), extent->capacity() - block.rows);
       memory.adopted += extent->is_adopted() ? block.vectors.size() : 0;
     }

@@ -141,9 +141,9 @@ void withdraw_appended(const Corpus& base) noexcept {
   for (const auto* state = &Access::state(base); state != nullptr; state = state->originals()) {
     const auto arrangement = state->arrangement();
     for (const Piece& piece : arrangement->pieces) {
-      if (const Stretches& stretches = piece.snapshot->stretches; !stretches.empty()) {
-        piece.snapshot->device->synchronize();
-        stretches.back().extent->withdraw(stretches.back().block.rows);
+      if (const detail::Snapshot& snapshot = *piece.snapshot; !snapshot.extents.empty()) {
+        snapshot.device->synchronize();
+        snapshot.extents.back()->withdraw(snapshot.table->blocks().back().rows);
       }
     }
   }

@@ -116,9 +116,9 @@ void Streaming::pin(Cancellation& cancellation) const {
   if (pieces.back().snapshot->bytes() > most) {
     return;
   }
-  for (const Stretch& stretch : pieces.back().snapshot->stretches) {
+  for (const auto& extent : pieces.back().snapshot->extents) {
     cancellation.check();
-    stretch.extent->pin(gpu);
+    extent->pin(gpu);
   }
 }
 
