@@ -24,6 +24,7 @@ const Kernels* kernel_table() {
   static const Kernels table{.target = hwy::TargetName(HWY_TARGET),
                              .shape = kProductShape,
                              .score = score,
+                             .score_run = score_floats<RowRun>,
                              .multiply_codes = multiply_codes,
                              .assign = assign,
                              .pack = pack,

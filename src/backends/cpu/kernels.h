@@ -51,6 +51,9 @@ struct Kernels {
   /// bad row.
   void (*score)(const compute::RowFormat& format, const float* query, const RowBatch& rows,
                 float* merits);
+  /// The same, to the bit.
+  void (*score_run)(const compute::RowFormat& format, const float* query, const RowRun& rows,
+                    float* merits);
 
   /// Writes the product of each code's values with a target's.
   void (*multiply_codes)(const compute::CodeView& code, const float* target, const RowBatch& rows,

@@ -97,6 +97,32 @@ void append_rows(const compute::RowTable& table, const std::uint32_t* mask, Rang
   }
 }
 
+bool suits_runs(const compute::RowTable& table, const std::uint32_t* mask, Range rows) {
+  if (table.format().is_coded()) {
+    return false;
+  }
+  if (mask == nullptr) {
+    return true;
+  }
+  std::size_t passing = 0;
+  for (std::size_t word = rows.first / 32; word < rows.last / 32; ++word) {
+    passing += std::popcount(mask[word]);
+  }
+  return 4 * passing >= 3 * rows.size();
+}
+
+RowRun take_run(const compute::RowTable& table, Range& rows, std::size_t most) {
+  const BlockView block = view_of(table, rows.first);
+  const std::size_t index = rows.first - block.rows.first;
+  const RowRun run{.size = std::min({most, rows.size(), block.rows.size() - index}),
+                   .vectors = block.vectors + index * block.stride,
+                   .stride = block.stride,
+                   .norms = block.norms + index,
+                   .first = rows.first};
+  rows.first += run.size;
+  return run;
+}
+
 std::size_t split_passing(const std::uint32_t* mask, std::size_t rows, std::size_t step,
                           std::uint32_t* starts) {
   std::size_t pieces = 0;
@@ -129,13 +155,9 @@ RowStreams::RowStreams(const compute::RowTable& table, const std::uint32_t* mask
 
 bool RowStreams::take(std::size_t most, RowBatch& batch) {
   batch.size = 0;
-  std::size_t passed = 0;
   for (Range& stream : streams_) {
-    const std::size_t first = stream.first;
     append_rows(table_, mask_, stream, most / kStreams, batch);
-    passed += stream.first - first;
   }
-  batch.is_dense = 4 * batch.size >= 3 * passed;
   return batch.size != 0;
 }
 

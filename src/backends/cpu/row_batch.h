@@ -20,17 +20,19 @@ struct RowBatch {
   static constexpr std::size_t kCapacity = 512;
 
   std::size_t size = 0;
-  bool is_dense = false;  ///< Whether most of what follows each row in memory will be wanted too.
   std::array<const std::byte*, kCapacity> vectors;
   std::array<float, kCapacity> norms;
   std::array<float, kCapacity> scales;  ///< Only of codes, whose norms are their lengths.
   std::array<std::uint32_t, kCapacity> numbers;
 
-  void push(const std::byte* vector, compute::Factors factors, std::uint32_t number) noexcept {
-    vectors[size] = vector;
+  [[nodiscard]] const std::byte* vector(std::size_t index) const noexcept { return vectors[index]; }
+  [[nodiscard]] std::uint32_t number(std::size_t index) const noexcept { return numbers[index]; }
+
+  void push(const std::byte* address, compute::Factors factors, std::uint32_t row) noexcept {
+    vectors[size] = address;
     norms[size] = factors.length;
     scales[size] = factors.scale;
-    numbers[size] = number;
+    numbers[size] = row;
     ++size;
   }
   void set(std::size_t index, const RowBatch& other, std::size_t other_index) noexcept {
@@ -41,6 +43,25 @@ struct RowBatch {
   }
 };
 
+/// Consecutive rows of floats in one block. The memory stands idle while a RowBatch is filled, but
+/// a run needs no filling.
+struct RowRun {
+  static constexpr std::size_t kCapacity = 4000;
+
+  std::size_t size = 0;
+  const std::byte* vectors = nullptr;
+  std::size_t stride = 0;
+  const float* norms = nullptr;
+  std::size_t first = 0;
+
+  [[nodiscard]] const std::byte* vector(std::size_t index) const noexcept {
+    return vectors + index * stride;
+  }
+  [[nodiscard]] std::uint32_t number(std::size_t index) const noexcept {
+    return static_cast<std::uint32_t>(first + index);
+  }
+};
+
 /// The block that holds `row`, which must be in the table.
 [[nodiscard]] const compute::Block& block_of(const compute::RowTable& table, std::size_t row);
 
@@ -48,6 +69,13 @@ struct RowBatch {
 /// drops from `rows` what it has passed.
 void append_rows(const compute::RowTable& table, const std::uint32_t* mask, Range& rows,
                  std::size_t most, RowBatch& batch);
+
+/// Whether reading all of `rows`, as runs, is quicker than picking those that pass `mask`.
+[[nodiscard]] bool suits_runs(const compute::RowTable& table, const std::uint32_t* mask,
+                              Range rows);
+
+/// Takes up to `most` rows from the front of `rows`, which must not be empty.
+[[nodiscard]] RowRun take_run(const compute::RowTable& table, Range& rows, std::size_t most);
 
 /// Cuts the first `rows` rows into pieces in which `step` pass `mask`, or fewer in the last. Writes
 /// where each starts and where the last one ends, and returns how many there are.

@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <numeric>
 #include <span>
+#include <type_traits>
 
 #include "backends/cpu/filtered_scan.h"
 #include "backends/cpu/kernels.h"
@@ -38,30 +39,39 @@ Tasks direct_tasks(const RowTable& table, std::size_t queries) {
                 .sharing = kSharingQueries});
 }
 
-/// Calls `visit(query, batch)` until each query has met each row that passes `mask`.
+/// Calls `visit(query, rows)` until each query has met each row that passes `mask`, in a RowBatch
+/// or else among others in a RowRun.
 template <class Visit>
 void visit_all(const RowTable& table, const std::uint32_t* mask, std::size_t query_count,
                Cancellation& cancellation, const Visit& visit) {
   const std::size_t fitting = round_up(ceil_div(kBatchBytes, table.format().row_bytes()), 16);
-  const std::size_t limit =
-      query_count > 1 ? std::min(fitting, RowBatch::kCapacity) : RowBatch::kCapacity;
+  const std::size_t limit = query_count > 1 ? fitting : SIZE_MAX;
   const Tasks tasks = direct_tasks(table, query_count);
   tasks.run(cancellation, [&](Range queries, Range rows, std::size_t /*worker*/) {
+    const auto visit_each = [&](const auto& some) {
+      for (std::size_t query = queries.first; query < queries.last; ++query) {
+        visit(query, some);
+      }
+    };
+    if (suits_runs(table, mask, rows)) {
+      while (rows.size() > 0) {
+        visit_each(take_run(table, rows, std::min(limit, RowRun::kCapacity)));
+      }
+      return;
+    }
     RowBatch batch;
     RowStreams streams(table, mask, rows);
-    while (streams.take(limit, batch)) {
-      for (std::size_t query = queries.first; query < queries.last; ++query) {
-        visit(query, batch);
-      }
+    while (streams.take(std::min(limit, RowBatch::kCapacity), batch)) {
+      visit_each(batch);
     }
   });
 }
 
 void scan_directly(Scanner& scanner, Cancellation& cancellation) {
   visit_all(scanner.table(), scanner.mask(), scanner.query_count(), cancellation,
-            [&](std::size_t query, const RowBatch& batch) {
+            [&](std::size_t query, const auto& rows) {
               if (scanner.is_searched(query)) {
-                scanner.consider(query, batch);
+                scanner.consider(query, rows);
               }
             });
 }
@@ -133,18 +143,22 @@ void score(const compute::ScoreArgs& args, compute::Context context) {
   const RowTable& table = *args.table;
   const std::size_t stride = table.format().target_stride();
   const bool lower_is_better = table.format().metric == Metric::kEuclidean;
-  const auto write_scores = [&](std::size_t query, const RowBatch& batch) {
-    std::array<float, RowBatch::kCapacity> merits;
+  const auto write_scores = [&]<class Rows>(std::size_t query, const Rows& rows) {
+    std::array<float, Rows::kCapacity> merits;
     if (args.queries.status.address<std::int32_t>()[query] == kOk) {
       const float* vector = args.queries.vectors.address<float>() + query * stride;
-      kernels.score(table.format(), vector, batch, merits.data());
+      if constexpr (std::is_same_v<Rows, RowRun>) {
+        kernels.score_run(table.format(), vector, rows, merits.data());
+      } else {
+        kernels.score(table.format(), vector, rows, merits.data());
+      }
     } else {
       merits.fill(NAN);
     }
     float* scores = args.scores.address<float>() + query * table.rows();
-    for (std::size_t i = 0; i < batch.size; ++i) {
+    for (std::size_t i = 0; i < rows.size; ++i) {
       // The sum turns -0 into 0, as it does in a key.
-      scores[batch.numbers[i]] = compute::flip_if(lower_is_better, merits[i] + 0.0F);
+      scores[rows.number(i)] = compute::flip_if(lower_is_better, merits[i] + 0.0F);
     }
   };
   visit_all(table, nullptr, args.queries.count, context.cancellation, write_scores);

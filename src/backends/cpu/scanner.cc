@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <type_traits>
 
 namespace nearfield::cpu {
 
@@ -18,26 +19,41 @@ Scanner::Scanner(const compute::ScanArgs& args, std::span<const std::uint32_t> q
       numbers_(queries),
       shortlists_(queries.size(), k_of(args), compute::floor_key(args.least_merit), context) {}
 
-void Scanner::consider(std::size_t query, const RowBatch& rows) noexcept {
-  std::array<float, RowBatch::kCapacity> merits;
-  kernels_.score(table().format(), vector(query), rows, merits.data());
-
+template <class Rows>
+void Scanner::keep_best(std::size_t query, const Rows& rows, const float* merits,
+                        Range part) noexcept {
   const compute::Key bar = shortlists_.bar(query);
   std::array<std::uint32_t, RowBatch::kCapacity> positions;
-  const std::size_t found =
-      kernels_.find(merits.data(), rows.size, 1.0F, compute::merit_of(bar), positions.data());
+  const std::size_t found = kernels_.find(merits + part.first, part.size(), 1.0F,
+                                          compute::merit_of(bar), positions.data());
 
+  const std::uint32_t* bits = std::is_same_v<Rows, RowRun> ? mask() : nullptr;
   const std::span<const std::uint32_t> excluded = queries_.excluded(numbers_[query]);
   std::array<compute::Key, RowBatch::kCapacity> keys;
   std::size_t kept = 0;
   for (const std::uint32_t position : std::span(positions).first(found)) {
-    const std::uint32_t row = rows.numbers[position];
-    const compute::Key key = compute::make_key(merits[position], row);
-    if (key > bar && !std::ranges::binary_search(excluded, row)) {
+    const std::uint32_t row = rows.number(part.first + position);
+    const compute::Key key = compute::make_key(merits[part.first + position], row);
+    if (key > bar && compute::passes(bits, row) && !std::ranges::binary_search(excluded, row)) {
       keys[kept++] = key;
     }
   }
   shortlists_.offer(query, std::span(keys).first(kept));
+}
+
+void Scanner::consider(std::size_t query, const RowBatch& rows) noexcept {
+  std::array<float, RowBatch::kCapacity> merits;
+  kernels_.score(table().format(), vector(query), rows, merits.data());
+  keep_best(query, rows, merits.data(), {.first = 0, .last = rows.size});
+}
+
+void Scanner::consider(std::size_t query, const RowRun& rows) noexcept {
+  std::array<float, RowRun::kCapacity> merits;
+  kernels_.score_run(table().format(), vector(query), rows, merits.data());
+  const Split parts{.count = rows.size, .step = RowBatch::kCapacity};
+  for (std::size_t part = 0; part < parts.size(); ++part) {
+    keep_best(query, rows, merits.data(), parts[part]);
+  }
 }
 
 void Scanner::finish() {

@@ -52,11 +52,17 @@ class Scanner {
 
   /// Scores rows that pass the mask directly, and keeps the best. Each row comes once at most.
   void consider(std::size_t query, const RowBatch& rows) noexcept;
+  /// The same, but the rows need not pass.
+  void consider(std::size_t query, const RowRun& rows) noexcept;
 
   /// Writes these queries' results.
   void finish();
 
  private:
+  /// For a part of the rows that would fit a batch.
+  template <class Rows>
+  void keep_best(std::size_t query, const Rows& rows, const float* merits, Range part) noexcept;
+
   const compute::ScanArgs& args_;
   ScanQueries queries_;
   std::span<const std::uint32_t> numbers_;  ///< Of this pass's queries, in the scan.

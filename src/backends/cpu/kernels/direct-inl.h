@@ -1,8 +1,8 @@
 // The direct score of compute/scoring.h.
 //
 // A row has one vector of partial sums, which takes its elements in order and is added up at the
-// end. A row from each quarter of the batch goes side by side, to hide latency, but they never mix,
-// so a row gets the same bits whatever company it is scored in.
+// end. A row from each quarter of a batch or run goes side by side, to hide latency, but they never
+// mix, so a row gets the same bits whatever company it is scored in.
 #if defined(NEARFIELD_CPU_DIRECT_INL_H) == defined(HWY_TARGET_TOGGLE)
 #ifdef NEARFIELD_CPU_DIRECT_INL_H
 #undef NEARFIELD_CPU_DIRECT_INL_H
@@ -17,6 +17,7 @@
 #include <array>
 #include <cmath>
 #include <cstddef>
+#include <type_traits>
 
 #include "backends/cpu/kernels.h"
 #include "backends/cpu/kernels/codes-inl.h"
@@ -49,31 +50,27 @@ struct AbsoluteDifferences {
   }
 };
 
-/// Rows that go side by side, and what to prefetch meanwhile.
+/// Rows that go side by side, and what to prefetch while each one's start is read.
 struct Abreast {
-  const std::byte* const* rows;
-  const std::byte* const* upcoming;
-  std::size_t lead;  ///< Bytes from the start of an upcoming row.
-  float* sums;
-  std::size_t gap;  ///< From one row's entry to the next one's, in all three arrays.
-  bool is_dense;    ///< As RowBatch has it.
+  std::array<const std::byte*, kStreams> rows;
+  std::array<const std::byte*, kStreams> upcoming;
 };
 
-/// A dense stream is also fetched this far ahead into the second cache, which can wait for many
-/// more lines at once than the first.
-inline constexpr std::size_t kStreamLead = 2048;
+/// How far ahead rows are fetched into the first cache.
+inline constexpr std::size_t kNearLead = 256;
+/// A run is also fetched into the second cache, which can wait for many more lines at once.
+inline constexpr std::size_t kFarLead = 2048;
 
-/// Sums `Terms` for kStreams rows of at least one vector each.
-template <class Terms, class Element, class Tag>
-HWY_INLINE void sum_abreast(Tag tag, const float* query, std::size_t dim, const Abreast& abreast) {
+/// Sums `Terms` for kStreams rows of at least one vector each, into totals that are `gap` apart.
+template <class Terms, class Element, bool kIsRun, class Tag>
+HWY_INLINE void sum_abreast(Tag tag, const float* query, std::size_t dim, const Abreast& abreast,
+                            float* totals, std::size_t gap) {
   constexpr std::size_t kWidth = hn::MaxLanes(Tag());
   constexpr std::size_t kLine = kCacheLine / sizeof(Element);
   std::array<const Element*, kStreams> elements;
-  std::array<const std::byte*, kStreams> upcoming;
   hn::Vec<Tag> sums[kStreams];
   for (std::size_t row = 0; row < kStreams; ++row) {
-    elements[row] = reinterpret_cast<const Element*>(abreast.rows[row * abreast.gap]);
-    upcoming[row] = abreast.upcoming[row * abreast.gap] + abreast.lead;
+    elements[row] = reinterpret_cast<const Element*>(abreast.rows[row]);
     sums[row] = hn::Zero(tag);
   }
   const auto add_vector = [&](std::size_t at) HWY_ATTR {
@@ -84,10 +81,10 @@ HWY_INLINE void sum_abreast(Tag tag, const float* query, std::size_t dim, const 
   };
 
   const auto prefetch = [&](std::size_t at) HWY_ATTR {
-    for (const std::byte* row : upcoming) {
+    for (const std::byte* row : abreast.upcoming) {
       hwy::Prefetch(row + at * sizeof(Element));
-      if (abreast.is_dense) {
-        __builtin_prefetch(row + at * sizeof(Element) + kStreamLead, 0, 2);
+      if constexpr (kIsRun) {
+        __builtin_prefetch(row + at * sizeof(Element) + kFarLead, 0, 2);
       }
     }
   };
@@ -115,44 +112,45 @@ HWY_INLINE void sum_abreast(Tag tag, const float* query, std::size_t dim, const 
     }
   }
   for (std::size_t row = 0; row < kStreams; ++row) {
-    abreast.sums[row * abreast.gap] = hn::GetLane(hn::SumOfLanes(tag, sums[row]));
+    totals[row * gap] = hn::GetLane(hn::SumOfLanes(tag, sums[row]));
   }
 }
 
 /// Sums `Terms` for each row, in the widest vectors that a row fills.
-template <class Terms, class Element, std::size_t kWidth = kLanes>
-HWY_NOINLINE void sum_rows(const float* query, std::size_t dim, const std::byte* const* rows,
-                           std::size_t count, bool is_dense, float* sums) {
+template <class Terms, class Element, std::size_t kWidth = kLanes, class Rows>
+HWY_NOINLINE void sum_rows(const float* query, std::size_t dim, const Rows& rows, float* sums) {
   if constexpr (kWidth > 1) {
     if (dim < kWidth) {
-      sum_rows<Terms, Element, (kWidth > 4 ? 4 : 1)>(query, dim, rows, count, is_dense, sums);
+      sum_rows<Terms, Element, (kWidth > 4 ? 4 : 1)>(query, dim, rows, sums);
       return;
     }
   }
-  // Short rows prefetch a later row of their stream, wherever it is, and long ones their own rest.
-  constexpr std::size_t kPrefetchBytes = 256;
+  // Short rows that may lie anywhere prefetch a later row of their stream, and others what follows.
+  constexpr bool kIsRun = std::is_same_v<Rows, RowRun>;
   const std::size_t row_bytes = dim * sizeof(Element);
-  const bool is_short = row_bytes <= 2 * kPrefetchBytes;
-  const std::size_t ahead = is_short ? ceil_div(kPrefetchBytes, row_bytes) : 0;
-  const std::size_t lead = is_short ? 0 : kPrefetchBytes;
+  const bool leaps = !kIsRun && row_bytes <= 2 * kNearLead;
+  const std::size_t ahead = leaps ? ceil_div(kNearLead, row_bytes) : 0;
 
   const hn::CappedTag<float, kWidth> tag;
-  const std::size_t gap = count / kStreams;
+  const std::size_t gap = rows.size / kStreams;
+  Abreast abreast;
   for (std::size_t row = 0; row < gap; ++row) {
-    const std::size_t upcoming = std::min(row + ahead, gap - 1);
-    sum_abreast<Terms, Element>(tag, query, dim,
-                                {rows + row, rows + upcoming, lead, sums + row, gap, is_dense});
-  }
-  if (const std::size_t done = gap * kStreams; done < count) {
-    // A row alone is bound by latency, so copies of it cost nothing.
-    std::array<const std::byte*, kStreams> rest;
-    std::array<float, kStreams> rest_sums;
-    for (std::size_t i = 0; i < kStreams; ++i) {
-      rest[i] = rows[std::min(done + i, count - 1)];
+    for (std::size_t stream = 0; stream < kStreams; ++stream) {
+      abreast.rows[stream] = rows.vector(stream * gap + row);
+      abreast.upcoming[stream] = leaps ? rows.vector(stream * gap + std::min(row + ahead, gap - 1))
+                                       : abreast.rows[stream] + kNearLead;
     }
-    sum_abreast<Terms, Element>(tag, query, dim,
-                                {rest.data(), rest.data(), lead, rest_sums.data(), 1, false});
-    std::copy_n(rest_sums.begin(), count - done, sums + done);
+    sum_abreast<Terms, Element, kIsRun>(tag, query, dim, abreast, sums + row, gap);
+  }
+  if (const std::size_t done = gap * kStreams; done < rows.size) {
+    // A row alone is bound by latency, so copies of it cost nothing.
+    for (std::size_t i = 0; i < kStreams; ++i) {
+      abreast.rows[i] = rows.vector(std::min(done + i, rows.size - 1));
+      abreast.upcoming[i] = abreast.rows[i] + (leaps ? 0 : kNearLead);
+    }
+    std::array<float, kStreams> rest;
+    sum_abreast<Terms, Element, false>(tag, query, dim, abreast, rest.data(), 1);
+    std::copy_n(rest.begin(), rows.size - done, sums + done);
   }
 }
 
@@ -169,7 +167,8 @@ HWY_NOINLINE float careful_merit(const compute::RowFormat& format, const float* 
   if (format.metric == Metric::kEuclidean) {
     // Copies of the query can be most of a corpus, and float64 is slow.
     float differences = 0;
-    sum_rows<AbsoluteDifferences, Element>(query, format.dim, &row, 1, false, &differences);
+    sum_rows<AbsoluteDifferences, Element>(query, format.dim, RowRun{.size = 1, .vectors = row},
+                                           &differences);
     if (differences == 0) {
       return 0;
     }
@@ -202,15 +201,13 @@ HWY_INLINE bool replace_sound_sums(Metric metric, const float* row_norms, float*
   return true;
 }
 
-template <class Element>
-void score_as(const compute::RowFormat& format, const float* query, const RowBatch& rows,
+template <class Element, class Rows>
+void score_as(const compute::RowFormat& format, const float* query, const Rows& rows,
               float* merits) {
   if (format.metric == Metric::kEuclidean) {
-    sum_rows<SquaredDifferences, Element>(query, format.dim, rows.vectors.data(), rows.size,
-                                          rows.is_dense, merits);
+    sum_rows<SquaredDifferences, Element>(query, format.dim, rows, merits);
   } else {
-    sum_rows<Products, Element>(query, format.dim, rows.vectors.data(), rows.size, rows.is_dense,
-                                merits);
+    sum_rows<Products, Element>(query, format.dim, rows, merits);
   }
   for (std::size_t first = 0; first < rows.size; first += kLanes) {
     const std::size_t last = std::min(first + kLanes, rows.size);
@@ -219,8 +216,18 @@ void score_as(const compute::RowFormat& format, const float* query, const RowBat
       continue;
     }
     for (std::size_t i = first; i < last; ++i) {
-      merits[i] = careful_merit<Element>(format, query, rows.vectors[i], rows.norms[i], merits[i]);
+      merits[i] = careful_merit<Element>(format, query, rows.vector(i), rows.norms[i], merits[i]);
     }
+  }
+}
+
+template <class Rows>
+void score_floats(const compute::RowFormat& format, const float* query, const Rows& rows,
+                  float* merits) {
+  if (format.storage == Storage::kF16) {
+    score_as<Half>(format, query, rows, merits);
+  } else {
+    score_as<float>(format, query, rows, merits);
   }
 }
 
@@ -228,10 +235,8 @@ inline void score(const compute::RowFormat& format, const float* query, const Ro
                   float* merits) {
   if (format.is_coded()) {
     score_codes(format, query, rows, merits);
-  } else if (format.storage == Storage::kF16) {
-    score_as<Half>(format, query, rows, merits);
   } else {
-    score_as<float>(format, query, rows, merits);
+    score_floats(format, query, rows, merits);
   }
 }
 
