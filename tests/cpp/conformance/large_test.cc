@@ -55,6 +55,9 @@ TEST_P(Large, AMatchPastTwoToThe32ElementsIsFound) {
 
 TEST_P(Large, TopkReadsAMatrixPastFourGibibytes) {
   constexpr std::size_t kSize = 1'100'000'000;
+  if (kSize * sizeof(float) > device().largest_allocation()) {
+    GTEST_SKIP() << "no matrix on this device can be so large";
+  }
   const compute::Buffer matrix = device().allocator().allocate(kSize * sizeof(float));
   const MatrixView one = upload(device(), Vectors{{1}});
   Operation operation(device());
