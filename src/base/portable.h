@@ -6,8 +6,11 @@
 
 #if defined(__CUDACC__) || defined(__HIP__)
 #define NEARFIELD_PORTABLE __host__ __device__ __forceinline__
+/// For a long function with many callers, whose copies would swell a kernel.
+#define NEARFIELD_PORTABLE_OUT_OF_LINE __host__ __device__ __noinline__ inline
 #else
 #define NEARFIELD_PORTABLE inline
+#define NEARFIELD_PORTABLE_OUT_OF_LINE inline
 #endif
 
 namespace nearfield {

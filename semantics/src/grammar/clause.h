@@ -60,7 +60,7 @@ NEARFIELD_PORTABLE bool is_passive_participle(const Tree& tree, Id verb) {
   return false;
 }
 
-NEARFIELD_PORTABLE Clause clause_at(const Tree& tree, Id head) {
+NEARFIELD_PORTABLE_OUT_OF_LINE Clause clause_at(const Tree& tree, Id head) {
   using enum Relation;
   Clause clause{};
   clause.verb = clause.head = head;

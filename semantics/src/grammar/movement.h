@@ -27,8 +27,8 @@ struct Move {
 };
 
 /// Where a phrase with this relation would stand in the clause.
-NEARFIELD_PORTABLE Gap gap_in(const Tree& tree, const Clause& clause, Relation relation,
-                              Id phrase) {
+NEARFIELD_PORTABLE_OUT_OF_LINE Gap gap_in(const Tree& tree, const Clause& clause, Relation relation,
+                                          Id phrase) {
   using enum Relation;
   if (relation == kNsubj) {
     const bool has_to = is_one_of<"to">(tree[clause.mark].lemma);

@@ -6,7 +6,7 @@
 namespace nearfield::semantics {
 
 /// The wh-word of a phrase such as "who", "which book", "how many books" or "some of which".
-NEARFIELD_PORTABLE Id wh_word_in(const Tree& tree, Id head) {
+NEARFIELD_PORTABLE_OUT_OF_LINE Id wh_word_in(const Tree& tree, Id head) {
   using enum Relation;
   if (tree[head].is_wh) {
     return head;
@@ -26,8 +26,8 @@ NEARFIELD_PORTABLE Id wh_word_in(const Tree& tree, Id head) {
 
 /// The head of a wh-phrase that is a part of the clause and stands before the word `limit`. In a
 /// relative clause "that" is one too.
-NEARFIELD_PORTABLE Id fronted_wh(const Tree& tree, const Clause& clause, Id limit,
-                                 bool is_relative) {
+NEARFIELD_PORTABLE_OUT_OF_LINE Id fronted_wh(const Tree& tree, const Clause& clause, Id limit,
+                                             bool is_relative) {
   using enum Relation;
   if (clause.head < limit && clause.head != clause.verb && wh_word_in(tree, clause.head) != 0) {
     return clause.head;
@@ -102,7 +102,7 @@ NEARFIELD_PORTABLE bool has_wh_in_place(const Tree& tree, const Clause& clause) 
 }
 
 /// `wh` is what has been extracted to the clause's front, if anything.
-NEARFIELD_PORTABLE bool is_question(const Tree& tree, const Clause& clause, Id wh) {
+NEARFIELD_PORTABLE_OUT_OF_LINE bool is_question(const Tree& tree, const Clause& clause, Id wh) {
   using enum Relation;
   const Id first = tree.first_conjunct(clause.head);
   const Relation place = tree[first].relation;

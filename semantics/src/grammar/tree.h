@@ -200,7 +200,7 @@ struct Span {
 
 /// The words of a phrase, as seen from a verb: without punctuation at its ends, and without the
 /// verb's own clause if the phrase holds that.
-NEARFIELD_PORTABLE Span span_of(const Tree& tree, Id head, Id verb) {
+NEARFIELD_PORTABLE_OUT_OF_LINE Span span_of(const Tree& tree, Id head, Id verb) {
   using enum Relation;
   const bool is_predicate = tree[verb].relation == kCop && tree[verb].head == head;
   const auto belongs = [&](Id parent, Id child, const Token& token) {
