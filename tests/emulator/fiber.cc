@@ -4,6 +4,7 @@
 
 #include <boost/context/protected_fixedsize_stack.hpp>
 #include <cstdint>
+#include <utility>
 
 // This file is never instrumented, so only the link tells whether AddressSanitizer is there.
 #pragma weak __sanitizer_start_switch_fiber
@@ -40,6 +41,7 @@ void Fiber::restart(void (*body)()) {
   // Stacks that all began at a page's end would compete for the same few sets of the cache.
   const std::size_t stagger = reinterpret_cast<std::uintptr_t>(bottom_) / kStackSize % 61 * 64;
   body_ = body;
+  has_started_ = false;
   context_ = boost::context::detail::make_fcontext(static_cast<std::byte*>(stack_.sp) - stagger,
                                                    size_ - stagger, enter);
 }
@@ -55,7 +57,13 @@ void Fiber::switch_to(Fiber& next) {
     __sanitizer_start_switch_fiber(nullptr, next.bottom_, next.size_);
   }
   next_ = &next;
-  arrive(boost::context::detail::jump_fcontext(next.context_, this));
+  // A jump leaves the processor's stack of return addresses one off, and then every return is
+  // mispredicted. `arrive` on top of the other stack really returns.
+  if (std::exchange(next.has_started_, true)) {
+    boost::context::detail::ontop_fcontext(next.context_, this, arrive);
+  } else {
+    boost::context::detail::jump_fcontext(next.context_, this);
+  }
 }
 
 void Fiber::enter(Transfer from) {
@@ -63,12 +71,13 @@ void Fiber::enter(Transfer from) {
   static_cast<Fiber*>(from.data)->next_->body_();
 }
 
-void Fiber::arrive(Transfer from) {
+Fiber::Transfer Fiber::arrive(Transfer from) {
   Fiber& previous = *static_cast<Fiber*>(from.data);
   previous.context_ = from.fctx;
   if (is_sanitized()) {
     __sanitizer_finish_switch_fiber(nullptr, &previous.bottom_, &previous.size_);
   }
+  return from;
 }
 
 }  // namespace nearfield::emulator

@@ -29,7 +29,7 @@ class Fiber {
   using Transfer = boost::context::detail::transfer_t;
 
   static void enter(Transfer from);
-  static void arrive(Transfer from);
+  static Transfer arrive(Transfer from);
 
   boost::context::stack_context stack_;
   const void* bottom_ = nullptr;
@@ -37,6 +37,7 @@ class Fiber {
   boost::context::detail::fcontext_t context_ = nullptr;
   void (*body_)() = nullptr;
   Fiber* next_ = nullptr;
+  bool has_started_ = true;
 };
 
 }  // namespace nearfield::emulator

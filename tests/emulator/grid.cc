@@ -59,6 +59,7 @@ struct Thread {
 /// What the lanes bring to one meeting.
 struct Meeting {
   std::uint64_t votes = 0;
+  std::array<std::uint64_t, kMostLanes> values{};
   std::array<Parcel, kMostLanes> parcels{};
 };
 
@@ -241,10 +242,12 @@ const Parcel* exchange(const void* value, std::size_t size, Site site) {
 }
 
 std::uint64_t read_lane(std::uint64_t value, unsigned lane, Site site) {
-  const Parcel* parcels = exchange(&value, sizeof(value), site);
+  Block& block = Block::instance();
+  Meeting& meeting = block.meeting();
+  meeting.values[block.lane()] = value;
+  block.stop_at({Stop::Kind::kWarp, site});
   // A lane's number wraps around, as it does on a GPU.
-  std::memcpy(&value, &parcels[lane & (Block::instance().warp_size() - 1)], sizeof(value));
-  return value;
+  return meeting.values[lane & (block.warp_size() - 1)];
 }
 
 void defer_write(void* to, const std::array<std::byte, 16>& value) {
