@@ -11,10 +11,10 @@ add_link_options(--coverage)
 # Optimisation merges lines, so it is for the inner loops alone. They are inlined only after they
 # have been given their counters.
 function(nearfield_optimise_inner_loops)
-  foreach(target cpu emulator emulator_tests_32 emulator_tests_64 test_support)
+  foreach(target cpu emulator emulator_host emulator_kernels_32 emulator_kernels_64 test_support)
     target_compile_options(nearfield_${target} PRIVATE -O1 -fno-early-inlining)
+    set_property(TARGET nearfield_${target} PROPERTY DISABLE_PRECOMPILE_HEADERS ON)
   endforeach()
-  set_property(TARGET nearfield_cpu PROPERTY DISABLE_PRECOMPILE_HEADERS ON)
   foreach(target conformance tests)
     target_compile_options(nearfield_${target} PRIVATE -O0)
   endforeach()

@@ -7,6 +7,9 @@ function(nearfield_shorten_sanitized_tests)
       target_compile_options(nearfield_${target} PRIVATE -Og)
     endif()
   endforeach()
+  # The tests run only the best instruction set that this machine has.
+  set_source_files_properties(src/backends/cpu/kernels.cc DIRECTORY src/backends/cpu PROPERTIES
+    COMPILE_OPTIONS "-march=native;-DHWY_COMPILE_ONLY_STATIC" SKIP_PRECOMPILE_HEADERS ON)
   foreach(target conformance tests)
     target_compile_options(nearfield_${target} PRIVATE -fno-sanitize=undefined)
   endforeach()
