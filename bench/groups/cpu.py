@@ -38,7 +38,10 @@ def against_read(shape: Shape, min_speed: float) -> Case:
 
         def best_read() -> Timing:
             ways = cpu_read.ways_to_read(workload.rows.nbytes, settings.threads)
-            measured.timing, *reads = timer.time_in_turns([search, *ways])
+            # The reads share their bytes, so each warms the cache for the next. A large cache
+            # takes many passes to fill, so the search gets as many turns, and its last counts.
+            timings = timer.time_in_turns([search] * len(ways) + ways)
+            measured.timing, *reads = timings[len(ways) - 1 :]
             return min(reads, key=lambda read: read.seconds)
 
         measured.compare("a plain read", best_read, min_speed=min_speed)
