@@ -12,6 +12,7 @@
 #include "dlpack.h"
 #include "gil.h"
 #include "imports.h"
+#include "index/exchange.h"
 #include "ndarray.h"
 
 namespace nearfield::python {
@@ -61,9 +62,32 @@ RowFilter filter_of(Tensor tensor, const char* name) {
 
 }  // namespace
 
-Call::Call(nb::handle stream, Stream fallback) : stream_(to_stream(stream)), fallback_(fallback) {}
+Call::Call(nb::handle stream, DefaultStream fallback)
+    : stream_(to_stream(stream)), fallback_(fallback) {}
 
-Call::~Call() { release_dropped(); }
+Call::~Call() {
+  for (const Producer& producer : producers_) {
+    const ReleasedGil released;
+    try {
+      index::order_streams(producer.location, device_stream(), producer.stream);
+    } catch (...) {  // NOLINT(bugprone-empty-catch): the next use of a failed GPU will tell.
+    }
+  }
+  release_dropped();
+}
+
+void Call::note_producer(nb::handle value, nb::handle capsule, const char* name) {
+  const Location location = dlpack::view_capsule(capsule, name).location;
+  if (stream_ || fallback_.is_chosen_by_user || location.is_host()) {
+    return;
+  }
+  if (const nb::object handle = imports().current_stream(value); !handle.is_none()) {
+    if (const Stream stream = dlpack::stream_of(nb::cast<std::uintptr_t>(handle));
+        stream != device_stream()) {
+      producers_.push_back({location, stream});
+    }
+  }
+}
 
 /// The fast path: plain NumPy arrays and nearfield's own, with no Python code run.
 std::optional<Tensor> Call::view_directly(nb::handle value) {
@@ -86,8 +110,12 @@ nb::object Call::convert(const char* function, nb::handle value, const char* nam
     return capsule;
   }
   try {
-    return imports().arrays.attr(function)(value, name, dlpack::number_of(device_stream()),
-                                           arguments...);
+    nb::object converted = imports().arrays.attr(function)(
+        value, name, dlpack::number_of(device_stream()), arguments...);
+    if (PyCapsule_CheckExact(converted.ptr())) {
+      note_producer(value, converted, name);
+    }
+    return converted;
   } catch (const nb::python_error& error) {
     if (error.matches(PyExc_MemoryError)) {
       fail(ErrorCode::kOutOfMemory, "there is not enough host memory to convert ", name);

@@ -18,12 +18,20 @@ struct Input {
   Shape shape{};
 };
 
+/// The stream of a call that is given none.
+struct DefaultStream {
+  Stream stream{};
+  bool is_chosen_by_user = false;
+};
+
 /// Reads the array arguments of one call, keeps them alive for its length, and orders the call's
-/// stream after the producers of those that are on a GPU. Needs the GIL throughout its life.
+/// stream after the producers of those that are on a GPU. Unless the user chose that stream, it
+/// ends by ordering the producers' streams after the call, so that they may overwrite the arrays or
+/// read an `out`. Needs the GIL throughout its life.
 class Call {
  public:
   /// Device arrays are read on `stream`, or on `fallback` if that is None.
-  explicit Call(nb::handle stream, Stream fallback = {});
+  explicit Call(nb::handle stream, DefaultStream fallback = {});
   Call(const Call&) = delete;
   Call& operator=(const Call&) = delete;
   ~Call();
@@ -52,7 +60,14 @@ class Call {
   [[nodiscard]] Progress progress(nb::handle value);
 
  private:
-  [[nodiscard]] Stream device_stream() const noexcept { return stream_.value_or(fallback_); }
+  /// The current stream of the library that an array came from.
+  struct Producer {
+    Location location;
+    Stream stream;
+  };
+
+  [[nodiscard]] Stream device_stream() const noexcept { return stream_.value_or(fallback_.stream); }
+  void note_producer(nb::handle value, nb::handle capsule, const char* name);
   std::optional<Tensor> view_directly(nb::handle value);
   Tensor view_converted(nb::object converted, const char* name);
   template <class... Arguments>
@@ -62,7 +77,8 @@ class Call {
   Tensor in_place(nb::handle value, const char* name);
 
   std::optional<Stream> stream_;
-  Stream fallback_;
+  DefaultStream fallback_;
+  std::vector<Producer> producers_;  ///< Those on other streams than the call's.
   std::vector<nb::object> held_;
 };
 

@@ -1,6 +1,7 @@
 #include "device_array.h"
 
 #include <nanobind/stl/string.h>
+#include <nanobind/stl/vector.h>
 
 #include <string>
 
@@ -8,6 +9,7 @@
 #include "base/errors.h"
 #include "dlpack.h"
 #include "gil.h"
+#include "index/exchange.h"
 #include "module.h"
 
 namespace nearfield::python {
@@ -28,33 +30,73 @@ Array<std::uint8_t> bytes_of(const Tensor& tensor) {
                                      end - begin, tensor.location, tensor.owner);
 }
 
-nb::object export_to_host(const DeviceArray& array, bool versioned, nb::handle copy) {
-  if (copy.is(Py_False)) {
-    throw nb::buffer_error("an array on a GPU cannot be exported to the host without a copy");
-  }
-  const nb::object host = array.to_host();
-  Tensor tensor = *view_numpy(host);
-  tensor.owner = keep_alive(host);
-  return dlpack::to_capsule(tensor, versioned);
+/// Points a tensor that lies within `from` at the same elements of `to`, a copy of it.
+template <class T>
+Tensor moved(Tensor tensor, const Array<T>& from, const Array<T>& to) {
+  const auto offset =
+      static_cast<std::byte*>(tensor.data) - reinterpret_cast<std::byte*>(from.data());
+  tensor.data = reinterpret_cast<std::byte*>(to.data()) + offset;
+  tensor.location = to.location();
+  tensor.read_only = false;
+  tensor.owner = to.view().owner;
+  return tensor;
 }
 
+/// __dlpack__, as the array API standard specifies it.
 nb::object export_array(const DeviceArray& array, nb::handle stream, nb::handle max_version,
                         nb::handle device, nb::handle copy) {
-  const bool versioned = !max_version.is_none() && nb::cast<int>(max_version[0]) >= 1;
+  const bool is_versioned =
+      !max_version.is_none() && to_count(max_version[0], "max_version[0]", 0) >= 1;
+  const bool must_copy = !copy.is_none() && to_flag(copy, "copy");
+  const bool may_copy = must_copy || copy.is_none();
   if (!device.is_none() && !nb::tuple(device).equal(dlpack::device_of(array.tensor().location))) {
     if (!nb::tuple(device).equal(dlpack::device_of(Location{}))) {
       throw nb::buffer_error("an array can be exported only to its own device or to the host");
     }
-    return export_to_host(array, versioned, copy);
+    if (!may_copy) {
+      throw nb::buffer_error("an array on a GPU cannot be exported to the host without a copy");
+    }
+    return dlpack::to_capsule(array.download(), {.is_versioned = is_versioned, .is_copy = true});
   }
-  if (copy.is(Py_True)) {
-    throw nb::buffer_error("an array is not copied on its device: export it, then copy it");
+  const bool is_unordered = stream.equal(nb::int_(-1));
+  const Stream consumer = is_unordered ? Stream{} : to_stream(stream).value_or(Stream{});
+  if (must_copy) {
+    const DeviceArray copied = array.copy(consumer);
+    if (is_unordered) {
+      copied.ready_for_any_stream();  // The consumer cannot know which stream the copy is on.
+    }
+    return dlpack::to_capsule(copied.tensor(), {.is_versioned = is_versioned, .is_copy = true});
   }
-  const bool unordered = stream.equal(nb::int_(-1));
-  if (!unordered) {
-    array.order_before(to_stream(stream).value_or(Stream{}));
+  if (!is_unordered) {
+    array.order_before(consumer);
   }
-  return dlpack::to_capsule(array.tensor(), versioned);
+  return dlpack::to_capsule(array.tensor(), {.is_versioned = is_versioned});
+}
+
+/// Version 3 of the CUDA Array Interface. It waits for the array instead of naming a stream: most
+/// consumers would wait for that stream on the host anyway, and some would ignore it.
+nb::dict cuda_array_interface(const DeviceArray& array) {
+  const Tensor& tensor = array.tensor();
+  if (tensor.location.kind != Location::Kind::kCuda) {
+    throw nb::attribute_error("only an array on a CUDA device has __cuda_array_interface__");
+  }
+  array.ready_for_any_stream();
+  const auto address = tensor.size() == 0 ? 0 : reinterpret_cast<std::uintptr_t>(tensor.data);
+  nb::dict interface;
+  interface["version"] = 3;
+  interface["shape"] = to_tuple(tensor.shape);
+  interface["strides"] =
+      tensor.is_contiguous() ? nb::object(nb::none()) : nb::tuple(nb::cast(tensor.strides));
+  interface["typestr"] = numpy_dtype(tensor.dtype).attr("str");
+  interface["data"] = nb::make_tuple(address, tensor.read_only);
+  interface["stream"] = nb::none();
+  return interface;
+}
+
+/// It is pickled as a NumPy array.
+nb::tuple reduce_array(const DeviceArray& array) {
+  return nb::make_tuple(nb::module_::import_("numpy").attr("asarray"),
+                        nb::make_tuple(array.to_host()));
 }
 
 nb::object convert_for_numpy(const DeviceArray& array, nb::handle dtype, nb::handle copy) {
@@ -73,19 +115,24 @@ void DeviceArray::order_before(Stream stream) const {
   std::visit([stream](const auto& memory) { memory.order_before(stream); }, memory_);
 }
 
-nb::object DeviceArray::to_host() const {
-  Tensor host = tensor_;
-  const auto download = [&host](const auto& memory) {
-    const auto copy = without_gil([&] { return memory.to_host(); });
-    const auto offset =
-        static_cast<std::byte*>(host.data) - reinterpret_cast<std::byte*>(memory.data());
-    host.data = reinterpret_cast<std::byte*>(copy.data()) + offset;
-    host.owner = copy.view().owner;
+void DeviceArray::ready_for_any_stream() const {
+  const ReleasedGil released;
+  std::visit([](const auto& memory) { index::ready_for_any_stream(memory); }, memory_);
+}
+
+DeviceArray DeviceArray::copy(Stream stream) const {
+  const ReleasedGil released;
+  const auto copy_all = [&](const auto& memory) {
+    const auto copied = index::copy_on_device(memory, stream);
+    return DeviceArray(moved(tensor_, memory, copied), copied);
   };
-  std::visit(download, memory_);
-  host.location = {};
-  host.read_only = false;
-  return to_numpy(std::move(host));
+  return std::visit(copy_all, memory_);
+}
+
+Tensor DeviceArray::download() const {
+  const ReleasedGil released;
+  return std::visit([this](const auto& memory) { return moved(tensor_, memory, memory.to_host()); },
+                    memory_);
 }
 
 nb::object to_python(const MatrixView& view, std::size_t axes) {
@@ -115,6 +162,8 @@ void bind_device_array(nb::module_& module) {
            option("dl_device"), option("copy"))
       .def("__dlpack_device__",
            [](const DeviceArray& self) { return dlpack::device_of(self.tensor().location); })
+      .def_prop_ro("__cuda_array_interface__", cuda_array_interface)
+      .def("__reduce__", reduce_array)
       .def("__repr__", [](const DeviceArray& self) {
         return concat("DeviceArray(shape=", to_text(self.tensor().shape),
                       ", dtype=", name_of(self.tensor().dtype), ", device='", device_id(self),

@@ -27,8 +27,15 @@ class DeviceArray {
 
   void order_before(Stream stream) const;
 
-  /// Waits for the array and copies it into a NumPy array.
-  [[nodiscard]] nb::object to_host() const;
+  /// Waits for the array, after which any stream may read it.
+  void ready_for_any_stream() const;
+
+  /// A writable copy on the same GPU, with the same strides, that is made on `stream`.
+  [[nodiscard]] DeviceArray copy(Stream stream) const;
+
+  /// Waits for the array and copies it to the host.
+  [[nodiscard]] Tensor download() const;
+  [[nodiscard]] nb::object to_host() const { return to_numpy(download()); }
 
  private:
   Tensor tensor_;

@@ -11,6 +11,7 @@ namespace {
 
 constexpr std::uintptr_t kLegacyDefaultStream = 1;
 constexpr std::uint64_t kReadOnly = 1;
+constexpr std::uint64_t kIsCopied = 2;
 
 /// DLManagedTensor.
 struct Unversioned {
@@ -139,7 +140,7 @@ struct Export {
 };
 
 template <class Managed>
-nb::object make_capsule(const Tensor& tensor) {
+nb::object make_capsule(const Tensor& tensor, [[maybe_unused]] bool is_copy) {
   auto held = std::make_unique<Export<Managed>>();
   held->shape.assign(tensor.shape.begin(), tensor.shape.end());
   for (const std::ptrdiff_t stride : tensor.strides) {
@@ -156,7 +157,7 @@ nb::object make_capsule(const Tensor& tensor) {
                     .strides = held->strides.data()};
   managed.deleter = [](Managed* self) { delete static_cast<Export<Managed>*>(self->context); };
   if constexpr (std::is_same_v<Managed, Versioned>) {
-    managed.flags = tensor.read_only ? kReadOnly : 0;
+    managed.flags = (tensor.read_only ? kReadOnly : 0) | (is_copy ? kIsCopied : 0);
   }
 
   nb::object capsule = wrap(&managed);
@@ -210,8 +211,9 @@ Tensor view_capsule(nb::handle capsule, const char* name) {
   return view(managed->tensor, (managed->flags & kReadOnly) != 0, name);
 }
 
-nb::object to_capsule(const Tensor& tensor, bool versioned) {
-  return versioned ? make_capsule<Versioned>(tensor) : make_capsule<Unversioned>(tensor);
+nb::object to_capsule(const Tensor& tensor, CapsuleOptions options) {
+  return options.is_versioned ? make_capsule<Versioned>(tensor, options.is_copy)
+                              : make_capsule<Unversioned>(tensor, options.is_copy);
 }
 
 }  // namespace nearfield::python::dlpack

@@ -26,7 +26,12 @@ namespace nearfield::python::dlpack {
 /// tensor when it dies, with the GIL held. `name` is the argument's, for errors.
 [[nodiscard]] Tensor view_capsule(nb::handle capsule, const char* name);
 
+struct CapsuleOptions {
+  bool is_versioned = false;  ///< DLPack 1.x, and not 0.x, which has no flags.
+  bool is_copy = false;       ///< The tensor was copied for this consumer, which alone has it.
+};
+
 /// A capsule that shares the tensor's memory and its owner.
-[[nodiscard]] nb::object to_capsule(const Tensor& tensor, bool versioned);
+[[nodiscard]] nb::object to_capsule(const Tensor& tensor, CapsuleOptions options);
 
 }  // namespace nearfield::python::dlpack

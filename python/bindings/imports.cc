@@ -23,6 +23,7 @@ void load_imports() {
             .make_hits = load("nearfield._records", "make_hits"),
             .describe = load("nearfield._errors", "describe"),
             .stream_handle = load("nearfield._dlpack", "stream_handle"),
+            .current_stream = load("nearfield._dlpack", "current_stream"),
             .progress_callback = load("nearfield._progress", "progress_callback")};
 }
 

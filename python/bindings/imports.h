@@ -15,6 +15,7 @@ struct Imports {
   nb::handle make_hits;
   nb::handle describe;
   nb::handle stream_handle;
+  nb::handle current_stream;
   nb::handle progress_callback;
 };
 

@@ -62,8 +62,10 @@ struct SearchArguments {
 // What differs between Corpus.search and Searcher.search.
 std::size_t dim_of(const Owned<Corpus>& self) { return self->dim(); }
 std::size_t dim_of(const GuardedSearcher& self) { return self.dim; }
-Stream stream_of(const Owned<Corpus>& /*self*/) { return {}; }
-Stream stream_of(const GuardedSearcher& self) { return self.searcher->stream(); }
+DefaultStream stream_of(const Owned<Corpus>& /*self*/) { return {}; }
+DefaultStream stream_of(const GuardedSearcher& self) {
+  return {.stream = self.searcher->stream(), .is_chosen_by_user = !self.stream.is_none()};
+}
 
 Neighbors run(const Owned<Corpus>& self, const MatrixView& queries, std::size_t k,
               const SearchOptions& options) {
@@ -112,9 +114,9 @@ nb::object neighbors(const Owned<Corpus>& self, nb::handle k, nb::handle rows, n
                    std::move(input.shape), out);
 }
 
-Matches within(const Owned<Corpus>& self, nb::handle queries, nb::handle threshold,
-               nb::handle allow, nb::handle exclude, nb::handle ef, nb::handle exact,
-               nb::handle method, nb::handle output, nb::handle stream, nb::handle timeout) {
+Matches within(const Owned<Corpus>& self, nb::handle queries, nb::handle threshold, nb::handle allow,
+               nb::handle exclude, nb::handle ef, nb::handle exact, nb::handle method,
+               nb::handle output, nb::handle stream, nb::handle timeout) {
   Call call(stream);
   const Input input = call.queries(queries, self->dim());
   const auto bound = static_cast<float>(to_number(threshold, "threshold"));
@@ -159,8 +161,8 @@ nb::object scores(const Owned<Corpus>& self, nb::handle queries, nb::handle outp
   return filled(without_gil([&] { return self->scores(input.view, options); }), shape, out);
 }
 
-nb::object gather(const Owned<Corpus>& self, nb::handle rows, nb::handle normalize,
-                  nb::handle output, nb::handle out, nb::handle stream, nb::handle timeout) {
+nb::object gather(const Owned<Corpus>& self, nb::handle rows, nb::handle normalize, nb::handle output,
+                  nb::handle out, nb::handle stream, nb::handle timeout) {
   Call call(stream);
   const Input input = call.row_numbers(rows);
   const Shape shape = extended(input.shape, self->dim());
@@ -217,10 +219,12 @@ void bind_searcher(nb::module_& module) {
                    [](Self& self) { return self.use([&] { return self.searcher->config(); }); })
       .def_prop_ro(
           "stream",
-          [](const Self& self) { return reinterpret_cast<std::uintptr_t>(stream_of(self).handle); },
+          [](const Self& self) {
+            return reinterpret_cast<std::uintptr_t>(self.searcher->stream().handle);
+          },
           "The stream's handle: 0 for the default stream, and on the CPU.")
       .def("__repr__", [](const Self& self) {
-        return concat("<Searcher on stream ", stream_of(self).handle, ">");
+        return concat("<Searcher on stream ", self.searcher->stream().handle, ">");
       });
 }
 

@@ -39,6 +39,18 @@ def _its_gpu(array: Any) -> AbstractContextManager[object]:
     return nullcontext()
 
 
+def current_stream(array: Any) -> int | None:
+    """The handle of the stream on which a GPU array's library would next write to it.
+
+    DLPack has no way to ask, so it is None except for PyTorch and CuPy. JAX never writes in place.
+    """
+    if (torch := sys.modules.get("torch")) and isinstance(array, torch.Tensor):
+        return int(torch.cuda.current_stream(array.device).cuda_stream)
+    if (cupy := sys.modules.get("cupy")) and isinstance(array, cupy.ndarray):
+        return int(cupy.cuda.get_current_stream(array.device.id).ptr)
+    return None
+
+
 def stream_handle(stream: Any) -> int:
     """The cudaStream_t or hipStream_t of a stream object, or a handle itself."""
     if hasattr(stream, "__cuda_stream__"):

@@ -38,6 +38,11 @@ void ArrayMemory::order_before(Stream stream) const {
   }
 }
 
+void ArrayMemory::expect_any_reader() const {
+  const std::scoped_lock lock(mutex_);
+  has_other_readers_ = true;
+}
+
 std::shared_ptr<ArrayMemory> borrow(const MatrixView& view) {
   return std::make_shared<ArrayMemory>(view.owner);
 }

@@ -25,6 +25,8 @@ class ArrayMemory {
 
   /// Orders a reader's stream after the last writer.
   void order_before(Stream stream) const;
+  /// Notes a reader whose stream is unknown.
+  void expect_any_reader() const;
 
  private:
   std::shared_ptr<const void> owner_;

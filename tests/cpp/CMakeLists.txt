@@ -40,6 +40,7 @@ add_library(nearfield_conformance OBJECT
   conformance/searcher_test.cc
   conformance/shapes_test.cc
   conformance/snapshots_test.cc
+  conformance/streams_test.cc
   conformance/threads_test.cc
   conformance/topk_test.cc)
 target_link_libraries(nearfield_conformance PUBLIC nearfield_test_support)

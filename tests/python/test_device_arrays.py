@@ -1,5 +1,6 @@
 """Arrays of PyTorch, CuPy and JAX on a GPU, as input and as results."""
 
+import ctypes
 import gc
 
 import numpy as np
@@ -86,11 +87,95 @@ def test_export_follows_the_dlpack_protocol(gpu_corpus):
     assert '"dltensor"' in repr(rows.__dlpack__())
     assert '"dltensor"' in repr(rows.__dlpack__(stream=-1, max_version=(0, 8), copy=False))
     assert '"dltensor_versioned"' in repr(rows.__dlpack__(stream=1, max_version=(1, 0)))
-    for options in ({"copy": True}, {"dl_device": (7, 0)}, {"dl_device": (1, 0), "copy": False}):
+    for options in ({"dl_device": (7, 0)}, {"dl_device": (1, 0), "copy": False}):
         with pytest.raises(BufferError):
             rows.__dlpack__(**options)
     if np.lib.NumpyVersion(np.__version__) >= "2.1.0":
         assert_array_equal(np.from_dlpack(rows, device="cpu"), rows.to_host())
+
+
+READ_ONLY, IS_COPIED = 1, 2
+
+
+def flags_of(array, **options):
+    """Those of DLManagedTensorVersioned, which follow its version, context and deleter."""
+    capsule = array.__dlpack__(max_version=(1, 0), **options)
+    prototype = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)
+    address = prototype(("PyCapsule_GetPointer", ctypes.pythonapi))(capsule, b"dltensor_versioned")
+    return ctypes.c_uint64.from_address(address + 24).value
+
+
+def test_an_export_says_whether_it_is_a_copy(gpu_corpus):
+    vectors = gpu_corpus.shards()[0].vectors
+    own = vectors.__dlpack_device__()
+    assert flags_of(vectors) == flags_of(vectors, copy=False, dl_device=own) == READ_ONLY
+    assert flags_of(vectors, copy=True) == flags_of(vectors, copy=True, dl_device=own) == IS_COPIED
+    assert flags_of(vectors, dl_device=(1, 0)) == IS_COPIED
+    assert flags_of(vectors, dl_device=(1, 0), copy=True) == IS_COPIED
+
+
+@pytest.mark.parametrize("stream", [None, -1, 1, 2])
+def test_an_exported_copy_shares_nothing(torch, gpu, stream):
+    rows = normal(50, 13).astype(np.float16)
+    corpus = nf.Corpus(rows, metric="dot", storage="f16", device=gpu)
+    found = corpus.search(rows, 5, output="device")
+    empty = corpus.search(rows[:0], 5, output="device")
+    for array in (found.rows, found.scores, found.status, corpus.shards()[0].vectors, empty.rows):
+        before = array.to_host()
+        copy = torch.from_dlpack(array.__dlpack__(copy=True, stream=stream))
+        torch.cuda.synchronize()
+        assert str(copy.device) == gpu
+        assert_array_equal(copy.cpu().numpy(), before, strict=True)
+        copy.fill_(7)
+        torch.cuda.synchronize()
+        assert_array_equal(array.to_host(), before)
+
+
+def test_cupy_can_ask_for_a_copy(cupy, gpu_corpus):
+    rows = gpu_corpus.search(QUERIES, 5, output="device").rows
+    copy = cupy.from_dlpack(rows, copy=True)
+    assert copy.data.ptr != cupy.from_dlpack(rows).data.ptr
+    assert_array_equal(copy.get(), rows.to_host())
+
+
+def test_results_follow_the_cuda_array_interface(torch, gpu, gpu_corpus):
+    rows = gpu_corpus.search(QUERIES, 5, output="device").rows
+    assert rows.__cuda_array_interface__ == {
+        "version": 3,
+        "shape": (7, 5),
+        "strides": None,
+        "typestr": "<i8",
+        "data": (torch.from_dlpack(rows).data_ptr(), False),
+        "stream": None,
+    }
+    empty = gpu_corpus.search(QUERIES[:0], 5, output="device").scores
+    assert empty.__cuda_array_interface__["data"] == (0, False)
+    (shard,) = nf.Corpus(normal(50, 13), storage="f16", device=gpu).shards()
+    interface = shard.vectors.__cuda_array_interface__
+    assert (interface["typestr"], interface["strides"]) == ("<f2", (shard.stride, 2))
+    assert interface["data"][1] is True
+
+
+@pytest.mark.parametrize(
+    ("library", "view_of", "to_host"),
+    [
+        ("cupy", "asarray", "get"),
+        ("torch", "as_tensor", "cpu"),
+        ("numba.cuda", "as_cuda_array", "copy_to_host"),
+    ],
+)
+def test_a_view_through_the_cuda_array_interface_outlives_its_results(
+    gpu, gpu_corpus, library, view_of, to_host
+):
+    module = pytest.importorskip(library)
+    rows = gpu_corpus.search(QUERIES, 5, output="device").rows
+    view = getattr(module, view_of)(rows, **({"device": gpu} if library == "torch" else {}))
+    assert view.__cuda_array_interface__["data"] == rows.__cuda_array_interface__["data"]
+    del rows
+    gc.collect()
+    for _ in range(8):
+        gpu_corpus.search(QUERIES[::-1], 5, output="device").to_host()
+    assert_array_equal(getattr(view, to_host)(), best_rows(ROWS, QUERIES, 5))
 
 
 def test_exported_results_outlive_their_corpus(torch, upload):

@@ -98,6 +98,84 @@ def test_a_consumer_waits_for_the_search(torch, delayed, stream, search):
     assert_array_equal(delayed(scenario).cpu(), EXPECTED)
 
 
+@pytest.mark.parametrize("is_ordered", [True, False])
+def test_an_exported_copy_waits_for_the_search(torch, delayed, search, is_ordered):
+    worker, consumer = torch.cuda.Stream(), torch.cuda.Stream()
+
+    def scenario(queries, stall):
+        stall(worker)
+        rows = search(queries, K, stream=worker).rows
+        capsule = rows.__dlpack__(copy=True, stream=consumer.cuda_stream if is_ordered else -1)
+        with torch.cuda.stream(consumer):
+            return torch.from_dlpack(capsule).clone()
+
+    assert_array_equal(delayed(scenario).cpu(), EXPECTED)
+
+
+def test_the_cuda_array_interface_is_safe_on_any_stream(torch, delayed, upload, gpu, search):
+    worker, consumer, decoys = torch.cuda.Stream(), torch.cuda.Stream(), upload(DECOYS)
+
+    def scenario(queries, stall):
+        stall(worker)
+        found = search(queries, K, stream=worker)
+        with torch.cuda.stream(consumer):
+            view = torch.as_tensor(found.rows, device=gpu)
+            early, late = view.clone(), late_copy(view, stall)
+        search(decoys, K, out=found, stream=worker)
+        return early, late
+
+    for rows in delayed(scenario):
+        assert_array_equal(rows.cpu(), EXPECTED)
+
+
+def test_queries_may_be_overwritten_right_after_the_call(torch, delayed, stream, gpu_corpus):
+    searcher = gpu_corpus.searcher()
+
+    def scenario(queries, stall):
+        first, second = queries.clone(), queries.clone()
+        torch.cuda.synchronize()
+        with torch.cuda.stream(stream):
+            stall(torch.cuda.default_stream())
+            of_corpus = gpu_corpus.search(first, K)
+            first.neg_()
+            stall(torch.cuda.ExternalStream(searcher.stream))
+            stall(torch.cuda.ExternalStream(searcher.stream))
+            of_searcher = searcher.search(second, K)
+            second.neg_()
+        return of_corpus, of_searcher
+
+    for found in delayed(scenario):
+        assert_array_equal(found.rows.to_host(), EXPECTED)
+
+
+def test_out_may_be_read_right_after_the_call(torch, delayed, upload, stream, gpu_corpus):
+    rows = upload(EXPECTED)
+
+    def scenario(_, stall):
+        out = upload(np.zeros((*EXPECTED.shape, DIM), np.float32))
+        torch.cuda.synchronize()
+        stall(torch.cuda.default_stream())
+        with torch.cuda.stream(stream):
+            gpu_corpus.gather(rows, out=out)
+            return out.clone()
+
+    assert_array_equal(delayed(scenario).cpu(), ROWS[EXPECTED])
+
+
+def test_cupy_may_overwrite_queries_right_after_the_call(torch, cupy, delayed, gpu_corpus):
+    side = cupy.cuda.Stream(non_blocking=True)
+
+    def scenario(queries, stall):
+        with side:
+            source = cupy.from_dlpack(queries)
+            stall(torch.cuda.default_stream())
+            found = gpu_corpus.search(source, K)
+            source.data.memset_async(0, source.nbytes, side)
+        return found
+
+    assert_array_equal(delayed(scenario).rows.to_host(), EXPECTED)
+
+
 def test_results_fed_back_on_another_stream_are_waited_for(torch, delayed, gpu_corpus):
     first, second = torch.cuda.Stream(), torch.cuda.Stream()
 
