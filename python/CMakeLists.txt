@@ -6,6 +6,7 @@ find_package(nanobind CONFIG REQUIRED)
 # A domain of its own keeps this module's exception translator away from other nanobind modules.
 nanobind_add_module(nearfield_python NB_DOMAIN nearfield NB_SUPPRESS_WARNINGS
   bindings/arguments.cc
+  bindings/bad_calls.cc
   bindings/call.cc
   bindings/collection.cc
   bindings/corpus.cc
@@ -27,7 +28,7 @@ nanobind_add_module(nearfield_python NB_DOMAIN nearfield NB_SUPPRESS_WARNINGS
   bindings/search.cc
   bindings/tensor.cc)
 set_target_properties(nearfield_python PROPERTIES OUTPUT_NAME _core)
-target_include_directories(nearfield_python PRIVATE ${PROJECT_SOURCE_DIR}/src)  # base/errors.h
+target_include_directories(nearfield_python PRIVATE ${PROJECT_SOURCE_DIR}/src)  # base/, index/
 target_link_libraries(nearfield_python PRIVATE nearfield::nearfield Python::NumPy)
 target_precompile_headers(nearfield_python PRIVATE <nanobind/nanobind.h> <nearfield/nearfield.h>)
 nearfield_warnings(nearfield_python)

@@ -10,6 +10,7 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <utility>
 #include <vector>
 
@@ -22,7 +23,9 @@
 namespace nearfield::python {
 namespace {
 
-using Self = Owned<Corpus>;
+using Self = OwnedCorpus;
+
+constexpr std::string_view kAuto = "auto";
 
 CorpusOptions corpus_options(Call& call, nb::handle metric, nb::handle storage, nb::handle index,
                              nb::handle device, nb::handle progress, nb::handle timeout) {
@@ -86,7 +89,7 @@ void construct(Self* self, nb::handle vectors, nb::handle metric, nb::handle sto
   Call call(stream);
   const MatrixView view = call.vectors(vectors);
   const auto options = corpus_options(call, metric, storage, index, device, progress, timeout);
-  new (self) Self(without_gil([&] { return Corpus(view, options); }));
+  new (self) Self(without_gil([&] { return Corpus(view, options); }), options.device == kAuto);
 }
 
 Self from_batches(nb::handle iterable, nb::handle metric, nb::handle storage, nb::handle index,
@@ -95,7 +98,8 @@ Self from_batches(nb::handle iterable, nb::handle metric, nb::handle storage, nb
   Batches batches(iterable, stream);
   const auto options = corpus_options(call, metric, storage, index, device, progress, timeout);
   const Corpus::BatchSource next = [&] { return batches.next(); };
-  return Self(without_gil([&] { return Corpus::from_batches(next, options); }));
+  return {without_gil([&] { return Corpus::from_batches(next, options); }),
+          options.device == kAuto};
 }
 
 Self adopt(nb::handle arrays, nb::handle metric, nb::handle validate, nb::handle stream,
@@ -111,7 +115,7 @@ Self adopt(nb::handle arrays, nb::handle metric, nb::handle validate, nb::handle
                              .stream = call.stream(),
                              .interrupt = check_signals,
                              .timeout = to_timeout(timeout)};
-  return Self(without_gil([&] { return Corpus::adopt(views, options); }));
+  return {without_gil([&] { return Corpus::adopt(views, options); }), false};
 }
 
 Self appended(const Self& self, nb::handle vectors, nb::handle stream, nb::handle progress,
@@ -119,21 +123,21 @@ Self appended(const Self& self, nb::handle vectors, nb::handle stream, nb::handl
   Call call(stream);
   const MatrixView view = call.vectors(vectors, self->dim());
   const auto options = copy_options(call, progress, timeout);
-  return Self(without_gil([&] { return self->appended(view, options); }));
+  return {without_gil([&] { return self->appended(view, options); }), self.is_auto};
 }
 
 Self with_index(const Self& self, nb::handle index, nb::handle progress, nb::handle timeout) {
   Call call(Py_None);
   const IndexChoice choice = to_index(index);
   const auto options = copy_options(call, progress, timeout);
-  return Self(without_gil([&] { return self->with_index(choice, options); }));
+  return {without_gil([&] { return self->with_index(choice, options); }), self.is_auto};
 }
 
 Self copy_to(const Self& self, nb::handle device, nb::handle progress, nb::handle timeout) {
   Call call(Py_None);
   const std::string id = to_device(device);
   const auto options = copy_options(call, progress, timeout);
-  return Self(without_gil([&] { return self->to(id, options); }));
+  return {without_gil([&] { return self->to(id, options); }), id == kAuto};
 }
 
 template <auto kSave>
@@ -151,7 +155,7 @@ Self load(nb::handle path, nb::handle device, nb::handle progress, nb::handle ti
                             .progress = call.progress(progress),
                             .timeout = to_timeout(timeout),
                             .interrupt = check_signals};
-  return Self(without_gil([&] { return Corpus::load(file, options); }));
+  return {without_gil([&] { return Corpus::load(file, options); }), options.device == kAuto};
 }
 
 nb::tuple load_hnswlib(nb::handle path, nb::handle dim, nb::handle metric, nb::handle device,
@@ -168,7 +172,13 @@ nb::tuple load_hnswlib(nb::handle path, nb::handle dim, nb::handle metric, nb::h
   const auto labels = std::make_shared<std::vector<std::uint64_t>>(std::move(loaded.labels));
   MatrixView column = MatrixView::of(labels->data(), labels->size(), 1);
   column.owner = labels;
-  return nb::make_tuple(Self(std::move(loaded.corpus)), to_python(column, 1));
+  return nb::make_tuple(Self(std::move(loaded.corpus), options.device == kAuto),
+                        to_python(column, 1));
+}
+
+nb::object reduce(const Self& self) {
+  return nb::module_::import_("nearfield._pickling")
+      .attr("reduce_corpus")(nb::find(self), self.is_auto ? kAuto : self->device());
 }
 
 std::string print(const Self& self) {
@@ -231,6 +241,8 @@ CorpusClass bind_corpus(nb::module_& module) {
           "The graph's settings; None for a flat index.")
       .def_prop_ro("device", [](const Self& self) { return self->device(); })
       .def("__len__", [](const Self& self) { return self->size(); })
+      .def("__reduce__", reduce)
+      .def("__copy__", [](const Self& self) { return Self(*self, self.is_auto); })
       .def("__repr__", print);
 }
 

@@ -71,6 +71,7 @@ void bind(nb::module_& module) {
   bind_row_set(module, corpus);
   bind_prepared(module, corpus);
   bind_collection(module);
+  explain_bad_calls(module);
   module.attr("__name__") = name;
 #if defined(NEARFIELD_HAS_SEMANTICS)
   bind_semantics(module);

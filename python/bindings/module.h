@@ -3,12 +3,22 @@
 
 #include <nanobind/nanobind.h>
 
+#include <utility>
+
 #include "gil.h"
 #include "nearfield/corpus.h"
 
 namespace nearfield::python {
 
-using CorpusClass = nb::class_<Owned<Corpus>>;
+/// Python's Corpus.
+struct OwnedCorpus : Owned<Corpus> {
+  OwnedCorpus(Corpus corpus, bool asked_for_auto)
+      : Owned(std::move(corpus)), is_auto(asked_for_auto) {}
+
+  bool is_auto;  ///< Whether its device was given as "auto", which unpickling then resolves anew.
+};
+
+using CorpusClass = nb::class_<OwnedCorpus>;
 
 void bind_device_array(nb::module_& module);
 void bind_records(nb::module_& module);
@@ -24,5 +34,9 @@ void bind_semantics(nb::module_& core);
 void bind_search(nb::module_& module, CorpusClass& corpus);
 void bind_row_set(nb::module_& module, CorpusClass& corpus);
 void bind_prepared(nb::module_& module, CorpusClass& corpus);
+
+/// Has the functions of a module and of its classes raise a plain TypeError for arguments that do
+/// not fit. Call it when all of them are bound.
+void explain_bad_calls(nb::handle scope);
 
 }  // namespace nearfield::python

@@ -41,7 +41,7 @@ Submission submit(Pool& self, nb::handle queries, nb::handle stream, int pipe,
           .queries = std::move(input.shape)};
 }
 
-nb::object prepare(const Owned<Corpus>& corpus, nb::handle batch, nb::handle k, nb::handle workers,
+nb::object prepare(const OwnedCorpus& corpus, nb::handle batch, nb::handle k, nb::handle workers,
                    nb::handle queue_size) {
   const PrepareOptions options{.batch = to_count(batch, "batch"),
                                .k = to_count(k, "k"),

@@ -1,8 +1,12 @@
 #include "results.h"
 
 #include <nanobind/stl/string.h>
+#include <nanobind/stl/vector.h>
 
+#include <memory>
+#include <optional>
 #include <utility>
+#include <vector>
 
 #include "arguments.h"
 #include "base/errors.h"
@@ -40,8 +44,66 @@ struct LazyNeighbors {
 };
 
 template <class T>
+nb::object flat(const Array<T>& array) {
+  return to_python(array, {array.size()});
+}
+
+template <class T>
 auto flat_member(Array<T> Matches::* member) {
-  return [member](const Matches& self) { return to_python(self.*member, {(self.*member).size()}); };
+  return [member](const Matches& self) { return flat(self.*member); };
+}
+
+// A pickle holds results as NumPy arrays, and then their plan.
+
+constexpr const char* kDamaged = "the pickle of these results is damaged";
+
+/// Copies an array of a pickle, whose memory may be read-only or shared, so that it can be an
+/// `out`.
+template <class T>
+Array<T> restore(nb::handle pickled, std::size_t cols = 1) {
+  const auto tensor = is_plain_ndarray(pickled) ? view_numpy(pickled) : std::nullopt;
+  if (!tensor || tensor->dtype != dtype_of<T>() || !tensor->is_contiguous() || cols == 0) {
+    refuse(kDamaged);
+  }
+  const auto* first = static_cast<const T*>(tensor->data);
+  const auto values = std::make_shared<std::vector<T>>(first, first + tensor->size());
+  return Array<T>::borrow(values->data(), values->size() / cols, cols, {}, values);
+}
+
+nb::tuple neighbors_state(const LazyNeighbors& self) {
+  const Neighbors found = without_gil([&] { return self.found.to_host(); });
+  const Shape lists = extended(self.queries, found.rows.cols());
+  return nb::make_tuple(to_python(found.rows, lists), to_python(found.scores, lists),
+                        flat(found.counts), flat(found.status), found.plan);
+}
+
+void restore_neighbors(LazyNeighbors* self, const nb::tuple& state) {
+  auto shape = nb::cast<Shape>(state[0].attr("shape"));
+  const std::size_t k = shape.empty() ? 0 : shape.back();
+  Neighbors found{.rows = restore<std::int64_t>(state[0], k),
+                  .scores = restore<float>(state[1], k),
+                  .counts = restore<std::int64_t>(state[2]),
+                  .status = restore<std::int32_t>(state[3]),
+                  .plan = nb::cast<Plan>(state[4])};
+  if (found.scores.size() != found.rows.size()) {
+    refuse(kDamaged);
+  }
+  shape.pop_back();
+  new (self) LazyNeighbors{.found = std::move(found), .queries = std::move(shape)};
+}
+
+nb::tuple matches_state(const Matches& self) {
+  const Matches found = without_gil([&] { return self.to_host(); });
+  return nb::make_tuple(flat(found.offsets), flat(found.rows), flat(found.scores),
+                        flat(found.status), found.plan);
+}
+
+void restore_matches(Matches* self, const nb::tuple& state) {
+  new (self) Matches{.offsets = restore<std::int64_t>(state[0]),
+                     .rows = restore<std::int64_t>(state[1]),
+                     .scores = restore<float>(state[2]),
+                     .status = restore<std::int32_t>(state[3]),
+                     .plan = nb::cast<Plan>(state[4])};
 }
 
 void bind_neighbors(nb::module_& module) {
@@ -75,6 +137,8 @@ void bind_neighbors(nb::module_& module) {
             return to_python(without_gil([&] { return self.found.to_host(); }), self.queries);
           },
           "Wait for results on a GPU and copy them into NumPy arrays.")
+      .def("__getstate__", neighbors_state)
+      .def("__setstate__", restore_neighbors)
       .def("__repr__", [](nb::handle self) {
         return nb::str("Neighbors(rows={!r}, scores={!r})")
             .format(self.attr("rows"), self.attr("scores"));
@@ -88,6 +152,8 @@ void bind_matches(nb::module_& module) {
       .def_prop_ro("scores", flat_member(&Matches::scores))
       .def_prop_ro("status", flat_member(&Matches::status))
       .def_ro("plan", &Matches::plan)
+      .def("__getstate__", matches_state)
+      .def("__setstate__", restore_matches)
       .def("__repr__", [](const Matches& self) {
         return concat("<Matches: ", self.rows.size(), " for ", self.status.size(), " queries>");
       });

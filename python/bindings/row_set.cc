@@ -22,7 +22,7 @@ void clear(Self& self, nb::handle stream) {
   without_gil([&] { self->clear(chosen); });
 }
 
-Self make_row_set(const Owned<Corpus>& corpus) {
+Self make_row_set(const OwnedCorpus& corpus) {
   return Self(without_gil([&] { return corpus->row_set(); }));
 }
 

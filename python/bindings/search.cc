@@ -60,14 +60,14 @@ struct SearchArguments {
 };
 
 // What differs between Corpus.search and Searcher.search.
-std::size_t dim_of(const Owned<Corpus>& self) { return self->dim(); }
+std::size_t dim_of(const OwnedCorpus& self) { return self->dim(); }
 std::size_t dim_of(const GuardedSearcher& self) { return self.dim; }
-DefaultStream stream_of(const Owned<Corpus>& /*self*/) { return {}; }
+DefaultStream stream_of(const OwnedCorpus& /*self*/) { return {}; }
 DefaultStream stream_of(const GuardedSearcher& self) {
   return {.stream = self.searcher->stream(), .is_chosen_by_user = !self.stream.is_none()};
 }
 
-Neighbors run(const Owned<Corpus>& self, const MatrixView& queries, std::size_t k,
+Neighbors run(const OwnedCorpus& self, const MatrixView& queries, std::size_t k,
               const SearchOptions& options) {
   return without_gil([&] { return self->search(queries, k, options); });
 }
@@ -98,7 +98,7 @@ void def_search(nb::class_<Self>& type, const char* doc) {
            option("stream"), option("timeout"), doc);
 }
 
-nb::object neighbors(const Owned<Corpus>& self, nb::handle k, nb::handle rows, nb::handle allow,
+nb::object neighbors(const OwnedCorpus& self, nb::handle k, nb::handle rows, nb::handle allow,
                      nb::handle exclude, nb::handle threshold, nb::handle ef, nb::handle exact,
                      nb::handle method, nb::handle output, nb::handle out, nb::handle stream,
                      nb::handle progress, nb::handle timeout) {
@@ -114,7 +114,7 @@ nb::object neighbors(const Owned<Corpus>& self, nb::handle k, nb::handle rows, n
                    std::move(input.shape), out);
 }
 
-Matches within(const Owned<Corpus>& self, nb::handle queries, nb::handle threshold, nb::handle allow,
+Matches within(const OwnedCorpus& self, nb::handle queries, nb::handle threshold, nb::handle allow,
                nb::handle exclude, nb::handle ef, nb::handle exact, nb::handle method,
                nb::handle output, nb::handle stream, nb::handle timeout) {
   Call call(stream);
@@ -126,7 +126,7 @@ Matches within(const Owned<Corpus>& self, nb::handle queries, nb::handle thresho
   return without_gil([&] { return self->within(input.view, bound, options); });
 }
 
-double recall(const Owned<Corpus>& self, nb::handle queries, nb::handle k, nb::handle allow,
+double recall(const OwnedCorpus& self, nb::handle queries, nb::handle k, nb::handle allow,
               nb::handle exclude, nb::handle threshold, nb::handle ef, nb::handle exact,
               nb::handle method, nb::handle stream, nb::handle timeout) {
   Call call(stream);
@@ -147,7 +147,7 @@ nb::object filled(const Array<float>& array, const Shape& shape, nb::handle out)
   return return_out ? nb::borrow(out) : to_python(array, shape);
 }
 
-nb::object scores(const Owned<Corpus>& self, nb::handle queries, nb::handle output, nb::handle out,
+nb::object scores(const OwnedCorpus& self, nb::handle queries, nb::handle output, nb::handle out,
                   nb::handle stream, nb::handle timeout) {
   Call call(stream);
   const Input input = call.queries(queries, self->dim());
@@ -161,7 +161,7 @@ nb::object scores(const Owned<Corpus>& self, nb::handle queries, nb::handle outp
   return filled(without_gil([&] { return self->scores(input.view, options); }), shape, out);
 }
 
-nb::object gather(const Owned<Corpus>& self, nb::handle rows, nb::handle normalize, nb::handle output,
+nb::object gather(const OwnedCorpus& self, nb::handle rows, nb::handle normalize, nb::handle output,
                   nb::handle out, nb::handle stream, nb::handle timeout) {
   Call call(stream);
   const Input input = call.row_numbers(rows);
@@ -176,7 +176,7 @@ nb::object gather(const Owned<Corpus>& self, nb::handle rows, nb::handle normali
   return filled(without_gil([&] { return self->gather(input.view, options); }), shape, out);
 }
 
-GuardedSearcher make_searcher(const Owned<Corpus>& self, nb::handle stream, nb::handle config) {
+GuardedSearcher make_searcher(const OwnedCorpus& self, nb::handle stream, nb::handle config) {
   SearcherOptions options{.stream = to_stream(stream)};
   if (!config.is_none() && !nb::try_cast(config, options.config)) {
     refuse_argument("config", config, "a ScanConfig");

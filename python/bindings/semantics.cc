@@ -298,6 +298,7 @@ void bind_semantics(nb::module_& core) {
   module.def("train", train_model, parameter("model"), nb::kw_only(), parameter("verbnet"),
              parameter("propbank"), parameter("treebank"), parameter("skip_bad") = false,
              option("progress"), option("timeout"));
+  explain_bad_calls(module);
   module.attr("__name__") = name;
 }
 

@@ -14,6 +14,7 @@ from typing import Any
 
 from nearfield._core import Neighbors, Pool, Submission
 from nearfield._errors import DeviceError
+from nearfield._signatures import explains_bad_calls
 
 _TICKET = struct.Struct("Q")
 _STOP = 0
@@ -97,6 +98,7 @@ def _close_all() -> None:
         courier.close()
 
 
+@explains_bad_calls
 class Prepared:
     """A pool of workers for searches of one shape. Made by Corpus.prepare. Thread-safe."""
 

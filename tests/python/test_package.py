@@ -30,7 +30,7 @@ def stub_parameters(function):
 
 
 def bound_parameters(function):
-    ((signature, _, defaults),) = function.__nb_signature__
+    signature, _, defaults = function.__nb_signature__[0]  # A second one explains bad calls.
     for index, value in reversed(list(enumerate(defaults or ()))):
         signature = signature.replace(f"\\{index}", repr(value))
     return stub_parameters(ast.parse(f"{signature}: ...").body[0]).removesuffix(", /")

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any, overload
 
 from nearfield._errors import bad_argument
+from nearfield._signatures import explains_bad_calls
 from nearfield.semantics import _native
 from nearfield.semantics._native import SimilarClause, Verb
 from nearfield.semantics._table import to_table
@@ -23,6 +24,7 @@ class Sentence:
     verbs: list[Verb]
 
 
+@explains_bad_calls
 class Analysis(Sequence[Sentence]):
     """The analysed sentences, in order. Immutable; an Analyzer makes it."""
 
@@ -77,6 +79,7 @@ class Analysis(Sequence[Sentence]):
         return Sentence(self._first_number + index, found.id, found.words, found.verbs)
 
 
+@explains_bad_calls
 class ClauseIndex:
     """Finds the clauses of a corpus that are built like a given one. Thread-safe."""
 

@@ -3,11 +3,13 @@
 import copy
 from collections.abc import Iterator
 
+from nearfield._signatures import explains_bad_calls
 from nearfield.semantics import _native
 from nearfield.semantics._analysis import Analysis
 from nearfield.semantics._inputs import FilePath, Input, read_ahead, to_sentences
 
 
+@explains_bad_calls
 class Analyzer:
     """Finds the roles, movements and constructions of verbs. Thread-safe.
 

@@ -15,6 +15,7 @@ from pathlib import Path
 
 from nearfield._errors import StorageError, bad_argument
 from nearfield._progress import progress_callback
+from nearfield._signatures import explains_bad_calls
 
 _Progress = Callable[[str, int, int], object]
 
@@ -58,6 +59,7 @@ _SOURCES = {
 }
 
 
+@explains_bad_calls
 def fetch(
     folder: str | os.PathLike[str] | None = None,
     *,

@@ -3,6 +3,7 @@
 from typing import Any
 
 from nearfield._errors import InvalidArgument, bad_argument
+from nearfield._signatures import explains_bad_calls
 from nearfield.semantics._clearnlp import to_universal
 from nearfield.semantics._tree import Node
 from nearfield.semantics._word import Word
@@ -15,6 +16,7 @@ def is_spacy(value: object) -> bool:
     return hasattr(type(value), "sents")
 
 
+@explains_bad_calls
 def from_spacy(doc: Any) -> list[list[Word]]:
     """The sentences of a spaCy Doc or Span, as Universal Dependencies trees.
 

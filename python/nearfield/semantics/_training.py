@@ -3,11 +3,13 @@
 from collections.abc import Callable
 
 from nearfield._errors import StorageError
+from nearfield._signatures import explains_bad_calls
 from nearfield.semantics import _native
 from nearfield.semantics._fetch import places
 from nearfield.semantics._inputs import FilePath
 
 
+@explains_bad_calls
 def train(
     model: FilePath,
     *,

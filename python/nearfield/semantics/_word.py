@@ -2,7 +2,10 @@
 
 from typing import NamedTuple
 
+from nearfield._signatures import explains_bad_calls
 
+
+@explains_bad_calls
 class Word(NamedTuple):
     """The columns of CoNLL-U that are ever read. Words are numbered from 1."""
 

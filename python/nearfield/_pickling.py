@@ -1,0 +1,37 @@
+"""A pickled corpus is the bytes of its saved file, and the name of its device.
+
+Pickles name `restore_corpus`, so it must keep its place and its parameters.
+"""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from nearfield._core import Corpus
+from nearfield._errors import DeviceError
+
+
+def reduce_corpus(
+    corpus: Corpus, device: str
+) -> tuple[Callable[[bytes, str], Corpus], tuple[bytes, str]]:
+    with _private_file() as path:
+        corpus.save(path)
+        return restore_corpus, (path.read_bytes(), device)
+
+
+def restore_corpus(saved: bytes, device: str) -> Corpus:
+    with _private_file() as path:
+        path.write_bytes(saved)
+        try:
+            return Corpus.load(path, device=device)
+        except DeviceError:
+            if device == "auto":
+                raise
+        return Corpus.load(path, device="auto")
+
+
+@contextmanager
+def _private_file() -> Iterator[Path]:
+    with TemporaryDirectory(prefix="nearfield-") as folder:
+        yield Path(folder, "corpus.nf")
