@@ -2,12 +2,14 @@
 
 import json
 import os
+import re
+from pathlib import Path
 
 import pytest
 import ray
 
 import nearfield as nf
-from manual import ray_on_loopback
+from manual import ROOT, ray_on_loopback
 from nearfield.ray import ShardedCorpus, _cluster
 from support import ROWS, run_python, run_script
 
@@ -81,9 +83,33 @@ def test_the_cluster_that_the_environment_names_is_used(starts, monkeypatch):
 
 def test_an_unchecked_release_is_not_started(starts, monkeypatch):
     monkeypatch.setattr(ray, "__version__", "2.5.4")
-    with pytest.raises(nf.DeviceError, match=r"this is Ray 2\.5\.4; call ray\.init\(\) first"):
+    with pytest.raises(
+        nf.DeviceError, match=r"this is Ray 2\.5\.4; call ray\.init\(\) first, or set RAY_ADDRESS"
+    ):
         ShardedCorpus(ROWS, shards=2)
     assert starts == []
+
+
+@pytest.mark.parametrize("is_initialized", [False, True])
+def test_a_cluster_of_the_users_may_be_of_any_release(starts, monkeypatch, is_initialized):
+    monkeypatch.setattr(ray, "__version__", "9.0.0")
+    monkeypatch.setattr(ray, "is_initialized", lambda: is_initialized)
+    if not is_initialized:
+        monkeypatch.setenv("RAY_ADDRESS", "127.0.0.1:6379")
+    _cluster.connect()
+    expected = [] if is_initialized else [{"address": "127.0.0.1:6379"}]
+    assert [options for options, _, _ in starts] == expected
+
+
+def test_only_our_own_cluster_depends_on_the_internals_or_the_release_of_ray():
+    internals = re.compile(r"ray\._|_internal|[(, ]_\w+=")
+    sources = Path(_cluster.__file__).parent.glob("*.py")
+    assert [
+        path.name
+        for path in sources
+        if internals.search(path.read_text().replace("nearfield.ray.", ""))
+    ] == ["_local_cluster.py"]
+    assert 'ray = ["ray[data]"]' in (ROOT / "pyproject.toml").read_text()
 
 
 def test_a_mistake_in_the_options_starts_nothing(starts):

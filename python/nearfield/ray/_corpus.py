@@ -6,7 +6,7 @@ import operator
 import os
 from collections.abc import Callable
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any, NamedTuple, SupportsFloat, SupportsIndex
+from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn, SupportsFloat, SupportsIndex
 
 import numpy as np
 import ray
@@ -14,10 +14,11 @@ import ray
 from nearfield._core import Corpus, Neighbors
 from nearfield._errors import DeviceError, Error, InvalidArgument, bad_argument
 from nearfield._progress import progress_callback
+from nearfield._signatures import check_keywords, explains_bad_calls, keywords
 from nearfield.ray import _cluster, _source
 from nearfield.ray._calls import Deadline, translated
 from nearfield.ray._inputs import host_vectors, row_filter
-from nearfield.ray._merge import Answer, merge
+from nearfield.ray._merge import merge
 from nearfield.ray._shard import Recipe, Request, Shard
 
 if TYPE_CHECKING:
@@ -42,6 +43,7 @@ class _Remote(NamedTuple):
     recipe: Recipe
 
 
+@explains_bad_calls
 class ShardedCorpus:
     """An immutable set of vectors in `shards` equal runs of rows, each held by a Ray actor.
 
@@ -59,6 +61,8 @@ class ShardedCorpus:
         column: str | None = None,
         **corpus_options: Any,
     ) -> None:
+        known = [*keywords(ShardedCorpus.__init__), *keywords(Corpus.__init__)[1:]]
+        check_keywords("ShardedCorpus()", corpus_options, known)
         count = _shard_count(shards)
         if column is not None and not isinstance(column, str):
             raise bad_argument("column", column, "a string")
@@ -158,6 +162,9 @@ class ShardedCorpus:
             f"storage={self.storage!r}, index={self.index!r}, shards={len(self._shards)})"
         )
 
+    def __reduce__(self) -> NoReturn:
+        raise TypeError("a ShardedCorpus cannot be pickled: it belongs to the process that made it")
+
     def _open_shards(self) -> list[_Remote]:
         """Also keeps Ray from starting a cluster of its own accord, as it does when it has none."""
         shards = self._shards
@@ -195,13 +202,13 @@ def _built(
     return built
 
 
-def _ask(shards: list[_Remote], request: Request, deadline: Deadline) -> list[Answer]:
+def _ask(shards: list[_Remote], request: Request, deadline: Deadline) -> list[Neighbors]:
     """One answer from each shard. One that was restarted is asked again, with its recipe."""
     timeout = deadline.remaining()
     with translated("sending the queries"):
         sent = ray.put(request)  # Once, however many shards there are.
     calls = {index: shard.actor.search.remote(sent, timeout) for index, shard in enumerate(shards)}
-    answers: dict[int, Answer] = {}
+    answers: dict[int, Neighbors] = {}
     try:
         while calls:
             for index, call in list(calls.items()):

@@ -1,27 +1,19 @@
 """Joins the shards' answers into one Neighbors."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
-from nearfield._arrays import Array
-from nearfield._core import Neighbors, Plan, topk
+from nearfield._core import Neighbors, topk
 
 _LARGEST = np.finfo(np.float32).max
 
 
-@dataclass(frozen=True)
-class Answer:
-    """One shard's results, with row numbers of the whole corpus."""
+def merge(answers: Sequence[Neighbors], k: int, *, largest: bool) -> Neighbors:
+    """`answers` have row numbers of the whole corpus, and come in the order of those.
 
-    rows: Array
-    scores: Array
-    plan: Plan
-
-
-def merge(answers: Sequence[Answer], k: int, *, largest: bool) -> Neighbors:
-    """`answers` are in the order of their rows, so topk's lower column is the lower row."""
+    So among equal scores, topk's lower column is the lower row.
+    """
     rows = np.concatenate([answer.rows for answer in answers], axis=-1)
     scores = np.concatenate([answer.scores for answer in answers], axis=-1)
     # A score that overflowed is a result, but topk would take the worst infinity for a gap.

@@ -10,11 +10,10 @@ from typing import Any
 import numpy as np
 
 from nearfield._arrays import Array
-from nearfield._core import Corpus, configure
+from nearfield._core import Corpus, Neighbors, configure
 from nearfield._errors import DeviceError, Error
 from nearfield.ray._calls import numbered_from
 from nearfield.ray._inputs import RowFilter
-from nearfield.ray._merge import Answer
 from nearfield.ray._source import Piece
 
 
@@ -67,7 +66,7 @@ class Shard:
 
     def search(
         self, request: Request, timeout: float | None, recipe: Recipe | None = None
-    ) -> Answer | Error | None:
+    ) -> Neighbors | Error | None:
         """An empty shard first builds itself from `recipe`. Without one, it returns None."""
         if recipe is not None and isinstance(failure := self.build(recipe), Error):
             return failure
@@ -85,8 +84,8 @@ class Shard:
             )
         except Error as error:
             return error
-        numbers = np.where(found.rows < 0, -1, found.rows + rows.start)
-        return Answer(numbers, found.scores, found.plan)
+        found.rows[found.rows >= 0] += rows.start
+        return found
 
     def _batches(self, recipe: Recipe) -> Iterator[Array]:
         yield np.empty((0, recipe.dim), np.float32)  # Holds every shard to the same dimension.

@@ -1,6 +1,7 @@
 """Gets the rows into Ray's object store, in order, and cuts them into shards."""
 
 import sys
+import threading
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -16,6 +17,8 @@ from nearfield.ray._calls import Deadline, numbered_from
 from nearfield.ray._inputs import host_matrix
 
 _BLOCK_BYTES = 64 << 20
+
+_changing_settings = threading.Lock()  # Datasets may share theirs.
 
 
 @dataclass(frozen=True)
@@ -120,17 +123,10 @@ def _from_dataset(dataset: Any, column: str | None, deadline: Deadline) -> Sourc
     if column is not None and (schema is None or schema.names != [column]):
         dataset = dataset.select_columns([column])
 
-    # By default Ray gives blocks in the order in which their tasks end. The copy has its own
-    # settings, so the caller's stay as they are.
-    ordered = ray.data.Dataset.copy(dataset, _deep_copy=True)
-    ordered.context.execution_options.preserve_order = True
-    stored = ordered.materialize()
-    blocks = [
-        (block, metadata.num_rows)
-        for bundle in stored.iter_internal_ref_bundles()
-        for block, metadata in zip(bundle.block_refs, bundle.metadata, strict=True)
-        if metadata.num_rows
-    ]
+    stored = _materialized_in_order(dataset)
+    tables = stored.to_arrow_refs()
+    counts = [deadline.result(call) for call in [_length.remote(table) for table in tables]]
+    blocks = [(table, count) for table, count in zip(tables, counts, strict=True) if count]
     if not blocks:
         raise InvalidArgument("the dataset has no rows, so the dimension is unknown")
 
@@ -139,12 +135,28 @@ def _from_dataset(dataset: Any, column: str | None, deadline: Deadline) -> Sourc
     return Source(pieces, deadline.result(_dim.remote(pieces[0])))
 
 
+def _materialized_in_order(dataset: Any) -> Any:
+    """By default Ray gives blocks in the order in which their tasks end."""
+    with _changing_settings:
+        options = dataset.context.execution_options
+        before, options.preserve_order = options.preserve_order, True
+        try:
+            return dataset.materialize()
+        finally:
+            options.preserve_order = before
+
+
 def _column_among(names: list[str], column: str | None) -> str:
     if column is None and len(names) == 1:
         return names[0]
     if column is None or column not in names:
         raise bad_argument("column", column, f"one of the dataset's columns: {', '.join(names)}")
     return column
+
+
+@ray.remote  # With a CPU each, or Ray would start a process for every block.
+def _length(table: Any) -> int:
+    return len(table)
 
 
 # These return their errors, which Ray would otherwise wrap and log.
