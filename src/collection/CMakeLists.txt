@@ -2,8 +2,8 @@ find_package(simdjson REQUIRED)
 
 nearfield_layer(collection UNITY
   SOURCES
-    archive.cc collection.cc column.cc columns.cc edits.cc engine.cc filter.cc id_index.cc json.cc
-    ledger.cc metadata.cc reading.cc settings.cc state.cc verification.cc
+    archive.cc collection.cc column.cc columns.cc dates.cc edits.cc engine.cc filter.cc id_index.cc
+    json.cc ledger.cc metadata.cc ranked_values.cc reading.cc settings.cc state.cc verification.cc
   USES nearfield_index simdjson::simdjson)
 # GCC 12 imagines an overrun in simdjson's formatter.
 set_source_files_properties(metadata.cc PROPERTIES

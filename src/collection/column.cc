@@ -1,67 +1,83 @@
 #include "collection/column.h"
 
 #include <algorithm>
-#include <functional>
 #include <memory_resource>
-#include <optional>
-#include <tuple>
-#include <unordered_map>
+#include <string>
+#include <string_view>
 
-#include "base/portable.h"
+#include "collection/dates.h"
 #include "collection/json.h"
 
 namespace nearfield::collection {
 namespace {
 
+/// Returns how many of the path's first parts make up `key` when joined by dots, or 0 if none do.
+std::size_t parts_in(std::string_view key, std::span<const std::string> path) {
+  for (std::size_t part = 0; part < path.size(); ++part) {
+    const std::size_t size = path[part].size();
+    if (key == path[part]) {
+      return part + 1;
+    }
+    if (key.size() <= size || key[size] != '.' || !key.starts_with(path[part])) {
+      break;
+    }
+    key.remove_prefix(size + 1);
+  }
+  return 0;
+}
+
+/// Whether a later member has the same key. The last of a repeated key is the one that counts.
+bool is_overridden(dom::object::iterator member, dom::object::iterator end) {
+  const std::string_view key = member.key();
+  while (++member != end) {
+    if (member.key() == key) {
+      return true;
+    }
+  }
+  return false;
+}
+
 /// Calls `take` for each value at `path`. A list stands for its elements, on the way and at the
-/// end.
+/// end. The object's own keys decide where the path is split, so no member is visited twice.
 template <class Take>
 void visit_values(dom::object object, std::span<const std::string> path, const Take& take) {
-  std::optional<dom::element> found;
-  for (const dom::key_value_pair member : object) {
-    if (member.key == path.front()) {
-      found = member.value;  // The last of a repeated key counts.
+  for (auto member = object.begin(); member != object.end(); ++member) {
+    const std::size_t parts = parts_in(member.key(), path);
+    if (parts == 0 || is_overridden(member, object.end())) {
+      continue;
     }
-  }
-  const auto visit = [&](dom::element element) {
-    if (path.size() == 1) {
-      take(value_of(element));
-    } else if (element.is_object()) {
-      visit_values(dom::object(element), path.subspan(1), take);
-    }
-  };
-  if (found && found->is_array() && dom::array(*found).size() > 0) {
-    for (const dom::element element : dom::array(*found)) {
-      visit(element);
-    }
-  } else if (found) {
-    visit(*found);
-  }
-}
-
-/// Both lists ascend. The shorter is looked up in the longer.
-void mark_members(std::span<const Value> values, std::span<const Value> members,
-                  std::uint8_t* marks) {
-  if (values.size() <= members.size()) {
-    std::ranges::transform(values, marks, [&](const Value& value) {
-      return std::ranges::binary_search(members, value);
-    });
-    return;
-  }
-  for (const Value& member : members) {
-    const auto place = std::ranges::lower_bound(values, member);
-    if (place != values.end() && *place == member) {
-      marks[place - values.begin()] = 1;
+    const auto visit = [&](dom::element element) {
+      if (parts == path.size()) {
+        take(value_of(element));
+      } else if (element.is_object()) {
+        visit_values(dom::object(element), path.subspan(parts), take);
+      }
+    };
+    const dom::element found = member.value();
+    if (found.is_array() && dom::array(found).size() > 0) {
+      for (const dom::element element : dom::array(found)) {
+        visit(element);
+      }
+    } else {
+      visit(found);
     }
   }
 }
 
-struct HashValue {
-  std::size_t operator()(const Value& value) const noexcept {
-    return value.kind == Value::Kind::kString ? std::hash<std::string_view>()(value.text)
-                                              : std::hash<double>()(value.nearest) + value.rest;
+/// Ranks the same entries by their moments. Returns nothing if none of them is a date.
+std::optional<RankedValues> rank_moments(const RankedValues& values) {
+  const auto is_date = [](const Value& value) { return moment_of(value).has_value(); };
+  if (std::ranges::none_of(values.distinct(), is_date)) {
+    return std::nullopt;
   }
-};
+  std::vector<Value> moments(values.distinct().size());
+  std::ranges::transform(values.distinct(), moments.begin(),
+                         [](const Value& value) { return moment_of(value).value_or(Value{}); });
+  std::vector<Value> entries(values.size());
+  std::ranges::transform(values.ranks(), entries.begin(),
+                         [&](std::uint16_t rank) { return moments[rank]; });
+  return RankedValues(entries);
+}
 
 }  // namespace
 
@@ -87,72 +103,41 @@ ColumnBlock::ColumnBlock(const Path& path, const Texts& metadata, std::uint32_t 
     });
   }
 
-  runs_.resize(1 + ceil_div(others.size(), kMostRows));
-  runs_.front().fill(firsts);
+  runs_.emplace_back(firsts, std::span<const std::uint16_t>());
   for (std::size_t first = 0; first < others.size(); first += kMostRows) {
     const std::size_t count = std::min<std::size_t>(kMostRows, others.size() - first);
-    Run& run = runs_[1 + first / kMostRows];
-    run.fill(std::span(others).subspan(first, count));
-    run.rows.assign(&other_rows[first], &other_rows[first] + count);
+    runs_.emplace_back(std::span(others).subspan(first, count),
+                       std::span(other_rows).subspan(first, count));
   }
 }
 
-void ColumnBlock::Run::fill(std::span<const Value> entries) {
-  // Most columns have few distinct values, and only those are sorted.
-  std::pmr::monotonic_buffer_resource nodes;
-  std::pmr::unordered_map<Value, std::uint16_t, HashValue> rank_of(&nodes);
-  std::vector<const std::uint16_t*> places;
-  places.reserve(entries.size());
-  for (const Value& entry : entries) {
-    places.push_back(&rank_of[entry]);
-  }
-  values.reserve(rank_of.size());
-  for (const auto& [value, rank] : rank_of) {
-    values.push_back(value);
-  }
-  std::ranges::sort(values);
-  for (std::size_t rank = 0; rank < values.size(); ++rank) {
-    rank_of[values[rank]] = static_cast<std::uint16_t>(rank);
-    text += values[rank].text;
-  }
-  std::size_t offset = 0;
-  for (Value& value : values) {
-    value.text = std::string_view(text).substr(offset, value.text.size());
-    offset += value.text.size();
-  }
-  ranks.resize(entries.size());
-  std::ranges::transform(places, ranks.begin(), [](const std::uint16_t* rank) { return *rank; });
-}
+ColumnBlock::Run::Run(std::span<const Value> entries, std::span<const std::uint16_t> entry_rows)
+    : values(entries), moments(rank_moments(values)), rows(entry_rows.begin(), entry_rows.end()) {}
 
 void ColumnBlock::Run::test(const Test& test, std::span<std::uint8_t> passes) const {
-  const auto place_of = [&](const Value& value, bool after) {
-    return after ? std::ranges::upper_bound(values, value)
-                 : std::ranges::lower_bound(values, value);
-  };
-  auto first = place_of(test.lower.value, !test.lower.is_included);
-  auto last = std::max(first, place_of(test.upper.value, test.upper.is_included));
-  if (test.members && test.members->size() != 1) {
-    std::vector<std::uint8_t> wanted(values.size());
-    mark_members({first, last}, *test.members, wanted.data() + (first - values.begin()));
-    std::ranges::transform(ranks, passes.begin(),
-                           [table = wanted.data()](std::uint16_t rank) { return table[rank]; });
+  values.mark(test.values, passes);
+  if (!moments || !test.has_date_operand) {
     return;
   }
-  if (test.members) {
-    std::tie(first, last) = std::equal_range(first, last, test.members->front());
+  const std::size_t entries = values.size();
+  std::vector<std::uint8_t> scratch(3 * entries);
+  const std::span is_date = std::span(scratch).first(entries);
+  const std::span moment_passes = std::span(scratch).subspan(entries, entries);
+  const std::span text_passes = std::span(scratch).last(entries);
+  moments->mark(ValueSet{}, is_date);
+  moments->mark(test.date_moments, moment_passes);
+  values.mark(test.date_texts, text_passes);
+  for (std::size_t entry = 0; entry < entries; ++entry) {
+    passes[entry] = static_cast<std::uint8_t>((passes[entry] & ~is_date[entry]) |
+                                              (moment_passes[entry] & text_passes[entry]));
   }
-  const auto lowest = static_cast<std::uint16_t>(first - values.begin());
-  const auto count = static_cast<std::uint16_t>(last - first);
-  std::ranges::transform(ranks, passes.begin(), [=](std::uint16_t rank) {
-    return static_cast<std::uint16_t>(rank - lowest) < count;
-  });
 }
 
 void ColumnBlock::test(const Test& test, std::span<std::uint8_t> passes) const {
   runs_.front().test(test, passes);
   std::vector<std::uint8_t> entries;
   for (const Run& run : std::span(runs_).subspan(1)) {
-    entries.resize(run.ranks.size());
+    entries.resize(run.values.size());
     run.test(test, entries);
     for (std::size_t entry = 0; entry < entries.size(); ++entry) {
       passes[run.rows[entry]] |= entries[entry];
@@ -163,8 +148,8 @@ void ColumnBlock::test(const Test& test, std::span<std::uint8_t> passes) const {
 std::size_t ColumnBlock::bytes() const noexcept {
   std::size_t bytes = 0;
   for (const Run& run : runs_) {
-    bytes += run.text.capacity() + run.values.size() * sizeof(Value) +
-             (run.ranks.size() + run.rows.size()) * sizeof(std::uint16_t);
+    bytes += run.values.bytes() + (run.moments ? run.moments->bytes() : 0) +
+             run.rows.size() * sizeof(std::uint16_t);
   }
   return bytes;
 }

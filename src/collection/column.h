@@ -1,32 +1,30 @@
 // The values of one path in a block of rows, typed and ready to be tested.
 //
-// Each distinct value is kept once, in order, and an entry is the 16-bit rank of its value. So any
-// comparison, of any type, is two binary searches and then a scan of two bytes a row.
+// Dates have two orders: as text among all strings, and as moments among themselves. So a block
+// that has dates ranks its entries twice. Any other block ranks them once.
 #pragma once
 
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <span>
-#include <string>
 #include <vector>
 
 #include "collection/filter.h"
 #include "collection/log.h"
+#include "collection/ranked_values.h"
 
 namespace nearfield::collection {
 
 /// Immutable.
 class ColumnBlock {
  public:
-  static constexpr std::uint32_t kMostRows = 1U << 15;
+  static constexpr std::uint32_t kMostRows = RankedValues::kMostEntries;
 
   ColumnBlock(const Path& path, const Texts& metadata, std::uint32_t first_row, std::uint32_t rows);
-  ColumnBlock(const ColumnBlock&) = delete;
-  ColumnBlock& operator=(const ColumnBlock&) = delete;
-  ~ColumnBlock() = default;
 
   [[nodiscard]] std::uint32_t rows() const noexcept {
-    return static_cast<std::uint32_t>(runs_.front().ranks.size());
+    return static_cast<std::uint32_t>(runs_.front().values.size());
   }
   [[nodiscard]] std::size_t bytes() const noexcept;
 
@@ -34,16 +32,17 @@ class ColumnBlock {
   void test(const Test& test, std::span<std::uint8_t> passes) const;
 
  private:
-  /// Up to kMostRows entries. The first run has one for each row; the others have the further
-  /// elements of lists.
+  /// Up to kMostRows entries. The first run has one for each row. The others have the further
+  /// values of rows that have several, as in a list.
   struct Run {
-    std::string text;           ///< Of the values.
-    std::vector<Value> values;  ///< Ascending.
-    std::vector<std::uint16_t> ranks;
-    std::vector<std::uint16_t> rows;  ///< Empty in the first run.
+    Run(std::span<const Value> entries, std::span<const std::uint16_t> entry_rows);
 
-    void fill(std::span<const Value> entries);
     void test(const Test& test, std::span<std::uint8_t> passes) const;
+
+    RankedValues values;
+    /// Only if some entries are dates. The others are kAbsent here.
+    std::optional<RankedValues> moments;
+    std::vector<std::uint16_t> rows;  ///< Empty in the first run.
   };
 
   std::vector<Run> runs_;

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "base/errors.h"
+#include "collection/dates.h"
 #include "collection/json.h"
 
 namespace nearfield::collection {
@@ -36,6 +37,30 @@ Condition negated(Condition condition) {
   return negation;
 }
 
+/// Narrows a test to the values that equal one of the operands.
+void require_member(Test& test, std::vector<Value> operands) {
+  std::vector<Value> moments;
+  for (const Value& operand : operands) {
+    if (const std::optional<Value> moment = moment_of(operand)) {
+      moments.push_back(*moment);
+      test.has_date_operand = true;
+    }
+  }
+  test.values.keep_members(std::move(operands));
+  test.date_moments.keep_members(std::move(moments));  // No other operand can equal a date.
+}
+
+/// Narrows a test to the values that are above the operand, or else below it.
+void require_side(Test& test, const ValueSet::Bound& operand, bool above) {
+  test.values.keep_side(operand, above);
+  if (const std::optional<Value> moment = moment_of(operand.value)) {
+    test.date_moments.keep_side({*moment, operand.is_included}, above);
+    test.has_date_operand = true;
+  } else {
+    test.date_texts.keep_side(operand, above);
+  }
+}
+
 /// Reads what a filter says of one key.
 class KeyParser {
  public:
@@ -65,12 +90,15 @@ class KeyParser {
 
   void apply(std::string_view name, dom::element operand) {
     if (name == "$eq" || name == "$in") {
-      keep_members(members(name, operand));
+      require_member(comparisons_, members(name, operand));
+      compares_ = true;
     } else if (name == "$ne" || name == "$nin") {
-      all_.parts.push_back(
-          negated(holding({.path = comparisons_.path, .members = members(name, operand)})));
+      Test equals{.path = comparisons_.path};
+      require_member(equals, members(name, operand));
+      all_.parts.push_back(negated(holding(std::move(equals))));
     } else if (name == "$gt" || name == "$gte" || name == "$lt" || name == "$lte") {
-      keep_side(scalar(name, operand), name[1] == 'g', name.ends_with('e'));
+      require_side(comparisons_, {scalar(name, operand), name.ends_with('e')}, name[1] == 'g');
+      compares_ = true;
     } else if (name == "$exists") {
       if (!operand.is_bool()) {
         refuse_here("needs true or false for $exists");
@@ -105,34 +133,7 @@ class KeyParser {
     for (const dom::element element : dom::array(operand)) {
       values.push_back(scalar(name, element));
     }
-    std::ranges::sort(values);
     return values;
-  }
-
-  void keep_members(std::vector<Value> values) {
-    compares_ = true;
-    if (const auto& earlier = comparisons_.members) {
-      std::erase_if(
-          values, [&](const Value& value) { return !std::ranges::binary_search(*earlier, value); });
-    }
-    comparisons_.members = std::move(values);
-  }
-
-  /// Keeps the values of the same kind that are above or below `value`.
-  void keep_side(const Value& value, bool above, bool is_included) {
-    compares_ = true;
-    constexpr double kFarthest = std::numeric_limits<double>::infinity();
-    const Test::Bound near{value, is_included};
-    const Test::Bound far{{value.kind, above ? kFarthest : -kFarthest}, false};
-    const Test::Bound& lower = above ? near : far;
-    const Test::Bound& upper = above ? far : near;
-    Test& test = comparisons_;
-    if (lower.value > test.lower.value || (lower.value == test.lower.value && !lower.is_included)) {
-      test.lower = lower;
-    }
-    if (upper.value < test.upper.value || (upper.value == test.upper.value && !upper.is_included)) {
-      test.upper = upper;
-    }
   }
 
   std::string_view key_;
@@ -185,6 +186,28 @@ bool always_holds(const Condition& condition) {
 }
 
 }  // namespace
+
+void ValueSet::keep_members(std::vector<Value> values) {
+  std::ranges::sort(values);
+  if (const auto& earlier = members) {
+    std::erase_if(values,
+                  [&](const Value& value) { return !std::ranges::binary_search(*earlier, value); });
+  }
+  members = std::move(values);
+}
+
+void ValueSet::keep_side(const Bound& bound, bool above) {
+  constexpr double kFarthest = std::numeric_limits<double>::infinity();
+  const Bound far{{bound.value.kind, above ? kFarthest : -kFarthest}, false};
+  const Bound& from = above ? bound : far;
+  const Bound& to = above ? far : bound;
+  if (from.value > lower.value || (from.value == lower.value && !from.is_included)) {
+    lower = from;
+  }
+  if (to.value < upper.value || (to.value == upper.value && !to.is_included)) {
+    upper = to;
+  }
+}
 
 Filter::Filter(std::string_view text)
     : parser_(std::make_unique<JsonParser>()),

@@ -14,21 +14,38 @@ namespace nearfield::collection {
 
 class JsonParser;
 
-/// Keys, from the outermost object inwards.
+/// A filter's key, split at its unescaped dots. In a record, each of those dots may lead into an
+/// object or be part of a key: {"a", "b"} reaches both {"a": {"b": 1}} and {"a.b": 1}.
 using Path = std::vector<std::string>;
 
-/// Holds for a record if one of its values at `path` is between two bounds and, if there is a list
-/// of members, is in it.
-struct Test {
+/// The values that are between two bounds and, if there is a list of members, are in it. At first
+/// that is every value but kAbsent.
+struct ValueSet {
   struct Bound {
     Value value;
     bool is_included;
   };
 
-  Path path{};
   Bound lower{{Value::Kind::kAbsent}, false};
   Bound upper{{Value::Kind::kContainer}, true};
   std::optional<std::vector<Value>> members{};  ///< Ascending.
+
+  /// Keeps only the values that are among `values`.
+  void keep_members(std::vector<Value> values);
+  /// Keeps only the values of the bound's kind that are above it, or else below it.
+  void keep_side(const Bound& bound, bool above);
+};
+
+/// Holds for a record if one of its values at `path` passes.
+///
+/// A value passes if it is in `values`. The exception is a stored date when an operand is a date
+/// too: that passes if its moment is in `date_moments` and its text is in `date_texts`.
+struct Test {
+  Path path{};
+  ValueSet values{};        ///< What all the operands ask, with dates taken as text.
+  ValueSet date_moments{};  ///< What the operands that are dates ask.
+  ValueSet date_texts{};    ///< What the bounds that are not dates ask.
+  bool has_date_operand = false;
 };
 
 struct Condition {

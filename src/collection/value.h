@@ -13,6 +13,9 @@ struct Value {
     kNull,
     kBool,
     kNumber,
+    /// What a date names: `nearest` is whole seconds since 1970 in UTC, and `text` the digits of
+    /// the fraction without trailing zeros. So a fraction of any length compares exactly.
+    kMoment,
     kString,
     kContainer,  ///< A list or an object. It exists, and meets no comparison.
   };
