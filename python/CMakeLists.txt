@@ -16,6 +16,7 @@ nanobind_add_module(nearfield_python NB_DOMAIN nearfield NB_SUPPRESS_WARNINGS
   bindings/gil.cc
   bindings/imports.cc
   bindings/json.cc
+  bindings/json_encoder.cc
   bindings/logging.cc
   bindings/module.cc
   bindings/ndarray.cc
@@ -31,6 +32,9 @@ set_target_properties(nearfield_python PROPERTIES OUTPUT_NAME _core)
 target_include_directories(nearfield_python PRIVATE ${PROJECT_SOURCE_DIR}/src)  # base/, index/
 target_link_libraries(nearfield_python PRIVATE nearfield::nearfield Python::NumPy)
 target_precompile_headers(nearfield_python PRIVATE <nanobind/nanobind.h> <nearfield/nearfield.h>)
+# nanobind optimises for size, but every byte of metadata passes through the encoder.
+set_source_files_properties(bindings/json_encoder.cc PROPERTIES
+  COMPILE_OPTIONS "$<$<CONFIG:Release>:-O2>" SKIP_PRECOMPILE_HEADERS ON)
 nearfield_warnings(nearfield_python)
 if(NEARFIELD_SEMANTICS)
   target_sources(nearfield_python PRIVATE bindings/semantics.cc)

@@ -15,19 +15,20 @@ namespace nb = nanobind;
 
 [[nodiscard]] bool is_mapping(nb::handle value);
 
-/// A string, or an integer in decimal. Nothing for any other type.
+/// Returns the id that a string, an integer, a UUID or the like stands for, or else nothing.
 [[nodiscard]] std::optional<std::string> to_id(nb::handle value);
 
-/// Any iterable of those, or one alone.
+/// Takes any iterable or column of ids, or one id alone.
 [[nodiscard]] Strings to_ids(nb::handle value, const char* name);
 
-/// The same for ids that are paired with something else by their places.
+/// As to_ids, but refuses a set: these ids are paired with something else by their places.
 [[nodiscard]] Strings to_ordered_ids(nb::handle value);
 
-/// None, or a mapping or None for each of `count` records. One alone counts as a list of one.
+/// Takes None, a table of `count` rows, or a mapping or None for each of `count` records. One
+/// mapping alone counts as a list of one.
 [[nodiscard]] Strings to_metadata(nb::handle value, std::size_t count);
 
-/// A mapping; None gives {}.
+/// Takes a mapping. None gives {}.
 [[nodiscard]] std::string to_filter(nb::handle value, const char* name);
 
 }  // namespace nearfield::python

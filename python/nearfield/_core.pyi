@@ -1,7 +1,10 @@
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from decimal import Decimal
+from enum import Enum
 from os import PathLike
-from pathlib import Path
+from pathlib import Path, PurePath
 from typing import Any, SupportsFloat, SupportsIndex, TypeAlias, final
+from uuid import UUID
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
@@ -18,9 +21,11 @@ _Stream: TypeAlias = object
 _Device: TypeAlias = str | list[str] | tuple[str, ...]
 _Progress: TypeAlias = bool | Callable[[str, int, int], object] | None
 _Path: TypeAlias = str | bytes | PathLike[str] | PathLike[bytes]
-_Ids: TypeAlias = str | SupportsIndex | Iterable[str | SupportsIndex]
+_Id: TypeAlias = str | SupportsIndex | UUID | PurePath | Enum | Decimal
+_Ids: TypeAlias = _Id | Iterable[_Id]
 _Object: TypeAlias = Mapping[str, object]
-_Metadata: TypeAlias = _Object | Iterable[_Object | None] | None
+# A mapping, an iterable of them, a table of any library, or None.
+_Metadata: TypeAlias = object
 _Where: TypeAlias = _Object | Sequence[_Object | None] | None
 _Exclude: TypeAlias = _Ids | Sequence[_Ids | None] | None
 # Hits for a 1-D query, else a list of them.

@@ -159,8 +159,8 @@ def test_columns_of_other_libraries_are_taken():
         {"n": 3},
         {"n": 4, "f": 0.5, "v": [[1.0]], "s": ["x", "y"], "b": True},
     ]
-    with refused("not a JSON value", row=0):
-        collection.add("d", ROWS[0], {"at": pandas.NaT})
+    collection.add("d", ROWS[0], {"at": pandas.NaT})
+    assert collection.get("d")[0].metadata == {}
 
 
 def cyclic():

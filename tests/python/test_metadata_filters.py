@@ -1,7 +1,12 @@
 """Filters, against an evaluator that takes one record at a time."""
 
 import operator
+import re
+import shutil
 from datetime import date, datetime, time, timedelta, timezone
+from fractions import Fraction
+from functools import cache
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -12,7 +17,33 @@ import nearfield as nf
 from support import refused
 
 ORDERS = {"$gt": operator.gt, "$gte": operator.ge, "$lt": operator.lt, "$lte": operator.le}
-PATHS = {"a": ["a"], "b": ["b"], "a.b": ["a", "b"], "a.a.b": ["a", "a", "b"], r"\$\.": ["$."]}
+PATHS = {
+    **{key: key.split(".") for key in ("a", "b", "c", "a.b", "a.a.b", "a..b")},
+    r"a\.b": ["a.b"],
+    r"a\.a.b": ["a.a", "b"],
+    r"a.a\.b": ["a", "a.b"],
+    r"\$\.": ["$."],
+}
+DATE = re.compile(
+    r"(\d{4})-(\d\d)-(\d\d)(?:[T ](\d\d):(\d\d)(?::(\d\d)(?:[.,](\d+))?)?"
+    r"(?:Z|([+-])([01]\d|2[0-3])(?:([0-5]\d)|:([0-5]\d)(?::([0-5]\d))?)?)?)?",
+    re.ASCII,
+)
+
+
+@cache
+def moment(value):
+    """The seconds since the year 1, exactly, or None if the value is no date."""
+    found = isinstance(value, str) and DATE.fullmatch(value)
+    if not found:
+        return None
+    *fields, fraction, sign, hours, bare_minutes, minutes, seconds = found.groups("0")
+    try:
+        local = (datetime(*map(int, fields)) - datetime.min) // timedelta(seconds=1)
+    except ValueError:
+        return None
+    offset = 3600 * int(hours) + 60 * (int(bare_minutes) + int(minutes)) + int(seconds)
+    return local + Fraction(f"0.{fraction}") + (offset if sign == "-" else -offset)
 
 
 def kind(value):
@@ -25,17 +56,23 @@ def meets(value, name, operand):
     if kind(value) is not kind(operand):
         return False
     compare = ORDERS.get(name, operator.eq)
+    if moment(value) is not None and moment(operand) is not None:
+        return compare(moment(value), moment(operand))
     return compare(0, 0) if value is None else compare(value, operand)
 
 
 def values_at(value, path):
     if not path:
         return [value]
-    if not isinstance(value, dict) or path[0] not in value:
+    if not isinstance(value, dict):
         return []
-    member = value[path[0]]
-    elements = member if isinstance(member, list) and member else [member]
-    return [found for element in elements for found in values_at(element, path[1:])]
+    found = []
+    for split in range(1, len(path) + 1):
+        if (key := ".".join(path[:split])) in value:
+            member = value[key]
+            for element in member if isinstance(member, list) and member else [member]:
+                found += values_at(element, path[split:])
+    return found
 
 
 def key_holds(values, condition):
@@ -68,27 +105,54 @@ SCALARS = st.sampled_from(
         *("", "1", "a", "ab", "a\0", 'q"\\', "é", "\uffff", "😀"),
     ]
 )
-KEYS = st.sampled_from(["a", "b", "$."])
-VALUES = st.recursive(
-    SCALARS, lambda inner: st.lists(inner, max_size=3) | st.dictionaries(KEYS, inner), max_leaves=5
+# Few moments in many spellings, so that equal ones meet, and text and time often disagree.
+DAYS = st.sampled_from(["2024-02-29", "2024-03-01", "1969-12-31"])
+SECONDS = ["", ":00", ":00.000", ":00.5", ":00,500000", f":00.5{'0' * 20}1", ":00.05", ":30"]
+DATES = DAYS | st.builds(
+    "{}{}{}{}{}".format,
+    DAYS,
+    st.sampled_from("T "),
+    st.sampled_from(["00:00", "02:00", "22:00"]),
+    st.sampled_from(SECONDS),
+    st.sampled_from(["", "Z", "+00", "-00:00", "+02", "+02:00", "-0200", "-02:00", "+00:00:30"]),
 )
-OPERANDS = dict.fromkeys([*ORDERS, "$eq", "$ne"], SCALARS) | {"$exists": st.booleans()}
-OPERANDS |= dict.fromkeys(["$in", "$nin"], st.lists(SCALARS, max_size=8))
-CONDITIONS = SCALARS | st.lists(
-    st.sampled_from(sorted(OPERANDS)).flatmap(
-        lambda name: st.tuples(st.just(name), OPERANDS[name])
-    ),
-    min_size=1,
-    max_size=3,
-).map(dict)
-FILTERS = st.recursive(
-    st.dictionaries(st.sampled_from(sorted(PATHS)), CONDITIONS, min_size=1, max_size=2),
-    lambda inner: (
-        st.dictionaries(st.sampled_from(["$and", "$or"]), st.lists(inner, min_size=1, max_size=3))
-        | st.fixed_dictionaries({"$not": inner})
-    ),
-    max_leaves=3,
-)
+NOT_DATES = [
+    *("2024", "2024-03", "2024-3-1", "20240301", "2024-02-30", "2023-02-29", "2100-02-29"),
+    *("2024-13-01", "2024-00-01", "2024-03-00", "2024-03-01 ", "2024-03-01T", "2024-03-01Z"),
+    *("2024-03-01T02", "2024-03-01T24:00", "2024-03-01T00:60", "2024-03-01T00:00:60"),
+    *("2024-03-01T00:00:00.", "2024-03-01T00:00.5", "2024-03-01T00:00+2", "2024-03-01T00:00+24"),
+    *("2024-03-01T00:00+02:", "2024-03-01T00:00+02:60", "2024-03-01T00:00ZZ", "2024-03-01 notes"),
+    *(" 2024-03-01", "\uff12024-03-01", "2024-03-01\0"),
+]
+
+
+def records_of(scalars, keys):
+    keys = st.sampled_from(keys)
+    values = st.recursive(
+        scalars,
+        lambda inner: st.lists(inner, max_size=3) | st.dictionaries(keys, inner, max_size=3),
+        max_leaves=5,
+    )
+    return st.lists(st.dictionaries(keys, values, min_size=1, max_size=3), min_size=5, max_size=40)
+
+
+def filters_of(scalars, keys):
+    operands = dict.fromkeys([*ORDERS, "$eq", "$ne"], scalars) | {"$exists": st.booleans()}
+    operands |= dict.fromkeys(["$in", "$nin"], st.lists(scalars, max_size=8))
+    comparisons = st.sampled_from(sorted(operands)).flatmap(
+        lambda name: st.tuples(st.just(name), operands[name])
+    )
+    conditions = scalars | st.lists(comparisons, min_size=1, max_size=3).map(dict)
+    joins = st.sampled_from(["$and", "$or"])
+    filters = st.recursive(
+        st.dictionaries(st.sampled_from(sorted(keys)), conditions, min_size=1, max_size=2),
+        lambda inner: (
+            st.dictionaries(joins, st.lists(inner, min_size=1, max_size=3))
+            | st.fixed_dictionaries({"$not": inner})
+        ),
+        max_leaves=3,
+    )
+    return st.lists(filters, min_size=4, max_size=8)
 
 
 def collection_of(records):
@@ -101,12 +165,7 @@ def matching(collection, where):
     return [int(record.id) for record in collection.records(where, with_vectors=False)]
 
 
-@settings(max_examples=200)
-@given(
-    st.lists(st.dictionaries(KEYS, VALUES, min_size=1), min_size=5, max_size=40),
-    st.lists(FILTERS, min_size=4, max_size=8),
-)
-def test_any_filter_agrees_with_the_naive_evaluator(records, filters):
+def check_against_the_naive_evaluator(records, filters):
     collection = collection_of(records)
     assert repr([record.metadata for record in collection.records()]) == repr(records)
     for where in filters:
@@ -114,13 +173,119 @@ def test_any_filter_agrees_with_the_naive_evaluator(records, filters):
         assert matching(collection, where) == expected
 
 
+@settings(max_examples=200)
+@given(records_of(SCALARS, ["a", "b", "$."]), filters_of(SCALARS, ["a", "b", "a.b", r"\$\."]))
+def test_any_filter_agrees_with_the_naive_evaluator(records, filters):
+    check_against_the_naive_evaluator(records, filters)
+
+
+TEXTS = st.one_of(DATES, DATES, st.sampled_from([*NOT_DATES, "", "z", 1, None]))
+
+
+@settings(max_examples=100)
+@given(records_of(TEXTS, ["a", "a.b"]), filters_of(TEXTS, ["a", "a.b"]))
+def test_filters_on_dates_agree_with_the_naive_evaluator(records, filters):
+    check_against_the_naive_evaluator(records, filters)
+
+
+FEW = st.sampled_from([1, 2, "2024-03-01", "2024-03-01 02:00+02"])
+
+
+@settings(max_examples=100)
+@given(
+    records_of(FEW, ["a", "b", "a.a", "a.b", "a.a.b", "a.", ".b", ""]),
+    filters_of(FEW, PATHS.keys() - {"c", r"\$\."}),
+)
+def test_filters_on_dotted_keys_agree_with_the_naive_evaluator(records, filters):
+    check_against_the_naive_evaluator(records, filters)
+
+
+def test_every_spelling_of_a_moment_is_equal_and_near_misses_are_text():
+    midnights = [
+        *("2024-03-01", "2024-03-01T00:00", "2024-03-01 00:00:00", "2024-03-01T00:00:00,0Z"),
+        *("2024-03-01 00:00:00+00", "2024-03-01T02:00:00+02:00", "2024-02-29T18:30:00-0530"),
+        *("2024-03-01T00:19:32+00:19:32", "2024-03-01T00:00:00.000000000000000000000000Z"),
+    ]
+    texts = [*midnights, "2024-03-01T00:00:00.000000000000000000000001Z", *NOT_DATES]
+    collection = collection_of([{"a": text} for text in texts])
+    for row, text in enumerate(texts):
+        equals = list(range(len(midnights))) if text in midnights else [row]
+        assert matching(collection, {"a": text}) == equals
+    check_against_the_naive_evaluator(
+        [{"a": text} for text in texts], [{"a": {name: text}} for name in ORDERS for text in texts]
+    )
+
+
+def test_a_delete_before_a_day_keeps_that_day():
+    collection = collection_of([{"at": "2024-02-29"}, {"at": "2024-03-01"}])
+    assert collection.delete(where={"at": {"$lt": date(2024, 3, 1)}}) == 1
+    assert matching(collection, {}) == [1]
+
+
+def test_a_datetime_equals_its_own_isoformat():
+    noon = datetime(2024, 3, 1, 12, tzinfo=timezone.utc)
+    collection = collection_of([{"at": noon}, {"at": "2024-03-01 18:00:00+00"}])
+    assert matching(collection, {"at": noon.isoformat()}) == [0]
+    assert matching(collection, {"at": {"$gt": noon}}) == [1]
+
+
+def test_each_bound_chooses_between_time_and_text():
+    days = ["2024-01-01T01:00+02", "2023-12-31T23:00-02", "2024-06-01", "2024-x", "2023-x"]
+    collection = collection_of([{"at": day} for day in days])
+    assert matching(collection, {"at": {"$gte": "2024-01-01"}}) == [1, 2, 3]
+    assert matching(collection, {"at": {"$gte": "2024"}}) == [0, 2, 3]
+    assert matching(collection, {"at": {"$gte": "2024-01-01", "$lt": "2024-02"}}) == [1]
+
+
+def test_a_dotted_key_reaches_flat_and_nested_keys():
+    collection = collection_of([{"user.id": 1}, {"user": {"id": 1}}, {"user.id": 2}, {"user": 1}])
+    assert matching(collection, {r"user\.id": 1}) == [0]
+    assert matching(collection, {"user.id": {"$exists": False}}) == [3]
+    assert collection.delete(where={"user.id": {"$ne": 1}}) == 2
+    assert matching(collection, {}) == [0, 1]
+
+
+def test_a_key_may_have_more_splits_than_could_be_tried():
+    record = 1
+    for _ in range(30):
+        record = {"a.a.a": record, "a": {"b": 1}}
+    assert collection_of([record]).count({".".join(90 * "a"): 1}) == 1
+
+
+def test_a_released_file_has_the_same_records_and_filters_rightly(tmp_path):
+    path = shutil.copy(Path(__file__).parents[1] / "data" / "format-1-values.nf", tmp_path)
+    with nf.Collection(path, device="cpu") as collection:
+
+        def found(key, condition):
+            return [record.id for record in collection.records({key: condition})]
+
+        assert {record.id: record.metadata for record in collection.records()} == {
+            "date": {"at": "2024-03-01T00:00:00.000000Z", "score": 4.699999809265137, "user.id": 1},
+            "day": {"at": "2024-03-01", "score": 4.7, "user": {"id": 1}},
+            "datetime": {
+                "at": "2024-03-01T18:00:00.000000Z",
+                "score": 0.0999755859375,
+                "user.id": 2,
+            },
+            "text": {"at": "2024-03-01 18:00:00+00", "score": None, "opens": "08:00:00.000000Z"},
+            "eve": {"at": "2024-03-01T00:30:00+01:00", "score": 5},
+        }
+        assert found("at", date(2024, 3, 1)) == found("at", "2024-03-01") == ["date", "day"]
+        assert found("at", {"$lt": date(2024, 3, 1)}) == ["eve"]
+        assert found("at", {"$gt": datetime(2024, 3, 1, 12)}) == ["datetime", "text"]
+        assert found("opens", time(8)) == ["text"]
+        assert found("score", np.float32(4.7)) == found("user.id", 1) == ["date", "day"]
+        assert found("score", np.float16(0.1)) == ["datetime"]
+
+
 def test_columns_follow_growth_past_a_block_and_long_lists():
     random = np.random.default_rng(0)
     collection, records = nf.Collection(device="cpu"), []
     filters = [{"a": {"$gte": 200, "$lt": 500}}, {"b": {"$in": ["7", "8", "99"]}}]
+    filters.append({"c": {"$gt": "2024-03-01", "$lte": "2024-03-01 06:00+02"}})
     for count in (1, 30, 1, 33, 1000, 33_000, 5):
         batch = [
-            {"a": int(a), "b": [str(b) for b in bs]}
+            {"a": int(a), "b": [str(b) for b in bs], "c": [None, f"2024-03-01T{a % 30:02}:00Z"]}
             for a, *bs in random.integers(0, 1000, (count, 4))
         ]
         before, known = collection.snapshot(), len(records)

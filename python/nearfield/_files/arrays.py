@@ -2,9 +2,6 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
-from typing import Any
-
-import numpy as np
 
 from nearfield._files import cells, columns
 from nearfield._files.batches import (
@@ -16,6 +13,7 @@ from nearfield._files.batches import (
     UnreadableError,
     batch_rows,
 )
+from nearfield._tables import values_of
 
 _SAMPLE_VECTORS = 8
 
@@ -35,14 +33,6 @@ class StoredArray:
         return StoredArray(shape, blocks)
 
 
-def to_cells(block: Array) -> list[Any]:
-    if block.dtype == np.float32 and block.ndim == 1:
-        block = block.astype(str).astype(np.float64)  # So that 0.1 is found by a filter for 0.1.
-    elif block.dtype.kind == "M":
-        block = block.astype("datetime64[us]")
-    return list(block.tolist())
-
-
 def read_matrix(array: StoredArray) -> Source:
     if len(array.shape) != 2:
         raise UnreadableError(f"it has the shape {array.shape}, not one vector in each row")
@@ -53,7 +43,7 @@ def read_arrays(arrays: Mapping[str, StoredArray], options: Options) -> Source:
     def column(name: str) -> columns.Column:
         array = arrays[name]
         head = next(array.blocks(SAMPLE_ROWS if len(array.shape) == 1 else _SAMPLE_VECTORS), None)
-        return columns.Column(name, [] if head is None else to_cells(head))
+        return columns.Column(name, [] if head is None else values_of(head))
 
     def column_if_readable(name: str) -> columns.Column:
         try:
@@ -98,7 +88,7 @@ def _batches(
         end = first + len(block)
         batch = Batch(block, range(first, end), end / total)
         if id_blocks:
-            batch.ids = cells.to_ids(to_cells(next(id_blocks)), batch.faults)
-        others = {name: to_cells(next(blocks)) for name, blocks in metadata_blocks.items()}
+            batch.ids = cells.to_ids(values_of(next(id_blocks)), batch.faults)
+        others = {name: values_of(next(blocks)) for name, blocks in metadata_blocks.items()}
         batch.metadata = cells.zip_metadata(others, batch.faults)
         yield batch

@@ -9,13 +9,14 @@ import re
 import reprlib
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from decimal import Decimal
 from typing import Any, TypeVar
-from uuid import UUID
 
 import numpy as np
 
 from nearfield._files.batches import Array, Faults, Metadata
+from nearfield._metadata import NARROW_FLOATS, plain, plain_id
+
+FLOATS = (float, *NARROW_FLOATS)
 
 _Cell = TypeVar("_Cell")
 _Value = TypeVar("_Value")
@@ -42,7 +43,7 @@ def each(
 
 def is_empty(cell: object) -> bool:
     """pandas writes NaN for a missing value."""
-    return cell is None or (isinstance(cell, float) and math.isnan(cell))
+    return cell is None or (isinstance(cell, FLOATS) and math.isnan(cell))
 
 
 def parse_json(text: str) -> Any:
@@ -57,8 +58,8 @@ def parse_json(text: str) -> Any:
 def to_id(cell: object) -> str:
     if is_empty(cell) or cell == "":
         raise ValueError("has no id")
-    value = _plain(cell, "id")
-    if isinstance(value, float) and value.is_integer() and abs(value) < 2**53:
+    value = plain_id(_decoded(cell, "id"))
+    if isinstance(value, FLOATS) and value.is_integer() and abs(float(value)) < 2**53:
         value = int(value)  # One missing id makes pandas turn the others into floats.
     if isinstance(value, bool) or not isinstance(value, (str, int)):
         raise ValueError(f"has the id {reprlib.repr(cell)}, which is neither text nor an integer")
@@ -133,12 +134,8 @@ class Stacker:
         return matrix
 
 
-def _plain(cell: object, name: str) -> object:
-    """Typed files have some kinds of value that JSON lacks."""
-    if isinstance(cell, Decimal):
-        return int(cell) if cell == cell.to_integral_value() else float(cell)
-    if isinstance(cell, UUID):
-        return str(cell)
+def _decoded(cell: object, name: str) -> object:
+    """HDF5, NumPy and some writers of Parquet keep text as bytes."""
     if not isinstance(cell, bytes):
         return cell
     try:
@@ -160,28 +157,27 @@ def _object_in(cell: object) -> object:
 
 def to_metadata(cells: Mapping[str, object]) -> Metadata:
     """An object in a column called "metadata", as exports have it, is taken apart."""
-    metadata = {name: _plain(cell, name) for name, cell in cells.items() if not is_empty(cell)}
+    metadata = {name: _decoded(cell, name) for name, cell in cells.items() if not is_empty(cell)}
     inner = _object_in(metadata.get("metadata"))
     if not isinstance(inner, dict):
         return metadata
     del metadata["metadata"]
+    inner = {name: value for name, value in inner.items() if value is None or not is_empty(value)}
     for name in inner.keys() & metadata.keys():
-        if inner[name] != metadata[name]:
+        if plain(inner[name]) != plain(metadata[name]):
             raise ValueError(f"has one {name!r} as a column and another within its metadata")
     return metadata | inner
 
 
-def _is_plain(name: str, column: Sequence[object]) -> bool:
-    types = set(map(type, column))
-    if types == {float}:
-        return not any(map(is_empty, column))
-    return name != "metadata" and types <= {str, int, bool, list}
+def _is_ready(name: str, column: Sequence[object]) -> bool:
+    """Whether a collection takes the cells as they are."""
+    return name != "metadata" and set(map(type, column)).isdisjoint({bytes, type(None)})
 
 
 def zip_metadata(columns: Mapping[str, Sequence[object]], faults: Faults) -> list[Metadata] | None:
     if not columns:
         return None
     rows = [dict(zip(columns, cells, strict=True)) for cells in zip(*columns.values(), strict=True)]
-    if all(_is_plain(name, column) for name, column in columns.items()):
+    if all(_is_ready(name, column) for name, column in columns.items()):
         return rows
     return each(to_metadata, rows, faults, {})

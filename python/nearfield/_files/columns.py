@@ -7,8 +7,10 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
+import numpy as np
+
 from nearfield._files.batches import Array, Faults, Options, UnreadableError
-from nearfield._files.cells import each, is_empty, to_id, to_vector
+from nearfield._files.cells import FLOATS, each, is_empty, to_id, to_vector
 
 ID_NAMES = ("id", "ids", "_id")
 VECTOR_NAMES = ("vector", "vectors", "vec", "embedding", "embeddings", "emb", "values")
@@ -35,7 +37,7 @@ class Column:
 
     @cached_property
     def numbers(self) -> int:
-        return sum(type(value) in (int, float) for value in self.values)
+        return sum(type(value) in (int, *FLOATS) for value in self.values)
 
     @property
     def is_numeric(self) -> bool:
@@ -49,7 +51,9 @@ class Column:
         vectors = [
             vector
             for cell, vector in zip(cells, each(to_vector, cells, {}, None), strict=True)
-            if vector is not None and (len(vector) > 1 or str(cell).startswith("["))
+            if vector is not None
+            and (len(vector) > 1 or str(cell).startswith("["))
+            and not np.isnan(vector).any()
         ]
         return vectors if 2 * len(vectors) >= len(self.values) else []
 
@@ -57,7 +61,7 @@ class Column:
     def has_fractions(self) -> bool:
         if self.vectors:
             return any((vector != vector.round()).any() for vector in self.vectors)
-        return any(isinstance(value, float) for value in self.values)
+        return any(isinstance(value, FLOATS) for value in self.values)
 
     @property
     def could_be_ids(self) -> bool:

@@ -20,6 +20,7 @@ from nearfield._files.batches import (
 )
 from nearfield._files.streams import Input
 from nearfield._optional import require
+from nearfield._tables import values_of
 
 SETTINGS_KEY = b"nearfield"
 """Under which an export's schema has the settings of its collection, as JSON."""
@@ -41,7 +42,7 @@ def read_parquet(file: Input, options: Options) -> Source:
     head = next(_parts(table, SAMPLE_ROWS), None)
     if head is None:
         return Source(iter([]), settings=settings)
-    sample = map(columns.Column, head.schema.names, map(_to_cells, head.columns))
+    sample = map(columns.Column, head.schema.names, map(values_of, head.columns))
     layout = columns.choose(list(sample), options)
     return Source(_batches(table, layout), "row", layout.describe(), settings, layout.guessed_id)
 
@@ -87,8 +88,8 @@ def _batches(table: Any, layout: columns.Layout) -> Iterator[Batch]:
     for part in _parts(table, batch_rows(dim), used):
         faults: Faults = {}
         vectors = _vectors([part[column.name] for column in layout.vector], stacker, faults)
-        ids = cells.to_ids(_to_cells(part[layout.id.name]), faults) if layout.id else None
-        others = {column.name: _to_cells(part[column.name]) for column in layout.metadata}
+        ids = cells.to_ids(values_of(part[layout.id.name]), faults) if layout.id else None
+        others = {column.name: values_of(part[column.name]) for column in layout.metadata}
         metadata = cells.zip_metadata(others, faults)
         end = first + len(part)
         yield Batch(
@@ -108,7 +109,7 @@ def _vectors(parts: list[Any], stacker: cells.Stacker, faults: Faults) -> Array:
     if len(parts) > 1:
         if all(map(_are_numbers, parts)):
             return np.stack([part.to_numpy() for part in parts]).T
-        return stacker.stack(list(zip(*map(_to_cells, parts), strict=True)), faults)
+        return stacker.stack(list(zip(*(part.to_pylist() for part in parts), strict=True)), faults)
     column = getattr(parts[0], "storage", parts[0])
     if hasattr(column, "value_lengths") and not column.null_count:
         lengths, elements = column.value_lengths().to_numpy(), column.flatten()
@@ -117,18 +118,4 @@ def _vectors(parts: list[Any], stacker: cells.Stacker, faults: Faults) -> Array:
             stacker.dim = dim
             matrix: Array = elements.to_numpy().reshape(-1, dim)
             return matrix
-    return stacker.stack(_to_cells(column), faults)
-
-
-def _to_cells(column: Any) -> list[Any]:
-    pyarrow = _pyarrow()
-    kind = column.type
-    if kind == pyarrow.float32():  # So that 0.1 is found by a filter for 0.1.
-        column = column.cast(pyarrow.string()).cast(pyarrow.float64())
-    elif pyarrow.types.is_timestamp(kind):  # It is in UTC, as a time without a zone is taken to be.
-        column = column.cast(pyarrow.timestamp("us"), safe=False)
-    elif pyarrow.types.is_map(kind):
-        return [None if pairs is None else dict(pairs) for pairs in column.to_pylist()]
-    if _are_numbers(column) or kind in (pyarrow.string(), pyarrow.large_string()):
-        return list(column.to_numpy(zero_copy_only=False).tolist())  # Far quicker than to_pylist.
-    return list(column.to_pylist())
+    return stacker.stack(column.to_pylist(), faults)
