@@ -93,6 +93,11 @@ struct Speeds {
   std::size_t widest_walk = kMaxRows;  ///< The greatest `ef` that a search can have.
   double most_detours = HUGE_VAL;      ///< The ineligible rows that a walk has room for.
   bool product_skips_masked_rows = false;
+  double f32_product_share = 1;  ///< The fraction of `product_terms` that f32 rows reach.
+
+  [[nodiscard]] double product_terms_for(Storage storage) const noexcept {
+    return storage == Storage::kF32 ? f32_product_share * product_terms : product_terms;
+  }
 };
 
 /// Thread-safe. A device lives as long as the process.
@@ -112,7 +117,19 @@ class Device : private MemorySource {
   [[nodiscard]] bool is_cpu() const noexcept { return number_ == 0; }
   [[nodiscard]] Allocator& allocator() noexcept { return allocator_; }
 
+  /// Does not start the device.
   [[nodiscard]] virtual DeviceInfo info() const = 0;
+
+  /// Readies the device for use, if it is not ready. Throws DeviceFault if it is full, failing or
+  /// reserved for another process, and a later call may then succeed. Throws another kDeviceError
+  /// if this back end can never use it.
+  virtual void start() {}
+
+  /// Whether it is the calling thread's current GPU, as cudaSetDevice or hipSetDevice sets it.
+  [[nodiscard]] virtual bool is_current() const { return false; }
+  /// How the user's environment hides the device, which is then used only if its id is given.
+  /// Empty if it is visible.
+  [[nodiscard]] virtual std::string why_hidden() const { return {}; }
   /// Whether a driver only imitates a GPU on the CPU.
   [[nodiscard]] virtual bool is_software() const noexcept { return false; }
   /// Whether it reads staging memory as fast as its own, so that inputs need no further copy.
@@ -153,7 +170,7 @@ class Device : private MemorySource {
 /// What a back end finds on this machine.
 struct Discovery {
   std::vector<std::unique_ptr<Device>> devices{};  ///< Best first.
-  std::string reason{};                            ///< Why there are none.
+  std::string reason{};                            ///< Why there are none, or why one is left out.
 };
 
 }  // namespace nearfield::compute

@@ -47,7 +47,8 @@ class Costs {
     return rows * (static_cast<double>(format_.row_bytes()) + kRankingBytes) / speeds_.read_bytes;
   }
   [[nodiscard]] double pass(double rows) const {
-    return std::max(read(rows), queries_ * rows * format_.dim / speeds_.product_terms);
+    const double terms = queries_ * rows * format_.dim;
+    return std::max(read(rows), terms / speeds_.product_terms_for(format_.storage));
   }
 
   compute::Speeds speeds_;

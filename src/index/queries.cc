@@ -171,8 +171,8 @@ std::size_t queries_per_step(const runtime::Call& call, const detail::Snapshot& 
   }
   // A power of two, so that the steps of a loop stay the same while the rate wavers.
   constexpr double kMostSeconds = 0.5;
-  const std::size_t work =
-      std::bit_floor(static_cast<std::size_t>(kMostSeconds * runtime::scan_rate(call.device())));
+  const double rate = runtime::scan_rate(call.device(), snapshot.format().storage);
+  const std::size_t work = std::bit_floor(static_cast<std::size_t>(kMostSeconds * rate));
   const std::size_t elements = (std::size_t{snapshot.rows()} + 1) * snapshot.format().dim;
   return std::min(fitting, round_up(work / elements + 1, kEfficientBatch));
 }

@@ -226,7 +226,7 @@ Neighbors Search::run() {
   start();
   Neighbors found = finish();
   if (is_telling) {
-    runtime::note_scan(call_.device(), terms, watch.seconds());
+    runtime::note_scan(call_.device(), snapshot_.format().storage, terms, watch.seconds());
   }
   return found;
 }

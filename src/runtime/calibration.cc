@@ -21,8 +21,15 @@ constexpr std::uint32_t kManyRows = 4096;
 struct Record {
   std::mutex mutex;
   std::optional<Calibration> calibration;
-  std::atomic<double> scan_rate;
+  std::atomic<double> f32_scan_rate;
+  std::atomic<double> narrow_scan_rate;  ///< For f16 rows and for codes.
 };
+
+/// 0 until a scan has been noted.
+std::atomic<double>& measured_rate(const compute::Device& device, Storage storage) {
+  auto& record = per_device<Record>(device);
+  return storage == Storage::kF32 ? record.f32_scan_rate : record.narrow_scan_rate;
+}
 
 /// The least of a few times for one query.
 double time_scan(Call& call, std::uint32_t rows) {
@@ -78,14 +85,14 @@ Calibration calibration(compute::Device& device) {
   return *record.calibration;
 }
 
-double scan_rate(const compute::Device& device) {
-  const double measured = per_device<Record>(device).scan_rate;
-  return measured > 0 ? measured : device.speeds().product_terms;
+double scan_rate(const compute::Device& device, Storage storage) {
+  const double measured = measured_rate(device, storage);
+  return measured > 0 ? measured : device.speeds().product_terms_for(storage);
 }
 
-void note_scan(const compute::Device& device, double terms, double seconds) {
+void note_scan(const compute::Device& device, Storage storage, double terms, double seconds) {
   // One odd scan, such as of many equal rows, only halves the rate.
-  per_device<Record>(device).scan_rate = (scan_rate(device) + terms / seconds) / 2;
+  measured_rate(device, storage) = (scan_rate(device, storage) + terms / seconds) / 2;
 }
 
 }  // namespace nearfield::runtime

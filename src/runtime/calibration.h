@@ -19,8 +19,9 @@ struct Calibration {
 /// The first call for a device times a few small scans on it.
 [[nodiscard]] Calibration calibration(compute::Device& device);
 
-/// Multiply-adds a second in large scans: as in the latest ones, or else as Device::speeds has it.
-[[nodiscard]] double scan_rate(const compute::Device& device);
-void note_scan(const compute::Device& device, double terms, double seconds);
+/// Multiply-adds a second in large scans: as in the latest ones of such rows, or else as
+/// Device::speeds has it.
+[[nodiscard]] double scan_rate(const compute::Device& device, Storage storage);
+void note_scan(const compute::Device& device, Storage storage, double terms, double seconds);
 
 }  // namespace nearfield::runtime

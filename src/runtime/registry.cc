@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <atomic>
 #include <cstdlib>
+#include <functional>
 #include <mutex>
 #include <vector>
 
@@ -11,6 +12,7 @@
 #include "nearfield/devices.h"
 #include "runtime/backends.h"
 #include "runtime/pressure.h"
+#include "runtime/selection.h"
 
 namespace nearfield::runtime {
 namespace {
@@ -85,17 +87,47 @@ bool is_ordinal(std::string_view text) {
   return !text.empty() && std::ranges::all_of(text, [](char c) { return c >= '0' && c <= '9'; });
 }
 
-compute::Device& device_of(const Backend& backend, std::string_view name) {
+[[noreturn]] void fail_unavailable(std::string_view name, std::string_view why) {
+  fail(ErrorCode::kDeviceError, "device \"", name, "\" is not available: ", why);
+}
+
+/// What a back end's bare name, such as "cuda", means.
+compute::Device& default_device_of(const Backend& backend) {
+  const compute::Discovery& found = discovery(backend);
+  std::vector<compute::Device*> devices = visible_devices(found);
+  // A software driver does not stand in for a GPU that is hidden or will not start.
+  if (!found.devices.empty() && !found.devices.front()->is_software()) {
+    std::erase_if(devices, std::mem_fn(&compute::Device::is_software));
+  }
+  if (devices.empty()) {
+    fail_unavailable(backend.name, why_no_hardware(found));
+  }
+  DeviceSearch search;
+  compute::Device* device = search.start_first(devices);
+  if (device == nullptr) {
+    fail_unavailable(backend.name, search.refusals());
+  }
+  return *device;
+}
+
+compute::Device& device_with_id(const Backend& backend, std::string_view id) {
   const compute::Discovery& found = discovery(backend);
   std::string ids;
   for (const auto& device : found.devices) {
-    if (name == backend.name || name == device->id()) {
+    if (device->id() == id) {
+      DeviceSearch search;
+      if (search.start_first({device.get()}) == nullptr) {
+        fail_unavailable(id, search.refusals());
+      }
       return *device;
     }
     ids += (ids.empty() ? "" : ", ") + device->id();
   }
-  fail(ErrorCode::kDeviceError, "device \"", name,
-       "\" is not available: ", ids.empty() ? found.reason : "this machine has " + ids);
+  if (ids.empty()) {
+    fail_unavailable(id, found.reason);
+  }
+  fail_unavailable(
+      id, concat("this machine has ", ids, found.reason.empty() ? "" : " (" + found.reason + ")"));
 }
 
 compute::Device& named_device(std::string_view name, std::string_view argument) {
@@ -103,7 +135,7 @@ compute::Device& named_device(std::string_view name, std::string_view argument) 
   if (colon == std::string_view::npos || is_ordinal(name.substr(colon + 1))) {
     for (const Backend& backend : known_backends()) {
       if (backend.name == name.substr(0, colon)) {
-        return device_of(backend, name);
+        return name == backend.name ? default_device_of(backend) : device_with_id(backend, name);
       }
     }
   }
@@ -112,7 +144,7 @@ compute::Device& named_device(std::string_view name, std::string_view argument) 
     return *added;
   }
   if (name == "metal") {
-    fail(ErrorCode::kDeviceError, "device \"metal\" is not available: the name is reserved");
+    fail_unavailable(name, "the name is reserved");
   }
   refuse(argument, " is \"", name, R"(", but it must be "auto", "cpu", "cuda", "hip", )",
          R"("vulkan" or an id like "cuda:1")");
@@ -156,16 +188,24 @@ Choice best_device() {
   if (compute::Device* device = preferred) {
     return {device, "it is the best device here"};
   }
+  DeviceSearch search;
   std::string skipped;
   for (const Backend& backend : known_backends()) {
     const compute::Discovery& found = discovery(backend);
-    if (!found.devices.empty() && !found.devices.front()->is_software()) {
-      return {found.devices.front().get(), "it is the best device here" + skipped};
+    std::vector<compute::Device*> devices = visible_devices(found);
+    std::erase_if(devices, std::mem_fn(&compute::Device::is_software));
+    compute::Device* device = search.start_first(devices);
+    if (!search.refusals().empty()) {
+      skipped += concat(" (", search.refusals(), ")");
     }
-    if (backend.discover != nullptr) {
-      skipped +=
-          concat(" (", backend.name, ": ",
-                 found.devices.empty() ? found.reason : "there is only a software driver", ")");
+    if (device != nullptr) {
+      const bool is_threads_choice = devices.size() > 1 && device->is_current();
+      return {
+          device,
+          (is_threads_choice ? "it was the current GPU" : "it is the best device here") + skipped};
+    }
+    if (devices.empty() && backend.discover != nullptr) {
+      skipped += concat(" (", backend.name, ": ", why_no_hardware(found), ")");
     }
   }
   fail(ErrorCode::kDeviceError, "no device is available", skipped);
@@ -193,14 +233,9 @@ Siting choose_devices(std::string_view names, Location input) {
 }
 
 std::vector<DeviceInfo> without_repeats(const std::vector<DeviceInfo>& devices) {
-  const auto lower = [](char digit) { return digit | 0x20; };
   std::vector<DeviceInfo> kept;
   for (const DeviceInfo& info : devices) {
-    const auto is_same_gpu = [&](const DeviceInfo& earlier) {
-      return earlier.pci_id && std::ranges::equal(*earlier.pci_id, *info.pci_id, {}, lower, lower);
-    };
-    // Only Vulkan repeats a GPU. Under CUDA or HIP, the parts of a divided one share an address.
-    if (info.backend != "vulkan" || !info.pci_id || std::ranges::none_of(kept, is_same_gpu)) {
+    if (std::ranges::none_of(kept, [&](const auto& earlier) { return repeats(info, earlier); })) {
       kept.push_back(info);
     }
   }
@@ -255,7 +290,7 @@ std::vector<DeviceInfo> devices() {
   std::vector<DeviceInfo> infos;
   for (const bool is_software : {false, true}) {
     for (const runtime::Backend& backend : runtime::known_backends()) {
-      for (const auto& device : runtime::discovery(backend).devices) {
+      for (const compute::Device* device : runtime::visible_devices(runtime::discovery(backend))) {
         if (device->is_software() == is_software) {
           infos.push_back(device->info());
         }
@@ -269,10 +304,11 @@ std::vector<BackendInfo> backends() {
   std::vector<BackendInfo> infos;
   for (const runtime::Backend& backend : runtime::known_backends()) {
     const compute::Discovery& found = runtime::discovery(backend);
+    const bool is_available = !runtime::visible_devices(found).empty();
     infos.push_back({.name = std::string(backend.name),
                      .built = backend.discover != nullptr,
-                     .available = !found.devices.empty(),
-                     .reason = found.reason});
+                     .available = is_available,
+                     .reason = is_available ? "" : runtime::why_no_hardware(found)});
   }
   return infos;
 }

@@ -30,11 +30,12 @@ struct Siting {
   [[nodiscard]] compute::Device& front(Location location = {}) const noexcept;
 };
 
-/// Resolves a `device` argument. "auto" prefers the GPU that holds `input`. Throws kInvalidArgument
-/// for an unknown name, and kDeviceError for a device that this machine or build does not have.
+/// Resolves a `device` argument, and starts the devices. "auto" and a back end's bare name prefer
+/// the GPU that holds `input`, and then the calling thread's current one. Throws kInvalidArgument
+/// for an unknown name, and kDeviceError for a device that is missing or will not start.
 [[nodiscard]] Siting choose_devices(std::string_view names, Location input = {});
 
-/// What "auto" takes for input on the host, unless NEARFIELD_DEVICE is set.
+/// What "auto" takes on this thread for input on the host, unless NEARFIELD_DEVICE is set.
 [[nodiscard]] Choice best_device();
 
 /// Leaves out each device that is the same GPU as an earlier one.

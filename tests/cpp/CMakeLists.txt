@@ -57,13 +57,17 @@ add_executable(nearfield_tests
   unit/parallel_test.cc
   unit/ranking_test.cc
   unit/routing_test.cc
-  unit/runtime_test.cc)
+  unit/runtime_test.cc
+  unit/selection_test.cc)
 target_link_libraries(nearfield_tests PRIVATE
   nearfield_conformance nearfield_test_support nearfield::nearfield GTest::gtest_main
   hwy::hwy ${nearfield_sqlite})
 target_compile_definitions(nearfield_tests PRIVATE
   NEARFIELD_TEST_CUDA=$<BOOL:${NEARFIELD_CUDA}> NEARFIELD_TEST_HIP=$<BOOL:${NEARFIELD_HIP}>
   NEARFIELD_TEST_VULKAN=$<BOOL:${NEARFIELD_VULKAN}>)
+if(NEARFIELD_VULKAN)
+  target_sources(nearfield_tests PRIVATE unit/visibility_test.cc)
+endif()
 if(NEARFIELD_SEMANTICS)
   add_library(nearfield_semantics_test OBJECT unit/semantics_test.cc)
   target_link_libraries(nearfield_semantics_test PUBLIC nearfield_test_support nearfield::semantics)

@@ -89,6 +89,7 @@ std::vector<Variant> variants() {
       tuned_gpu("cuda-hopper", {.least_filter_work = 0}),
       tuned_gpu("cuda-portable", {.use_hopper = false, .least_filter_work = 0}),
       tuned_gpu("cuda-cramped", cramped),
+      tuned_gpu("cuda-watchdog", {.least_filter_work = 0, .launch_seconds = 1e-6}),
       {.id = "hip"},
       tuned_gpu("hip-cramped", cramped),
       {.id = "vulkan"},

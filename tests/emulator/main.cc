@@ -4,11 +4,14 @@
 #include <cstddef>
 #include <functional>
 #include <string>
+#include <vector>
 
 #include "backends/gpu/backend.h"
 #include "emulator/chance.h"
 #include "emulator/device.h"
+#include "runtime/registry.h"
 #include "support/child.h"
+#include "support/device_test.h"
 #include "support/devices.h"
 
 namespace nearfield {
@@ -36,6 +39,32 @@ TEST(Discovery, NamesTheGpuAndTellsAForkedChildWhyItHasNone) {
   }));
 }
 
+TEST(Watchdog, ScansAreCutAndGiveTheSameBits) {
+  runtime::add_device(gpu::make_device(0, "whole", {.least_filter_work = 0}));
+  runtime::add_device(gpu::make_device(0, "cut", {.least_filter_work = 0, .launch_seconds = 1e-9}));
+  const auto expect_cut = [](const std::string& kernel, std::size_t rows, std::size_t count,
+                             std::size_t k) {
+    const test::Vectors queries = test::Random(1).vectors(count, 4);
+    std::vector<Neighbors> found;
+    std::vector<std::size_t> launches;
+    for (const char* id : {"whole", "cut"}) {
+      const Corpus corpus(test::Random(2).vectors(rows, 4).view(), {.device = id});
+      found.push_back(corpus.search(queries.view(), k));
+      for (const KernelReport& report :
+           corpus.searcher().measure(queries.view(), k, {.repeats = 1}).kernels) {
+        if (report.name == kernel) {
+          launches.push_back(report.launches);
+        }
+      }
+    }
+    EXPECT_TRUE(test::is_part_of(found[1], found[0])) << kernel;
+    EXPECT_LT(launches.at(0), launches.at(1)) << kernel;
+  };
+  expect_cut("direct_scan", 100, 2, 5);
+  expect_cut("filter", 600, 6, 5);
+  expect_cut("score", 1100, 2, 1100);
+}
+
 }  // namespace
 
 gpu::platform::Capabilities emulator::emulated_device() {
@@ -53,7 +82,8 @@ std::vector<test::Variant> test::variants() {
           tuned("emulator-cramped", {.least_filter_work = 0,
                                      .list_capacity = 256,
                                      .scratch_bytes = 32U << 10,
-                                     .groups_per_row = 16})};
+                                     .groups_per_row = 16,
+                                     .launch_seconds = 2e-6})};
 }
 
 }  // namespace nearfield

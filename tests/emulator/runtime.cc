@@ -64,13 +64,15 @@ std::vector<std::byte> bytes_at(const void* address, std::size_t size) {
 
 }  // namespace
 
+const char* name() noexcept { return "emulator"; }
+
 int count_devices() { return 1; }
 
 Capabilities capabilities(int /*ordinal*/) { return emulator::emulated_device(); }
 
 DeviceInfo describe(int ordinal) {
   return {.name = concat("emulated GPU of ", capabilities(ordinal).warp_size, " lanes"),
-          .backend = "emulator",
+          .backend = name(),
           .total_memory = kTotalMemory};
 }
 
@@ -78,7 +80,13 @@ std::string missing_code(int /*ordinal*/) { return {}; }
 
 int current_device() { return 0; }
 
-void set_device(int /*ordinal*/) {}
+bool has_context(int /*ordinal*/) noexcept { return true; }
+
+std::optional<PreviousDevice> select_device(int /*ordinal*/) { return std::nullopt; }
+
+void restore_device(PreviousDevice /*previous*/) noexcept {}
+
+void check_device() {}
 
 std::size_t free_memory() { return kTotalMemory - Locked()->used_memory; }
 

@@ -41,6 +41,58 @@ def test_without_a_gpu_auto_uses_the_cpu_and_can_say_why():
     assert run_script(script, **hidden) == ["cpu", "False", "True", "True"]
 
 
+@pytest.mark.parametrize("visible", ["", "-1", "99", "GPU-00000000"])
+def test_a_hidden_gpu_is_not_taken_through_vulkan(gpu, visible):
+    name = next(info.name for info in nf.devices() if info.id == gpu)
+    script = f"""
+        print(any(info.name == {name!r} for info in nf.devices()))
+        plan = nf.Corpus([[1]]).search([1]).plan
+        print(plan.device in [info.id for info in nf.devices()])
+        print(plan.device != "cpu" or "CUDA_VISIBLE_DEVICES" in plan.reason)
+    """
+    assert run_script(script, CUDA_VISIBLE_DEVICES=visible) == ["False", "True", "True"]
+
+
+def test_only_using_a_gpu_creates_a_context(gpu):
+    script = f"""
+        import ctypes
+        driver = ctypes.CDLL("libcuda.so.1")
+
+        def print_contexts():
+            count, flags, active = ctypes.c_int(), ctypes.c_uint(), ctypes.c_int()
+            assert driver.cuDeviceGetCount(ctypes.byref(count)) == 0
+            for ordinal in range(count.value):
+                state = ctypes.byref(flags), ctypes.byref(active)
+                assert driver.cuDevicePrimaryCtxGetState(ordinal, *state) == 0
+                if active:
+                    print(f"cuda:{{ordinal}}")
+
+        nf.devices(), nf.backends(), nf.stats(), nf.trim()
+        print_contexts()
+        print("then")
+        nf.Corpus([[1]], device="{gpu}").search([1])
+        print_contexts()
+    """
+    assert run_script(script) == ["then", gpu]
+
+
+def test_free_memory_is_known_before_a_gpu_is_used(gpu):
+    script = f"""
+        info = next(info for info in nf.devices() if info.id == "{gpu}")
+        print(0 < info.free_memory <= info.total_memory)
+    """
+    assert run_script(script) == ["True"]
+
+
+def test_cuda_and_auto_mean_the_gpu_that_pytorch_has_made_current(torch):
+    for ordinal in range(torch.cuda.device_count()):
+        with torch.cuda.device(ordinal):
+            torch.zeros(1, device="cuda")
+            assert nf.Corpus(ROWS, device="cuda").device == f"cuda:{ordinal}"
+            assert nf.Corpus(ROWS).device == f"cuda:{ordinal}"
+            assert torch.cuda.current_device() == ordinal
+
+
 @pytest.fixture
 def software_vulkan():
     software = [device.id for device in nf.devices() if "software" in device.features]

@@ -5,11 +5,11 @@
 #include <cstddef>
 #include <fstream>
 #include <optional>
-#include <sstream>
 #include <string>
 #include <string_view>
 
 #include "backends/cpu/kernels.h"
+#include "base/host_memory.h"
 #include "base/parallel.h"
 
 namespace nearfield::cpu {
@@ -27,14 +27,6 @@ std::optional<std::string> read_field(const char* path, std::string_view key) {
   return std::nullopt;
 }
 
-std::optional<std::size_t> memory_bytes(std::string_view key) {
-  std::size_t kibibytes = 0;
-  if (std::istringstream(read_field("/proc/meminfo", key).value_or("")) >> kibibytes) {
-    return kibibytes << 10;
-  }
-  return std::nullopt;
-}
-
 std::optional<std::string> architecture() {
   utsname system{};
   return uname(&system) == 0 ? std::optional<std::string>(system.machine) : std::nullopt;
@@ -46,8 +38,8 @@ DeviceInfo host_info() {
   return {.id = "cpu",
           .name = read_field("/proc/cpuinfo", "model name").value_or("CPU"),
           .backend = "cpu",
-          .total_memory = memory_bytes("MemTotal"),
-          .free_memory = memory_bytes("MemAvailable"),
+          .total_memory = total_host_memory(),
+          .free_memory = available_host_memory(),
           .architecture = architecture(),
           .compute_units = available_cores(),
           .max_threads = thread_count(),

@@ -26,8 +26,8 @@ function(nearfield_cuda_layer name)
 endfunction()
 
 nearfield_cuda_layer(cuda ${nearfield_gpu_sources}
-  platform/cuda/discovery.cu platform/cuda/runtime.cc platform/cuda/status.cc
-  platform/cuda/tracing.cc)
+  platform/cuda/contexts.cc platform/cuda/discovery.cu platform/cuda/nvml.cc
+  platform/cuda/runtime.cc platform/cuda/status.cc platform/cuda/tracing.cc)
 set(gpu_layers cuda)
 
 if(NOT NEARFIELD_TENSOR_CORES)

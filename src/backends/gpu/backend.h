@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <memory>
+#include <optional>
 #include <string>
 
 #include "compute/device.h"
@@ -21,9 +22,13 @@ struct Tuning {
   std::size_t scratch_bytes = std::size_t{256} << 20;
   /// The groups into which topk divides a long row of scores, unless k needs more.
   std::size_t groups_per_row = 4096;
+  /// The estimated time above which a launch is cut into several. By default that is done only on
+  /// a GPU with a watchdog.
+  std::optional<double> launch_seconds{};
 };
 
-/// Finds the GPUs. Never throws: without a driver or a usable device, it gives the reason.
+/// Finds the GPUs, and creates no context. Never throws: without a driver or a usable device, it
+/// gives the reason.
 [[nodiscard]] compute::Discovery discover();
 
 /// One more Device for a GPU that discover finds, with an allocator of its own.

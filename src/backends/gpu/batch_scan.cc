@@ -78,12 +78,15 @@ std::uint32_t tiles_to_expand(const TableView& table, const Tuning& tuning,
       std::max<std::size_t>(workspace.affordable(wanted) / tile_bytes, 1));
 }
 
-void filter_short_codes(Launcher& launcher, FilterArgs args, std::uint32_t most_tiles,
-                        const hopper::RowMaps* row_maps) {
+/// Filters a phase `most_tiles` at a time, and expands those first if they have short codes.
+void filter_phase(Launcher& launcher, FilterArgs args, std::uint32_t most_tiles,
+                  const hopper::RowMaps* row_maps) {
   const std::uint32_t tiles = args.phase.tiles;
   for (Phase& part = args.phase; part.skipped < tiles; part.skipped += part.tiles) {
     part.tiles = std::min(most_tiles, tiles - part.skipped);
-    expand_codes(launcher, args);
+    if (args.expanded != nullptr) {
+      expand_codes(launcher, args);
+    }
     filter(launcher, args, row_maps);
   }
 }
@@ -119,14 +122,12 @@ void scan_part(Launcher& launcher, compute::Workspace& workspace, const ScanView
                   .distrust_all = words + count + 1,
                   .phase = {},
                   .expanded = expanded.address()};
+  const auto most_tiles = static_cast<std::uint32_t>(launcher.limit().multiplying(
+      expanded ? expanded_tiles : scan.table.tiles, scan.table, round_up(count, kTileQueries)));
   start_filter(launcher, args);
   for (const Phase& phase : plan_phases(scan, capacity)) {
     args.phase = phase;
-    if (expanded) {
-      filter_short_codes(launcher, args, expanded_tiles, row_maps);
-    } else {
-      filter(launcher, args, row_maps);
-    }
+    filter_phase(launcher, args, most_tiles, row_maps);
     refine(launcher, args);
   }
   settle(launcher, workspace, args);
@@ -148,7 +149,9 @@ void scan_batch(Launcher& launcher, compute::Workspace& workspace, const ScanVie
   const std::size_t bytes = workspace.affordable(wanted);
   // Where memory is short, short lists cost less than many parts.
   capacity = capacity_for(scan, tuning, std::max(kLeastSpare, kUsualSpare * bytes / wanted));
-  const std::size_t fitting = bytes / (capacity * sizeof(compute::Key));
+  // At worst, the last kernel scores a full list for every query.
+  const std::size_t fitting =
+      launcher.limit().scoring(bytes / (capacity * sizeof(compute::Key)), scan.table, capacity);
   const auto most = static_cast<std::uint32_t>(std::clamp<std::size_t>(
       fitting / kTileQueries * kTileQueries, kTileQueries, kMostPartQueries));
   const std::uint32_t total = scan.queries.count;

@@ -1,10 +1,11 @@
 #include <algorithm>
+#include <functional>
 #include <memory>
 #include <utility>
 
 #include "backends/gpu/backend.h"
-#include "backends/gpu/graph/graph.h"
 #include "backends/gpu/queue.h"
+#include "backends/gpu/speeds.h"
 #include "backends/gpu/table.h"
 #include "base/errors.h"
 
@@ -18,17 +19,29 @@ class GpuDevice final : public compute::Device {
       : Device(std::move(id), capabilities.location),
         gpu_(ordinal),
         capabilities_(capabilities),
+        speeds_(estimate_speeds(capabilities)),
         tuning_(tuning) {}
 
   [[nodiscard]] DeviceInfo info() const override {
     DeviceInfo info = platform::describe(gpu_.ordinal());
     info.id = id();
     try {
-      const Gpu::Selection selection(gpu_);
-      info.free_memory = platform::free_memory();
-    } catch (const Error&) {  // NOLINT(bugprone-empty-catch): a GPU that is full does not tell.
+      if (platform::has_context(gpu_.ordinal())) {
+        const Gpu::Selection selection(gpu_);
+        info.free_memory = platform::free_memory();
+      }
+    } catch (const Error&) {  // NOLINT(bugprone-empty-catch): a GPU that has failed does not tell.
     }
     return info;
+  }
+
+  void start() override {
+    const Gpu::Selection selection(gpu_);
+    platform::check_device();
+  }
+
+  [[nodiscard]] bool is_current() const override {
+    return platform::current_device() == gpu_.ordinal();
   }
 
   [[nodiscard]] bool has_unified_memory() const noexcept override {
@@ -44,23 +57,11 @@ class GpuDevice final : public compute::Device {
       compute::Queue& queue) override {
     const Gpu::Selection selection(gpu_);
     return std::make_shared<GpuTable>(format, std::move(blocks),
-                                      capabilities_.is_hopper && tuning_.use_hopper, allocator(),
+                                      capabilities_.is_hopper() && tuning_.use_hopper, allocator(),
                                       queue);
   }
 
-  /// An H100's, scaled by the number of multiprocessors. The rate without tensor cores is a guess.
-  [[nodiscard]] compute::Speeds speeds() const override {
-    const double multiprocessors = capabilities_.multiprocessors;
-    return {
-        .read_bytes = 23e9 * multiprocessors,
-        .product_terms = (capabilities_.lacks_tensor_cores ? 0.08e12 : 1.5e12) * multiprocessors,
-        .walk_bytes = 13e9,
-        .walks = 2.4 * multiprocessors,
-        .walk_delay = 25e-6,
-        .masked_rows = 0.4e9 * multiprocessors,
-        .widest_walk = kWidestWalk,
-        .most_detours = kMostDetours};
-  }
+  [[nodiscard]] compute::Speeds speeds() const override { return speeds_; }
 
   [[nodiscard]] std::vector<ScanConfig> scan_configs() const override {
     std::vector<ScanConfig> configs;
@@ -74,7 +75,11 @@ class GpuDevice final : public compute::Device {
     return configs;
   }
 
-  void synchronize() noexcept override { gpu_.clean_up(platform::synchronize_device); }
+  void synchronize() noexcept override {
+    if (!gpu_.is_inherited() && platform::has_context(gpu_.ordinal())) {
+      gpu_.clean_up(platform::synchronize_device);
+    }
+  }
 
   [[nodiscard]] compute::Allocation acquire(std::size_t size,
                                             compute::Placement placement) override {
@@ -118,6 +123,7 @@ class GpuDevice final : public compute::Device {
  private:
   Gpu gpu_;
   platform::Capabilities capabilities_;
+  compute::Speeds speeds_;
   Tuning tuning_;
 };
 
@@ -127,9 +133,23 @@ bool is_inherited() {
   return started_in != fork_generation();
 }
 
+/// Adds a GPU to `found`, or the reason that it cannot be used.
+void add_gpu(int ordinal, compute::Discovery& found) {
+  try {
+    if (std::string missing = platform::missing_code(ordinal); !missing.empty()) {
+      found.reason = std::move(missing);
+      return;
+    }
+    found.devices.push_back(make_device(ordinal, concat(platform::name(), ":", ordinal), {}));
+  } catch (const Error& error) {
+    found.reason = concat("GPU ", ordinal, " does not answer: ", error.what());
+  }
+}
+
 }  // namespace
 
 std::unique_ptr<compute::Device> make_device(int ordinal, std::string id, const Tuning& tuning) {
+  static_cast<void>(platform::current_device());  // Throws if the driver cannot be used.
   return std::make_unique<GpuDevice>(ordinal, std::move(id), platform::capabilities(ordinal),
                                      tuning);
 }
@@ -140,26 +160,14 @@ compute::Discovery discover() {
   }
   compute::Discovery found;
   try {
-    std::vector<std::pair<unsigned, int>> by_size;
     for (int ordinal = 0, count = platform::count_devices(); ordinal < count; ++ordinal) {
-      if (std::string missing = platform::missing_code(ordinal); missing.empty()) {
-        by_size.emplace_back(platform::capabilities(ordinal).multiprocessors, ordinal);
-      } else {
-        found.reason = std::move(missing);
-      }
-    }
-    std::ranges::stable_sort(
-        by_size, [](const auto& left, const auto& right) { return left.first > right.first; });
-    for (const auto& [size, ordinal] : by_size) {
-      found.devices.push_back(
-          make_device(ordinal, concat(platform::describe(ordinal).backend, ":", ordinal), {}));
+      add_gpu(ordinal, found);
     }
   } catch (const Error& error) {
     found.reason = error.what();
   }
-  if (!found.devices.empty()) {
-    found.reason.clear();
-  }
+  std::ranges::stable_sort(found.devices, std::greater{},
+                           [](const auto& device) { return device->speeds().read_bytes; });
   return found;
 }
 

@@ -5,24 +5,17 @@
 namespace nearfield::gpu {
 
 Gpu::Selection::Selection(const Gpu& gpu) {
-  if (gpu.generation_ != fork_generation()) {
+  if (gpu.is_inherited()) {
     fail(ErrorCode::kDeviceError,
          "this object is on a GPU of the parent process, which a forked child cannot use; "
          "make a new one in the child, or start the child with spawn");
   }
-  const int current = platform::current_device();
-  if (current != gpu.ordinal_) {
-    platform::set_device(gpu.ordinal_);
-    previous_ = current;
-  }
+  previous_ = platform::select_device(gpu.ordinal_);
 }
 
 Gpu::Selection::~Selection() {
-  try {
-    if (previous_ >= 0) {
-      platform::set_device(previous_);
-    }
-  } catch (...) {  // NOLINT(bugprone-empty-catch): the caller's next use of that GPU will tell.
+  if (previous_) {
+    platform::restore_device(*previous_);
   }
 }
 

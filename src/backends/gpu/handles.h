@@ -2,6 +2,7 @@
 #pragma once
 
 #include <atomic>
+#include <optional>
 
 #include "backends/gpu/platform/runtime.h"
 #include "base/process.h"
@@ -15,19 +16,22 @@ class Gpu {
   /// Makes the GPU current for a scope, and then restores the caller's choice.
   class Selection {
    public:
-    /// Throws kDeviceError in a forked child.
+    /// Throws kDeviceError in a forked child, and DeviceFault if the GPU refuses a context.
     explicit Selection(const Gpu& gpu);
     Selection(const Selection&) = delete;
     Selection& operator=(const Selection&) = delete;
     ~Selection();
 
    private:
-    int previous_ = -1;  ///< -1 if the GPU was current already.
+    std::optional<platform::PreviousDevice> previous_;
   };
 
   explicit Gpu(int ordinal) : ordinal_(ordinal) {}
 
   [[nodiscard]] int ordinal() const noexcept { return ordinal_; }
+
+  /// Whether this is a forked child of the process that found the GPU.
+  [[nodiscard]] bool is_inherited() const noexcept { return generation_ != fork_generation(); }
 
   /// Runs clean-up with the GPU current. In a forked child, or once the GPU is lost, there is
   /// nothing to clean up.

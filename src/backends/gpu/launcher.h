@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <list>
@@ -9,6 +10,7 @@
 
 #include "backends/gpu/backend.h"
 #include "backends/gpu/handles.h"
+#include "backends/gpu/launch_limit.h"
 #include "backends/gpu/platform/runtime.h"
 #include "compute/device.h"
 
@@ -22,6 +24,12 @@ struct Counters {
   std::uint32_t tickets;
 };
 
+/// The items that one of several launches works on.
+struct ItemRange {
+  std::size_t first = 0;
+  std::size_t end = 0;
+};
+
 /// Launches one queue's kernels, and times them on request. Use it with the GPU current.
 class Launcher {
  public:
@@ -30,12 +38,17 @@ class Launcher {
 
   Launcher(Gpu gpu, const platform::Capabilities& capabilities, const Tuning& tuning,
            compute::Allocator& allocator)
-      : gpu_(gpu), capabilities_(capabilities), tuning_(tuning), allocator_(allocator) {}
+      : gpu_(gpu),
+        capabilities_(capabilities),
+        tuning_(tuning),
+        limit_(capabilities, tuning),
+        allocator_(allocator) {}
 
   [[nodiscard]] const platform::Capabilities& capabilities() const noexcept {
     return capabilities_;
   }
   [[nodiscard]] const Tuning& tuning() const noexcept { return tuning_; }
+  [[nodiscard]] const LaunchLimit& limit() const noexcept { return limit_; }
   [[nodiscard]] Stream stream() const noexcept { return stream_; }
   void set_stream(Stream stream) noexcept { stream_ = stream; }
 
@@ -47,6 +60,17 @@ class Launcher {
   template <class Args>
   void run(const Launch& launch, std::size_t items, const Args& args) {
     run_untyped(launch, items, &args);
+  }
+
+  /// Runs a kernel as often as it takes to get through `items`, with at most `per_launch` items
+  /// and `most_blocks` blocks each time. The kernel finds its ItemRange in `args.items`.
+  template <class Args>
+  void run_in_parts(const Launch& launch, std::size_t items, std::size_t per_launch,
+                    std::size_t most_blocks, Args args) {
+    for (std::size_t first = 0; first < items; first += per_launch) {
+      args.items = {.first = first, .end = std::min(first + per_launch, items)};
+      run(launch, std::min(args.items.end - first, most_blocks), args);
+    }
   }
 
   /// One for every two blocks. They are zero between launches: a kernel resets those it uses.
@@ -74,6 +98,7 @@ class Launcher {
   Gpu gpu_;
   platform::Capabilities capabilities_;
   Tuning tuning_;
+  LaunchLimit limit_;
   compute::Allocator& allocator_;
   Stream stream_;
   compute::Buffer counters_;

@@ -84,8 +84,7 @@ void GpuQueue::scan(const compute::ScanArgs& args, compute::Context context) {
 
 void GpuQueue::score(const compute::ScoreArgs& args, compute::Context /*context*/) {
   const Gpu::Selection selection(gpu_);
-  write_scores(launcher_, view_of({.table = args.table, .queries = args.queries}),
-               args.scores.address<float>());
+  run_score(launcher_, args);
 }
 
 void GpuQueue::select(const compute::SelectArgs& args, compute::Context context) {

@@ -87,13 +87,24 @@ ScanView view_of(const compute::ScanArgs& args) {
 void run_scan(Launcher& launcher, compute::Workspace& workspace, const compute::ScanArgs& args) {
   const ScanView scan = view_of(args);
   if (scan.k > kMostSelected) {
-    scan_by_sorting(launcher, workspace, scan);
+    for_each_launch(launcher, scan, [&](std::uint32_t first, std::uint32_t count) {
+      scan_by_sorting(launcher, workspace, scan.part(first, count));
+    });
   } else if (!args.is_sparse && is_worth_filtering(scan, launcher.tuning())) {
     scan_batch(launcher, workspace, scan, GpuTable::of(*args.table).row_maps());
   } else {
     scan_directly(launcher, workspace, scan,
                   {.block_size = args.config.block_size, .host_query = host_query(args)});
   }
+}
+
+void run_score(Launcher& launcher, const compute::ScoreArgs& args) {
+  const ScanView scan = view_of({.table = args.table, .queries = args.queries});
+  for_each_launch(launcher, scan, [&](std::uint32_t first, std::uint32_t count) {
+    ScanView part = scan;
+    part.queries = scan.queries.part(first, count);
+    write_scores(launcher, part, args.scores.address<float>() + first * scan.positions);
+  });
 }
 
 }  // namespace nearfield::gpu

@@ -13,4 +13,7 @@ namespace nearfield::gpu {
 /// Chooses the kernels for a scan, and launches them.
 void run_scan(Launcher& launcher, compute::Workspace& workspace, const compute::ScanArgs& args);
 
+/// Launches the kernel that writes every score.
+void run_score(Launcher& launcher, const compute::ScoreArgs& args);
+
 }  // namespace nearfield::gpu

@@ -97,6 +97,11 @@ struct QueriesView {
     const std::int32_t own = own_status[query];
     return own == kOk && call_status != nullptr ? *call_status : own;
   }
+
+  /// `size` of the queries, from `first` on.
+  [[nodiscard]] QueriesView part(std::uint32_t first, std::uint32_t size) const {
+    return {vector(first), norms + first, own_status + first, call_status, size, stride};
+  }
 };
 
 struct ListsView {
@@ -154,10 +159,7 @@ struct ScanView {
   /// The same scan for `count` of its queries.
   [[nodiscard]] ScanView part(std::uint32_t first, std::uint32_t count) const {
     ScanView scan = *this;
-    scan.queries.vectors = queries.vector(first);
-    scan.queries.norms += first;
-    scan.queries.own_status += first;
-    scan.queries.count = count;
+    scan.queries = queries.part(first, count);
     scan.allow.offsets += allow.offsets != nullptr ? first : 0;
     scan.exclude.offsets += exclude.offsets != nullptr ? first : 0;
     scan.results = results.from(first);

@@ -24,7 +24,7 @@ set_property(SOURCE ${CMAKE_CURRENT_BINARY_DIR}/shaders.cc PROPERTY SKIP_UNITY_B
 nearfield_layer(vulkan UNITY
   SOURCES
     adapter.cc api.cc commands.cc device.cc gpu.cc graph.cc memory.cc pipelines.cc queue.cc rows.cc
-    runs.cc scan.cc views.cc ${CMAKE_CURRENT_BINARY_DIR}/shaders.cc ${compiled}
+    runs.cc scan.cc views.cc visibility.cc ${CMAKE_CURRENT_BINARY_DIR}/shaders.cc ${compiled}
   USES nearfield_compute)
 target_include_directories(nearfield_vulkan SYSTEM PRIVATE ${NEARFIELD_VULKAN_INCLUDE_DIR})
 target_compile_definitions(nearfield_vulkan PRIVATE VK_NO_PROTOTYPES)

@@ -3,10 +3,13 @@
 #include <algorithm>
 #include <array>
 #include <cstdio>
+#include <cstdlib>
+#include <span>
 #include <utility>
 
 #include "backends/vulkan/shaders.h"
 #include "base/errors.h"
+#include "base/uuid.h"
 
 namespace nearfield::vulkan {
 namespace {
@@ -101,6 +104,7 @@ Adapter::Adapter(VkPhysicalDevice device) : handle(device) {
   api().vkGetPhysicalDeviceProperties(handle, &basic);
   type = basic.deviceType;
   info.name = basic.deviceName;
+  identity.vendor = basic.vendorID;
   if (basic.apiVersion < VK_API_VERSION_1_2) {
     lack = "Vulkan 1.2";
     return;
@@ -133,6 +137,8 @@ Adapter::Adapter(VkPhysicalDevice device) : handle(device) {
   if (lists(offered, VK_EXT_PCI_BUS_INFO_EXTENSION_NAME)) {
     info.pci_id = pci_id(properties.bus);
   }
+  identity.pci_id = info.pci_id.value_or("");
+  identity.uuid = format_uuid(std::as_bytes(std::span(properties.of_1_1.deviceUUID)));
   info.features = {concat("subgroup-", subgroup_size)};
   if (has_unified_memory()) {
     info.features.emplace_back(is_software() ? "software" : "unified-memory");
@@ -146,6 +152,13 @@ std::vector<Adapter> list_adapters() {
   std::ranges::stable_sort(adapters, {}, [](const Adapter& adapter) {
     return std::pair(adapter.is_software(), adapter.type != VK_PHYSICAL_DEVICE_TYPE_DISCRETE_GPU);
   });
+  std::vector<GpuIdentity> identities(adapters.size());
+  std::ranges::transform(adapters, identities.begin(), &Adapter::identity);
+  for (Adapter& adapter : adapters) {
+    // NOLINTNEXTLINE(concurrency-mt-unsafe): nearfield never sets the environment.
+    const auto environment = [](const char* name) { return std::getenv(name); };
+    adapter.hidden_by = hiding_setting(adapter.identity, identities, environment);
+  }
   return adapters;
 }
 

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "backends/vulkan/api.h"
+#include "backends/vulkan/visibility.h"
 #include "nearfield/devices.h"
 
 namespace nearfield::vulkan {
@@ -14,9 +15,12 @@ namespace nearfield::vulkan {
 struct Adapter {
   explicit Adapter(VkPhysicalDevice device);
 
-  /// What it lacks, as in "64-bit integers"; empty if it can be used. If not, only `info.name` and
-  /// `type` are set.
+  /// What it lacks, as in "64-bit integers"; empty if it can be used. If not, only `info.name`,
+  /// `type` and the vendor are sure to be set.
   std::string lack;
+  /// The setting of an environment variable that hides it; empty if none does.
+  std::string hidden_by;
+  GpuIdentity identity;
 
   VkPhysicalDevice handle;
   VkPhysicalDeviceType type;

@@ -79,6 +79,16 @@ class VulkanDevice final : public compute::Device {
     return info;
   }
 
+  void start() override { static_cast<void>(slot_.gpu()); }
+
+  [[nodiscard]] std::string why_hidden() const override {
+    const Adapter& adapter = slot_.adapter();
+    return adapter.hidden_by.empty()
+               ? ""
+               : concat(adapter.hidden_by, " hides or may hide ", adapter.info.name,
+                        ", so it is used only if named as \"", id(), '"');
+  }
+
   [[nodiscard]] std::size_t largest_allocation() const noexcept override {
     return std::min(slot_.adapter().largest_allocation, tuning_.largest_allocation);
   }

@@ -76,12 +76,13 @@ TEST_P(Large, TopkReadsAMatrixPastFourGibibytes) {
 TEST_P(Large, ALongScanCorrectsTheRateByWhichStepsAreSized) {
   const Vectors rows = random().vectors(16'384, 256);
   const Corpus corpus = make_corpus(rows);
-  runtime::note_scan(device(), 1e18, 1);
-  const double overrated = runtime::scan_rate(device());
+  runtime::note_scan(device(), Storage::kF32, 1e18, 1);
+  const double overrated = runtime::scan_rate(device(), Storage::kF32);
   EXPECT_EQ(to_vector(corpus.search(rows.view().slice(0, 1'024), 1).rows), first_rows(1'024));
-  EXPECT_NEAR(runtime::scan_rate(device()) / overrated, 0.5, 0.01);
+  EXPECT_NEAR(runtime::scan_rate(device(), Storage::kF32) / overrated, 0.5, 0.01);
   for (int scan = 0; scan < 40; ++scan) {
-    runtime::note_scan(device(), device().speeds().product_terms, 1);
+    runtime::note_scan(device(), Storage::kF32, device().speeds().product_terms_for(Storage::kF32),
+                       1);
   }
 }
 

@@ -25,6 +25,7 @@ struct LinkArgs {
   std::uint32_t width;
   /// m for each new row. They are complemented, so that sorted as keys they ascend.
   Key* back_edges;
+  ItemRange items{};  ///< New rows, or their edges back.
 
   [[nodiscard]] NEARFIELD_PORTABLE std::size_t edge_count() const {
     return std::size_t{count} * graph.m;
@@ -109,7 +110,8 @@ void link_forward_kernel(const NEARFIELD_ARGUMENTS LinkArgs args) {
   Ranker<Element> ranker(args.ranker);
   Key* candidates = args.shared_keys(0);
   const std::uint32_t m = args.graph.m;
-  for (std::size_t item = block_index(); item < args.count; item += grid_size()) {
+  for (std::size_t item = args.items.first + block_index(); item < args.items.end;
+       item += grid_size()) {
     const Key* given = args.candidates + item * args.width;
     const bool is_copy = compute::merit_of(*given) == 0;
     const std::uint32_t count = is_copy ? 1 : args.width;
@@ -163,7 +165,8 @@ void link_back_kernel(const NEARFIELD_ARGUMENTS LinkArgs args) {
   Ranker<Element> ranker(args.ranker);
   Key* rows = args.shared_keys(1);
   const std::uint32_t degree = args.graph.degree(args.layer);
-  for (std::size_t item = block_index(); item < args.edge_count(); item += grid_size()) {
+  for (std::size_t item = args.items.first + block_index(); item < args.items.end;
+       item += grid_size()) {
     const std::uint32_t row = compute::origin_of(args.edge(item));
     if (row == kNoRow || (item > 0 && compute::origin_of(args.edge(item - 1)) == row)) {
       continue;
@@ -202,25 +205,35 @@ void link_rows(Launcher& launcher, compute::Workspace& workspace, const compute:
                 .candidates = args.candidates.address<Key>(),
                 .width = args.width,
                 .back_edges = nullptr};
-  const auto run = [&](const char* name, const void* entry, std::size_t items, Key* edges) {
+  const auto run = [&](const char* name, const void* entry, std::size_t items,
+                       std::size_t rows_scored_each, Key* edges) {
     const compute::Workspace::Scope scope(workspace);
     const Launch launch{name, entry, launcher.capabilities().warp_size,
                         link.ranker.shared_bytes() + sizeof(Key) * 2 * kMostCandidates};
-    const compute::Buffer targets = link.ranker.reserve(launcher, workspace, launch, items);
+    std::size_t blocks = items;
+    const compute::Buffer targets = link.ranker.reserve(launcher, workspace, launch, blocks);
     link.back_edges = edges;
-    launcher.run(launch, items, link);
+    const std::size_t per_launch =
+        launcher.limit().scoring(items, link.ranker.scan.table, rows_scored_each);
+    launcher.run_in_parts(launch, items, per_launch, blocks, link);
   };
   const Storage storage = args.table->format().storage;
   const void* forward = for_element(
       storage, [](auto element) { return entry_point<link_forward_kernel<decltype(element)>>(); });
   const void* back = for_element(
       storage, [](auto element) { return entry_point<link_back_kernel<decltype(element)>>(); });
+  // Choosing scores each candidate against each neighbour, or half of them on average.
+  const std::size_t m = link.graph.m;
+  const std::size_t scored_forward = args.width * m / 2;
+  const std::size_t scored_back = 2 * m * m;
   // A sort that keeps every key takes them all in one slab.
   const std::size_t edges = link.edge_count();
   sort_keys(
       launcher, workspace, {.lists = 1, .positions = edges, .k = edges},
-      [&](const KeySlab& slab) { run("link_forward", forward, args.count, slab.keys); },
-      [&](const KeySlab& sorted) { run("link_back", back, edges, sorted.keys); });
+      [&](const KeySlab& slab) {
+        run("link_forward", forward, args.count, scored_forward, slab.keys);
+      },
+      [&](const KeySlab& sorted) { run("link_back", back, edges, scored_back, sorted.keys); });
 }
 
 }  // namespace nearfield::gpu

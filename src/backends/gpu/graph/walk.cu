@@ -21,6 +21,7 @@ struct WalkArgs {
   const std::uint32_t* picked;  ///< Null for all queries.
   std::uint32_t* overflowed;    ///< Out. Null if no beam can.
   bool all_are_good;            ///< Which saves reading each status over the bus.
+  ItemRange items{};
 };
 
 template <class Element, bool kCrew>
@@ -28,8 +29,10 @@ NEARFIELD_KERNEL(kThreads<kCrew>, kLeastBlocks<kCrew>)
 void walk_kernel(const NEARFIELD_ARGUMENTS WalkArgs args) {
   const ScanView& scan = args.plan.ranker.scan;
   Walker<Element, kCrew> walker(args.plan);
-  const std::uint32_t items = args.picked != nullptr ? args.picked[0] : scan.queries.count;
-  for (std::uint32_t item = block_index(); item < items; item += grid_size()) {
+  const auto most = static_cast<std::uint32_t>(args.items.end);
+  const std::uint32_t end = args.picked != nullptr ? lesser(args.picked[0], most) : most;
+  for (auto item = static_cast<std::uint32_t>(args.items.first) + block_index(); item < end;
+       item += grid_size()) {
     const std::uint32_t query = args.picked != nullptr ? args.picked[1 + item] : item;
     const std::int32_t status = args.all_are_good ? kOk : scan.queries.status(query);
     if (status == kOk) {
@@ -58,16 +61,17 @@ struct ProbeArgs {
   std::uint32_t layer;
   std::uint32_t lowest_guide;
   const std::uint32_t* rows;
-  std::uint32_t count;
   Key* found;
   std::uint32_t width;
+  ItemRange items{};
 };
 
 template <class Element, bool kCrew>
 NEARFIELD_KERNEL(kThreads<kCrew>, kLeastBlocks<kCrew>)
 void probe_kernel(const NEARFIELD_ARGUMENTS ProbeArgs args) {
   Walker<Element, kCrew> walker(args.plan);
-  for (std::size_t item = block_index(); item < args.count; item += grid_size()) {
+  for (std::size_t item = args.items.first + block_index(); item < args.items.end;
+       item += grid_size()) {
     walker.ranker().aim_at_row(args.rows[item]);
     walker.walk(0, args.layer, args.lowest_guide);
     if (walker.is_leader()) {
@@ -95,12 +99,23 @@ Entries entries_for(const WalkPlan& plan) {
   });
 }
 
+/// About the most rows that one walk scores: the neighbours of every row that its beam has room
+/// for, and the rows that are not linked yet.
+std::size_t most_rows_scored(const WalkPlan& plan) {
+  const std::size_t unlinked = plan.ranker.scan.table.rows - plan.graph.rows;
+  return (std::size_t{plan.room} + compute::kGuideWidth) * 2 * plan.graph.m + unlinked;
+}
+
 /// Walks differ in length, so each is a block of its own if it can be, to start when another ends.
 template <class Args>
 void run_walks(Launcher& launcher, compute::Workspace& workspace, const Launch& launch,
                std::size_t walks, Args args) {
-  const compute::Buffer targets = args.plan.ranker.reserve(launcher, workspace, launch, walks);
-  launcher.run(launch, walks, args);
+  const WalkPlan& plan = args.plan;
+  std::size_t blocks = walks;
+  const compute::Buffer targets = args.plan.ranker.reserve(launcher, workspace, launch, blocks);
+  const std::size_t per_launch =
+      launcher.limit().scoring(walks, plan.ranker.scan.table, most_rows_scored(plan));
+  launcher.run_in_parts(launch, walks, per_launch, blocks, args);
 }
 
 /// The ineligible rows for which a beam is likely to need room. More room means fewer walks at
@@ -180,7 +195,6 @@ void probe_graph(Launcher& launcher, compute::Workspace& workspace,
                       .layer = args.layer,
                       .lowest_guide = args.lowest_guide,
                       .rows = args.rows.address<std::uint32_t>(),
-                      .count = args.count,
                       .found = args.found.address<Key>(),
                       .width = args.width});
 }

@@ -28,11 +28,21 @@ struct DirectArgs {
   Splits splits;
   const std::uint32_t* picked;
   const std::uint32_t* picked_count;
+  std::uint32_t picked_before;  ///< The picked queries that earlier launches have taken.
   std::uint32_t capacity;
   bool stages_queries;
   bool carries_query;
   alignas(Piece) float query[kMostCarriedFloats];
 };
+
+/// How many queries the launch has: at most `scan.queries.count`, even if more are picked.
+NEARFIELD_DEVICE std::uint32_t query_count(const DirectArgs& args) {
+  if (args.picked == nullptr) {
+    return args.scan.queries.count;
+  }
+  const std::uint32_t left = greater(*args.picked_count, args.picked_before) - args.picked_before;
+  return lesser(left, args.scan.queries.count);
+}
 
 /// The queries that a block works on. A last group that is not full repeats its last query.
 template <unsigned kQueries>
@@ -85,7 +95,7 @@ NEARFIELD_KERNEL(kMostThreads, kQueries == 1 && kDepth == 1 ? 2 : 1)
 void direct_scan_kernel(const NEARFIELD_ARGUMENTS DirectArgs args) {
   await_previous_kernel();
   const ScanView& scan = args.scan;
-  const std::uint32_t total = args.picked != nullptr ? *args.picked_count : scan.queries.count;
+  const std::uint32_t total = query_count(args);
   if (total == 0) {
     return;
   }
@@ -184,10 +194,8 @@ std::size_t most_splits(const Launcher& launcher, const ScanView& scan) {
   return std::max<std::size_t>(1, ceil_div(scan.positions, least_rows));
 }
 
-}  // namespace
-
-void scan_directly(Launcher& launcher, compute::Workspace& workspace, const ScanView& scan,
-                   const DirectOptions& options) {
+void launch_direct(Launcher& launcher, compute::Workspace& workspace, const ScanView& scan,
+                   const DirectOptions& options, std::uint32_t picked_before) {
   const std::uint32_t group_size = direct_group_size(scan);
   const std::uint32_t capacity = Selector::capacity_for(scan.k);
   const std::size_t query_bytes = std::size_t{group_size} * scan.queries.stride * sizeof(float);
@@ -212,8 +220,9 @@ void scan_directly(Launcher& launcher, compute::Workspace& workspace, const Scan
   DirectArgs args{
       .scan = scan,
       .splits = plan.splits,
-      .picked = options.picked,
+      .picked = options.picked != nullptr ? options.picked + picked_before : nullptr,
       .picked_count = options.picked_count,
+      .picked_before = picked_before,
       .capacity = capacity,
       .stages_queries = stages_queries,
       .carries_query = options.host_query != nullptr && scan.queries.stride <= kMostCarriedFloats,
@@ -222,6 +231,17 @@ void scan_directly(Launcher& launcher, compute::Workspace& workspace, const Scan
     std::copy_n(options.host_query, scan.queries.stride, args.query);
   }
   launcher.run(launch, plan.blocks, args);
+}
+
+}  // namespace
+
+void scan_directly(Launcher& launcher, compute::Workspace& workspace, const ScanView& scan,
+                   const DirectOptions& options) {
+  for_each_launch(launcher, scan, [&](std::uint32_t first, std::uint32_t count) {
+    // Picked queries keep the numbers that they have in the whole scan.
+    const ScanView part = scan.part(options.picked != nullptr ? 0 : first, count);
+    launch_direct(launcher, workspace, part, options, first);
+  });
 }
 
 void read_rows(Launcher& launcher, compute::Workspace& workspace, const ScanView& scan,

@@ -1,6 +1,7 @@
 // The host functions that launch the kernels of this folder, but for the filter's.
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 
@@ -42,7 +43,19 @@ struct DirectOptions {
   const std::uint32_t* picked_count = nullptr;
 };
 
-/// Scores every row directly and selects, in one launch. Needs k <= kMostSelected.
+/// Calls `launch(first, count)` for as many of a direct scan's queries at a time as one launch may
+/// score. That is all of them, unless the GPU has a watchdog.
+template <class LaunchPart>
+void for_each_launch(const Launcher& launcher, const ScanView& scan, LaunchPart launch) {
+  const std::uint32_t total = scan.queries.count;
+  const auto most =
+      static_cast<std::uint32_t>(launcher.limit().scoring(total, scan.table, scan.positions));
+  for (std::uint32_t first = 0; first < total; first += most) {
+    launch(first, std::min(most, total - first));
+  }
+}
+
+/// Scores every row directly and selects, in one kernel. Needs k <= kMostSelected.
 void scan_directly(Launcher& launcher, compute::Workspace& workspace, const ScanView& scan,
                    const DirectOptions& options);
 

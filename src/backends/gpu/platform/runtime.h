@@ -4,6 +4,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <string>
 
 #include "compute/buffer.h"
@@ -17,25 +18,48 @@ struct Capabilities {
   Location location{};
   unsigned multiprocessors = 0;
   unsigned warp_size = 0;
-  std::size_t shared_memory = 0;  ///< The most that a block can ask for.
-  bool is_hopper = false;
+  std::size_t shared_memory = 0;    ///< The most that a block can ask for.
+  double memory_bandwidth = 0;      ///< The peak, in bytes a second; 0 if it is not known.
+  int compute_capability = 0;       ///< NVIDIA's, such as 75 for 7.5; 0 for other vendors.
   bool lacks_tensor_cores = false;  ///< Or the build does not use them.
   bool has_unified_memory = false;
+  bool has_watchdog = false;  ///< The driver kills a kernel that runs for some seconds.
+
+  [[nodiscard]] bool is_hopper() const noexcept { return compute_capability == 90; }
 };
+
+/// The back end's name, with which the ids of its devices start.
+[[nodiscard]] const char* name() noexcept;
 
 /// The number of GPUs: at least one. Throws kDeviceError with the reason if there is none.
 [[nodiscard]] int count_devices();
 
-/// These two start no context on the GPU. `describe` leaves the id and the free memory empty.
+/// These three create no context on the GPU. `describe` leaves the id empty.
 [[nodiscard]] Capabilities capabilities(int ordinal);
 [[nodiscard]] DeviceInfo describe(int ordinal);
-
-/// Why this build has no code for the GPU; empty if it has.
+/// Why this build has no code for the GPU. Empty if it has, or if only check_device can tell.
 [[nodiscard]] std::string missing_code(int ordinal);
 
-/// The thread's current GPU, which all that follows acts on.
+/// The thread's current GPU, whichever library has set it; 0 if none has. Creates no context.
 [[nodiscard]] int current_device();
-void set_device(int ordinal);
+
+/// Whether the process has a context on the GPU, and so may have work there. Creates none.
+[[nodiscard]] bool has_context(int ordinal) noexcept;
+
+/// What a thread had selected. Each platform uses the member that suits it.
+struct PreviousDevice {
+  void* context = nullptr;
+  int ordinal = 0;
+};
+
+/// Makes a GPU the thread's current one, which all that follows acts on. Creates a context on that
+/// GPU alone. Returns what restore_device must be given afterwards, if anything.
+[[nodiscard]] std::optional<PreviousDevice> select_device(int ordinal);
+void restore_device(PreviousDevice previous) noexcept;
+
+/// Throws DeviceFault if the GPU has failed, and another kDeviceError if the driver finds no code
+/// for it in this build.
+void check_device();
 
 [[nodiscard]] std::size_t free_memory();
 [[nodiscard]] void* allocate(std::size_t size, compute::Placement placement);

@@ -12,7 +12,7 @@
 /// For rare work, which would otherwise take registers from the loop around it.
 #define NEARFIELD_OUT_OF_LINE __device__ __noinline__
 /// Declares a kernel with at most `threads` a block, whose registers leave room for `blocks`.
-#if !defined(__CUDA_ARCH__) || __CUDA_ARCH__ == 800 || __CUDA_ARCH__ == 900
+#if !defined(__CUDA_ARCH__) || __CUDA_ARCH__ == 800 || __CUDA_ARCH__ == 900 || __CUDA_ARCH__ == 1000
 #define NEARFIELD_KERNEL(threads, blocks) __global__ __launch_bounds__(threads, blocks)
 #else  // Other multiprocessors may have no room for more than 16 blocks.
 #define NEARFIELD_KERNEL(threads, blocks) \

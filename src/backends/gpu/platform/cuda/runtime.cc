@@ -3,6 +3,7 @@
 #include <cudaTypedefs.h>
 #include <cuda_runtime_api.h>
 
+#include "backends/gpu/platform/cuda/contexts.h"
 #include "backends/gpu/platform/cuda/status.h"
 #include "base/errors.h"
 
@@ -21,21 +22,6 @@ bool is_ready(cudaError_t status) {
 }
 
 }  // namespace
-
-int current_device() {
-  int ordinal = 0;
-  check(cudaGetDevice(&ordinal), "tell the current device");
-  return ordinal;
-}
-
-void set_device(int ordinal) { check(cudaSetDevice(ordinal), "select a device"); }
-
-std::size_t free_memory() {
-  std::size_t free = 0;
-  std::size_t total = 0;
-  check(cudaMemGetInfo(&free, &total), "read the free memory");
-  return free;
-}
 
 void* allocate(std::size_t size, compute::Placement placement) {
   const bool pinned = placement == compute::Placement::kStaging;
@@ -105,15 +91,10 @@ void record(EventHandle event, Stream stream) {
 }
 
 void record_all(EventHandle event) {
-  static const auto get_context =
-      reinterpret_cast<PFN_cuCtxGetCurrent_v4000>(driver_function("cuCtxGetCurrent", 4000));
   static const auto record_context =
       reinterpret_cast<PFN_cuCtxRecordEvent_v12050>(driver_function("cuCtxRecordEvent", 12050));
-  set_device(current_device());  // Binds the context on a thread that has not used it yet.
-  CUcontext context = nullptr;
-  if (get_context == nullptr || record_context == nullptr ||
-      get_context(&context) != CUDA_SUCCESS ||
-      record_context(context, native(event)) != CUDA_SUCCESS) {
+  if (record_context == nullptr ||
+      record_context(current_context(), native(event)) != CUDA_SUCCESS) {
     check(cudaDeviceSynchronize(), "finish its work");
   }
 }
@@ -135,9 +116,11 @@ Resources prepare(const Launch& launch) {
   cudaFuncAttributes attributes{};
   check(cudaFuncGetAttributes(&attributes, launch.entry), "load a kernel");
   // Always the device's limit, so that threads with different needs cannot undercut each other.
-  check(cudaFuncSetAttribute(
-            launch.entry, cudaFuncAttributeMaxDynamicSharedMemorySize,
-            static_cast<int>(capabilities(ordinal).shared_memory - attributes.sharedSizeBytes)),
+  int most_shared = 0;
+  check(cudaDeviceGetAttribute(&most_shared, cudaDevAttrMaxSharedMemoryPerBlockOptin, ordinal),
+        "read a device attribute");
+  check(cudaFuncSetAttribute(launch.entry, cudaFuncAttributeMaxDynamicSharedMemorySize,
+                             most_shared - static_cast<int>(attributes.sharedSizeBytes)),
         "raise a kernel's shared memory");
   int blocks = 0;
   check(cudaOccupancyMaxActiveBlocksPerMultiprocessor(

@@ -22,6 +22,8 @@ std::string architecture(const hipDeviceProp_t& properties) {
 
 }  // namespace
 
+const char* name() noexcept { return "hip"; }
+
 int count_devices() {
   int count = 0;
   const hipError_t status = hipGetDeviceCount(&count);
@@ -42,13 +44,14 @@ Capabilities capabilities(int ordinal) {
           .warp_size = static_cast<unsigned>(properties.warpSize),
           .shared_memory = properties.sharedMemPerBlock,
           .lacks_tensor_cores = true,
-          .has_unified_memory = properties.integrated != 0};
+          .has_unified_memory = properties.integrated != 0,
+          .has_watchdog = properties.kernelExecTimeoutEnabled != 0};
 }
 
 DeviceInfo describe(int ordinal) {
   const hipDeviceProp_t properties = properties_of(ordinal);
   DeviceInfo info{.name = properties.name,
-                  .backend = "hip",
+                  .backend = name(),
                   .total_memory = properties.totalGlobalMem,
                   .architecture = architecture(properties),
                   .compute_units = properties.multiProcessorCount,

@@ -27,7 +27,22 @@ int current_device() {
   return ordinal;
 }
 
-void set_device(int ordinal) { check(hipSetDevice(ordinal), "select a device"); }
+/// HIP has a context on every GPU from the start, which takes no memory until it is used.
+bool has_context(int /*ordinal*/) noexcept { return true; }
+
+std::optional<PreviousDevice> select_device(int ordinal) {
+  const int previous = current_device();
+  if (previous == ordinal) {
+    return std::nullopt;
+  }
+  check(hipSetDevice(ordinal), "select a device");
+  return PreviousDevice{.ordinal = previous};
+}
+
+void restore_device(PreviousDevice previous) noexcept { ignore(hipSetDevice(previous.ordinal)); }
+
+/// missing_code has the last word on HIP, so this only asks whether the GPU answers.
+void check_device() { static_cast<void>(free_memory()); }
 
 std::size_t free_memory() {
   std::size_t free = 0;
