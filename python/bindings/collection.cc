@@ -1,6 +1,7 @@
 // Opening a collection, and changing it.
 
 #include <nanobind/stl/string.h>
+#include <nanobind/stl/vector.h>
 
 #include <filesystem>
 #include <optional>
@@ -190,6 +191,7 @@ void bind_collection(nb::module_& module) {
       .def("__exit__", [](Self& self, const nb::args& /*args*/) { close(self); })
       .def("__repr__", print);
   bind_queries(module, type);
+  module.def("_ids_as_text", to_ordered_ids, parameter("ids"));
 }
 
 }  // namespace nearfield::python

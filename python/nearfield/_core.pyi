@@ -726,6 +726,7 @@ class Pool:
 class Submission:
     def take(self) -> Neighbors: ...
 
+def _ids_as_text(ids: object) -> list[str]: ...
 def topk(
     scores: _Input,
     k: SupportsIndex,

@@ -9,17 +9,20 @@ with NearfieldVectorStore(embedding, "notes.nf") as store:
 
 from __future__ import annotations
 
-import re
 import uuid
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from itertools import islice
 from os import PathLike
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from nearfield._core import Collection
-from nearfield._errors import InvalidArgument, bad_argument
+from nearfield import _documents
+from nearfield._core import Collection, _ids_as_text
+from nearfield._errors import InvalidArgument, bad_argument, bad_row, describe
+from nearfield._metadata import elements
 from nearfield._records import Hit, Hits, Record
+from nearfield._signatures import check_keywords, explains_bad_calls, keywords
 
 try:
     from langchain_core.documents import Document
@@ -40,12 +43,15 @@ if TYPE_CHECKING:
 
 __all__ = ["NearfieldVectorStore"]
 
-_Filter = Mapping[str, Any] | None
+_Filter = Mapping[str, Any] | Callable[[Document], bool] | None
 
-# A record holds a document's metadata as it is, and its text under "text". To make room for that,
-# the document's own keys "text", "_text", "__text" and so on each get one more underscore.
-_TEXT = "text"
-_DISPLACED = re.compile(f"_*{_TEXT}")
+# LangChain's retriever passes all its options to whichever search it runs. Those that are meant for
+# another kind of search have no effect, as in LangChain's own store.
+_LANGCHAIN_OPTIONS = ("fetch_k", "lambda_mult", "score_threshold", "verbose")
+_STORE_OPTIONS = ["embedding", *keywords(Collection.__init__)]
+_SEARCH_OPTIONS = [
+    name for name in keywords(Collection.search) if name not in ("queries", "where", "with_vectors")
+]
 
 # Each keeps the order of the results, whatever the lengths of the vectors.
 _RELEVANCE: dict[str, Callable[[float], float]] = {
@@ -55,73 +61,69 @@ _RELEVANCE: dict[str, Callable[[float], float]] = {
 }
 
 
-def _is_displaced(key: object) -> bool:
-    return isinstance(key, str) and _DISPLACED.fullmatch(key) is not None
-
-
-def _stored(text: str, metadata: Mapping[str, Any]) -> dict[str, Any]:
-    own = {f"_{key}" if _is_displaced(key) else key: value for key, value in metadata.items()}
-    return {_TEXT: text, **own}
-
-
 def _document(record: Record | Hit) -> Document:
-    """Also takes a record that was written by other means, and may have no text."""
-    text = record.metadata.pop(_TEXT, None)
-    own = {key[1:] if _is_displaced(key) else key: value for key, value in record.metadata.items()}
-    return Document(id=record.id, page_content="" if text is None else str(text), metadata=own)
+    text, metadata = _documents.split(record.metadata)
+    return Document(id=record.id, page_content=text, metadata=metadata)
 
 
-def _where(filter: Any) -> Any:
-    """The filter with its keys as they are stored. The collection refuses a malformed one."""
-    if isinstance(filter, (list, tuple)):
-        return [_where(part) for part in filter]
-    if not isinstance(filter, Mapping):
-        return filter
-    where = {}
-    for key, condition in filter.items():
-        if key in ("$and", "$or", "$not"):
-            where[key] = _where(condition)
-        elif isinstance(key, str) and _is_displaced(key.partition(".")[0]):
-            where[f"_{key}"] = condition
-        else:
-            where[key] = condition
-    return where
+def _entries(name: str, given: Any, count: int) -> list[Any]:
+    """One entry for each text. To LangChain, an empty list is the same as None."""
+    column = None if isinstance(given, Mapping) else elements([] if given is None else given)
+    if not isinstance(column, Iterable):
+        raise bad_argument(name, given, "a list with an entry for each text")
+    entries = list(column) or [None] * count
+    if len(entries) != count:
+        raise InvalidArgument(f"there are {count} texts, but {name} for {len(entries)}")
+    return entries
 
 
 class _Batch:
     """Texts to add, whose arguments are checked before anything is spent on embedding them."""
 
     def __init__(
-        self,
-        texts: Iterable[str],
-        metadatas: Sequence[Mapping[str, Any] | None] | None,
-        ids: Sequence[str | None] | None,
+        self, texts: Iterable[str], metadatas: Any, ids: Any, options: Mapping[str, Any]
     ) -> None:
+        # LangChain passes `batch_size` to stores that send their documents in several requests.
+        known = ("texts", "metadatas", "ids", "batch_size", "timeout")
+        check_keywords("a write to NearfieldVectorStore", options, known)
+        self.timeout: float | None = options.get("timeout")
         if isinstance(texts, str):
             raise bad_argument("texts", texts, "a list of strings")
         self.texts = list(texts)
-        count = len(self.texts)
-        metadatas = [None] * count if metadatas is None else metadatas
-        ids = [None] * count if ids is None else ids
-        for name, given in (("metadatas", metadatas), ("ids", ids)):
-            if isinstance(given, (str, Mapping)):
-                raise bad_argument(name, given, "a list with an entry for each text")
-            if len(given) != count:
-                raise InvalidArgument(f"there are {count} texts, but {name} for {len(given)}")
-        self.ids = [str(uuid.uuid4() if name is None else name) for name in ids]
-        self.metadata = [
-            _stored(text, metadata or {})
-            for text, metadata in zip(self.texts, metadatas, strict=True)
-        ]
+        self.ids = _ids_as_text(
+            str(uuid.uuid4()) if name is None or (isinstance(name, str) and not name) else name
+            for name in _entries("ids", ids, len(self.texts))
+        )
+        self.metadata = []
+        for row, metadata in enumerate(_entries("metadatas", metadatas, len(self.texts))):
+            if not isinstance(text := self.texts[row], str):
+                raise bad_row("texts", row, f"has {describe(text)} as its text, not a string")
+            if not isinstance(metadata, Mapping | None):
+                raise bad_row("texts", row, f"has {describe(metadata)} as its metadata, not a dict")
+            self.metadata.append(_documents.join(text, metadata or {}))
 
 
+def _columns(
+    documents: Iterable[Document], ids: Any
+) -> tuple[list[str], list[dict[str, Any]], list[Any]]:
+    """The texts, metadata and ids of documents. Any that are given take the place of their own."""
+    documents = list(documents)
+    names = _entries("ids", ids, len(documents))
+    return (
+        [document.page_content for document in documents],
+        [document.metadata for document in documents],
+        [one.id if name is None else name for one, name in zip(documents, names, strict=True)],
+    )
+
+
+@explains_bad_calls
 class NearfieldVectorStore(VectorStore):
     """Documents in a Collection: in memory, or in the file at `path` until `close()`.
 
     `collection_options` are those of Collection, such as `metric`, `index` and `read_only`. A
-    `filter` is a Collection's `where`, on the documents' metadata. A search passes its other
-    keyword arguments, such as `ef` and `exact`, to Collection.search. Thread-safe if `embedding`
-    is.
+    `filter` is a Collection's `where` on the documents' metadata, or a function of a Document.
+    A search passes its other keyword arguments, such as `ef` and `exact`, to Collection.search.
+    Thread-safe if `embedding` is.
     """
 
     def __init__(
@@ -130,6 +132,7 @@ class NearfieldVectorStore(VectorStore):
         path: str | PathLike[str] | None = None,
         **collection_options: Any,
     ) -> None:
+        check_keywords("NearfieldVectorStore()", collection_options, _STORE_OPTIONS)
         if not hasattr(embedding, "embed_query"):
             raise bad_argument("embedding", embedding, "a LangChain Embeddings")
         self._embedding = embedding
@@ -146,13 +149,21 @@ class NearfieldVectorStore(VectorStore):
         **kwargs: Any,
     ) -> Self:
         """Opens a store with `kwargs`, such as `path`, and adds the texts to what it holds."""
-        store = cls(embedding, **kwargs)
+        store = cls._open(embedding, kwargs)
         try:
             store.add_texts(texts, metadatas, ids=ids)
         except BaseException:
             store.close()
             raise
         return store
+
+    @classmethod
+    def _open(cls, embedding: Embeddings, options: Mapping[str, Any]) -> Self:
+        """For from_texts, whose options LangChain also lets have a `batch_size` for the write."""
+        if cls.__init__ is NearfieldVectorStore.__init__:  # A subclass may take other options.
+            known = ("texts", "metadatas", "ids", "batch_size", *_STORE_OPTIONS)
+            check_keywords("NearfieldVectorStore.from_texts()", options, known)
+        return cls(embedding, **{name: options[name] for name in options if name != "batch_size"})
 
     @property
     def embeddings(self) -> Embeddings:
@@ -182,19 +193,38 @@ class NearfieldVectorStore(VectorStore):
         **kwargs: Any,
     ) -> list[str]:
         """Adds or replaces all the texts or none, and returns their ids. Missing ids are random."""
-        batch = _Batch(texts, metadatas, ids)
+        batch = _Batch(texts, metadatas, ids, kwargs)
         vectors = self._embedding.embed_documents(batch.texts) if batch.texts else []
-        return self._write(batch, vectors, **kwargs)
+        return self._write(batch, vectors)
+
+    def add_documents(
+        self, documents: list[Document], ids: list[str] | None = None, **kwargs: Any
+    ) -> list[str]:
+        """As add_texts. A document keeps its own id unless `ids` has one for it."""
+        texts, metadatas, names = _columns(documents, ids)
+        return self.add_texts(texts, metadatas, ids=names, **kwargs)
 
     def delete(
         self, ids: list[str] | None = None, *, filter: _Filter = None, **kwargs: Any
     ) -> bool:
         """Deletes what is among `ids` and passes `filter`. Giving neither is an error."""
+        known = ("ids", "filter", "progress", "timeout")
+        check_keywords("NearfieldVectorStore.delete()", kwargs, known)
         if ids is None and not filter:
             raise InvalidArgument(
                 "delete needs ids or a filter; to delete everything, call store.collection.clear()"
             )
-        self._collection.delete(ids, where=_where(filter), **kwargs)
+        collection = self._collection
+        if callable(filter):
+            records = (
+                collection.records(with_vectors=False)
+                if ids is None
+                else collection.get(ids, with_vectors=False)
+            )
+            ids = [record.id for record in records if record and filter(_document(record))]
+            collection.delete(ids, **kwargs)
+        else:
+            collection.delete(ids, where=_documents.stored_filter(filter), **kwargs)
         return True
 
     def get_by_ids(self, ids: Sequence[str], /) -> list[Document]:
@@ -212,7 +242,7 @@ class NearfieldVectorStore(VectorStore):
     def similarity_search_by_vector(
         self, embedding: list[float], k: int = 4, *, filter: _Filter = None, **kwargs: Any
     ) -> list[Document]:
-        return [_document(hit) for hit in self._search(embedding, k, filter, **kwargs)]
+        return [_document(hit) for hit in self._search(embedding, k, filter, kwargs)]
 
     def similarity_search_with_score(
         self, query: str, k: int = 4, *, filter: _Filter = None, **kwargs: Any
@@ -222,9 +252,9 @@ class NearfieldVectorStore(VectorStore):
         return self.similarity_search_with_score_by_vector(vector, k, filter=filter, **kwargs)
 
     def similarity_search_with_score_by_vector(
-        self, embedding: list[float], k: int = 4, *, filter: _Filter = None, **kwargs: Any
+        self, embedding: list[float], k: int = 4, filter: _Filter = None, **kwargs: Any
     ) -> list[tuple[Document, float]]:
-        return [(_document(hit), hit.score) for hit in self._search(embedding, k, filter, **kwargs)]
+        return [(_document(hit), hit.score) for hit in self._search(embedding, k, filter, kwargs)]
 
     def max_marginal_relevance_search(
         self,
@@ -256,12 +286,36 @@ class NearfieldVectorStore(VectorStore):
             raise bad_argument("k", k, "at least 1")
         if not 0 <= lambda_mult <= 1:
             raise bad_argument("lambda_mult", lambda_mult, "from 0 to 1")
-        hits = self._search(embedding, max(k, fetch_k), filter, with_vectors=True, **kwargs)
+        hits = self._search(embedding, max(k, fetch_k), filter, kwargs, with_vectors=True)
         vectors: list[Any] = [hit.vector for hit in hits]
         picks = maximal_marginal_relevance(np.asarray(embedding), vectors, lambda_mult, k)
         return [_document(hits[pick]) for pick in picks]
 
-    # The inherited forms of these four would hold a thread while a remote model embeds.
+    # The inherited forms of these would hold a thread while a remote model embeds.
+
+    @classmethod
+    async def afrom_texts(
+        cls,
+        texts: list[str],
+        embedding: Embeddings,
+        metadatas: list[dict[str, Any]] | None = None,
+        *,
+        ids: list[str] | None = None,
+        **kwargs: Any,
+    ) -> Self:
+        store = await run_in_executor(None, cls._open, embedding, kwargs)
+        try:
+            await store.aadd_texts(texts, metadatas, ids=ids)
+        except BaseException:
+            store.close()
+            raise
+        return store
+
+    async def aadd_documents(
+        self, documents: list[Document], ids: list[str] | None = None, **kwargs: Any
+    ) -> list[str]:
+        texts, metadatas, names = _columns(documents, ids)
+        return await self.aadd_texts(texts, metadatas, ids=names, **kwargs)
 
     async def aadd_texts(
         self,
@@ -271,9 +325,9 @@ class NearfieldVectorStore(VectorStore):
         ids: list[str] | None = None,
         **kwargs: Any,
     ) -> list[str]:
-        batch = _Batch(texts, metadatas, ids)
+        batch = _Batch(texts, metadatas, ids, kwargs)
         vectors = await self._embedding.aembed_documents(batch.texts) if batch.texts else []
-        return await run_in_executor(None, self._write, batch, vectors, **kwargs)
+        return await run_in_executor(None, self._write, batch, vectors)
 
     async def asimilarity_search(self, query: str, k: int = 4, **kwargs: Any) -> list[Document]:
         vector = await self._embedding.aembed_query(query)
@@ -297,21 +351,39 @@ class NearfieldVectorStore(VectorStore):
     def _select_relevance_score_fn(self) -> Callable[[float], float]:
         return _RELEVANCE[self._collection.info().metric]
 
-    def _search(self, vector: list[float], k: int, filter: _Filter, **options: Any) -> Hits:
-        hits = self._collection.search(vector, k, where=_where(filter), **options)
-        if not isinstance(hits, Hits):
-            raise bad_argument("embedding", vector, "one vector")
-        return hits
-
-    def _write(
+    def _search(
         self,
-        batch: _Batch,
-        vectors: list[list[float]],
+        vector: list[float],
+        k: int,
+        filter: _Filter,
+        given: Mapping[str, Any],
         *,
-        batch_size: int | None = None,
-        timeout: float | None = None,
-    ) -> list[str]:
-        """LangChain's `index` passes `batch_size`, but has already cut its batch to that size."""
+        with_vectors: bool = False,
+    ) -> list[Hit]:
+        known = ("query", "filter", *_SEARCH_OPTIONS, *_LANGCHAIN_OPTIONS)
+        check_keywords("a search of NearfieldVectorStore", given, known)
+        options = {name: given[name] for name in given if name not in _LANGCHAIN_OPTIONS}
+
+        def best(count: int, where: Any = None) -> Hits:
+            hits = self._collection.search(
+                vector, count, where=where, with_vectors=with_vectors, **options
+            )
+            if not isinstance(hits, Hits):
+                raise bad_argument("embedding", vector, "one vector")
+            return hits
+
+        if not callable(filter):
+            return best(k, _documents.stored_filter(filter))
+        # Only Python can run a function, so it is shown ever more of the best until enough pass.
+        count = k
+        while True:
+            hits = best(count)
+            passing = list(islice((hit for hit in hits if filter(_document(hit))), k))
+            if len(passing) == k or len(hits) < count:
+                return passing
+            count *= 4
+
+    def _write(self, batch: _Batch, vectors: list[list[float]]) -> list[str]:
         if batch.ids:
-            self._collection.upsert(batch.ids, vectors, batch.metadata, timeout=timeout)
+            self._collection.upsert(batch.ids, vectors, batch.metadata, timeout=batch.timeout)
         return batch.ids

@@ -4,15 +4,19 @@ import asyncio
 import copy
 import inspect
 import math
+import uuid
 from datetime import date
+from pathlib import Path
 
+import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from langchain_core.documents import Document
 from langchain_core.embeddings import DeterministicFakeEmbedding, Embeddings
 from langchain_core.indexing import InMemoryRecordManager, index
-from langchain_core.vectorstores import VectorStore
+from langchain_core.vectorstores import InMemoryVectorStore, VectorStore
 from langchain_tests.integration_tests import VectorStoreIntegrationTests
 from langsmith import tracing_context
 
@@ -211,13 +215,138 @@ def test_a_filter_on_the_key_text_means_the_documents_own():
         ({"text": EAST}, []),
         ({"_text": "a"}, []),
         ({"text": "a", "_text": "b"}, ["0"]),
-        ({"text.text": "a"}, ["1"]),
+        ({"text.text": "a"}, ["1", "2"]),
         ({r"text\.text": "a"}, ["2"]),
-        ({"$not": {"$or": ({"text": "a"}, {"$and": [{"text.text": "a"}]})}}, ["2"]),
+        ({"$not": {"$or": ({"text": "a"}, {"$and": [{r"text\.text": "a"}]})}}, ["1"]),
     ]:
         assert names(store.similarity_search(EAST, filter=where)) == expected, where
     store.delete(filter={"text": "a"})
     assert names(store.similarity_search(EAST)) == ["1", "2"]
+
+
+OWN_KEYS = ["text", "_text", "text.a", "text.a.b", "other"]
+VALUES = st.recursive(
+    st.integers(0, 2),
+    lambda inner: (
+        st.lists(inner, max_size=2)
+        | st.dictionaries(st.sampled_from(["a", "b", "a.b"]), inner, max_size=2)
+    ),
+    max_leaves=4,
+)
+CONDITIONS = [1, {"$ne": 1}, {"$nin": [0, 2]}, {"$exists": False}, {"$gt": 0, "$lt": 2, "$ne": 0}]
+
+
+@given(st.lists(st.dictionaries(st.sampled_from(OWN_KEYS), VALUES), min_size=1, max_size=6))
+def test_a_dotted_filter_matches_as_it_would_on_the_metadata_alone(metadatas):
+    ids = [str(number) for number in range(len(metadatas))]
+    store = NearfieldVectorStore.from_texts([EAST] * len(ids), Spelt(), metadatas, ids=ids)
+    plain = nf.Collection(device="cpu")
+    plain.add(ids, [[1, 0]] * len(ids), metadatas)
+    for key in ("text.a", "text.a.b", "text.b", r"text\.a", "_text.b"):
+        for condition in CONDITIONS:
+            where = {key: condition}
+            expected = [record.id for record in plain.records(where)]
+            assert names(store.similarity_search(EAST, 9, filter=where)) == expected, where
+
+
+def is_recent(document):
+    return document.metadata["year"] > 2021
+
+
+def contents(documents):
+    return [(document.page_content, document.metadata) for document in documents]
+
+
+@pytest.mark.parametrize(
+    ("kind", "options"),
+    [
+        ("similarity", {"k": 3, "score_threshold": 0.99}),
+        ("similarity", {"k": 3, "fetch_k": 1, "lambda_mult": 0.1}),
+        ("similarity", {"k": 9, "filter": None, "verbose": False}),
+        ("similarity", {"k": 1, "filter": is_recent}),
+        ("similarity", {"k": 3, "filter": is_recent}),
+        ("similarity", {"filter": lambda document: False}),
+        ("mmr", {"k": 2, "fetch_k": 3, "score_threshold": 0.99}),
+        ("mmr", {"k": 2, "fetch_k": 2, "filter": lambda document: document.id != "near"}),
+    ],
+)
+def test_a_retriever_finds_what_langchains_own_store_does(store, kind, options):
+    theirs = InMemoryVectorStore.from_documents(DOCUMENTS, Spelt())
+    expected = theirs.as_retriever(search_type=kind).invoke(EAST, **options)
+    retriever = store.as_retriever(search_type=kind, search_kwargs=options)
+    assert retriever.invoke(EAST) == asyncio.run(retriever.ainvoke(EAST)) == expected
+
+
+def test_a_retriever_with_a_threshold_takes_the_options_of_the_others(store):
+    options = {"score_threshold": 0.5, "fetch_k": 1, "lambda_mult": 0, "filter": is_recent}
+    retriever = store.as_retriever(search_type="similarity_score_threshold", search_kwargs=options)
+    assert names(retriever.invoke(EAST)) == ["aside"]
+
+
+TEXTS = ["1 0", "1 1", "0 1"]
+
+
+@pytest.mark.parametrize(
+    "write",
+    [
+        lambda store: store.add_texts(TEXTS, [], ids=[]),
+        lambda store: store.add_texts(TEXTS, ids=["a", "", None], batch_size=2),
+        lambda store: store.add_texts(TEXTS, ids=["a", "b", "a"]),
+        lambda store: store.add_documents(DOCUMENTS, ids=[]),
+        lambda store: store.add_documents(DOCUMENTS, ids=None),
+        lambda store: store.add_documents(DOCUMENTS, list("abcd")),
+        lambda store: store.add_documents([], ids=[]),
+        lambda store: asyncio.run(store.aadd_documents(DOCUMENTS, ids=[], batch_size=1)),
+        lambda store: asyncio.run(store.aadd_texts(TEXTS, [], ids=[])),
+    ],
+)
+def test_a_write_does_what_it_does_to_langchains_own_store(write):
+    def outcome(store):
+        ids = write(store)
+        chosen = [name if len(name) < 36 else uuid.UUID(name).version for name in ids]
+        return chosen, contents(store.similarity_search(EAST, 9))
+
+    assert outcome(NearfieldVectorStore(Spelt())) == outcome(InMemoryVectorStore(Spelt()))
+
+
+def test_a_new_store_takes_langchains_options_and_may_await_its_model():
+    store = NearfieldVectorStore.from_documents(DOCUMENTS, Spelt(), batch_size=2)
+    assert store.similarity_search(EAST) == DOCUMENTS
+    store = asyncio.run(NearfieldVectorStore.afrom_documents(DOCUMENTS, Remote(), batch_size=2))
+    assert store.similarity_search_by_vector([1, 0]) == DOCUMENTS
+    store = NearfieldVectorStore.from_texts(TEXTS, Spelt(), metadatas=[], ids=[])
+    assert contents(store.similarity_search(EAST)) == [(text, {}) for text in TEXTS]
+
+
+def test_a_function_chooses_what_to_delete(store):
+    store.delete(["near", "aside", "none"], filter=is_recent)
+    assert names(store.similarity_search(EAST)) == ["near", "twin", "opposite"]
+    store.delete(filter=is_recent)
+    assert names(store.similarity_search(EAST)) == ["near", "twin"]
+
+
+def test_ids_and_metadata_are_converted_as_a_collections_are():
+    store, name = NearfieldVectorStore(Spelt()), uuid.UUID(int=7)
+    metadata = {"source": Path("a.md"), "owner": name, "rating": np.float32(4.7), "gap": math.nan}
+    assert store.add_texts(TEXTS[:2], [metadata, None], ids=[name, np.int64(0)]) == [str(name), "0"]
+    [document] = store.get_by_ids([name])
+    assert document.metadata == {"source": "a.md", "owner": str(name), "rating": 4.7}
+    assert store.similarity_search(EAST, filter={"source": Path("a.md")}) == [document]
+    store.delete([name, 0])
+
+    table = pd.DataFrame({"id": ["a", "b"], "text": TEXTS[:2], "year": [2020, None]})
+    assert store.add_texts(table.text, table[["year"]], ids=table.id) == ["a", "b"]
+    assert contents(store.similarity_search(EAST)) == [("1 0", {"year": 2020}), ("1 1", {})]
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [{"texts": ["a", math.nan]}, {"metadatas": [{}, "b"]}, {"ids": ["a", math.nan]}],
+    ids=repr,
+)
+def test_a_bad_entry_is_named_before_embedding(arguments):
+    with refused("row 1|id 1", row=1):
+        NearfieldVectorStore(Remote()).add_texts(**{"texts": ["a", "b"]} | arguments)
 
 
 def test_the_stored_form_is_the_one_that_earlier_files_have():
@@ -317,8 +446,27 @@ def test_other_mistakes_are_named(store):
         store.max_marginal_relevance_search(EAST, lambda_mult=2)
     with refused("k is 0"):
         store.max_marginal_relevance_search(EAST, k=0)
-    with pytest.raises(TypeError, match="filters"):
-        store.similarity_search(EAST, filters={"year": 2019})
+
+
+@pytest.mark.parametrize(
+    ("call", "given", "meant"),
+    [
+        (lambda store, **options: store.similarity_search(EAST, **options), "filters", "filter"),
+        (lambda store, **options: store.similarity_search(EAST, **options), "where", "filter"),
+        (lambda store, **options: store.as_retriever().invoke(EAST, **options), "top_k", "k"),
+        (lambda store, **options: store.search(EAST, "mmr", **options), "fetchk", "fetch_k"),
+        (lambda store, **options: store.add_texts([EAST], **options), "metadata", "metadatas"),
+        (lambda store, **options: store.add_documents(DOCUMENTS, **options), "id", "ids"),
+        (lambda store, **options: store.delete(**options), "where", "filter"),
+        (lambda store, **options: store.from_texts([], Spelt(), **options), "id", "ids"),
+        (lambda _, **options: NearfieldVectorStore(Spelt(), **options), "filename", "path"),
+        (lambda _, **options: NearfieldVectorStore(**options), "embeddings", "embedding"),
+    ],
+)
+def test_an_option_that_langchain_does_not_know_is_an_error(store, call, given, meant):
+    with pytest.raises(TypeError, match=rf"'{given}'; did you mean '{meant}'\?"):
+        call(store, **{given: None})
+    assert len(store.collection) == len(DOCUMENTS)
 
 
 def test_nothing_is_public_by_accident():
