@@ -1,7 +1,8 @@
 # The linguistic library. It uses the engine's runtime and search, and the engine does not know it.
 set(sources
   analyzer.cc clause_index.cc evaluation.cc prototypes.cc runner.cc
-  input/batch.cc input/conllu.cc input/gold.cc input/sentences.cc input/tokens.cc
+  input/batch.cc input/conllu.cc input/gold.cc input/inflection.cc input/lemmas.cc
+  input/sentences.cc input/tokens.cc
   model/compiler.cc model/learning.cc model/model.cc model/sources.cc model/training.cc
   output/analysis.cc output/annotation.cc output/columns.cc output/formats.cc)
 list(TRANSFORM sources PREPEND src/)

@@ -6,6 +6,7 @@
 
 #include "base/errors.h"
 #include "findings.h"
+#include "input/lemmas.h"
 
 namespace nearfield::semantics {
 
@@ -30,12 +31,13 @@ Analyzer::Analyzer(const std::filesystem::path& model, const AnalyzerOptions& op
 
 Analysis Analyzer::analyze(const Sentences& sentences, const AnalyzeOptions& options) const {
   Cancellation cancellation(options.timeout, options.interrupt);
-  const detail::Batch& batch = Access::batch(sentences);
+  const Sentences input = with_lemmas(sentences, engine_->runner->model().lexicon(), cancellation);
+  const detail::Batch& batch = Access::batch(input);
   compute::Buffer memory = runtime::cpu_device().allocator().allocate(
       batch.predicates.size() * sizeof(Finding), compute::Purpose::kResults);
   const compute::Device& device = engine_->runner->run(batch, memory.host<Finding>(), cancellation);
   auto findings = std::make_shared<const detail::Findings>(
-      detail::Findings{engine_, sentences, std::move(memory), &device.id()});
+      detail::Findings{engine_, input, std::move(memory), &device.id()});
   engine_->prototypes->search(findings->all());
   return Access::make<Analysis>(std::move(findings));
 }

@@ -11,6 +11,7 @@ class Word(NamedTuple):
 
     form: str
     lemma: str
+    """If it is empty or "_", it is inferred from the form."""
     upos: str
     head: int
     """0 for the root."""

@@ -38,4 +38,12 @@ std::string_view detail::Batch::id(std::size_t sentence) const {
   return {};
 }
 
+void detail::Batch::add_predicates(std::uint32_t first_token, Id words) {
+  for (Id word = 1; word <= words; ++word) {
+    if (is_predicate(tokens[first_token + word - 1])) {
+      predicates.push_back({first_token, words, word});
+    }
+  }
+}
+
 }  // namespace nearfield::semantics

@@ -30,6 +30,10 @@ enum Column : std::uint8_t {
 [[nodiscard]] std::string_view take_line(std::string_view& text);
 /// Such a line ends a sentence.
 [[nodiscard]] bool is_blank(std::string_view line);
+/// Whether a column has no value.
+[[nodiscard]] inline bool is_unspecified(std::string_view column) {
+  return column.empty() || column == "_";
+}
 /// Empty if the line has too few.
 [[nodiscard]] std::string_view column_of(std::string_view line, std::size_t column);
 
@@ -61,6 +65,8 @@ struct Batch {
   }
   /// Its sent_id, or nothing.
   [[nodiscard]] std::string_view id(std::size_t sentence) const;
+  /// Appends the predicates of the sentence that has these tokens.
+  void add_predicates(std::uint32_t first_token, Id words);
 
   std::string text;
   std::vector<Start> starts{{}};  ///< And where the next one would.
@@ -71,6 +77,7 @@ struct Batch {
   std::vector<std::uint64_t> remarks;
   std::vector<std::string> skipped;
   std::vector<std::uint64_t> skipped_lines;
+  bool lacks_lemmas = false;  ///< Whether with_lemmas has any token to complete.
 };
 
 }  // namespace detail

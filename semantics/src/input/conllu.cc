@@ -12,6 +12,7 @@
 
 #include "base/errors.h"
 #include "base/parallel.h"
+#include "input/lemmas.h"
 #include "input/tokens.h"
 #include "nearfield/semantics/sentences.h"
 
@@ -83,7 +84,7 @@ class Piece {
         found.lines.resize(start.token);
       } else if (found.tokens.size() > start.token) {
         found.starts.push_back(start);
-        add_predicates(start.token);
+        found.add_predicates(start.token, static_cast<Id>(found.tokens.size() - start.token));
       } else if (is_remark(block)) {
         found.remarks.push_back(start.text);
       }
@@ -153,10 +154,11 @@ class Piece {
     if (!head || *head > kMaxWords) {
       return concat("its HEAD is ", quoted(columns[kHead]), ", which is no word of the sentence");
     }
-    if (is_any(columns[kUpos], "", "_") || (*head != 0 && is_any(columns[kDeprel], "", "_"))) {
+    if (is_unspecified(columns[kUpos]) || (*head != 0 && is_unspecified(columns[kDeprel]))) {
       return "it lacks its UPOS or its DEPREL";
     }
     found.tokens.emplace_back(make_token(columns)).head = static_cast<Id>(*head);
+    found.lacks_lemmas |= needs_lemma(columns[kLemma], found.tokens.back().pos);
     found.lines.push_back(static_cast<std::uint32_t>(offset));
     word_lines_.push_back(lines - 1);
     return {};
@@ -193,15 +195,6 @@ class Piece {
       }
     }
     return std::nullopt;
-  }
-
-  void add_predicates(std::uint32_t first_token) {
-    const auto words = static_cast<Id>(found.tokens.size() - first_token);
-    for (Id word = 1; word <= words; ++word) {
-      if (is_predicate(found.tokens[first_token + word - 1])) {
-        found.predicates.push_back({first_token, words, word});
-      }
-    }
   }
 
   const char* start_;
@@ -241,6 +234,7 @@ void append(Batch& batch, const Batch& more) {
   batch.tokens.insert(batch.tokens.end(), more.tokens.begin(), more.tokens.end());
   batch.lines.insert(batch.lines.end(), more.lines.begin(), more.lines.end());
   batch.remarks.insert(batch.remarks.end(), more.remarks.begin(), more.remarks.end());
+  batch.lacks_lemmas |= more.lacks_lemmas;
 }
 
 }  // namespace

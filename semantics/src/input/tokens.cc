@@ -125,8 +125,7 @@ Inflection inflection_of(const Columns& columns, const Token& token) {
 }  // namespace
 
 Token make_token(const Columns& columns) {
-  const std::string_view lemma =
-      columns[kLemma].empty() || columns[kLemma] == "_" ? columns[kForm] : columns[kLemma];
+  const std::string_view lemma = is_unspecified(columns[kLemma]) ? columns[kForm] : columns[kLemma];
   Token token{};
   token.pos = pos_of(columns[kUpos]);
   const bool asks = token.pos == Pos::kPunct && lemma.find('?') != std::string_view::npos;

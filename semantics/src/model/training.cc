@@ -9,6 +9,7 @@
 #include "compute/quantizing.h"
 #include "grammar/verb.h"
 #include "input/gold.h"
+#include "input/lemmas.h"
 #include "model/compiler.h"
 #include "model/learning.h"
 
@@ -42,6 +43,16 @@ std::vector<Lesson> lessons_of(const detail::Batch& batch) {
     }
   }
   return lessons;
+}
+
+Attested attested_in(const std::vector<Lesson>& lessons) {
+  Attested attested;
+  for (const auto& [tree, clause, gold] : lessons) {
+    if (!gold.roleset.empty()) {
+      attested[tree[clause.verb].lemma].emplace(gold.roleset);
+    }
+  }
+  return attested;
 }
 
 std::vector<SenseExample> sense_examples(const Model& model, const std::vector<Lesson>& lessons) {
@@ -99,19 +110,13 @@ void train(const std::filesystem::path& model, const TrainOptions& options) {
       options.progress("train", ++done, 3 + 2 * kEpochs);
     }
   };
-  const Sentences treebank = Sentences::read(
+  Sentences treebank = Sentences::read(
       options.treebank, {options.skip_bad, cancellation.remaining(), options.interrupt});
   for (const std::string& message : treebank.skipped()) {
     write_log(LogLevel::kWarning, "skipped a sentence of " + message);
   }
-  const std::vector<Lesson> lessons = lessons_of(detail::Access::batch(treebank));
-  Attested attested;
-  for (const auto& [tree, clause, gold] : lessons) {
-    if (!gold.roleset.empty()) {
-      attested[tree[clause.verb].lemma].emplace(gold.roleset);
-    }
-  }
-  if (attested.empty()) {
+  std::vector<Lesson> lessons = lessons_of(detail::Access::batch(treebank));
+  if (attested_in(lessons).empty()) {
     refuse(options.treebank,
            " has no verb with a roleset in its 11th column, as Universal Propositions has");
   }
@@ -123,7 +128,13 @@ void train(const std::filesystem::path& model, const TrainOptions& options) {
   passed();
   const VerbNet verbnet = read_verbnet(options.verbnet, cancellation);
   passed();
-  Model trained = compile_lexicon(verbnet, read_propbank(options.propbank, cancellation), attested);
+  const std::vector<Roleset> rolesets = read_propbank(options.propbank, cancellation);
+  if (detail::Access::batch(treebank).lacks_lemmas) {
+    treebank =
+        with_lemmas(treebank, compile_lexicon(verbnet, rolesets, {}).lexicon(), cancellation);
+    lessons = lessons_of(detail::Access::batch(treebank));
+  }
+  Model trained = compile_lexicon(verbnet, rolesets, attested_in(lessons));
   passed();
   trained.sense_weights = learn_senses(sense_examples(trained, lessons), passed);
   trained.role_weights = learn_roles(role_examples(trained, lessons), passed);

@@ -2,6 +2,7 @@
 #include "nearfield/semantics/analysis.h"
 
 #include "base/errors.h"
+#include "input/lemmas.h"
 #include "input/tokens.h"
 #include "output/naming.h"
 
@@ -19,7 +20,7 @@ Verb describe(const detail::Findings& findings, std::size_t sentence, Id word,
   const Model& model = findings.model();
   const Prototypes& prototypes = *findings.engine->prototypes;
   Verb verb{.word = word,
-            .lemma = lemma_of(findings.batch(), sentence, word, finding),
+            .lemma = lemma_of(findings, sentence, word, finding),
             .voice = std::string(kVoiceNames[finding.is_passive]),
             .roleset = model.names[model.senses[finding.sense].roleset],
             .frame = model.names[finding.frame]};
@@ -42,14 +43,17 @@ Verb describe(const detail::Findings& findings, std::size_t sentence, Id word,
 
 }  // namespace
 
-std::string lemma_of(const detail::Batch& batch, std::size_t sentence, Id verb,
+std::string lemma_of(const detail::Findings& findings, std::size_t sentence, Id verb,
                      const Finding& finding) {
+  const detail::Batch& batch = findings.batch();
   std::string text;
   for (const Id word : {verb, finding.particle}) {
     if (word != 0) {
       const std::string_view lemma = batch.column(sentence, word, kLemma);
       text.append(text.empty() ? "" : "_")
-          .append(lemma.empty() || lemma == "_" ? batch.column(sentence, word, kForm) : lemma);
+          .append(is_unspecified(lemma)
+                      ? infer_lemma(batch, sentence, word, findings.model().lexicon())
+                      : lemma);
     }
   }
   return text;

@@ -112,7 +112,7 @@ Buffers verb_columns(const detail::Findings& findings, std::size_t first_number)
       sentences.push_back(static_cast<std::int64_t>(first_number + sentence));
       words.push_back(verb);
       ids.add(id);
-      lemmas.add(lemma_of(findings.batch(), sentence, verb, finding));
+      lemmas.add(lemma_of(findings, sentence, verb, finding));
       voices.add(kVoiceNames[finding.is_passive]);
       rolesets.add(model.names[model.senses[finding.sense].roleset]);
       frames.add(model.names[finding.frame]);

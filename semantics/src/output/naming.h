@@ -13,7 +13,7 @@ inline constexpr std::array<std::string_view, 2> kVoiceNames{"active", "passive"
 inline constexpr std::array<std::string_view, 5> kMoveNames{
     "passive", "wh_question", "relative_clause", "topicalisation", "raising"};
 
-[[nodiscard]] std::string lemma_of(const detail::Batch& batch, std::size_t sentence, Id verb,
+[[nodiscard]] std::string lemma_of(const detail::Findings& findings, std::size_t sentence, Id verb,
                                    const Finding& finding);
 
 /// The words of a phrase, with spaces between them.
