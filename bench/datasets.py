@@ -78,6 +78,12 @@ def _text(context: Context, queries: int, rows: int) -> NDArray[Any]:
     return text_set.load(queries + rows, context.settings.dictionaries, context.settings.model)
 
 
+def _e5(context: Context, queries: int, rows: int) -> NDArray[Any]:
+    folder = context.settings.dictionaries
+    return text_set.load(queries + rows, folder, text_set.E5_MODEL, text_set.E5_PROMPT)
+
+
 FASHION_MNIST = Dataset("Fashion-MNIST", 60_000, "euclidean", _fashion)
 PHOTO_SIFT = Dataset("Photo-SIFT", 10**6, "euclidean", _photo_sift)
 TEXT = Dataset("Text", 380_000, "cosine", _text)
+E5 = Dataset("e5", 380_000, "cosine", _e5)

@@ -47,6 +47,8 @@ class GroundTruth:
             rows = self._rows[listed[:, column]].astype(np.float64)
             if self._metric == "euclidean":
                 scores[:, column] = -np.linalg.norm(rows - queries, axis=1)
+            elif self._metric == "dot":
+                scores[:, column] = (rows * queries).sum(1)
             else:
                 scores[:, column] = (rows * queries).sum(1) / np.linalg.norm(rows, axis=1)
         return scores
@@ -60,7 +62,7 @@ def _shortlists(rows: Array, queries: Array, metric: str) -> NDArray[Any]:
         scores = queries[first : first + step] @ rows.T
         if metric == "euclidean":
             scores -= squares / 2
-        else:
+        elif metric == "cosine":
             scores /= squares**0.5
         if library_of(scores) is np:
             lists.append(np.array([one.argpartition(-width)[-width:].copy() for one in scores]))

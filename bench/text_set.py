@@ -18,17 +18,20 @@ from bench.results import UnavailableError
 
 DEFAULT_FOLDER = Path("/usr/share")
 DEFAULT_MODEL = "sentence-transformers/all-MiniLM-L6-v2"
+E5_MODEL = "intfloat/e5-small-v2"
+E5_PROMPT = "query: "
+"""What e5 expects before texts that are compared with their own kind."""
 FEWEST_WORDS = 4
 MOST_TOKENS = 64
 MARKUP = re.compile(r"\[[^\]]*\]|\\[^\\]*\\|[{}]")
 """Sources and etymologies, pronunciations, and the braces around references."""
 
 
-def load(count: int, folder: Path, model: str) -> NDArray[np.float16]:
+def load(count: int, folder: Path, model: str, prompt: str = "") -> NDArray[np.float16]:
     """The embeddings of the first passages, which are distinct and shuffled. They are cached."""
 
     def embed() -> NDArray[np.float16]:
-        texts = passages(folder)[:count]
+        texts = [prompt + text for text in passages(folder)[:count]]
         encoder = require("sentence_transformers").SentenceTransformer(model)
         encoder.max_seq_length = MOST_TOKENS
         return np.asarray(encoder.encode(texts, batch_size=128), dtype=np.float16)

@@ -1,6 +1,7 @@
 """Every group, in the order that they run. The GPU groups' targets are for an H100."""
 
 from bench.groups import (
+    arrival,
     codes,
     command,
     cpu,
@@ -34,6 +35,7 @@ GROUPS = (
     prepare.PREPARE,
     graph.GRAPH,
     codes.CODES,
+    arrival.ARRIVAL,
     codes.SCALE,
     vulkan.VULKAN,
     routing.ROUTING,

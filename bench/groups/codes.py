@@ -17,6 +17,7 @@ from bench.timing import Timing, time_once
 from bench.workload import Shape, random_queries, random_workload, short_count
 
 FAISS_METRICS = ("euclidean", "dot")
+CANDIDATES = {"int8": 24, "pq": 60, "bit": 120}
 CHECKED_QUERIES = 4
 """Of the largest corpus, since each takes a float64 for every row."""
 
@@ -56,7 +57,10 @@ def quality(kind: str, max_bytes: float, min_recall: float, min_alone: float | N
 
 
 def scan(kind: str, shape: Shape, min_speed: float | None) -> Case:
-    """With the originals on the device, and so with all of the work there."""
+    """With the originals on the device and a fixed `ef`, and so with all of the work there.
+
+    Short codes rank random rows poorly, so a note has the cost and the gain of the default.
+    """
 
     def run(context: Context) -> Measured:
         plain, queries = random_workload(context, shape), random_queries(context, shape)
@@ -66,7 +70,12 @@ def scan(kind: str, shape: Shape, min_speed: float | None) -> Case:
         oracle.expect((own == np.arange(len(queries))).all(), "a row does not find itself")
         timer = context.device_timer
         peer = Comparison("f16", timer.time(lambda: plain.corpus.search(queries, K)), min_speed)
-        return Measured(timer.time(lambda: corpus.search(queries, K)), comparisons=[peer])
+        exact = to_numpy(corpus.search(queries, K, exact=True).rows)
+        searches = [partial(corpus.search, queries, K, ef=ef) for ef in (CANDIDATES[kind], None)]
+        fixed, usual = (timer.time(search) for search in searches)
+        recalls = [_share_found(to_numpy(search().rows), exact) for search in searches]
+        note = f"recall {recalls[0]:.3f}; without ef {recalls[1]:.3f}, in {usual.seconds:.5f} s"
+        return Measured(fixed, comparisons=[peer], notes=[note])
 
     return Case(f"{short_count(shape.rows)}x{shape.dim} {kind} q={shape.queries}", run)
 

@@ -55,8 +55,9 @@ struct SearchOptions {
   /// Drops results that score worse than this. Equal scores stay.
   std::optional<float> threshold{};
   /// How many of the best rows a walk keeps in hand, raised to k, and whether to search exactly
-  /// instead. On compressed storage, `ef` is also how many rows are ranked again by their
-  /// originals. A flat index of other rows is always exact, and needs neither.
+  /// instead. On compressed storage, `ef` also fixes how many rows are ranked again by their
+  /// originals; without it each query gets as many as it needs, for which the host waits. A flat
+  /// index of other rows is always exact, and needs neither.
   std::optional<std::size_t> ef{};
   bool exact = false;
   /// Overrides the planner with kScan or kWalk. Only a graph can be walked, and not exactly.

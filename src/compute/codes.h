@@ -10,6 +10,10 @@
 // A query is rounded to such values too. So every score comes from one integer product, which is
 // the same on any device and in any order of summing. Under cosine, rows and queries have unit
 // length.
+//
+// Under dot a query keeps its share of the centre, which would multiply the error of every code. So
+// a residual is *stretched* along the centre before it is encoded, and a query is shrunk along it
+// by the same factor. That leaves their product as it is, and makes its error smaller.
 #pragma once
 
 #include <cmath>
@@ -48,9 +52,10 @@ inline constexpr std::uint32_t kTermWords = sizeof(TargetTerms) / sizeof(std::ui
 /// What is learned from the rows. Immutable.
 struct Codebook {
   std::uint32_t trained_rows = 0;  ///< How many the corpus had then.
-  bool is_final = false;           ///< Whether those were enough.
+  bool is_final = false;           ///< Whether those were enough to stand for later rows.
   float gain = 0;                  ///< For pq: from a residual of unit length to values.
   float centre_squares = 0;
+  float stretch = 1;  ///< 1 if there are no originals, so that decoding need not undo it.
   /// A float of the centre for each value and then, for pq, kCentroids for each word of values.
   std::vector<std::uint32_t> words{};
 };
@@ -99,6 +104,7 @@ struct CodeView {
   std::uint32_t subspace_words;  ///< Each is padded with zeros to so many.
   float gain;
   float centre_squares;
+  float stretch;
   const std::uint32_t* book;
 
   [[nodiscard]] NEARFIELD_PORTABLE std::uint32_t words() const { return width / 4; }

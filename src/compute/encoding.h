@@ -11,10 +11,21 @@
 
 namespace nearfield::compute {
 
-enum class Fault : std::uint8_t { kNone, kNotFinite, kZero, kTooLarge, kTooLargeToCompress };
+enum class Fault : std::uint8_t {
+  kNone,
+  kNotFinite,
+  kZero,
+  kTooLarge,
+  kTooLargeToCompress,
+  kTooSmall
+};
 
 /// The squared distances of rows below this are finite.
 inline constexpr float kLargestCompressed = 0x1p48F;
+/// So are their squared distances from a query that is shorter than this.
+inline constexpr float kLongestCodeQuery = 0x1p63F;
+/// Below this, a Half has ever fewer digits.
+inline constexpr float kSmallestNormalHalf = 0x1p-14F;
 
 /// A row and its fault in one word. The least of them is the first bad row's.
 using FaultWord = std::uint64_t;
@@ -28,9 +39,10 @@ NEARFIELD_PORTABLE Fault fault_of(FaultWord word) { return static_cast<Fault>(wo
 
 struct Encoding {
   Storage storage = Storage::kF32;
-  bool normalize = false;     ///< Scale to unit length before rounding.
-  bool reject_zero = false;   ///< A row of zeros is a fault.
-  bool is_for_codes = false;  ///< Values from kLargestCompressed on are a fault.
+  bool normalize = false;    ///< Scale to unit length before rounding.
+  bool reject_zero = false;  ///< A row of zeros is a fault.
+  bool reject_tiny = false;  ///< So is any other row with only values below kSmallestNormalHalf.
+  float code_limit = kInfinity;  ///< Values from this on are too large to compress.
 
   /// Judges a row of float32 values by their float64 sum of squares and their largest magnitude.
   [[nodiscard]] NEARFIELD_PORTABLE Fault check(double squares, float largest) const {
@@ -40,7 +52,10 @@ struct Encoding {
     if (reject_zero && squares == 0) {
       return Fault::kZero;
     }
-    if (is_for_codes && largest >= kLargestCompressed) {
+    if (reject_tiny && largest > 0 && largest < kSmallestNormalHalf) {
+      return Fault::kTooSmall;
+    }
+    if (largest >= code_limit) {
       return Fault::kTooLargeToCompress;
     }
     const bool overflows = storage == Storage::kF16 && !normalize && largest >= kHalfOverflow;

@@ -27,8 +27,7 @@ NEARFIELD_PORTABLE Metric link_metric(Metric metric) {
 /// rows too poorly linked for a filter that passes only them.
 NEARFIELD_PORTABLE float closeness(Metric metric, float merit, float norm, float other_norm) {
   if (metric == Metric::kCosine) {
-    // A row's cosine with itself is 1 only up to rounding.
-    return merit < 1.0F - 0x1p-21F ? merit - 1.0F : 0.0F;
+    return merit - 1.0F;
   }
   if (metric == Metric::kEuclidean || merit == 0) {
     return merit;

@@ -38,9 +38,16 @@ class Quantizer {
   NEARFIELD_PORTABLE Quantizer(const CodeView& code, float* scratch)
       : code_(code), width_(code.width), work_(scratch) {}
 
+  /// Puts a row's stretched residual into the scratch, divided by its largest magnitude, and
+  /// returns that.
+  [[nodiscard]] NEARFIELD_PORTABLE float load_row(const float* vector) const {
+    const float unit = load_residual(vector, true);
+    return unit * stretch(code_.stretch);
+  }
+
   /// Writes a whole padded code of int8 or bits.
   NEARFIELD_PORTABLE Factors encode_row(const float* vector, std::byte* code) const {
-    const float unit = load_residual(vector, true);
+    const float unit = load_row(vector);
     if (code_.kind == Storage::kInt8) {
       const float scale = unit / kLargestValue;
       const float squares =
@@ -58,7 +65,7 @@ class Quantizer {
   /// residual's length.
   NEARFIELD_PORTABLE float round_row(const float* vector,
                                      std::byte* values) const {  // NOLINT(*-nodiscard)
-    const float unit = load_residual(vector, true);
+    const float unit = load_row(vector);
     const float length = sqrtf(sum_of([](float value) { return value * value; }));
     const float gain = length > 0 ? code_.gain / length : 0;
     write_values(values, [&](float value) { return round_value(gain * value); });
@@ -83,6 +90,7 @@ class Quantizer {
     const bool is_dot = code_.metric == Metric::kDot;
     const float unit = load_residual(vector, !is_dot);
     const float with_centre = is_dot ? product_with_centre() : 0;
+    const float shrunk = stretch(1 / code_.stretch);
     std::byte* values = target + sizeof(TargetTerms);
     float scale = 1.0F / kLargestValue;
     float squares = 0;
@@ -99,7 +107,7 @@ class Quantizer {
       squares =
           write_values(values, [](float value) { return round_value(kLargestValue * value); });
     }
-    scale = finite(scale * unit);
+    scale = finite(scale * shrunk * unit);
     return {scale, finite(is_dot ? with_centre * unit : -0.5F * scale * scale * squares)};
   }
 
@@ -187,6 +195,17 @@ class Quantizer {
         work_[slot] = col < code_.dim ? vector[col] - share * code_.centre(slot) : 0;
       });
     }
+    return normalize();
+  }
+
+  /// Multiplies the scratch's part along the centre, leaves it normalised, and returns the factor
+  /// by which that changes its unit.
+  [[nodiscard]] NEARFIELD_PORTABLE float stretch(float factor) const {
+    if (factor == 1) {
+      return 1;
+    }
+    const float share = (factor - 1) * product_with_centre() / code_.centre_squares;
+    for_slots([&](std::uint32_t slot) { work_[slot] += share * code_.centre(slot); });
     return normalize();
   }
 

@@ -48,6 +48,7 @@ struct RowFormat {
             .subspace_words = subspace_words,
             .gain = codebook ? codebook->gain : 0,
             .centre_squares = codebook ? codebook->centre_squares : 0,
+            .stretch = codebook ? codebook->stretch : 1,
             .book = book};
   }
 

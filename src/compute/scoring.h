@@ -2,10 +2,14 @@
 //
 // A back end sums products (or squared differences) in float32. Where that may have overflowed or
 // underflowed, it asks wide_merit instead, so rows of 1e-30 and of 1e30 are scored like any other.
+//
+// A cosine that is within the sum's rounding error of 1 is computed again, from the *chord*: the
+// distance between the two unit vectors. Its error vanishes as they meet, so a copy scores 1.
 #pragma once
 
 #include <cmath>
 #include <cstdint>
+#include <type_traits>
 
 #include "base/half.h"
 #include "base/portable.h"
@@ -45,6 +49,19 @@ NEARFIELD_PORTABLE float merit_from_sum(Metric metric, float sum, float norm) {
   return metric == Metric::kEuclidean ? -sqrtf(sum) : sum;
 }
 
+/// From this cosine up, merit_from_sum cannot tell a row from a copy of the query.
+NEARFIELD_PORTABLE float least_near_cosine(std::uint32_t dim) {
+  return 1.0F - (static_cast<float>(dim) + 64.0F) * 0x1p-24F;
+}
+
+/// The cosine for a squared chord. Rounding to f16 turns a row by up to 2^-11 radians, so a query
+/// that is no farther away counts as its copy.
+template <class Element>
+NEARFIELD_PORTABLE float cosine_from_chord(float squared_chord) {
+  constexpr float kRounding = std::is_same_v<Element, Half> ? 0x1.1p-22F : 0.0F;
+  return squared_chord <= kRounding ? 1.0F : 1.0F - 0.5F * squared_chord;
+}
+
 /// The merit by way of float64. NaN for a bad row, which only unvalidated adoption lets in; a row
 /// whose merit is NaN is never a result.
 template <class Element>
@@ -52,17 +69,19 @@ NEARFIELD_PORTABLE float wide_merit(Metric metric, const Element* row, const flo
                                     std::uint32_t dim) {
   double sum = 0;
   double squares = 0;
+  double query_squares = 0;
   for (std::uint32_t i = 0; i < dim; ++i) {
     const double value = to_float(row[i]);
     const double difference = value - query[i];
     sum += metric == Metric::kEuclidean ? difference * difference : value * query[i];
     squares += value * value;
+    query_squares += double{query[i]} * query[i];
   }
   if (!(squares < kInfinity)) {
     return NAN;
   }
   if (metric == Metric::kCosine) {
-    return clamp_cosine(static_cast<float>(sum / sqrt(squares)));
+    return clamp_cosine(static_cast<float>(sum / sqrt(squares * query_squares)));
   }
   return static_cast<float>(metric == Metric::kEuclidean ? -sqrt(sum) : sum);
 }

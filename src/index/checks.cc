@@ -116,8 +116,12 @@ void check_fault(compute::FaultWord word, const char* noun) {
       refuse_row(noun, row, "has a value beyond 65504, which f16 storage cannot hold; ",
                  "scale the rows or use f32 storage");
     case compute::Fault::kTooLargeToCompress:
-      refuse_row(noun, row, "has a value of 2^48 or more, which compressed storage cannot hold; ",
-                 "scale the rows or use f32 storage");
+      refuse_row(noun, row, "has a value that compressed storage cannot hold: the limit is 2^48 ",
+                 "in a row, and 2^63 over the root of the dimension in a query; ",
+                 "scale the data or use f32 storage");
+    case compute::Fault::kTooSmall:
+      refuse_row(noun, row, "has only values below 6.1e-5, which f16 storage cannot hold with ",
+                 "its usual precision; scale the rows or use f32 storage");
     default:
       refuse_row(noun, row, "has NaN or infinity, or a value that is not finite as a float32");
   }

@@ -1,6 +1,6 @@
 #include "index/compression.h"
 
-#include <algorithm>
+#include <string>
 #include <utility>
 
 #include "base/errors.h"
@@ -88,22 +88,6 @@ std::shared_ptr<const detail::CorpusState> serve_originals(const Quantized& sett
   }
   return detail::Access::shared_state(
       detail::CorpusState::make(std::move(codes), std::move(arrangement)));
-}
-
-std::size_t candidate_count(const compute::RowFormat& codes, std::size_t rows,
-                            const SearchOptions& options, std::size_t k) noexcept {
-  // For each result: ten at one bit a dimension, and fewer with more. A small k needs a few more.
-  const std::size_t each =
-      codes.storage == Storage::kPq
-          ? std::clamp<std::size_t>(ceil_div(10 * codes.dim, 8 * codes.subspaces), 4, 40)
-          : (codes.storage == Storage::kBit ? 10 : 2);
-  const std::size_t wanted = options.ef ? std::max(*options.ef, k) : each * (k + 2);
-  return std::clamp<std::size_t>(rows, 1, wanted);
-}
-
-std::string with_reranking(std::string_view reason, std::size_t candidates) {
-  return std::string(reason) + ", and the originals of the best " + std::to_string(candidates) +
-         " codes decide";
 }
 
 }  // namespace nearfield::index

@@ -1,12 +1,9 @@
-// The rules of compressed storage: its settings, where its originals are, and how many of them a
-// search reads.
+// The rules of compressed storage: its settings, and where its originals are.
 #pragma once
 
 #include <cstddef>
 #include <memory>
 #include <optional>
-#include <string>
-#include <string_view>
 
 #include "index/corpus_state.h"
 #include "nearfield/quantized.h"
@@ -39,12 +36,5 @@ namespace nearfield::index {
 [[nodiscard]] std::shared_ptr<const detail::CorpusState> serve_originals(const Quantized& settings,
                                                                          runtime::Siting codes,
                                                                          Arrangement arrangement);
-
-/// How many rows a search of codes is to find, for their originals to decide among.
-[[nodiscard]] std::size_t candidate_count(const compute::RowFormat& codes, std::size_t rows,
-                                          const SearchOptions& options, std::size_t k) noexcept;
-
-/// The reason of a plan that ranks so many candidates again.
-[[nodiscard]] std::string with_reranking(std::string_view reason, std::size_t candidates);
 
 }  // namespace nearfield::index

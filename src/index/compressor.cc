@@ -1,6 +1,7 @@
 #include "index/compressor.h"
 
 #include <algorithm>
+#include <bit>
 #include <utility>
 #include <vector>
 
@@ -17,6 +18,12 @@ bool is_outgrown(const compute::Codebook& codebook, std::size_t rows) {
   const std::size_t trained = codebook.trained_rows;
   return !codebook.is_final &&
          (rows > 2 * trained || (is_enough_to_train(rows) && !is_enough_to_train(trained)));
+}
+
+/// Whether growing from `before` rows to `after` reaches 2, 4, 8... times those of the training.
+bool passes_a_doubling(const compute::Codebook& codebook, std::size_t before, std::size_t after) {
+  const std::size_t trained = std::max(codebook.trained_rows, 1U);
+  return std::bit_width(after / trained) > std::bit_width(before / trained);
 }
 
 }  // namespace
@@ -65,12 +72,32 @@ Maker::Options Compressor::options_for_originals() const {
   return options;
 }
 
-void Compressor::train(std::span<const MatrixView> rows) {
+Sample Compressor::sample(std::span<const MatrixView> rows, std::size_t total) const {
+  return {format_, rows, total, options_.stream, cancellation_};
+}
+
+void Compressor::train(const Sample& sample) {
   format_.codebook = on_front_or_cpu(siting_, [&](compute::Device& device) {
-    return train_codebook(device, format_, rows, /*is_last_chance=*/!originals_, options_.stream,
-                          cancellation_);
+    return train_codebook(device, format_, sample, /*drops_originals=*/!originals_, cancellation_);
   });
   base_ = nullptr;
+}
+
+void Compressor::update_codebook(std::span<const MatrixView> originals) {
+  const std::size_t rows = base_rows_ + added_;
+  const compute::Codebook* old = format_.codebook.get();
+  if (old == nullptr || is_outgrown(*old, rows)) {
+    train(sample(originals, rows));
+  } else if (base_ == nullptr) {  // The codebook is a file's.
+    if (format_.metric == Metric::kDot) {
+      const std::size_t trained = std::min<std::size_t>(old->trained_rows, rows);
+      format_.codebook = with_stretch(format_, sample(originals, trained));
+    }
+  } else if (old->is_final && !options_.were_stored && passes_a_doubling(*old, base_rows_, rows)) {
+    if (const Sample all = sample(originals, rows); has_drifted(format_, all)) {
+      train(all);
+    }
+  }
 }
 
 Assembler& Compressor::start_codes(std::size_t total, bool were_stored, Progress progress) {
@@ -88,7 +115,7 @@ void Compressor::drop_originals(const MatrixView& next) {
   originals_.reset();
   std::vector<MatrixView> rows = rows_from(held.pieces, 0);
   rows.push_back(next);
-  train(rows);
+  train(sample(rows, base_rows_ + added_ + next.rows));
   rows.pop_back();
 
   Progress progress;
@@ -126,10 +153,7 @@ void Compressor::offer_graph(compute::Graph graph, compute::Device& holder) {
 
 void Compressor::encode(Pieces originals) {
   const std::size_t rows = base_rows_ + added_;
-  const compute::Codebook* old = format_.codebook.get();
-  if (old == nullptr || is_outgrown(*old, rows)) {
-    train(rows_from(originals, 0));
-  }
+  update_codebook(rows_from(originals, 0));
   Progress progress;
   if (options_.progress) {
     progress = [this](std::string_view stage, std::uint64_t done, std::uint64_t total) {

@@ -5,14 +5,16 @@
 #include <span>
 
 #include "index/assembler.h"
+#include "index/sample.h"
 
 namespace nearfield::index {
 
 /// Makes a compressed corpus, which is one of codes with one of originals beside it.
 ///
-/// New rows become originals first, and are encoded from there. A codebook that has seen too few
-/// different rows to be final is trained again whenever the rows have doubled, and the graph is
-/// then built anew. Once the originals are dropped, rows are encoded as they come.
+/// New rows become originals first, and are encoded from there. Whenever the rows have doubled, the
+/// codebook is trained again if it has seen too few different rows, or if the rows have drifted
+/// from it; the graph is then built anew. Once the originals are dropped, rows are encoded as they
+/// come.
 class Compressor final : public Maker {
  public:
   Compressor(runtime::Siting siting, compute::RowFormat format, const Quantized& settings,
@@ -27,8 +29,11 @@ class Compressor final : public Maker {
 
  private:
   [[nodiscard]] Options options_for_originals() const;
+  [[nodiscard]] Sample sample(std::span<const MatrixView> rows, std::size_t total) const;
   /// Trains a codebook, after which the base's codes are of no use.
-  void train(std::span<const MatrixView> rows);
+  void train(const Sample& sample);
+  /// Makes the codebook fit `originals`, which are all the rows.
+  void update_codebook(std::span<const MatrixView> originals);
   Assembler& start_codes(std::size_t total, bool were_stored, Progress progress);
   void drop_originals(const MatrixView& next);
   void encode(Pieces originals);

@@ -4,6 +4,7 @@
 #include "index/access.h"
 #include "index/checks.h"
 #include "index/divided_search.h"
+#include "index/reranked_search.h"
 #include "index/row_set.h"
 #include "index/search.h"
 #include "index/within.h"
@@ -82,10 +83,38 @@ const detail::Snapshot* find_beside(const Arrangement& originals, const Piece& c
   return nullptr;
 }
 
-/// Calls `direct(search)` or `divided(search)` with the search that suits the rows' place.
-template <class Direct, class Divided>
+/// Returns `use(search)` for the search of the venue's stored rows that suits their place.
+template <class Use>
+auto with_search(const CorpusState& corpus, const Venue& venue, const Request& request,
+                 std::size_t k, Cancellation& cancellation, const Use& use) {
+  if (is_direct(corpus, venue, request)) {
+    Search search(venue.pieces.front(), request, k, cancellation);
+    return use(search);
+  }
+  DividedSearch search(corpus, venue, request, k, cancellation);
+  return use(search);
+}
+
+Neighbors search_with_originals(const CorpusState& corpus, const Venue& venue, Request request,
+                                std::size_t k, Cancellation& cancellation) {
+  CorpusState::ArrangementPtr originals;
+  if (is_direct(corpus, venue, request)) {
+    originals = corpus.originals()->arrangement_for_use(cancellation);
+    request.originals = find_beside(*originals, venue.pieces.front());
+  }
+  if (request.originals == nullptr) {
+    return RerankedSearch(corpus, venue, request, k, nullptr, cancellation).run();
+  }
+  Search search(venue.pieces.front(), request, k, cancellation);
+  return Oversampling(corpus, request.options, k).is_checked()
+             ? RerankedSearch(corpus, venue, request, k, &search, cancellation).run()
+             : search.run();
+}
+
+/// Returns `work(venue)` for the place that suits the request, and adds that to the plan.
+template <class Work>
 auto dispatch(const CorpusState& corpus, const Request& request, std::size_t k,
-              Cancellation& cancellation, const Direct& direct, const Divided& divided) {
+              Cancellation& cancellation, const Work& work) {
   const auto choose = [&](const Piece& on_gpu, const Piece& on_host) {
     return route(on_gpu, on_host, request, k);
   };
@@ -95,21 +124,7 @@ auto dispatch(const CorpusState& corpus, const Request& request, std::size_t k,
     wish.route = choose;
   }
   return serve(corpus, wish, cancellation, [&](const Venue& venue) {
-    auto found = [&] {
-      if (is_direct(corpus, venue, request)) {
-        const CorpusState* originals = corpus.originals();
-        const auto held =
-            originals != nullptr ? originals->arrangement_for_use(cancellation) : nullptr;
-        Request own = request;
-        own.originals = held ? find_beside(*held, venue.pieces.front()) : nullptr;
-        if (!held || own.originals != nullptr) {
-          Search search(venue.pieces.front(), own, k, cancellation);
-          return direct(search);
-        }
-      }
-      DividedSearch search(corpus, venue, request, cancellation);
-      return divided(search);
-    }();
+    auto found = work(venue);
     found.plan.reason
         .append(venue.pieces.size() > 1 ? "; in parts because " : "; on this device because ")
         .append(venue.reason);
@@ -138,9 +153,17 @@ Neighbors search(const CorpusState& corpus, const Request& request, std::size_t 
 
 Neighbors search_within_call(const CorpusState& corpus, const Request& request, std::size_t k,
                              Cancellation& cancellation) {
-  return dispatch(
-      corpus, request, k, cancellation, [](Search& search) { return search.run(); },
-      [k](DividedSearch& search) { return search.run(k); });
+  return dispatch(corpus, request, k, cancellation, [&](const Venue& venue) {
+    return corpus.originals() != nullptr
+               ? search_with_originals(corpus, venue, request, k, cancellation)
+               : search_stored(corpus, venue, request, k, cancellation);
+  });
+}
+
+Neighbors search_stored(const CorpusState& corpus, const Venue& venue, const Request& request,
+                        std::size_t k, Cancellation& cancellation) {
+  return with_search(corpus, venue, request, k, cancellation,
+                     [](auto& search) { return search.run(); });
 }
 
 Matches within(const CorpusState& corpus, const MatrixView& queries, float threshold,
@@ -164,8 +187,11 @@ Matches within(const CorpusState& corpus, const MatrixView& queries, float thres
     matches.plan = search.plan();
     return matches;
   };
-  return dispatch(corpus.truest(), {.options = bounded, .queries = &queries}, kFirstK, cancellation,
-                  collect, collect);
+  const CorpusState& truest = corpus.truest();
+  const Request request{.options = bounded, .queries = &queries};
+  return dispatch(truest, request, kFirstK, cancellation, [&](const Venue& venue) {
+    return with_search(truest, venue, request, kFirstK, cancellation, collect);
+  });
 }
 
 }  // namespace nearfield::index

@@ -2,11 +2,10 @@
 
 #include <algorithm>
 #include <deque>
+#include <functional>
 #include <optional>
 #include <string>
 
-#include "index/compression.h"
-#include "index/dispatch.h"
 #include "index/queries.h"
 #include "index/search.h"
 #include "runtime/statistics.h"
@@ -16,17 +15,15 @@ namespace nearfield::index {
 /// The search of one piece for some of the queries.
 class DividedSearch::Part {
  public:
-  Part(const DividedSearch& whole, const Piece& piece, const MatrixView& queries, std::size_t first,
-       std::size_t k)
+  Part(const DividedSearch& whole, const Piece& piece, const MatrixView& queries,
+       QueryNumbers numbers, std::size_t k)
       : piece_(piece),
         k_(std::clamp<std::size_t>(piece.rows.size(), 1, k)),
-        allowed_(whole.host_.allowed(piece.rows, first, queries.rows)),
-        excluded_(whole.host_.excluded(piece.rows, first, queries.rows)),
+        allowed_(whole.host_.allowed(piece.rows, numbers)),
+        excluded_(whole.host_.excluded(piece.rows, numbers)),
         options_{.allow = allowed_.filter(),
                  .exclude = excluded_.filter(),
-                 .threshold = whole.corpus_.originals() == nullptr
-                                  ? whole.request_.options.threshold
-                                  : std::nullopt,
+                 .threshold = whole.request_.options.threshold,
                  .ef = whole.request_.options.ef,
                  .exact = whole.request_.options.exact,
                  .method = whole.request_.options.method},
@@ -61,41 +58,34 @@ class DividedSearch::Part {
 };
 
 DividedSearch::DividedSearch(const detail::CorpusState& corpus, const Venue& venue,
-                             const Request& request, Cancellation& cancellation)
+                             const Request& request, std::size_t k, Cancellation& cancellation)
     : corpus_(corpus),
       venue_(venue),
       request_(request),
+      k_(k),
       cancellation_(cancellation),
       host_(corpus, request, cancellation),
-      front_(corpus.siting().front(location_of(request.options.out).value_or(request.location()))),
-      output_(index::output_location(front_, request.options.output, request.location(),
-                                     location_of(request.options.out))),
-      call_(delivering_call(front_, output_, request.stream(), cancellation)) {}
+      delivery_(corpus, request, cancellation) {}
 
 // Streamed rows cross the bus once for each step, so a step has enough queries to hide that.
 std::size_t DividedSearch::host_step_size(std::size_t k) const {
-  constexpr std::size_t kMostQueries = 16'384;
-  std::size_t bytes = 4 * runtime::kStepBytes;
+  std::size_t bytes = HostDelivery::kStepBytes;
   if (venue_.streaming_gpu != nullptr) {
     bytes =
         std::clamp(venue_.streaming_gpu->allocator().available() / 8, std::size_t{1} << 20, bytes);
   }
-  if (corpus_.originals() != nullptr) {
-    k = std::max(k, candidate_count(corpus_.format(), corpus_.rows(), request_.options, k));
-  }
-  const std::size_t each =
-      encoded_bytes(corpus_.format()) + k * (sizeof(std::int64_t) + sizeof(float));
-  return std::clamp<std::size_t>(bytes / each, 1, kMostQueries);
+  return HostDelivery::step_size(corpus_.format(), k, bytes);
 }
 
 void DividedSearch::rank(std::size_t first, std::size_t count, const compute::Results& results) {
-  const MatrixView queries = host_.queries(venue_.pieces, first, count);
+  const std::vector<std::size_t> numbers = consecutive_queries(first, count);
+  const MatrixView queries = host_.queries(venue_.pieces, numbers);
   const std::size_t k = std::clamp<std::size_t>(corpus_.rows(), 1, results.width);
   Merger merger(count, k, corpus_.format().metric);
   std::optional<Streaming> pass;
   std::optional<runtime::Route> route;
   if (may_stream(venue_, request_) && !host_.has_allow_lists()) {
-    pass.emplace(Streaming{*venue_.streaming_gpu, venue_.pieces, host_, queries, first, k,
+    pass.emplace(Streaming{*venue_.streaming_gpu, venue_.pieces, host_, queries, numbers, k,
                            least_merit(corpus_.format(), request_.options)});
     if (pass->is_possible() && route.emplace(pass->route()).is_to_gpu()) {
       pass->pin(cancellation_);
@@ -104,10 +94,8 @@ void DividedSearch::rank(std::size_t first, std::size_t count, const compute::Re
   const Stopwatch watch;
   if (pass && route && route->is_to_gpu()) {
     stream(*pass, route->reason(), merger);
-  } else if (corpus_.originals() != nullptr) {
-    rank_by_originals(queries, first, k, merger);
   } else {
-    rank_in_place(queries, first, k, merger);
+    rank_in_place(queries, numbers, k, merger);
   }
   if (route) {
     route->took(watch.seconds());
@@ -123,11 +111,11 @@ void DividedSearch::stream(const Streaming& pass, const std::string& reason, Mer
   plans_ = {{.device = pass.gpu.id(), .reason = "rows are streamed from the host, as " + reason}};
 }
 
-void DividedSearch::rank_in_place(const MatrixView& queries, std::size_t first, std::size_t k,
+void DividedSearch::rank_in_place(const MatrixView& queries, QueryNumbers numbers, std::size_t k,
                                   Merger& merger) {
   std::deque<Part> parts;
   for (const Piece& piece : venue_.pieces) {
-    parts.emplace_back(*this, piece, queries, first, k);
+    parts.emplace_back(*this, piece, queries, numbers, k);
   }
   for (const bool on_host : {false, true}) {
     for (Part& part : parts) {
@@ -141,24 +129,6 @@ void DividedSearch::rank_in_place(const MatrixView& queries, std::size_t first, 
     plans_.push_back(part.finish(merger));
     has_walked_ = has_walked_ || plans_.back().method == Method::kWalk;
   }
-}
-
-void DividedSearch::rank_by_originals(const MatrixView& queries, std::size_t first, std::size_t k,
-                                      Merger& merger) {
-  const std::size_t width = candidate_count(corpus_.format(), corpus_.rows(), request_.options, k);
-  Merger of_codes(queries.rows, width, corpus_.format().metric);
-  rank_in_place(queries, first, width, of_codes);
-  plans_.back().reason = with_reranking(plans_.back().reason, width);
-
-  const std::vector<std::int64_t> candidates = of_codes.rows();
-  const SearchOptions options{
-      .allow = RowFilter::per_query(MatrixView::of(candidates.data(), queries.rows, width)),
-      .threshold = request_.options.threshold};
-  merger.add(
-      search_within_call(corpus_.truest(),
-                         {.options = options, .queries = &queries, .may_route = request_.may_route},
-                         k, cancellation_),
-      RowMap(0, corpus_.rows()));
 }
 
 Plan DividedSearch::plan() const {
@@ -185,20 +155,11 @@ Neighbors DividedSearch::rank_for_host(std::size_t first, std::size_t count, std
   return output.close({});
 }
 
-Neighbors DividedSearch::run(std::size_t k) {
-  const std::size_t total = host_.count();
-  NeighborsOutput output(call_, output_, total, k, request_.options.out);
-  for (std::size_t first = 0; first < total;) {
-    cancellation_.check();
-    const std::size_t count = std::min(host_step_size(k), total - first);
-    output.write(first, count,
-                 [&](const compute::Results& results) { rank(first, count, results); });
-    first += count;
-    if (request_.options.progress) {
-      request_.options.progress("search", first, total);
-    }
-  }
-  return output.close(plan());
+Neighbors DividedSearch::run() {
+  Neighbors found =
+      delivery_.run(k_, host_step_size(k_), std::bind_front(&DividedSearch::rank, this));
+  found.plan = plan();
+  return found;
 }
 
 }  // namespace nearfield::index

@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "index/host_delivery.h"
 #include "index/host_request.h"
 #include "index/merger.h"
 #include "index/serving.h"
@@ -12,16 +13,15 @@
 namespace nearfield::index {
 
 /// One call that ranks the rows of several pieces, or of one that is not where the call's device
-/// arrays or its own originals are. GPUs work on their pieces while the CPU does on its own, and
-/// the host merges.
+/// arrays are. GPUs work on their pieces while the CPU does on its own, and the host merges.
 class DividedSearch {
  public:
   /// Checks everything, and waits for the request's device arrays.
   DividedSearch(const detail::CorpusState& corpus, const Venue& venue, const Request& request,
-                Cancellation& cancellation);
+                std::size_t k, Cancellation& cancellation);
 
-  [[nodiscard]] runtime::Call& call() noexcept { return call_; }
-  [[nodiscard]] Location output_location() const noexcept { return output_; }
+  [[nodiscard]] runtime::Call& call() noexcept { return delivery_.call(); }
+  [[nodiscard]] Location output_location() const noexcept { return delivery_.location(); }
   /// Of what has run. Its reason is that for the methods.
   [[nodiscard]] Plan plan() const;
 
@@ -29,7 +29,7 @@ class DividedSearch {
   [[nodiscard]] Neighbors rank_for_host(std::size_t first, std::size_t count, std::size_t k);
   [[nodiscard]] std::size_t host_step_size(std::size_t k) const;
 
-  [[nodiscard]] Neighbors run(std::size_t k);
+  [[nodiscard]] Neighbors run();
 
  private:
   class Part;
@@ -37,18 +37,16 @@ class DividedSearch {
   /// Writes the results of some queries to the host.
   void rank(std::size_t first, std::size_t count, const compute::Results& results);
   void stream(const Streaming& pass, const std::string& reason, Merger& merger);
-  void rank_in_place(const MatrixView& queries, std::size_t first, std::size_t k, Merger& merger);
-  void rank_by_originals(const MatrixView& queries, std::size_t first, std::size_t k,
-                         Merger& merger);
+  void rank_in_place(const MatrixView& queries, QueryNumbers numbers, std::size_t k,
+                     Merger& merger);
 
   const detail::CorpusState& corpus_;
   Venue venue_;
   const Request& request_;
+  std::size_t k_;
   Cancellation& cancellation_;
   HostRequest host_;
-  compute::Device& front_;
-  Location output_;
-  runtime::Call call_;       ///< It only delivers.
+  HostDelivery delivery_;
   std::vector<Plan> plans_;  ///< Of each piece in the last step.
   bool has_walked_ = false;
 };

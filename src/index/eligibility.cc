@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "base/errors.h"
+#include "base/parallel.h"
 #include "index/access.h"
 #include "index/checks.h"
 #include "index/row_set.h"
@@ -154,24 +155,39 @@ Eligibility::Lists Eligibility::make_lists(const RowFilter& filter, const char* 
     check_row_numbers(view, row_count_, name);
   }
 
-  const Elements numbers = elements_of(view);
   std::vector<std::uint64_t> offsets{0};
-  std::vector<std::uint32_t> rows;
   std::size_t longest = 0;
   for (std::size_t query = 0; query < queries_; ++query) {
-    call_.cancellation().check();
-    const std::size_t last = ragged ? bounds[query + 1] : view.cols;
+    const std::size_t length =
+        (ragged ? bounds[query + 1] - bounds[query] : view.cols) + (own_rows != nullptr ? 1 : 0);
+    longest = std::max(longest, length);
+    offsets.push_back(offsets.back() + length);
+  }
+
+  const Elements numbers = elements_of(view);
+  std::vector<std::uint32_t> rows(offsets.back());
+  const auto sort_list = [&](std::size_t query) {
+    const std::span list =
+        std::span(rows).subspan(offsets[query], offsets[query + 1] - offsets[query]);
     // The cast turns -1 into kNoRow, which sorts last.
-    for (std::size_t col = ragged ? bounds[query] : 0; col < last; ++col) {
-      rows.push_back(static_cast<std::uint32_t>(numbers.integer(ragged ? 0 : query, col)));
+    for (std::size_t i = 0; i + (own_rows != nullptr ? 1 : 0) < list.size(); ++i) {
+      list[i] = static_cast<std::uint32_t>(ragged ? numbers.integer(0, bounds[query] + i)
+                                                  : numbers.integer(query, i));
     }
     if (own_rows != nullptr) {
-      rows.push_back(static_cast<std::uint32_t>(elements_of(*own_rows).integer(query, 0)));
+      list.back() = static_cast<std::uint32_t>(elements_of(*own_rows).integer(query, 0));
     }
-    std::sort(rows.begin() + static_cast<std::ptrdiff_t>(offsets.back()), rows.end());
-    longest = std::max<std::size_t>(longest, rows.size() - offsets.back());
-    offsets.push_back(rows.size());
-  }
+    std::ranges::sort(list);
+  };
+  constexpr std::size_t kRowsPerTask = 8192;
+  const std::size_t each = ceil_div(kRowsPerTask, longest + 1);
+  parallel_for(ceil_div(queries_, each), thread_count(), call_.cancellation(),
+               [&](std::size_t task, std::size_t /*worker*/) {
+                 for (std::size_t query = task * each;
+                      query < std::min(queries_, (task + 1) * each); ++query) {
+                   sort_list(query);
+                 }
+               });
   return {.sorted = {.offsets = call_.upload(std::span(offsets)),
                      .rows = call_.upload(std::span(rows)),
                      .longest = longest}};

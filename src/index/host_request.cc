@@ -2,8 +2,10 @@
 
 #include <algorithm>
 #include <memory>
+#include <numeric>
 #include <utility>
 
+#include "base/elements.h"
 #include "index/access.h"
 #include "index/gather.h"
 #include "index/planner.h"
@@ -14,6 +16,12 @@ namespace nearfield::index {
 
 using detail::Access;
 using Kind = Access::FilterKind;
+
+std::vector<std::size_t> consecutive_queries(std::size_t first, std::size_t count) {
+  std::vector<std::size_t> numbers(count);
+  std::iota(numbers.begin(), numbers.end(), first);
+  return numbers;
+}
 
 HostRequest::HostRequest(const detail::CorpusState& corpus, const Request& request,
                          Cancellation& cancellation)
@@ -89,16 +97,23 @@ std::int64_t HostRequest::own_row(std::size_t query) const {
   return own_rows_ ? own_rows_->numbers[query] : static_cast<std::int64_t>(query);
 }
 
-MatrixView HostRequest::queries(Pieces pieces, std::size_t first, std::size_t count) const {
-  if (!request_.own_rows) {
-    return vectors_.slice(first, count);
-  }
-  std::vector<std::int64_t> rows(count);
-  for (std::size_t i = 0; i < count; ++i) {
-    rows[i] = own_row(first + i);
+MatrixView HostRequest::queries(Pieces pieces, QueryNumbers numbers) const {
+  const std::size_t count = numbers.size();
+  if (!request_.own_rows && numbers.back() - numbers.front() + 1 == count) {
+    return vectors_.slice(numbers.front(), count);
   }
   const std::size_t dim = corpus_.format().dim;
   const auto values = std::make_shared<std::vector<float>>(count * dim, 1.0F);
+  MatrixView view = MatrixView::of(values->data(), count, dim);
+  view.owner = values;
+  if (!request_.own_rows) {
+    for (std::size_t i = 0; i < count; ++i) {
+      read_row(elements_of(vectors_), numbers[i], values->data() + i * dim);
+    }
+    return view;
+  }
+  std::vector<std::int64_t> rows(count);
+  std::ranges::transform(numbers, rows.begin(), [&](std::size_t query) { return own_row(query); });
   const auto read = [&](const Venue& venue) {
     gather_from(venue.pieces, rows, false, values->data(), host_.cancellation());
     return count;
@@ -106,14 +121,11 @@ MatrixView HostRequest::queries(Pieces pieces, std::size_t first, std::size_t co
   corpus_.originals() != nullptr
       ? serve(corpus_.truest(), {.prefers_host = true}, host_.cancellation(), read)
       : read({pieces});
-  MatrixView view = MatrixView::of(values->data(), count, dim);
-  view.owner = values;
   return view;
 }
 
 LocalLists HostRequest::local_lists(const compute::RowLists& lists, bool adds_own_rows,
-                                    const RowMap& rows, std::size_t first,
-                                    std::size_t count) const {
+                                    const RowMap& rows, QueryNumbers numbers) const {
   LocalLists local;
   if (!lists && !adds_own_rows) {
     return local;
@@ -126,7 +138,7 @@ LocalLists HostRequest::local_lists(const compute::RowLists& lists, bool adds_ow
   const auto* offsets = lists.offsets.host<std::uint64_t>();
   const auto* listed = lists.rows.host<std::uint32_t>();
   local.offsets.push_back(0);
-  for (std::size_t query = first; query < first + count; ++query) {
+  for (const std::size_t query : numbers) {
     if (lists) {
       std::for_each(listed + offsets[query], listed + offsets[query + 1], add);
     }
@@ -138,12 +150,12 @@ LocalLists HostRequest::local_lists(const compute::RowLists& lists, bool adds_ow
   return local;
 }
 
-LocalLists HostRequest::allowed(const RowMap& rows, std::size_t first, std::size_t count) const {
-  return local_lists(filters_.allow, false, rows, first, count);
+LocalLists HostRequest::allowed(const RowMap& rows, QueryNumbers numbers) const {
+  return local_lists(filters_.allow, false, rows, numbers);
 }
 
-LocalLists HostRequest::excluded(const RowMap& rows, std::size_t first, std::size_t count) const {
-  return local_lists(filters_.exclude, request_.own_rows, rows, first, count);
+LocalLists HostRequest::excluded(const RowMap& rows, QueryNumbers numbers) const {
+  return local_lists(filters_.exclude, request_.own_rows, rows, numbers);
 }
 
 }  // namespace nearfield::index

@@ -25,6 +25,11 @@ struct LocalLists {
   std::vector<std::int64_t> rows;
 };
 
+/// Which of a request's queries are meant, ascending.
+using QueryNumbers = std::span<const std::size_t>;
+
+[[nodiscard]] std::vector<std::size_t> consecutive_queries(std::size_t first, std::size_t count);
+
 /// A request with all its arrays checked and on the host, from where each piece gets its share.
 /// Faults in device arrays become statuses, as they would on the device.
 class HostRequest {
@@ -38,15 +43,15 @@ class HostRequest {
 
   /// The vectors of some queries. Stored rows are read from their originals, or else from the
   /// pieces.
-  [[nodiscard]] MatrixView queries(Pieces pieces, std::size_t first, std::size_t count) const;
+  [[nodiscard]] MatrixView queries(Pieces pieces, QueryNumbers numbers) const;
 
   /// The rows that all queries may have; null for every row.
   [[nodiscard]] const Subset* subset() const noexcept {
     return own_subset_ ? &*own_subset_ : request_.subset;
   }
   [[nodiscard]] bool has_allow_lists() const noexcept { return static_cast<bool>(filters_.allow); }
-  [[nodiscard]] LocalLists allowed(const RowMap& rows, std::size_t first, std::size_t count) const;
-  [[nodiscard]] LocalLists excluded(const RowMap& rows, std::size_t first, std::size_t count) const;
+  [[nodiscard]] LocalLists allowed(const RowMap& rows, QueryNumbers numbers) const;
+  [[nodiscard]] LocalLists excluded(const RowMap& rows, QueryNumbers numbers) const;
 
  private:
   void take_queries();
@@ -54,8 +59,7 @@ class HostRequest {
   [[nodiscard]] RowFilter to_host(const RowFilter& filter, const char* name);
   [[nodiscard]] std::int64_t own_row(std::size_t query) const;
   [[nodiscard]] LocalLists local_lists(const compute::RowLists& lists, bool adds_own_rows,
-                                       const RowMap& rows, std::size_t first,
-                                       std::size_t count) const;
+                                       const RowMap& rows, QueryNumbers numbers) const;
 
   const detail::CorpusState& corpus_;
   const Request& request_;

@@ -13,11 +13,12 @@ using compute::Buffer;
 
 compute::Encoding encoding_for(const compute::RowFormat& format, DType source, bool is_for_codes) {
   const bool cosine = format.metric == Metric::kCosine;
+  const bool rounds = format.storage == Storage::kF16 && source != DType::kF16;
   return {.storage = format.is_coded() ? Storage::kF32 : format.storage,
-          .normalize = cosine && (format.is_coded() ||
-                                  (format.storage == Storage::kF16 && source != DType::kF16)),
+          .normalize = cosine && (format.is_coded() || rounds),
           .reject_zero = cosine,
-          .is_for_codes = is_for_codes && !cosine};
+          .reject_tiny = rounds && !cosine,
+          .code_limit = is_for_codes && !cosine ? compute::kLargestCompressed : compute::kInfinity};
 }
 
 void Ingest::store(runtime::Call& call, const MatrixView& source, std::size_t number,

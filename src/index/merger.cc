@@ -8,34 +8,32 @@ namespace nearfield::index {
 using compute::Key;
 
 void Merger::add(const Neighbors& found, const RowMap& rows) {
-  const std::size_t width = found.rows.cols();
-  const std::span counts = found.counts.span();
-  std::vector<Key> newcomers;
-  std::vector<Key> merged;
-  for (std::size_t query = 0; query < counts.size(); ++query) {
-    const std::span best = std::span(best_).subspan(query * k_, k_);
-    newcomers.clear();
-    for (std::size_t slot = query * width; std::ssize(newcomers) < counts[query]; ++slot) {
-      const Key key =
-          compute::make_key(compute::flip_if(lower_is_better_, found.scores.data()[slot]),
-                            rows.to_global(static_cast<std::uint32_t>(found.rows.data()[slot])));
-      if (key < best.back()) {
-        break;
-      }
-      newcomers.push_back(key);
-    }
-    merged.resize(k_ + newcomers.size());
-    std::ranges::merge(best, newcomers, merged.begin(), std::greater());
-    std::copy_n(merged.begin(), k_, best.begin());
+  for (std::size_t query = 0; query < found.counts.rows(); ++query) {
+    add(query, found, query, rows);
   }
 }
 
-std::vector<std::int64_t> Merger::rows() const {
-  std::vector<std::int64_t> numbers(best_.size());
-  std::ranges::transform(best_, numbers.begin(), [](Key key) {
-    return key != compute::kNoKey ? std::int64_t{compute::row_of(key)} : -1;
-  });
-  return numbers;
+void Merger::add(std::size_t query, const Neighbors& found, std::size_t source,
+                 const RowMap& rows) {
+  const std::span best = std::span(best_).subspan(query * k_, k_);
+  const std::span scores = found.scores.row(source);
+  const std::span numbers = found.rows.row(source).first(found.counts(source, 0));
+  const auto key_at = [&](std::size_t rank) {
+    return compute::make_key(compute::flip_if(lower_is_better_, scores[rank]),
+                             rows.to_global(static_cast<std::uint32_t>(numbers[rank])));
+  };
+  // Each newcomer that is kept takes the place of the worst key so far.
+  std::size_t kept = 0;
+  for (; kept < std::min(k_, numbers.size()); ++kept) {
+    const Key key = key_at(kept);
+    if (key < std::max(best[k_ - 1 - kept], floor_)) {
+      break;
+    }
+    best[k_ - 1 - kept] = key;
+  }
+  const auto newcomers = best.end() - static_cast<std::ptrdiff_t>(kept);
+  std::reverse(newcomers, best.end());
+  std::ranges::inplace_merge(best, newcomers, std::greater());
 }
 
 void Merger::write(const compute::Results& results, std::span<const std::int32_t> status) const {

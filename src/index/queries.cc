@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <cmath>
 
 #include "index/checks.h"
 #include "runtime/calibration.h"
@@ -30,8 +31,12 @@ compute::Queries lay_out(const Buffer& memory, const compute::RowFormat& format,
 compute::EncodeArgs encode_args(const compute::Matrix& source, const compute::RowFormat& format,
                                 const compute::Queries& target) {
   const bool cosine = format.metric == Metric::kCosine;
+  compute::Encoding encoding{.normalize = cosine, .reject_zero = cosine};
+  if (format.is_coded() && format.metric == Metric::kEuclidean) {
+    encoding.code_limit = compute::kLongestCodeQuery / std::sqrt(static_cast<float>(format.dim));
+  }
   return {.source = source,
-          .encoding = {.storage = Storage::kF32, .normalize = cosine, .reject_zero = cosine},
+          .encoding = encoding,
           .vectors = target.vectors,
           .stride = vector_bytes(format),
           .norms = target.norms,

@@ -3,11 +3,15 @@
 #include <algorithm>
 #include <cmath>
 
+#include "index/ingest.h"
+#include "runtime/registry.h"
+
 namespace nearfield::index {
 
 Sample::Sample(const compute::RowFormat& format, std::span<const MatrixView> rows,
-               std::size_t total, runtime::Call& host)
-    : dim_(format.dim), stride_(compute::query_stride(format.dim)) {
+               std::size_t total, std::optional<Stream> stream, Cancellation& cancellation)
+    : population_(total), dim_(format.dim), stride_(compute::query_stride(format.dim)) {
+  runtime::Call host(runtime::cpu_device(), stream, cancellation);
   // In short runs, since each may have to come from a GPU.
   constexpr std::size_t kRun = 32;
   constexpr std::size_t kMostFloats = std::size_t{32} << 20;
@@ -24,7 +28,7 @@ Sample::Sample(const compute::RowFormat& format, std::span<const MatrixView> row
       const std::size_t last = std::min(first + kRun, (run + 1) * total / runs);
       const std::size_t from = std::clamp(first, start, end);
       const MatrixView part = view.slice(from - start, std::clamp(last, start, end) - from);
-      add(format.metric, host.to_host(part), host);
+      add(format, host.to_host(part), host);
       if (last > end) {
         break;  // The run goes on in the next view.
       }
@@ -33,21 +37,19 @@ Sample::Sample(const compute::RowFormat& format, std::span<const MatrixView> row
   }
 }
 
-void Sample::add(Metric metric, const MatrixView& rows, runtime::Call& host) {
+void Sample::add(const compute::RowFormat& format, const MatrixView& rows, runtime::Call& host) {
   if (rows.rows == 0) {
     return;
   }
   const runtime::Call::Step step(host);
-  const bool is_cosine = metric == Metric::kCosine;
   const compute::Buffer vectors = host.scratch<float>(rows.rows * stride_);
   const compute::Buffer norms = host.scratch<float>(rows.rows);
-  host.queue().encode(
-      {.source = host.input(rows),
-       .encoding = {.normalize = is_cosine, .reject_zero = is_cosine, .is_for_codes = !is_cosine},
-       .vectors = vectors,
-       .stride = stride_ * sizeof(float),
-       .norms = norms},
-      host.context());
+  host.queue().encode({.source = host.input(rows),
+                       .encoding = encoding_for(format, rows.dtype, /*is_for_codes=*/true),
+                       .vectors = vectors,
+                       .stride = stride_ * sizeof(float),
+                       .norms = norms},
+                      host.context());
   for (std::size_t row = 0; row < rows.rows; ++row) {
     if (!std::isnan(norms.host<float>()[row])) {
       const float* vector = vectors.host<float>() + row * stride_;

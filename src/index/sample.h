@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -13,10 +14,12 @@ namespace nearfield::index {
 /// An even sample of the good rows among some, on the host, as QuantizeArgs takes them.
 class Sample {
  public:
-  /// `rows` may be anywhere, and have `total` rows between them. `host` is a call on the CPU.
+  /// Samples the first `total` of `rows`, which may be anywhere, and may be bad.
   Sample(const compute::RowFormat& format, std::span<const MatrixView> rows, std::size_t total,
-         runtime::Call& host);
+         std::optional<Stream> stream, Cancellation& cancellation);
 
+  /// How many rows it stands for.
+  [[nodiscard]] std::size_t population() const noexcept { return population_; }
   [[nodiscard]] std::size_t size() const noexcept { return values_.size() / stride_; }
   [[nodiscard]] std::size_t dim() const noexcept { return dim_; }
   [[nodiscard]] const float* row(std::size_t index) const { return &values_[index * stride_]; }
@@ -24,8 +27,9 @@ class Sample {
   [[nodiscard]] MatrixView view() const { return MatrixView::of(values_.data(), size(), stride_); }
 
  private:
-  void add(Metric metric, const MatrixView& rows, runtime::Call& host);
+  void add(const compute::RowFormat& format, const MatrixView& rows, runtime::Call& host);
 
+  std::size_t population_;
   std::size_t dim_;
   std::size_t stride_;
   std::vector<float> values_;

@@ -8,7 +8,6 @@
 #include "base/stopwatch.h"
 #include "index/access.h"
 #include "index/checks.h"
-#include "index/compression.h"
 #include "index/queries.h"
 #include "runtime/calibration.h"
 
@@ -150,8 +149,12 @@ compute::WalkArgs Search::walk_for(const compute::ScanArgs& scan) const {
 void Search::enqueue(runtime::Call& call, const compute::ScanArgs& scan) const {
   if (request_.originals == nullptr) {
     rank(call, scan);
-    return;
+  } else {
+    rerank(call, scan);
   }
+}
+
+compute::Results Search::rerank(runtime::Call& call, const compute::ScanArgs& scan) const {
   const std::size_t count = scan.queries.count;
   compute::ScanArgs of_codes = scan;
   of_codes.least_merit = -compute::kInfinity;
@@ -171,6 +174,7 @@ void Search::enqueue(runtime::Call& call, const compute::ScanArgs& scan) const {
                      .call_status = scan.call_status,
                      .results = scan.results},
                     call.context());
+  return of_codes.results;
 }
 
 void Search::rank(runtime::Call& call, compute::ScanArgs scan) const {
@@ -189,6 +193,24 @@ Neighbors Search::rank_for_host(std::size_t first, std::size_t count, std::size_
   scan.results = output.part(0, count);
   enqueue(call_, scan);
   return output.close({});
+}
+
+Shortlist Search::shortlist(std::size_t first, std::size_t count, std::size_t finalists) {
+  const runtime::Call::Step step(call_);
+  NeighborsOutput best(call_, Location{}, count, finalists, nullptr);
+  compute::ScanArgs scan = prepare(call_, first, count);
+  scan.least_merit = -compute::kInfinity;
+  scan.results = best.part(0, count);
+  const compute::Results on_device = rerank(call_, scan);
+
+  NeighborsOutput candidates(call_, Location{}, count, candidates_, nullptr);
+  const compute::Results on_host = candidates.part(0, count);
+  call_.queue().copy(on_host.rows, on_device.rows);
+  call_.queue().copy(on_host.scores, on_device.scores);
+  call_.queue().copy(on_host.counts, on_device.counts);
+  Plan of_codes = plan();
+  of_codes.reason = strategy_.reason;
+  return {.candidates = candidates.close(std::move(of_codes)), .finalists = best.close({})};
 }
 
 void Search::start() {

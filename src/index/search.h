@@ -5,6 +5,7 @@
 
 #include "index/eligibility.h"
 #include "index/outputs.h"
+#include "index/oversampling.h"
 #include "index/planner.h"
 #include "index/request.h"
 #include "index/snapshot.h"
@@ -29,6 +30,9 @@ class Search {
   [[nodiscard]] Neighbors rank_for_host(std::size_t first, std::size_t count, std::size_t k);
   [[nodiscard]] std::size_t host_step_size(std::size_t k) const { return step_size(k, Location{}); }
 
+  /// The same for a request with originals: the candidates, and so many of the best of them.
+  [[nodiscard]] Shortlist shortlist(std::size_t first, std::size_t count, std::size_t finalists);
+
   /// The scan for some of the queries, all but its results, in the current step of `call`: this
   /// search's, or one that runs beside it.
   [[nodiscard]] compute::ScanArgs prepare(runtime::Call& call, std::size_t first,
@@ -51,6 +55,8 @@ class Search {
   [[nodiscard]] std::size_t step_size(std::size_t k, Location output) const;
   [[nodiscard]] MatrixView checked_queries();
   void rank(runtime::Call& call, compute::ScanArgs scan) const;
+  /// Ranks the codes, and then the best of them by their originals. Returns those candidates.
+  compute::Results rerank(runtime::Call& call, const compute::ScanArgs& scan) const;
   [[nodiscard]] Eligibility make_eligibility(const Piece& piece);
 
   const detail::Snapshot& snapshot_;

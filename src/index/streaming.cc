@@ -62,7 +62,7 @@ class Scans {
       mask = subset->select(rows);
       mask.bits = lane.upload(mask.bits.host(), mask.bits.size());
     }
-    const LocalLists excluded = pass_.request.excluded(rows, pass_.first_query, queries_.count);
+    const LocalLists excluded = pass_.request.excluded(rows, pass_.numbers);
     compute::ScanArgs scan{.table = &table, .queries = queries_, .least_merit = pass_.least_merit};
     Eligibility(lane, table.rows(), queries_.count, {}, excluded.filter(), nullptr, mask)
         .apply(lane, scan, 0);

@@ -9,13 +9,13 @@
 
 namespace nearfield::index {
 
-/// One pass over flat rows, for some consecutive queries of a request that has no `allow` lists.
+/// One pass over flat rows, for some queries of a request that has no `allow` lists.
 struct Streaming {
   compute::Device& gpu;
   Pieces pieces;  ///< One on the host, after any that is on the GPU already.
   const HostRequest& request;
   const MatrixView& queries;
-  std::size_t first_query;
+  QueryNumbers numbers;
   std::size_t k;
   float least_merit;
 

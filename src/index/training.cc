@@ -3,17 +3,17 @@
 #include <algorithm>
 #include <atomic>
 #include <cmath>
+#include <numeric>
+#include <span>
 #include <string_view>
 #include <unordered_set>
 #include <utility>
 #include <vector>
 
 #include "base/errors.h"
-#include "base/log.h"
+#include "compute/quantizing.h"
 #include "index/clustering.h"
-#include "index/sample.h"
 #include "runtime/call.h"
-#include "runtime/registry.h"
 
 namespace nearfield::index {
 namespace {
@@ -71,19 +71,17 @@ double spread_of(std::vector<double> distances) {
 }
 
 /// Codes are ranked by squared distances, which for rows this close underflow a float32.
-void warn_if_too_close(const compute::RowFormat& format, double spread) {
+void refuse_if_too_close(const compute::RowFormat& format, double spread) {
   constexpr double kLeastSpread = 1e-19;
   if (format.metric == Metric::kEuclidean && spread > 0 && spread < kLeastSpread) {
-    write_log(
-        LogLevel::kWarning,
-        concat("rows within ", spread, " of their middle are too close together for ",
-               to_string(format.storage), " storage to rank; scale them, or use f32 storage"));
+    refuse("the rows are within ", spread, " of their middle, which is too close together for ",
+           to_string(format.storage), " storage without originals; scale them, or keep originals");
   }
 }
 
 /// The mean, without rows so far out that they would drag it away from all the others.
-std::vector<double> centre_of(const Sample& sample, std::span<const double> distances,
-                              double spread) {
+std::vector<double> mean_of(const Sample& sample, std::span<const double> distances,
+                            double spread) {
   constexpr double kFar = 32;
   std::vector<double> mean(sample.dim());
   std::size_t count = 0;
@@ -102,24 +100,62 @@ std::vector<double> centre_of(const Sample& sample, std::span<const double> dist
   return mean;
 }
 
-/// The greatest at which all but a hundredth of the rows have no value cut off.
-float gain_for(const Sample& sample, std::span<const double> centre) {
-  std::vector<double> peaks;
-  for (std::size_t row = 0; row < sample.size(); ++row) {
-    double squares = 0;
-    double largest = 0;
-    for (std::size_t col = 0; col < centre.size(); ++col) {
-      const double value = sample.row(row)[col] - centre[col];
-      squares += value * value;
-      largest = std::max(largest, std::abs(value));
-    }
-    if (squares > 0) {
-      peaks.push_back(largest / std::sqrt(squares));
+/// What the rows of a sample are like as a whole.
+struct Summary {
+  explicit Summary(const Sample& sample) {
+    const std::vector<double> distances = distances_from_middle(sample);
+    spread = spread_of(distances);
+    mean = mean_of(sample, distances, spread);
+  }
+
+  double spread;
+  std::vector<double> mean;
+};
+
+/// A codebook's centre, column by column.
+std::vector<double> centre_in(const CodeView& code) {
+  std::vector<double> centre(code.dim);
+  for (std::uint32_t slot = 0; slot < code.width; ++slot) {
+    if (const std::uint32_t col = code.column(slot); col < code.dim) {
+      centre[col] = code.centre(slot);
     }
   }
-  std::ranges::sort(peaks);
+  return centre;
+}
+
+/// The stretch (see compute/codes.h) that makes the error least for queries like the rows. That
+/// error is the product of the lengths of a shrunk query and a stretched residual.
+float stretch_for(const CodeView& code, const Sample& sample) {
+  constexpr double kMostStretch = 32;
+  if (code.metric != Metric::kDot || code.centre_squares < 0x1p-100F) {
+    return 1;
+  }
+  double row_squares = 0;
+  double residual_squares = 0;
+  const std::vector<double> centre = centre_in(code);
+  for (std::size_t row = 0; row < sample.size(); ++row) {
+    const double along = std::inner_product(centre.begin(), centre.end(), sample.row(row), 0.0);
+    row_squares += along * along;
+    residual_squares += (along - code.centre_squares) * (along - code.centre_squares);
+  }
+  const double best = residual_squares > 0 ? std::pow(row_squares / residual_squares, 0.25) : 1;
+  return static_cast<float>(std::clamp(best, 1.0, kMostStretch));
+}
+
+/// The greatest gain at which all but a hundredth of the rows have no value cut off.
+float gain_for(const CodeView& code, const Sample& sample) {
+  std::vector<double> peaks;
+  std::vector<float> scratch(code.width);
+  const compute::Quantizer<compute::Soloist> quantizer(code, scratch.data());
+  for (std::size_t row = 0; row < sample.size(); ++row) {
+    if (quantizer.load_row(sample.row(row)) > 0) {
+      const double squares =
+          std::inner_product(scratch.begin(), scratch.end(), scratch.begin(), 0.0);
+      peaks.push_back(1 / std::sqrt(squares));
+    }
+  }
   return static_cast<float>(compute::kLargestValue /
-                            (peaks.empty() ? 1 : peaks[peaks.size() * 99 / 100]));
+                            (peaks.empty() ? 1 : percentile(std::move(peaks), 99)));
 }
 
 /// One that suits bell-shaped values, up to four standard deviations.
@@ -133,41 +169,51 @@ bool is_enough_to_train(std::size_t rows) noexcept { return rows >= enough_to_tr
 void set_enough_to_train(std::size_t rows) noexcept { enough_to_train = rows; }
 
 std::shared_ptr<const Codebook> train_codebook(compute::Device& device, compute::RowFormat format,
-                                               std::span<const MatrixView> rows,
-                                               bool is_last_chance, std::optional<Stream> stream,
+                                               const Sample& sample, bool drops_originals,
                                                Cancellation& cancellation) {
-  std::size_t total = 0;
-  for (const MatrixView& view : rows) {
-    total += view.rows;
+  const Summary summary(sample);
+  if (drops_originals) {
+    refuse_if_too_close(format, summary.spread);
   }
-  const Sample sample = [&] {
-    runtime::Call host(runtime::cpu_device(), stream, cancellation);
-    return Sample(format, rows, total, host);
-  }();
-
+  const bool is_varied = has_variety(sample);
   const auto book = std::make_shared<Codebook>();
   format.codebook = book;
-  const CodeView code = format.code_view();
-  const std::vector<double> distances = distances_from_middle(sample);
-  const double spread = spread_of(distances);
-  warn_if_too_close(format, spread);
-  const std::vector<double> centre = centre_of(sample, distances, spread);
-  const bool is_varied = has_variety(sample);
-  book->trained_rows = static_cast<std::uint32_t>(total);
-  book->is_final = is_last_chance || (is_enough_to_train(total) && is_varied);
-  book->words.resize(code.book_words());
-  for (std::uint32_t slot = 0; slot < code.width; ++slot) {
-    const std::uint32_t col = code.column(slot);
-    const float value = col < format.dim ? static_cast<float>(centre[col]) : 0.0F;
+  book->trained_rows = static_cast<std::uint32_t>(sample.population());
+  book->is_final = drops_originals || (is_enough_to_train(sample.population()) && is_varied);
+  book->words.resize(format.code_view().book_words());
+  const auto code = [&] { return format.code_view(book->words.data()); };
+  for (std::uint32_t slot = 0; slot < code().width; ++slot) {
+    const std::uint32_t col = code().column(slot);
+    const float value = col < format.dim ? static_cast<float>(summary.mean[col]) : 0.0F;
     book->words[slot] = bits_as<std::uint32_t>(value);
     book->centre_squares += value * value;
   }
+  book->stretch = drops_originals ? 1 : stretch_for(code(), sample);
   if (format.storage == Storage::kPq && sample.size() > 0) {
-    book->gain = is_varied ? gain_for(sample, centre) : usual_gain(format.dim);
+    book->gain = is_varied ? gain_for(code(), sample) : usual_gain(format.dim);
     runtime::Call call(device, std::nullopt, cancellation);
     learn_centroids(call, format, *book, sample, /*keeps_zero=*/is_varied);
   }
   return book;
+}
+
+std::shared_ptr<const Codebook> with_stretch(const compute::RowFormat& format,
+                                             const Sample& sample) {
+  const auto book = std::make_shared<Codebook>(*format.codebook);
+  book->stretch = stretch_for(format.code_view(book->words.data()), sample);
+  return book;
+}
+
+bool has_drifted(const compute::RowFormat& format, const Sample& sample) {
+  // A shift of this share of the spread makes the residuals 1% longer.
+  constexpr double kHarmlessShift = 0.125;
+  const Summary summary(sample);
+  const std::vector<double> centre = centre_in(format.code_view(format.codebook->words.data()));
+  double squares = 0;
+  for (std::size_t col = 0; col < centre.size(); ++col) {
+    squares += (summary.mean[col] - centre[col]) * (summary.mean[col] - centre[col]);
+  }
+  return std::sqrt(squares) > kHarmlessShift * summary.spread;
 }
 
 }  // namespace nearfield::index

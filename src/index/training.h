@@ -2,10 +2,9 @@
 
 #include <cstddef>
 #include <memory>
-#include <optional>
-#include <span>
 
 #include "compute/device.h"
+#include "index/sample.h"
 
 namespace nearfield::index {
 
@@ -15,11 +14,20 @@ inline constexpr std::size_t kEnoughToTrain = 8192;
 /// Changes that number. For tests.
 void set_enough_to_train(std::size_t rows) noexcept;
 
-/// Learns from an even sample of `rows`, which may be anywhere, may be none, and may be bad. The
-/// outcome depends on the rows alone, but for the rounding of `device`, which finds the centroids.
-/// With `is_last_chance` it is final, whatever the rows are like.
-[[nodiscard]] std::shared_ptr<const compute::Codebook> train_codebook(
-    compute::Device& device, compute::RowFormat format, std::span<const MatrixView> rows,
-    bool is_last_chance, std::optional<Stream> stream, Cancellation& cancellation);
+/// Learns from a sample, which may be empty. The outcome depends on the sample alone, but for the
+/// rounding of `device`, which finds the centroids. If the corpus `drops_originals` now, the
+/// codebook is final whatever the rows are like, and rows that codes alone cannot rank are refused.
+[[nodiscard]] std::shared_ptr<const compute::Codebook> train_codebook(compute::Device& device,
+                                                                      compute::RowFormat format,
+                                                                      const Sample& sample,
+                                                                      bool drops_originals,
+                                                                      Cancellation& cancellation);
+
+/// Completes a codebook from a file, which has no stretch, given the sample that trained it.
+[[nodiscard]] std::shared_ptr<const compute::Codebook> with_stretch(
+    const compute::RowFormat& format, const Sample& sample);
+
+/// Whether the sample's mean is so far from the codebook's centre that new codes would be better.
+[[nodiscard]] bool has_drifted(const compute::RowFormat& format, const Sample& sample);
 
 }  // namespace nearfield::index

@@ -14,6 +14,7 @@ add_library(nearfield_conformance OBJECT
   conformance/adoption_test.cc
   conformance/budget_test.cc
   conformance/codes_changes_test.cc
+  conformance/codes_recall_test.cc
   conformance/codes_test.cc
   conformance/collection_test.cc
   conformance/coverage_test.cc

@@ -40,7 +40,9 @@ void record(Commands& commands, compute::Workspace& workspace, const compute::En
                         .stride = static_cast<uint>(args.stride),
                         .normalize = static_cast<uint>(args.encoding.normalize),
                         .reject_zero = static_cast<uint>(args.encoding.reject_zero),
-                        .is_for_codes = static_cast<uint>(args.encoding.is_for_codes)});
+                        .reject_tiny = static_cast<uint>(args.encoding.reject_tiny),
+                        .code_limit = args.encoding.code_limit,
+                        .padding = 0});
     commands.run(
         shaders::note_fault, {}, found ? 1 : 0,
         FaultArguments{address_of(found), address_of(args.first_fault), args.first_row + first});
@@ -52,6 +54,7 @@ void record(Commands& commands, compute::Workspace& /*workspace*/,
   const compute::RowFormat& format = args.table->format();
   const std::size_t bytes =
       args.makes_targets ? format.target_stride() * sizeof(float) : format.padded_bytes();
+  const float stretch = format.codebook->stretch;
   commands.run_threads(
       shaders::quantize, {}, std::size_t{args.count} * commands.team(),
       QuantizeArguments{.table = view_of(*args.table),
@@ -61,7 +64,9 @@ void record(Commands& commands, compute::Workspace& /*workspace*/,
                         .count = args.count,
                         .vector_bytes = compute::query_stride(format.dim) * uint{sizeof(float)},
                         .code_bytes = static_cast<uint>(bytes),
-                        .makes_targets = static_cast<uint>(args.makes_targets)});
+                        .makes_targets = static_cast<uint>(args.makes_targets),
+                        .stretch = args.makes_targets ? 1 / stretch : stretch,
+                        .padding = 0});
 }
 
 void record(Commands& commands, compute::Workspace& /*workspace*/,

@@ -203,9 +203,10 @@ TEST_P(Codes, AGraphOfCodesFindsWhatAScanOfThemDoes) {
 }
 
 TEST_P(Codes, FewOrEqualRowsAndExtremeQueriesAllGetTheirResults) {
-  const Vectors queries{{1, 2, 3}, {3e38F, -3e38F, 1}, {1e-38F, 0, 0}};
   for (const Quantized& settings : each_setting()) {
     for (const Metric metric : kMetrics) {
+      const float most = metric == Metric::kEuclidean ? 5e18F : 3e38F;
+      const Vectors queries{{1, 2, 3}, {most, -most, 1}, {1e-38F, 0, 0}};
       for (const std::size_t count : sizes({0, 1, 2, kEnough + 1}, {0, kEnough})) {
         SCOPED_TRACE(::testing::Message()
                      << describe(settings) << ", " << to_string(metric) << ", " << count);

@@ -56,14 +56,6 @@ TEST_P(Edges, UpdatingEveryRecordLeavesFewVectorsAsTheyWere) {
   }
 }
 
-TEST_P(Edges, EuclideanRowsTooCloseToCompressAreWarnedOf) {
-  const Vectors rows = random().vectors(kEnough, 6);
-  EXPECT_EQ(compress(rows.scaled(1e-15F), {}).size(), kEnough);
-  EXPECT_EQ(logged("too close"), 0U);
-  EXPECT_EQ(compress(rows.scaled(1e-25F), {}).size(), kEnough);
-  EXPECT_EQ(logged("too close"), 1U);
-}
-
 TEST_P(Edges, APoolOutlivesACallbackThatThrows) {
   const Vectors rows = random().vectors(5, 4);
   Prepared pool = make_corpus(rows).prepare({.batch = 1, .k = 1, .workers = 1});

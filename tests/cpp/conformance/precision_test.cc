@@ -64,9 +64,60 @@ TEST_P(Precision, AQueryNeedNotFitTheStorage) {
 TEST_P(Precision, HalfRowsAtTheEndsOfTheirRangeAreExact) {
   const std::size_t count = sized(2'000, 300);
   for (const Metric metric : {Metric::kDot, Metric::kEuclidean}) {
+    const Format format{metric, Storage::kF16};
     for (const float limit : {65'504.0F, 0x1p-20F}) {
-      EXPECT_TRUE(is_exact(random().uniform(count, 16, -limit, limit), {metric, Storage::kF16},
-                           random().uniform(batch(), 16, -limit, limit)));
+      const Vectors rows = random().uniform(count, 16, -limit, limit);
+      const std::vector<std::byte> halves = converted(rows, DType::kF16);
+      const Corpus corpus(MatrixView::of(halves.data(), DType::kF16, count, 16),
+                          options_for(format));
+      EXPECT_TRUE(
+          is_exact(corpus, Oracle(rows, format), random().uniform(batch(), 16, -limit, limit)));
+    }
+  }
+}
+
+TEST_P(Precision, HalfStorageRefusesARowThatWouldLoseItsDigitsUnlessCosineScalesIt) {
+  for (const float scale : {1e-9F, 6e-5F}) {
+    Vectors rows = random().uniform(40, 20, -1, 1);
+    rows.set_row(17, rows.scaled(scale)[17]);
+    for (const Metric metric : {Metric::kDot, Metric::kEuclidean}) {
+      for (const MatrixView& view : {rows.view(), on_device(rows.view())}) {
+        EXPECT_ERROR(Corpus(view, options_for({metric, Storage::kF16})),
+                     .says = {"row 17", "f16", "below"}, .row = 17);
+      }
+    }
+    EXPECT_TRUE(is_exact(rows, {Metric::kCosine, Storage::kF16}, rows.slice(16, 2)));
+  }
+}
+
+TEST_P(Precision, ARowAndItsCopyHaveACosineOfExactlyOne) {
+  for (const std::size_t dim : sizes({2, 3, 50, 384, 4'099}, {3, 70})) {
+    const Vectors distinct = random().vectors(sized(300, 20), dim);
+    const std::size_t count = distinct.rows();
+    for (const Storage storage : kStorages) {
+      for (const float scale : {1.0F, 1e-30F}) {
+        SCOPED_TRACE(::testing::Message() << dim << " " << to_string(storage) << " " << scale);
+        const Vectors rows = distinct.scaled(scale);
+        const Corpus corpus = make_corpus(rows.followed_by(rows), {Metric::kCosine, storage});
+        const Neighbors found = search(corpus, rows.view(), 2);
+        EXPECT_EQ(to_vector(found.scores), std::vector(2 * count, 1.0F));
+        EXPECT_TRUE(is_part_of(search(corpus, distinct.view().slice(1, 1), 2), found, 1));
+        EXPECT_EQ(to_vector(corpus.neighbors(1).scores), std::vector(2 * count, 1.0F));
+        EXPECT_GE(corpus.within(rows.view(), 1.0F).rows.size(), 2 * count);
+        EXPECT_EQ(corpus.scores(rows.view().slice(5, 1))(0, 5), 1.0F);
+      }
+    }
+  }
+}
+
+TEST_P(Precision, ANearCopyHasItsTrueCosineToTheLastBit) {
+  const Vectors center = random().vectors(1, 300);
+  for (const float share : {0x1p-10F, 0x1p-9F, 0x1p-8F}) {
+    const Vectors rows = jittered(random(), center[0], 70, share);
+    const Oracle oracle(rows, {});
+    const Array<float> scores = make_corpus(rows).scores(center.view());
+    for (std::size_t row = 0; row < rows.rows(); ++row) {
+      EXPECT_NEAR(scores(0, row), oracle.merit(center[0], row), 0x1.1p-25);
     }
   }
 }

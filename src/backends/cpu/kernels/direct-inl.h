@@ -154,6 +154,26 @@ HWY_NOINLINE void sum_rows(const float* query, std::size_t dim, const Rows& rows
   }
 }
 
+/// The squared distance between a unit query and a row that is scaled to unit length.
+template <class Element>
+float squared_chord(const float* query, const Element* row, std::size_t dim, float norm) {
+  const Floats floats;
+  const float scale = 1 / norm;
+  Vector sums = hn::Zero(floats);
+  std::size_t i = 0;
+  for (; i + kLanes <= dim; i += kLanes) {
+    const Vector difference =
+        hn::MulSub(load(floats, row + i), hn::Set(floats, scale), hn::LoadU(floats, query + i));
+    sums = hn::MulAdd(difference, difference, sums);
+  }
+  float sum = hn::GetLane(hn::SumOfLanes(floats, sums));
+  for (; i < dim; ++i) {
+    const float difference = to_float(row[i]) * scale - query[i];
+    sum += difference * difference;
+  }
+  return sum;
+}
+
 /// The merit for any sum, sound or not.
 template <class Element>
 HWY_NOINLINE float careful_merit(const compute::RowFormat& format, const float* query,
@@ -162,7 +182,12 @@ HWY_NOINLINE float careful_merit(const compute::RowFormat& format, const float* 
     return norm;
   }
   if (compute::sum_is_sound(format.metric, sum, norm)) {
-    return compute::merit_from_sum(format.metric, sum, norm);
+    const float merit = compute::merit_from_sum(format.metric, sum, norm);
+    if (format.metric != Metric::kCosine || merit < compute::least_near_cosine(format.dim)) {
+      return merit;
+    }
+    return compute::cosine_from_chord<Element>(
+        squared_chord(query, reinterpret_cast<const Element*>(row), format.dim, norm));
   }
   if (format.metric == Metric::kEuclidean) {
     // Copies of the query can be most of a corpus, and float64 is slow.
@@ -177,9 +202,11 @@ HWY_NOINLINE float careful_merit(const compute::RowFormat& format, const float* 
                              format.dim);
 }
 
-/// Replaces a vector of sums by their merits, provided that all are sound. This is sum_is_sound
-/// and merit_from_sum, lane by lane and to the bit.
-HWY_INLINE bool replace_sound_sums(Metric metric, const float* row_norms, float* sums) {
+/// Replaces a vector of sums by their merits, provided that all are sound and no cosine is near 1.
+/// This is sum_is_sound and merit_from_sum, lane by lane and to the bit.
+HWY_INLINE bool replace_sound_sums(const compute::RowFormat& format, const float* row_norms,
+                                   float* sums) {
+  const Metric metric = format.metric;
   const Floats floats;
   const Vector sum = hn::LoadU(floats, sums);
   const Vector norm = hn::LoadU(floats, row_norms);
@@ -188,7 +215,8 @@ HWY_INLINE bool replace_sound_sums(Metric metric, const float* row_norms, float*
   if (metric == Metric::kCosine) {
     sound = hn::And(hn::Ge(norm, hn::Set(floats, compute::kShortestNorm)),
                     hn::Le(norm, hn::Set(floats, compute::kLongestNorm)));
-    merit = hn::Clamp(hn::Div(sum, norm), hn::Set(floats, -1.0F), hn::Set(floats, 1.0F));
+    merit = hn::Max(hn::Div(sum, norm), hn::Set(floats, -1.0F));
+    sound = hn::And(sound, hn::Lt(merit, hn::Set(floats, compute::least_near_cosine(format.dim))));
   } else if (metric == Metric::kEuclidean) {
     const Vector least = hn::Set(floats, compute::kShortestNorm * compute::kShortestNorm);
     sound = hn::And(sound, hn::Ge(sum, least));
@@ -211,8 +239,7 @@ void score_as(const compute::RowFormat& format, const float* query, const Rows& 
   }
   for (std::size_t first = 0; first < rows.size; first += kLanes) {
     const std::size_t last = std::min(first + kLanes, rows.size);
-    if (last - first == kLanes &&
-        replace_sound_sums(format.metric, &rows.norms[first], merits + first)) {
+    if (last - first == kLanes && replace_sound_sums(format, &rows.norms[first], merits + first)) {
       continue;
     }
     for (std::size_t i = first; i < last; ++i) {

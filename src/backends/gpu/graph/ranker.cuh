@@ -139,14 +139,11 @@ class Ranker {
     const bool needs_norm =
         view_.metric == Metric::kCosine || (is_link_ && view_.metric == Metric::kDot);
     const float norm = needs_norm ? *stored.norm : 1.0F;
-    const float sum = sum_terms(stored.vector, count);
-    if (row == compute::kNoRow) {
+    const bool has_row = row != compute::kNoRow;
+    const float merit = direct_merit<Element>(table, target_, has_row ? stored.vector : nullptr,
+                                              norm, sum_terms(stored.vector, count));
+    if (!has_row) {
       return compute::kNoKey;
-    }
-    float merit = compute::merit_from_sum(table.metric, sum, norm);
-    if (!compute::sum_is_sound(table.metric, sum, norm)) {
-      merit = compute::wide_merit(table.metric, reinterpret_cast<const Element*>(stored.vector),
-                                  target_, table.dim);
     }
     return compute::make_key(
         is_link_ ? compute::closeness(view_.metric, merit, norm_, norm) : merit, row);

@@ -206,6 +206,46 @@ NEARFIELD_DEVICE void score_codes(const ScanView& scan, std::uint32_t row,
   }
 }
 
+/// The squared distance between a unit query and a row that `scale` brings to unit length. The
+/// whole warp calls it, with the same arguments.
+template <class Element>
+NEARFIELD_DEVICE float squared_chord(const float* query, const Element* row, std::uint32_t dim,
+                                     float scale) {
+  float sum = 0;
+  NEARFIELD_NO_UNROLL
+  for (std::uint32_t col = lane_index(); col < dim; col += kWarpSize) {
+    const float difference = fmaf(to_float(row[col]), scale, -query[col]);
+    sum = fmaf(difference, difference, sum);
+  }
+  return sum_warp(sum);
+}
+
+/// The merit of this lane's row, given its float32 sum. `vector` is null in a lane without a row.
+/// The whole warp calls it, with the same query.
+template <class Element>
+NEARFIELD_DEVICE float direct_merit(const TableView& table, const float* query,
+                                    const std::byte* vector, float norm, float sum) {
+  const bool is_sound = compute::sum_is_sound(table.metric, sum, norm);
+  float merit = compute::merit_from_sum(table.metric, sum, norm);
+  if (vector != nullptr && !is_sound) {
+    merit = compute::wide_merit(table.metric, reinterpret_cast<const Element*>(vector), query,
+                                table.dim);
+  }
+  if (table.metric != Metric::kCosine) {
+    return merit;
+  }
+  const bool is_near =
+      vector != nullptr && is_sound && merit >= compute::least_near_cosine(table.dim);
+  for (LaneMask near = ballot(is_near); near != 0; near &= near - 1) {
+    const unsigned lane = first_lane(near);
+    const auto* row =
+        reinterpret_cast<const Element*>(shuffle(reinterpret_cast<std::uint64_t>(vector), lane));
+    const float chord = squared_chord(query, row, table.dim, 1 / shuffle(norm, lane));
+    merit = lane == lane_index() ? compute::cosine_from_chord<Element>(chord) : merit;
+  }
+  return merit;
+}
+
 template <class Element, unsigned kDepth, unsigned kQueries>
 NEARFIELD_DEVICE void score_floats(const ScanView& scan, std::uint32_t row,
                                    const float* const (&queries)[kQueries],
@@ -234,11 +274,8 @@ NEARFIELD_DEVICE void score_floats(const ScanView& scan, std::uint32_t row,
 
   NEARFIELD_UNROLL
   for (unsigned query = 0; query < kQueries; ++query) {
-    merits[query] = compute::merit_from_sum(metric, totals[query], norm);
-    if (stored.vector != nullptr && !compute::sum_is_sound(metric, totals[query], norm)) {
-      merits[query] = compute::wide_merit(metric, reinterpret_cast<const Element*>(stored.vector),
-                                          queries[query], scan.table.dim);
-    }
+    merits[query] =
+        direct_merit<Element>(scan.table, queries[query], stored.vector, norm, totals[query]);
   }
 }
 

@@ -40,7 +40,7 @@ const uint kCosine = 0, kDot = 1, kEuclidean = 2;
 const uint kF16 = 0, kBF16 = 1, kF32 = 2, kF64 = 3, kI8 = 4, kI64 = 7, kU8 = 8, kU64 = 11,
            kBool = 12;
 /// As compute::Fault and compute::MaskArgs::Source have them.
-const uint kNotFinite = 1, kZero = 2, kTooLarge = 3, kTooLargeToCompress = 4;
+const uint kNotFinite = 1, kZero = 2, kTooLarge = 3, kTooLargeToCompress = 4, kTooSmall = 5;
 const uint kRowNumbers = 0, kFlags = 1, kBits = 2;
 /// Statuses of a query.
 const int kStatusOk = 0, kStatusBadQuery = 1, kStatusBadRowNumber = 2, kStatusSkipped = -1;
@@ -139,7 +139,9 @@ struct EncodeArguments {
   uint stride;
   uint normalize;
   uint reject_zero;
-  uint is_for_codes;
+  uint reject_tiny;
+  float code_limit;
+  uint padding;
 };
 
 struct QuantizeArguments {
@@ -151,6 +153,8 @@ struct QuantizeArguments {
   uint vector_bytes;
   uint code_bytes;
   uint makes_targets;
+  float stretch;  ///< The factor for a vector's part along the centre.
+  uint padding;
 };
 
 struct FaultArguments {

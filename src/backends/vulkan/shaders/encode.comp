@@ -8,7 +8,7 @@
 #include "lengths.glsl"
 
 const uint kHalfOverflow = 0x477FF000;  // 65,520
-const uint kLargestCompressed = (127 + 48) << 23;
+const uint kSmallestNormalHalf = (127 - 14) << 23;
 
 uint fault_for(uint largest) {
   if (largest >= kInfinity) {
@@ -17,7 +17,10 @@ uint fault_for(uint largest) {
   if (args.reject_zero != 0 && largest == 0) {
     return kZero;
   }
-  if (args.is_for_codes != 0 && largest >= kLargestCompressed) {
+  if (args.reject_tiny != 0 && largest != 0 && largest < kSmallestNormalHalf) {
+    return kTooSmall;
+  }
+  if (largest >= floatBitsToUint(args.code_limit)) {
     return kTooLargeToCompress;
   }
   return kHalfRows && args.normalize == 0 && largest >= kHalfOverflow ? kTooLarge : 0;

@@ -18,7 +18,7 @@ float length_from(uint norm) {
 uint closeness(uint merit, uint norm, uint other_norm) {
   const float value = uintBitsToFloat(merit);
   if (args.table.metric == kCosine && !kCodes) {
-    return floatBitsToUint(value < 1.0 - 1.0 / 2097152.0 ? value - 1.0 : 0.0);
+    return floatBitsToUint(value - 1.0);
   }
   if (args.table.metric != kDot || merit << 1 == 0) {
     return merit;

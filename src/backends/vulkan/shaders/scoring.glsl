@@ -128,6 +128,27 @@ Wide wide_root(Wide square) {
 
 uint clamp_cosine(uint bits) { return bits & kSign | min(bits & ~kSign, bits_of_power(0)); }
 
+/// As compute::least_near_cosine.
+bool is_near_one(uint cosine) {
+  return uintBitsToFloat(cosine) >= 1.0 - float(args.table.dim + 64) / 16777216.0;
+}
+
+vec4 unit_quad(Address vector, uint quad, bool is_halves, Wide norm) {
+  return scaled_down(to_wide(load_exactly(vector, quad, is_halves)), norm.exponent) / norm.fraction;
+}
+
+/// As compute::cosine_from_chord, for two vectors of the given lengths.
+uint cosine_from_chord(Address vector, Wide norm, Address target, Wide target_norm) {
+  precise float squares = 0;
+  for (uint quad = 0; 4 * quad < args.table.dim; ++quad) {
+    precise const vec4 difference = unit_quad(vector, quad, kHalfRows, norm) -
+                                    unit_quad(target, quad, kHalfRows && kRowTargets, target_norm);
+    squares += dot(difference, difference);
+  }
+  const float rounding = kHalfRows ? 1.0625 / 4194304.0 : 0.0;
+  return floatBitsToUint(squares <= rounding ? 1.0 : 1.0 - 0.5 * squares);
+}
+
 /// The merit for numbers of any magnitude, by one thread. NaN for a bad row.
 uint wide_merit(Address vector, Place target) {
   Wide sum = kWideZero;
@@ -159,13 +180,16 @@ uint wide_merit(Address vector, Place target) {
   if (args.table.metric == kDot) {
     return to_float(sum.fraction.x, sum.exponent.x);
   }
-  squares = add_up(squares);
-  const Wide lengths = wide_root(kRowTargets ? multiply(squares, add_up(target_squares)) : squares);
+  const Wide norm = wide_root(add_up(squares));
+  const Wide target_norm =
+      kRowTargets ? wide_root(add_up(target_squares)) : Wide(vec4(1), ivec4(0));
+  const Wide lengths = multiply(norm, target_norm);
   if (lengths.fraction.x == 0) {
     return kNaN;
   }
-  return clamp_cosine(
+  const uint cosine = clamp_cosine(
       to_float(quotient(sum.fraction.x, lengths.fraction.x), sum.exponent.x - lengths.exponent.x));
+  return is_near_one(cosine) ? cosine_from_chord(vector, norm, target.vector, target_norm) : cosine;
 }
 
 /// The bits of the merit of the thread's row for a target, after sum_rows.
@@ -174,17 +198,21 @@ uint merit_for(Place row, float sum, Place target) {
     return floatBitsToUint(
         code_merit(kRowTargets ? kEuclidean : args.table.metric, sum, row, target));
   }
-  if (!is_sound(sum, row.norm, target.norm)) {
-    return wide_merit(row.vector, target);
+  if (is_sound(sum, row.norm, target.norm)) {
+    if (kIsDistance) {
+      return floatBitsToUint(-root(sum));
+    }
+    if (args.table.metric == kDot) {
+      return floatBitsToUint(sum);
+    }
+    const float target_norm = kRowTargets ? uintBitsToFloat(target.norm) : 1.0;
+    const uint cosine =
+        clamp_cosine(floatBitsToUint(quotient(sum, uintBitsToFloat(row.norm) * target_norm)));
+    if (!is_near_one(cosine)) {
+      return cosine;
+    }
   }
-  if (kIsDistance) {
-    return floatBitsToUint(-root(sum));
-  }
-  if (args.table.metric == kDot) {
-    return floatBitsToUint(sum);
-  }
-  const float target_norm = kRowTargets ? uintBitsToFloat(target.norm) : 1.0;
-  return clamp_cosine(floatBitsToUint(quotient(sum, uintBitsToFloat(row.norm) * target_norm)));
+  return wide_merit(row.vector, target);
 }
 
 /// Computes the sums of the thread's row, which may be kNoRow, and returns its place. The whole
