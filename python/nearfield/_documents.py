@@ -8,11 +8,8 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-import numpy as np
-
 _TEXT = "text"
 _DISPLACED = re.compile(f"_*{_TEXT}")
-_NEGATIONS = {"$ne": "$eq", "$nin": "$in"}
 
 
 def join(text: str, metadata: Mapping[str, Any]) -> dict[str, Any]:
@@ -38,44 +35,16 @@ def stored_filter(given: Any) -> Any:
         return [stored_filter(part) for part in given]
     if not isinstance(given, Mapping):
         return given
-    where = {}
-    dotted = []
+    where: dict[Any, Any] = {}
     for key, condition in given.items():
         if key in ("$and", "$or", "$not"):
             where[key] = stored_filter(condition)
-        elif _is_displaced(key):
-            where[f"_{key}"] = condition
         elif isinstance(key, str) and _is_displaced(key.partition(".")[0]):
-            dotted += _dotted_filters(key, condition)
+            # "text.a" must reach "a" inside "_text", and a flat key "text.a" but not "_text.a".
+            where.setdefault("$displaced", {})[key] = condition
         else:
             where[key] = condition
-    return {"$and": [where, *dotted]} if dotted else where
-
-
-def _dotted_filters(key: str, condition: Any) -> list[dict[str, Any]]:
-    """Filters that must all hold, for a key such as "text.lang".
-
-    That reaches a key "text.lang", which is stored as it is, and also "lang" inside "text", which
-    is displaced. A comparison holds if it does in either place, and a negation if it does in both.
-    """
-    first, _, rest = key.partition(".")
-
-    def in_either_place(test: Any) -> dict[str, Any]:
-        nested = {f"_{first}": {"$exists": True}, f"_{key}": test}
-        return {"$or": [{f"{first}\\.{rest}": test}, nested]}
-
-    if not isinstance(condition, Mapping) or not condition:
-        return [in_either_place(condition)]
-    filters = []
-    comparisons = {}
-    for operator, operand in condition.items():
-        if operator in _NEGATIONS:
-            filters.append({"$not": in_either_place({_NEGATIONS[operator]: operand})})
-        elif operator == "$exists" and (operand is False or operand is np.False_):
-            filters.append({"$not": in_either_place({"$exists": True})})
-        else:
-            comparisons[operator] = operand
-    return [*filters, in_either_place(comparisons)] if comparisons else filters
+    return where
 
 
 def _is_displaced(key: object) -> bool:

@@ -26,6 +26,14 @@ std::size_t parts_in(std::string_view key, std::span<const std::string> path) {
   return 0;
 }
 
+/// As parts_in, for a record's top-level key and a displaced path.
+std::size_t displaced_parts_in(std::string_view key, std::span<const std::string> path) {
+  if (key.starts_with('_') && key.substr(1) == path.front()) {
+    return 1;
+  }
+  return key == path.front() ? 0 : parts_in(key, path);
+}
+
 /// Whether a later member has the same key. The last of a repeated key is the one that counts.
 bool is_overridden(dom::object::iterator member, dom::object::iterator end) {
   const std::string_view key = member.key();
@@ -40,9 +48,11 @@ bool is_overridden(dom::object::iterator member, dom::object::iterator end) {
 /// Calls `take` for each value at `path`. A list stands for its elements, on the way and at the
 /// end. The object's own keys decide where the path is split, so no member is visited twice.
 template <class Take>
-void visit_values(dom::object object, std::span<const std::string> path, const Take& take) {
+void visit_values(dom::object object, std::span<const std::string> path, bool is_displaced,
+                  const Take& take) {
   for (auto member = object.begin(); member != object.end(); ++member) {
-    const std::size_t parts = parts_in(member.key(), path);
+    const std::size_t parts =
+        is_displaced ? displaced_parts_in(member.key(), path) : parts_in(member.key(), path);
     if (parts == 0 || is_overridden(member, object.end())) {
       continue;
     }
@@ -50,7 +60,7 @@ void visit_values(dom::object object, std::span<const std::string> path, const T
       if (parts == path.size()) {
         take(value_of(element));
       } else if (element.is_object()) {
-        visit_values(dom::object(element), path.subspan(parts), take);
+        visit_values(dom::object(element), path.subspan(parts), /*is_displaced=*/false, take);
       }
     };
     const dom::element found = member.value();
@@ -89,7 +99,8 @@ ColumnBlock::ColumnBlock(const Path& path, const Texts& metadata, std::uint32_t 
   std::vector<Value> others;
   std::vector<std::uint16_t> other_rows;
   for (std::uint32_t row = 0; row < rows; ++row) {
-    visit_values(parser.parse(metadata[first_row + row]), path, [&](Value value) {
+    const dom::object record = parser.parse(metadata[first_row + row]);
+    visit_values(record, path.parts, path.is_displaced, [&](Value value) {
       if (const std::size_t size = value.text.size(); size > 0) {
         auto* kept = static_cast<char*>(texts.allocate(size, 1));
         value.text = {kept, value.text.copy(kept, size)};

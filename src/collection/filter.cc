@@ -13,20 +13,20 @@ namespace {
 
 using Kind = Condition::Kind;
 
-Path parse_path(std::string_view key) {
-  Path path(1);
+std::vector<std::string> split_key(std::string_view key) {
+  std::vector<std::string> parts(1);
   for (std::size_t i = 0; i < key.size(); ++i) {
-    const std::string_view escapable = path.back().empty() ? R"(.\$)" : R"(.\)";
+    const std::string_view escapable = parts.back().empty() ? R"(.\$)" : R"(.\)";
     if (key[i] == '\\' && i + 1 < key.size() &&
         escapable.find(key[i + 1]) != std::string_view::npos) {
-      path.back() += key[++i];
+      parts.back() += key[++i];
     } else if (key[i] == '.') {
-      path.emplace_back();
+      parts.emplace_back();
     } else {
-      path.back() += key[i];
+      parts.back() += key[i];
     }
   }
-  return path;
+  return parts;
 }
 
 Condition holding(Test test) { return {.kind = Kind::kTest, .test = std::move(test)}; }
@@ -64,7 +64,8 @@ void require_side(Test& test, const ValueSet::Bound& operand, bool above) {
 /// Reads what a filter says of one key.
 class KeyParser {
  public:
-  explicit KeyParser(std::string_view key) : key_(key), comparisons_{.path = parse_path(key)} {}
+  explicit KeyParser(std::string_view key, bool is_displaced = false)
+      : key_(key), comparisons_{.path = {split_key(key), is_displaced}} {}
 
   [[nodiscard]] Condition parse(dom::element given) && {
     if (!given.is_object()) {
@@ -151,9 +152,21 @@ Condition parse_operand(std::string_view name, dom::element operand) {
   return parse_filter(dom::object(operand));
 }
 
+/// See Path::is_displaced.
+Condition parse_displaced(dom::object keys) {
+  Condition all;
+  for (const auto [key, given] : keys) {
+    all.parts.push_back(KeyParser(key, /*is_displaced=*/true).parse(given));
+  }
+  return all;
+}
+
 Condition parse_operator(std::string_view name, dom::element operand) {
   if (name == "$not") {
     return negated(parse_operand(name, operand));
+  }
+  if (name == "$displaced" && operand.is_object()) {
+    return parse_displaced(dom::object(operand));
   }
   if (name != "$and" && name != "$or") {
     refuse(

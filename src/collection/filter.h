@@ -1,6 +1,7 @@
 // A filter, reduced to and, or, not, and one kind of test.
 #pragma once
 
+#include <compare>
 #include <cstdint>
 #include <memory>
 #include <optional>
@@ -16,7 +17,16 @@ class JsonParser;
 
 /// A filter's key, split at its unescaped dots. In a record, each of those dots may lead into an
 /// object or be part of a key: {"a", "b"} reaches both {"a": {"b": 1}} and {"a.b": 1}.
-using Path = std::vector<std::string>;
+struct Path {
+  std::vector<std::string> parts;
+  /// Whether a top-level key that equals the first part is stored with an underscore before it.
+  /// Keys that only begin with that part are not: {"a", "b"} then reaches {"_a": {"b": 1}} and
+  /// {"a.b": 1}. The LangChain store, which keeps the key "text" for itself, asks for this with the
+  /// private operator {"$displaced": {"a.b": ...}}.
+  bool is_displaced = false;
+
+  friend auto operator<=>(const Path&, const Path&) = default;
+};
 
 /// The values that are between two bounds and, if there is a list of members, are in it. At first
 /// that is every value but kAbsent.

@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 from langchain_core.documents import Document
 from langchain_core.embeddings import DeterministicFakeEmbedding, Embeddings
@@ -224,7 +224,7 @@ def test_a_filter_on_the_key_text_means_the_documents_own():
     assert names(store.similarity_search(EAST)) == ["1", "2"]
 
 
-OWN_KEYS = ["text", "_text", "text.a", "text.a.b", "other"]
+OWN_KEYS = ["text", "_text", "text.a", "text.a.b", "_text.a", "__text.b", "other"]
 VALUES = st.recursive(
     st.integers(0, 2),
     lambda inner: (
@@ -237,12 +237,13 @@ CONDITIONS = [1, {"$ne": 1}, {"$nin": [0, 2]}, {"$exists": False}, {"$gt": 0, "$
 
 
 @given(st.lists(st.dictionaries(st.sampled_from(OWN_KEYS), VALUES), min_size=1, max_size=6))
+@example([{"text": 0, "_text.a": 1}, {"text": {"a": 1}, "_text.a": 1}, {"_text": 0, "__text.b": 1}])
 def test_a_dotted_filter_matches_as_it_would_on_the_metadata_alone(metadatas):
     ids = [str(number) for number in range(len(metadatas))]
     store = NearfieldVectorStore.from_texts([EAST] * len(ids), Spelt(), metadatas, ids=ids)
     plain = nf.Collection(device="cpu")
     plain.add(ids, [[1, 0]] * len(ids), metadatas)
-    for key in ("text.a", "text.a.b", "text.b", r"text\.a", "_text.b"):
+    for key in ("text.a", "text.a.b", "text.b", r"text\.a", "_text.a", "_text.b", "text"):
         for condition in CONDITIONS:
             where = {key: condition}
             expected = [record.id for record in plain.records(where)]
