@@ -9,6 +9,7 @@ with NearfieldVectorStore(embedding, "notes.nf") as store:
 
 from __future__ import annotations
 
+import math
 import uuid
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from itertools import islice
@@ -87,9 +88,9 @@ class _Batch:
         known = ("texts", "metadatas", "ids", "batch_size", "timeout")
         check_keywords("a write to NearfieldVectorStore", options, known)
         self.timeout: float | None = options.get("timeout")
-        if isinstance(texts, str):
+        if (column := elements(texts)) is None:
             raise bad_argument("texts", texts, "a list of strings")
-        self.texts = list(texts)
+        self.texts: list[Any] = list(column)
         self.ids = _ids_as_text(
             str(uuid.uuid4()) if name is None or (isinstance(name, str) and not name) else name
             for name in _entries("ids", ids, len(self.texts))
@@ -98,9 +99,10 @@ class _Batch:
         for row, metadata in enumerate(_entries("metadatas", metadatas, len(self.texts))):
             if not isinstance(text := self.texts[row], str):
                 raise bad_row("texts", row, f"has {describe(text)} as its text, not a string")
-            if not isinstance(metadata, Mapping | None):
+            is_missing = metadata is None or (isinstance(metadata, float) and math.isnan(metadata))
+            if not is_missing and not isinstance(metadata, Mapping):
                 raise bad_row("texts", row, f"has {describe(metadata)} as its metadata, not a dict")
-            self.metadata.append(_documents.join(text, metadata or {}))
+            self.metadata.append(_documents.join(text, {} if is_missing else metadata))
 
 
 def _columns(
@@ -207,7 +209,10 @@ class NearfieldVectorStore(VectorStore):
     def delete(
         self, ids: list[str] | None = None, *, filter: _Filter = None, **kwargs: Any
     ) -> bool:
-        """Deletes what is among `ids` and passes `filter`. Giving neither is an error."""
+        """Deletes the documents with these ids, or that pass `filter`.
+
+        Given both, it deletes only those that meet both. Giving neither is an error.
+        """
         known = ("ids", "filter", "progress", "timeout")
         check_keywords("NearfieldVectorStore.delete()", kwargs, known)
         if ids is None and not filter:

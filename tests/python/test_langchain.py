@@ -340,6 +340,14 @@ def test_ids_and_metadata_are_converted_as_a_collections_are():
     assert contents(store.similarity_search(EAST)) == [("1 0", {"year": 2020}), ("1 1", {})]
 
 
+def test_texts_and_metadatas_may_be_columns_and_a_null_cell_is_no_metadata():
+    pa = pytest.importorskip("pyarrow")
+    for column in (pd.Series, pa.array):
+        store = NearfieldVectorStore(Spelt())
+        store.add_texts(column(TEXTS[:2]), column([{"year": 2020}, None]))
+        assert contents(store.similarity_search(EAST)) == [("1 0", {"year": 2020}), ("1 1", {})]
+
+
 @pytest.mark.parametrize(
     "arguments",
     [{"texts": ["a", math.nan]}, {"metadatas": [{}, "b"]}, {"ids": ["a", math.nan]}],
