@@ -16,7 +16,7 @@ from uuid import UUID
 
 import numpy as np
 
-from nearfield._tables import values_of
+from nearfield._tables import is_arrow_scalar, values_of
 from nearfield._times import datetime_text
 
 NARROW_FLOATS = (np.float32, np.float16)
@@ -72,6 +72,8 @@ def plain_id(value: object) -> object:
     """Return the text or the number that `value` stands for as an id, or else `value` itself."""
     if isinstance(value, Enum):
         return plain_id(value.value)
+    if is_arrow_scalar(value):
+        return plain_id(values_of(value))
     return plain(value) if isinstance(value, (UUID, PurePath, Decimal)) else value
 
 

@@ -20,6 +20,14 @@ from nearfield._optional import require
 from nearfield._times import time_of_day_text
 
 _ARROW_PURPOSE = "reading Arrow data"
+_PERIOD_EXTENSION = "pandas.period"
+
+
+class Period:
+    """Stands for a pandas Period in an Arrow or Polars column, and is refused as that is.
+
+    The column holds only a count of periods since 1970, which must not pass for a number.
+    """
 
 
 def values_of(value: Any) -> Any:
@@ -40,10 +48,10 @@ def values_of(value: Any) -> Any:
     if _is_instance(value, "polars", "Series"):
         return _from_polars(value)
     if _is_instance(value, "pyarrow", "Table", "RecordBatch"):
-        return _rows(value.schema.names, map(_from_arrow, value.columns), len(value))
+        return _arrow_rows(value.schema, value.columns, len(value))
     if _is_instance(value, "pyarrow", "Array", "ChunkedArray"):
         return _from_arrow(value)
-    if _is_instance(value, "pyarrow", "Scalar"):
+    if is_arrow_scalar(value):
         return _from_arrow(sys.modules["pyarrow"].repeat(value, 1))[0]
     if hasattr(type(value), "__arrow_c_stream__"):
         return _from_arrow(require("pyarrow", _ARROW_PURPOSE).chunked_array(value))
@@ -54,6 +62,10 @@ def values_of(value: Any) -> Any:
         is_narrow = name in ("float32", "float16")
         return _from_numpy(np.array(value.tolist(), name)) if is_narrow else value.tolist()
     return NotImplemented
+
+
+def is_arrow_scalar(value: object) -> bool:
+    return _is_instance(value, "pyarrow", "Scalar")
 
 
 def _is_instance(value: object, module: str, *names: str) -> bool:
@@ -101,6 +113,10 @@ def _times_of_day(nanoseconds: Iterable[int | None]) -> list[Any]:
     return [math.nan if count is None else time_of_day_text(count) for count in nanoseconds]
 
 
+def _periods(is_null: Iterable[bool]) -> list[Any]:
+    return [math.nan if null else Period() for null in is_null]
+
+
 def _from_numpy(array: NDArray[Any]) -> Any:
     dtype = array.dtype
     if dtype.names and array.ndim == 1:
@@ -140,7 +156,8 @@ def _from_polars(column: Any) -> list[Any]:
         keys, items = _from_polars(column.map.keys()), _from_polars(column.map.values())
         return _maps(keys, items, has_text_keys=str(column.dtype.key) == "String")
     if kind == "Extension":
-        return _from_polars(column.ext.storage())
+        is_period = column.dtype.ext_name() == _PERIOD_EXTENSION
+        return _periods(column.is_null()) if is_period else _from_polars(column.ext.storage())
     if kind == "Time":
         return _times_of_day(column.to_physical().to_list())
     if kind in ("Float16", "Float32", "Date", "Datetime"):
@@ -148,11 +165,24 @@ def _from_polars(column: Any) -> list[Any]:
     return _none_to_nan(column.to_list())
 
 
+def _arrow_rows(fields: Any, columns: Iterable[Any], count: int) -> list[Any]:
+    return _rows((field.name for field in fields), map(_from_arrow_field, fields, columns), count)
+
+
+def _from_arrow_field(field: Any, column: Any) -> list[Any]:
+    """Until pandas has registered its extension types, only the field's metadata names them."""
+    if (field.metadata or {}).get(b"ARROW:extension:name") == _PERIOD_EXTENSION.encode():
+        return _periods(column.is_null().to_pylist())
+    return _from_arrow(column)
+
+
 def _from_arrow(column: Any) -> list[Any]:
     pyarrow, kind = sys.modules["pyarrow"], column.type
     types = pyarrow.types
     if isinstance(column, pyarrow.ChunkedArray):
         return list(chain.from_iterable(map(_from_arrow, column.chunks)))
+    if getattr(kind, "extension_name", None) == _PERIOD_EXTENSION:
+        return _periods(column.is_null().to_pylist())
     if isinstance(column, pyarrow.ExtensionArray) and kind.storage_type.num_fields:
         return _from_arrow(column.storage)  # As a tensor is. A UUID knows its own Python value.
     if types.is_dictionary(kind):
@@ -160,9 +190,7 @@ def _from_arrow(column: Any) -> list[Any]:
     if types.is_run_end_encoded(kind):
         return _from_arrow(require("pyarrow.compute", _ARROW_PURPOSE).run_end_decode(column))
     if types.is_struct(kind):
-        rows = _rows(
-            (field.name for field in kind), map(_from_arrow, column.flatten()), len(column)
-        )
+        rows = _arrow_rows(kind, column.flatten(), len(column))
         return _with_nulls(rows, column.is_null().to_pylist())
     if types.is_map(kind):
         return _with_nulls(_from_arrow_map(column), column.is_null().to_pylist())

@@ -262,6 +262,36 @@ def test_pandas_own_types_are_converted():
     assert same(stored(frame), [{key: value for key, (_, value) in columns.items()}, {}])
 
 
+@pytest.mark.parametrize(
+    "convert",
+    [
+        lambda frame: frame,
+        pa.table,
+        pl.from_pandas,
+        lambda frame: Stream(pa.table(frame)),
+        lambda frame: pa.table(frame).to_pandas(types_mapper=pd.ArrowDtype),
+    ],
+    ids=["pandas", "arrow", "polars", "stream", "pandas on arrow"],
+)
+def test_a_period_is_refused_and_never_stored_as_its_ordinal(convert):
+    frame = pd.DataFrame({"month": pd.PeriodIndex([None, "2024-01"], freq="M")})
+    with refused('Period in "month"', row=1):
+        stored(convert(frame), 2)
+
+
+def test_a_period_from_a_file_is_refused_where_pandas_is_not_loaded(tmp_path):
+    path = tmp_path / "months.parquet"
+    pd.DataFrame({"month": [pd.Period("2024-01")]}).to_parquet(path)
+    words = run_script(f"""
+        import pyarrow.parquet as pq
+        try:
+            nf.Collection(device="cpu").add("a", [1], pq.ParquetFile({str(path)!r}).read())
+        except nf.InvalidArgument as error:
+            print(error)
+    """)
+    assert "Period" in words
+
+
 def test_polars_needs_no_pyarrow():
     words = run_script("""
         import sys, uuid
@@ -320,7 +350,13 @@ def test_a_null_in_a_column_is_no_id_and_no_member(column):
 
 @pytest.mark.parametrize(
     ("name", "text"),
-    [(NAME, str(NAME)), (Path("a/b"), "a/b"), (Choice.TEXT, "text"), (Decimal("7.0"), "7")],
+    [
+        (NAME, str(NAME)),
+        (Path("a/b"), "a/b"),
+        (Choice.TEXT, "text"),
+        (Decimal("7.0"), "7"),
+        (pa.scalar("cell"), "cell"),
+    ],
 )
 def test_a_uuid_or_the_like_is_an_id_in_every_call(name, text):
     collection = nf.Collection(device="cpu")
