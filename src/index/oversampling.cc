@@ -1,6 +1,7 @@
 #include "index/oversampling.h"
 
 #include <algorithm>
+#include <cmath>
 #include <cstdint>
 #include <span>
 #include <utility>
@@ -17,6 +18,48 @@ constexpr std::size_t kFetchCost = 16;
 /// A GPU finds more rows than this only by sorting, which costs more than it takes to scan its own
 /// originals.
 constexpr std::size_t kMostWithoutSorting = 1024;
+
+/// How far a query's finalists bear out the estimates of their codes.
+struct Agreement {
+  std::size_t stragglers = 0;  ///< The finalists from the back half of the candidates.
+  double error = 0;            ///< The root mean square of their estimates' errors.
+};
+
+Agreement agreement_of(const Shortlist& found, std::size_t query) {
+  using Scored = std::pair<std::int64_t, float>;
+  std::vector<Scored> finalists(found.finalists.rows.cols());
+  for (std::size_t rank = 0; rank < finalists.size(); ++rank) {
+    finalists[rank] = {found.finalists.rows(query, rank), found.finalists.scores(query, rank)};
+  }
+  std::ranges::sort(finalists, {}, &Scored::first);
+
+  const std::span rows = found.candidates.rows.row(query);
+  const std::span estimates = found.candidates.scores.row(query);
+  const std::size_t middle = rows.size() / 2;
+  Agreement agreement;
+  double squares = 0;
+  for (std::size_t rank = 0, seen = 0; rank < rows.size() && seen < finalists.size(); ++rank) {
+    const auto finalist = std::ranges::lower_bound(finalists, rows[rank], {}, &Scored::first);
+    if (finalist != finalists.end() && finalist->first == rows[rank]) {
+      ++seen;
+      const double error = double{finalist->second} - estimates[rank];
+      squares += error * error;
+      // Rows that tie with the back half belong to it, since their order says nothing.
+      agreement.stragglers += rank >= middle || estimates[rank] == estimates[middle] ? 1 : 0;
+    }
+  }
+  agreement.error = std::sqrt(squares / static_cast<double>(finalists.size()));
+  return agreement;
+}
+
+/// How many different values a sorted list has.
+std::size_t count_distinct(std::span<const float> sorted) {
+  std::size_t count = 0;
+  for (std::size_t i = 0; i < sorted.size(); ++i) {
+    count += i == 0 || sorted[i] != sorted[i - 1] ? 1 : 0;
+  }
+  return count;
+}
 
 }  // namespace
 
@@ -39,7 +82,9 @@ std::string with_reranking(std::string_view reason, std::size_t candidates) {
 Oversampling::Oversampling(const detail::CorpusState& corpus, const SearchOptions& options,
                            std::size_t k)
     : k_(k),
-      candidates_(candidate_count(corpus.format(), corpus.rows(), options, k)),
+      lower_is_better_(corpus.format().metric == Metric::kEuclidean),
+      first_candidates_(candidate_count(corpus.format(), corpus.rows(), options, k)),
+      candidates_(first_candidates_),
       most_candidates_(corpus.rows() / kFetchCost),
       is_checked_(!options.ef && candidates_ < corpus.rows()) {
   if (corpus.quantized().value_or(Quantized{}).originals == Originals::kDevice &&
@@ -56,22 +101,17 @@ bool Oversampling::suffices(const Shortlist& found, std::size_t query) const {
   if (!is_checked_ || std::cmp_less(found.candidates.counts(query, 0), candidates_)) {
     return true;  // In the second case, every eligible row is a candidate.
   }
-  // Rows that tie with the back half belong to it, since their order says nothing.
   const std::span estimates = found.candidates.scores.row(query);
-  const auto front = std::ranges::find(estimates, estimates[candidates_ / 2]) - estimates.begin();
-  const std::span best = found.finalists.rows.row(query);
-  std::vector<std::int64_t> finalists(best.begin(), best.end());
-  std::ranges::sort(finalists);
-  const auto stragglers = std::ranges::count_if(
-      found.candidates.rows.row(query).subspan(front),
-      [&](std::int64_t row) { return std::ranges::binary_search(finalists, row); });
+  const Agreement agreement = agreement_of(found, query);
   // Once the codes have failed a query, it takes more to trust them.
-  const std::ptrdiff_t percent = is_first_ ? 15 : 5;
-  return 100 * stragglers <= percent * std::ssize(finalists);
+  const std::size_t percent = candidates_ == first_candidates_ ? 15 : 5;
+  const double lead = double{found.finalists.scores(query, k_ - 1)} - estimates.back();
+  return 100 * agreement.stragglers <= percent * finalists() &&
+         (lower_is_better_ ? -lead : lead) >= agreement.error &&
+         count_distinct(estimates) >= first_candidates_ / 5;
 }
 
 bool Oversampling::widen() noexcept {
-  is_first_ = false;
   candidates_ *= 4;
   return candidates_ <= most_candidates_;
 }

@@ -1,9 +1,11 @@
 // How many candidates a search of codes finds, for their originals to decide among.
 //
 // No fixed number suits all data: codes may be too coarse to tell a query's neighbours apart. So
-// unless the caller gives `ef`, each query checks its own candidates. Where the codes rank well,
-// the rows that the originals prefer come from the front of the list. Where many come from its back
-// half, more lie beyond its end, and the query is searched again with more candidates.
+// unless the caller gives `ef`, each query checks its own candidates against the *finalists*, which
+// are the best of them by their originals. It is searched again with more candidates if
+// - many finalists come from the back half of the list, so that more probably lie beyond its end;
+// - the estimates are so far off that a row beyond the end could beat the k-th finalist; or
+// - the list is mostly copies, which share one error and so are too small a sample to judge by.
 #pragma once
 
 #include <cstddef>
@@ -37,7 +39,7 @@ class Oversampling {
   /// Whether the host has to see the candidates. If not, they always suffice.
   [[nodiscard]] bool is_checked() const noexcept { return is_checked_; }
   [[nodiscard]] std::size_t candidates() const noexcept { return candidates_; }
-  /// At least k.
+  /// How many of the candidates to keep after reranking: at least k.
   [[nodiscard]] std::size_t finalists() const noexcept;
 
   /// Whether the best rows of one of the shortlist's queries are probably among its candidates.
@@ -48,10 +50,11 @@ class Oversampling {
 
  private:
   std::size_t k_;
+  bool lower_is_better_;
+  std::size_t first_candidates_;
   std::size_t candidates_;
   std::size_t most_candidates_;
   bool is_checked_;
-  bool is_first_ = true;
 };
 
 }  // namespace nearfield::index

@@ -30,7 +30,8 @@ class Search {
   [[nodiscard]] Neighbors rank_for_host(std::size_t first, std::size_t count, std::size_t k);
   [[nodiscard]] std::size_t host_step_size(std::size_t k) const { return step_size(k, Location{}); }
 
-  /// The same for a request with originals: the candidates, and so many of the best of them.
+  /// For a request with originals: brings the candidates of some queries to the host, and the best
+  /// `finalists` of them by their originals.
   [[nodiscard]] Shortlist shortlist(std::size_t first, std::size_t count, std::size_t finalists);
 
   /// The scan for some of the queries, all but its results, in the current step of `call`: this

@@ -1,5 +1,6 @@
 // Data that codes rank poorly, on which a search with default settings must still find the best.
 #include <algorithm>
+#include <cmath>
 #include <cstdint>
 #include <string>
 #include <vector>
@@ -35,6 +36,35 @@ TEST_P(CodesRecall, ATopicThatArrivesFarFromTheFirstIsFound) {
         EXPECT_GE(share_found(found, oracle, queries), 0.95);
       }
     }
+  }
+}
+
+TEST_P(CodesRecall, CopiesDoNotCrowdOutTheBestRow) {
+  const Vectors distinct = random().vectors(sized(300, 20), kTopicDim);
+  Vectors rows = distinct;
+  for (int copy = 1; copy < 30; ++copy) {
+    rows = rows.followed_by(distinct);
+  }
+  const Vectors queries = random().vectors(sized(200, 4), kTopicDim);
+  for (const Storage kind : kinds()) {
+    EXPECT_GE(compress(rows, {kind}).recall(queries.view()), 0.95) << to_string(kind);
+  }
+}
+
+TEST_P(CodesRecall, RowsWithHeavyTailsAreFoundUnderDot) {
+  // The quotient of two normal values has a Cauchy distribution.
+  Vectors rows = random().vectors(sized(8'000, 300), 64);
+  const Vectors divisors = random().vectors(rows.rows(), 64);
+  for (std::size_t row = 0; row < rows.rows(); ++row) {
+    for (std::size_t col = 0; col < 64; ++col) {
+      rows[row][col] /= std::max(std::abs(divisors[row][col]), 1e-6F);
+    }
+  }
+  const std::size_t count = sized(100, 4);
+  const Vectors stored = rows.slice(count, rows.rows() - count);
+  for (const Storage kind : kinds()) {
+    const Corpus corpus = compress(stored, {kind}, Metric::kDot);
+    EXPECT_GE(corpus.recall(rows.view().slice(0, count)), 0.95) << to_string(kind);
   }
 }
 
