@@ -38,16 +38,22 @@ std::string folded(std::string_view text) {
   return result;
 }
 
+/// Whether a column, in any letter case, is one of two words in lower case.
+bool is_either(std::string_view column, std::string_view first, std::string_view second) {
+  const std::string text = folded(column);
+  return text == first || text == second;
+}
+
 bool has_feature(const Columns& columns, std::string_view feature) {
   return columns[kFeats].find(feature) != std::string_view::npos;
 }
 
 bool is_tagged_past(const Columns& columns) {
-  return is_any(folded(columns[kXpos]), "vbd", "vbn") || has_feature(columns, "Tense=Past");
+  return is_either(columns[kXpos], "vbd", "vbn") || has_feature(columns, "Tense=Past");
 }
 
 bool is_tagged_base_or_present(const Columns& columns) {
-  return is_any(folded(columns[kXpos]), "vb", "vbp") || has_feature(columns, "Tense=Pres") ||
+  return is_either(columns[kXpos], "vb", "vbp") || has_feature(columns, "Tense=Pres") ||
          has_feature(columns, "VerbForm=Inf") || has_feature(columns, "Mood=Imp");
 }
 
@@ -67,7 +73,7 @@ bool forms_perfect(const detail::Batch& batch, std::size_t sentence, Id auxiliar
     return child > auxiliary && is_any(token.relation, Relation::kAux, Relation::kCop);
   });
   const Columns next = columns_of(batch, sentence, next_auxiliary != 0 ? next_auxiliary : head);
-  return is_tagged_past(next) || is_any(folded(next[kForm]), "been", "got");
+  return is_tagged_past(next) || is_either(next[kForm], "been", "got");
 }
 
 /// Without XPOS, a copula such as "is" passes for a modal, and so for no predicate, until it has
@@ -89,13 +95,14 @@ std::string infer_lemma(const detail::Batch& batch, std::size_t sentence, Id wor
   switch (batch.tree(sentence)[word].pos) {
     case Pos::kVerb:
     case Pos::kAux:
-      return is_any(form, "'s", "s", "'d", "d") && forms_perfect(batch, sentence, word)
+      return is_any(std::string_view(form), "'s", "s", "'d", "d") &&
+                     forms_perfect(batch, sentence, word)
                  ? "have"
                  : verb_lemma(form, !is_tagged_base_or_present(columns), lexicon);
     case Pos::kNoun:
       return is_tagged_singular(columns) ? form : without_s(form, lexicon);
     default:
-      return is_any(form, "n't", "nt") ? "not" : form;
+      return is_any(std::string_view(form), "n't", "nt") ? "not" : form;
   }
 }
 
@@ -120,7 +127,7 @@ Sentences with_lemmas(const Sentences& sentences, const Lexicon& lexicon,
       }
     }
   };
-  const std::size_t tasks = (given.size() + kSentencesPerTask - 1) / kSentencesPerTask;
+  const std::size_t tasks = ceil_div(given.size(), kSentencesPerTask);
   parallel_for(tasks, thread_count(), cancellation, [&](std::size_t task, std::size_t /*worker*/) {
     const std::size_t end = std::min(given.size(), (task + 1) * kSentencesPerTask);
     for (std::size_t sentence = task * kSentencesPerTask; sentence < end; ++sentence) {

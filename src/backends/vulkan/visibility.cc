@@ -32,7 +32,7 @@ std::vector<std::string> entries_of(std::string_view list, char separator) {
 }
 
 /// The number that `entry` is, if it is one below `count`.
-std::optional<std::size_t> index_in(std::string_view entry, std::size_t count) {
+std::optional<std::size_t> index_in(const std::string& entry, std::size_t count) {
   std::size_t index = 0;
   const char* end = entry.data() + entry.size();
   const auto [stop, error] = std::from_chars(entry.data(), end, index);
