@@ -189,7 +189,8 @@ class Corpus {
   /// The min(k, eligible) best rows of each query. The stored rows are ranked against the unrounded
   /// query by a directly computed float32 score. A walk along a graph may miss some of the best,
   /// as may a search of compressed rows; every other search is exact. With device queries and
-  /// device output the host does not wait, unless it has the originals. Throws kInvalidArgument,
+  /// device output the host does not wait, except for compressed rows with originals. For those it
+  /// waits unless the originals are on the device and `options.ef` is set. Throws kInvalidArgument,
   /// naming the first bad query in a host array.
   Neighbors search(const MatrixView& queries, std::size_t k = 10,
                    const SearchOptions& options = {}) const;
