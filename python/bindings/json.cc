@@ -70,7 +70,7 @@ Strings to_ids(nb::handle value, const char* name) {
     std::optional<std::string> id = to_id(element);
     if (!id) {
       refuse_row("row", ids.size(), "of ", name, " is ", describe_id(element),
-                 ", but an id must be a UUID, a Unicode string or an integer");
+                 ", but an id must be a Unicode string or an integer, or a UUID");
     }
     ids.push_back(*std::move(id));
   }
