@@ -88,8 +88,12 @@ CUcontext primary_context(int ordinal) {
 
 /// The GPU of the context that is bound to this thread, if there is one.
 std::optional<int> bound_device() {
+  // Asking for the device without a context is an error, which compute-sanitizer would report.
+  CUcontext context = nullptr;
   CUdevice device = 0;
-  return driver().cuCtxGetDevice(&device) == CUDA_SUCCESS ? std::optional(device) : std::nullopt;
+  const bool is_bound = driver().cuCtxGetCurrent(&context) == CUDA_SUCCESS && context != nullptr &&
+                        driver().cuCtxGetDevice(&device) == CUDA_SUCCESS;
+  return is_bound ? std::optional(device) : std::nullopt;
 }
 
 }  // namespace
