@@ -1,5 +1,6 @@
 """The exceptions, and the wording that messages share."""
 
+import re
 import reprlib
 
 
@@ -55,3 +56,8 @@ def bad_row(name: str, row: int, fault: str) -> InvalidArgument:
     error = InvalidArgument(f"{'query' if name == 'queries' else 'row'} {row} {fault}")
     error.row = row
     return error
+
+
+def cause_of(error: Error) -> str:
+    """Of an error that names a row, without that number: it counts within one call."""
+    return re.sub(r"^(row|query) \d+ ", "", str(error))

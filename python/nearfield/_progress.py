@@ -5,6 +5,8 @@ from collections.abc import Callable
 
 from nearfield._errors import bad_argument
 
+Progress = Callable[[str, int, int], object]
+
 _WIDTH = 30
 
 
@@ -43,7 +45,7 @@ class Bar:
             print(file=sys.stderr)
 
 
-def progress_callback(progress: object) -> Callable[[str, int, int], object]:
+def progress_callback(progress: object) -> Progress:
     if progress is True:
         return Bar()
     if not callable(progress):

@@ -166,10 +166,10 @@ def _from_polars(column: Any) -> list[Any]:
 
 
 def _arrow_rows(fields: Any, columns: Iterable[Any], count: int) -> list[Any]:
-    return _rows((field.name for field in fields), map(_from_arrow_field, fields, columns), count)
+    return _rows((field.name for field in fields), map(values_of_field, fields, columns), count)
 
 
-def _from_arrow_field(field: Any, column: Any) -> list[Any]:
+def values_of_field(field: Any, column: Any) -> list[Any]:
     """Until pandas has registered its extension types, only the field's metadata names them."""
     if (field.metadata or {}).get(b"ARROW:extension:name") == _PERIOD_EXTENSION.encode():
         return _periods(column.is_null().to_pylist())

@@ -19,6 +19,7 @@ NO_GPU = pytest.param(
 
 os.environ.pop("NEARFIELD_DEVICE", None)
 os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")  # Or JAX takes most of the GPU.
+os.environ["HF_HUB_OFFLINE"] = "1"  # Or `datasets` reports each format that it reads.
 
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=40)
 settings.load_profile("seeded")
@@ -93,7 +94,7 @@ def folder(tmp_path, monkeypatch):
 @pytest.fixture
 def small_batches(monkeypatch):
     """Files are read and written four rows at a time."""
-    monkeypatch.setattr("nearfield._files.batches._BATCH_ROWS", 4)
+    monkeypatch.setattr("nearfield.io._table._BATCH_ROWS", 4)
 
 
 @pytest.fixture

@@ -68,6 +68,13 @@ def test_bad_input_is_named():
     assert "too few" in nearfield("bench", "rows.npy", "--rows", 1, status=1).err
 
 
+def test_bad_rows_can_be_skipped():
+    np.save("zero.npy", np.vstack([np.zeros((1, 4)), np.arange(1.0, 401).reshape(100, 4)]))
+    result = nearfield("bench", "zero.npy", "--skip-bad")
+    assert "zero.npy: row 0 " in result.err
+    assert "90 rows of 4 dimensions" in result.out
+
+
 @pytest.mark.usefixtures("fashion_mnist")
 def test_without_a_file_it_takes_the_demos_data():
     assert "270 rows of 784 dimensions" in nearfield("bench", "--rows", 300).out

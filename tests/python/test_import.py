@@ -14,7 +14,15 @@ from support import ROWS
 
 pytestmark = pytest.mark.usefixtures("folder", "small_batches")
 
-EXPORTS = ["out.parquet", "out.jsonl", "out.jsonl.gz", "out.npy"]
+EXPORTS = [
+    "out.parquet",
+    "out.jsonl",
+    "out.jsonl.gz",
+    "out.npy",
+    "out.arrow",
+    "out.csv",
+    "out.csv.zst",
+]
 
 
 def ids(path="c.nf"):
@@ -42,7 +50,8 @@ def test_rows_are_numbered_on_from_the_highest_number_across_inputs(device):
 
 def test_an_id_that_is_there_is_replaced_and_that_is_said():
     np.savez("named.npz", ids=[1, 9, 9], x=ROWS[3:6])
-    printed = nearfield("import", "c.nf", "three.npy", "named.npz").out
+    nearfield("import", "c.nf", "three.npy")
+    printed = nearfield("import", "c.nf", "named.npz").out
     assert "of which 2 replaced one with the same id. c.nf has 4" in printed
     assert contents("c.nf")[2:] == [("1", ROWS[3].tolist(), {}), ("9", ROWS[5].tolist(), {})]
 
@@ -84,18 +93,27 @@ def test_skipping_every_row_is_a_failure(folder):
     assert "no row is good" in refusal(folder / "zeros.npy", "--skip-bad")
 
 
-def test_another_dimension_is_no_bad_row():
+def test_another_dimension_is_no_bad_row_and_is_noticed_beforehand(folder):
     np.save("wide.npy", np.ones((2, 30)))
     message = nearfield("import", "c.nf", "three.npy", "wide.npy", "--skip-bad", status=1).err
-    assert "wide.npy has dimension 30, but c.nf has 24. Imported so far: 3 records" in message
+    assert "wide.npy has dimension 30, but three.npy has 24. Nothing was imported" in message
+    assert not (folder / "c.nf").exists()
+    nearfield("import", "c.nf", "three.npy")
+    message = nearfield("import", "c.nf", "wide.npy", "--skip-bad", status=1).err
+    assert "wide.npy has dimension 30, but c.nf has 24. Nothing was imported" in message
 
 
 @pytest.mark.parametrize(
     ("name", "message"),
-    [("missing.npy", "No such file"), (".", "is a folder"), ("sheet.xlsx", "must end in one of")],
+    [
+        ("missing.npy", "No such file"),
+        ("empty", "has no file whose name"),
+        ("sheet.xlsx", "must end in one of"),
+    ],
 )
 def test_all_inputs_are_looked_for_before_any_is_imported(name, message, folder):
     (folder / "sheet.xlsx").touch()
+    (folder / "empty").mkdir()
     assert message in nearfield("import", "c.nf", "three.npy", name, status=1).err
     assert not (folder / "c.nf").exists()
 
@@ -131,7 +149,7 @@ def test_an_interrupt_ends_the_batch_and_says_how_far_it_came(monkeypatch):
 
 def test_a_bar_is_drawn_only_on_a_terminal():
     assert nearfield("import", "c.nf", "three.npy").err == ""
-    assert "100% 3 records" in nearfield("import", "c.nf", "three.npy", stream=Terminal).err
+    assert "100% of 3" in nearfield("import", "c.nf", "three.npy", stream=Terminal).err
 
 
 SCALARS = st.one_of(
@@ -147,7 +165,8 @@ VALUES = st.recursive(
 )
 VECTORS = st.lists(st.floats(-(2.0**40), 2.0**40, width=32), min_size=2, max_size=2)
 RECORDS = st.dictionaries(
-    st.sampled_from(["007", " a ", "NA", "1.0"]) | st.text(min_size=1, max_size=4),
+    st.sampled_from(["007", " a ", "NA", "1.0", "=1", "'=1", "'a", "Total", "\\N", "\r", "-\\x0d"])
+    | st.text(min_size=1, max_size=4),
     st.tuples(VECTORS, st.dictionaries(KEYS, VALUES, max_size=3)),
     min_size=1,
     max_size=6,

@@ -81,6 +81,8 @@ WRITERS = {
         pd.DataFrame(vectors).rename(columns=str).to_parquet(path)
     ),
     "jsonl": lambda path, vectors: write_lines(path, vectors.tolist()),
+    "json": lambda path, vectors: path.write_text(json.dumps(vectors.tolist())),
+    "feather": lambda path, vectors: pd.DataFrame({"v": list(vectors)}).to_feather(path),
     "csv": lambda path, vectors: np.savetxt(path, vectors, "%.1f", ","),
     "pandas.csv": lambda path, vectors: pd.DataFrame(vectors).to_csv(path),
     "tsv": lambda path, vectors: np.savetxt(path, vectors, delimiter="\t"),
@@ -232,11 +234,6 @@ def test_keys_that_come_late_in_json_lines_are_kept(folder):
     assert imported(folder / "t.jsonl")[-1] == ("300", [1], {"late": True})
 
 
-def test_a_json_array_is_refused_with_the_way_to_convert_it(folder):
-    (folder / "t.json").write_text(json.dumps([{"vector": [1, 2]}] * 2, indent=2))
-    assert "jq -c" in refusal(folder / "t.json")
-
-
 def test_several_matrices_are_listed(folder):
     np.savez("two.npz", image=VECTORS, text=VECTORS + 1)
     assert "could be in image or text" in refusal(folder / "two.npz")
@@ -256,7 +253,7 @@ def test_pickled_objects_are_never_loaded(folder, monkeypatch):
 
 @pytest.mark.parametrize(
     ("kind", "module"),
-    [("parquet", "pyarrow.parquet"), ("hdf5", "h5py"), ("safetensors", "safetensors")],
+    [("hdf5", "h5py"), ("safetensors", "safetensors")],
 )
 def test_a_missing_library_is_named_with_its_install_command(kind, module, folder, monkeypatch):
     path = write(folder, kind)
@@ -267,13 +264,12 @@ def test_a_missing_library_is_named_with_its_install_command(kind, module, folde
 
 READ_THROUGH = """
     from pathlib import Path
-    from nearfield._files import batches, streams
-    from nearfield._files.reading import open_source
+    from nearfield import io
 
-    batches._BATCH_ELEMENTS = streams._BATCH_CHARACTERS = 1 << 16
+    io._table._BATCH_ELEMENTS = io._inputs._BATCH_CHARACTERS = 1 << 16
+    io._json.READ_AT_ONCE = io._json_stream.READ_AT_ONCE = 1 << 16
     for path in {paths}:
-        with open_source(Path(path), batches.Options()) as source:
-            print(sum(map(len, source.batches)))
+        print(sum(map(len, io.read(path))))
         print(Path("/proc/self/status").read_text().partition("VmHWM:")[2].split()[0])
 """
 
@@ -292,16 +288,17 @@ READ_THROUGH = """
         "tsv",
         "txt",
         "jsonl",
+        "json",
     ],
 )
 def test_memory_does_not_grow_with_the_file(kind, folder):
-    is_text = kind in ("tsv", "txt", "jsonl")
+    is_text = kind in ("tsv", "txt", "jsonl", "json")
     rows = 12_000 if is_text else 120_000
     vectors = np.random.default_rng(0).standard_normal((rows, 128), dtype=np.float32)
     small = write(folder, kind, vectors[: rows // 8]).rename(f"small.{kind}")
     if is_text:  # Far quicker than printing all the numbers.
         large = folder / f"large.{kind}"
-        large.write_bytes(small.read_bytes() * 8)
+        large.write_bytes((small.read_bytes() * 8).replace(b"]][[", b"],["))
     else:
         large = write(folder, kind, vectors)
     size = large.stat().st_size
@@ -336,4 +333,5 @@ def test_options_apply_to_the_records_beside_a_matrix(folder):
     np.save("t.npy", VECTORS[:1])
     (folder / "t.records.jsonl").write_text('{"id": "a", "metadata": {"n": 1, "m": 2}}')
     assert imported(folder / "t.npy", "--columns", "n") == [("a", NUMBERED[0][1], {"n": 1})]
-    assert "its ids are in" in refusal(folder / "t.npy", "--id-column", "n")
+    message = nearfield("import", "c.nf", "t.npy", "--id-column", "n", status=1).err
+    assert "t.records.jsonl: no column is called 'n'" in message

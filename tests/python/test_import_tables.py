@@ -255,12 +255,11 @@ def test_stray_quotation_marks_in_a_tsv_file_join_no_rows(table):
 
 
 def test_guessed_ids_that_repeat_replace_nothing(table):
-    users = [*range(200), *[0] * 20]
+    users = [*range(300), *[0] * 20]
     path = table(saved([["user_id", "vector"], *([user, "1 2"] for user in users)]))
-    message = nearfield("import", "c.nf", path, status=1).err
-    assert "repeats '0' in user_id, which was taken for the ids" in message
-    assert len(imported(path, "--id-column", "")) == 220
-    assert len(imported(path, "--id-column", "user_id")) == 200
+    assert "no ids, as not every row has its own user_id" in nearfield("import", "c.nf", path).out
+    assert imported(path) == [(str(n), [1, 2], {"user_id": user}) for n, user in enumerate(users)]
+    assert len(imported(path, "--id-column", "user_id")) == 300
 
 
 @pytest.mark.parametrize("delimiter", [", ", "; "])
@@ -271,5 +270,4 @@ def test_a_delimited_matrix_is_not_taken_for_words(delimiter, table):
 
 def test_a_key_to_keep_that_no_line_has_is_pointed_out(table):
     path = table('{"vector": [1, 2], "text": "a"}\n', "t.jsonl")
-    printed = nearfield("import", "c.nf", path, "--columns", "txet").out
-    assert "no line up to 1 has the key 'txet'" in printed
+    assert "no column is called 'txet'; there are: text" in refusal(path, "--columns", "txet")

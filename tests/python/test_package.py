@@ -9,7 +9,7 @@ from nearfield import _core
 from support import run_script
 
 PACKAGE = Path(nf.__file__).parent
-MODULES = {"langchain", "ray", "semantics"}
+MODULES = {"io", "langchain", "ray", "semantics"}
 
 
 def public(names):

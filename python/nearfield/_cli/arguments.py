@@ -20,8 +20,9 @@ example:
   nearfield import papers.nf embeddings.parquet
   nearfield search papers.nf --id 42 -k 5 --where '{"year": {"$gte": 2020}}'"""
 _FORMATS = (
-    ".npy, .npz, .parquet, .jsonl, .csv, .tsv, .txt (GloVe, word2vec), .hdf5, .safetensors, "
-    ".fvecs, .bvecs, .fbin and their kin; also with .gz"
+    ".csv, .tsv, .json, .jsonl, .parquet, .arrow, .npy, .npz, .hdf5, .safetensors, .txt and .bin "
+    "(GloVe, word2vec), .fvecs, .fbin and their kin; also packed, or a folder or a glob of them; "
+    "- is standard input"
 )
 _WITH_ROLES = "CoNLL-U with roles, as Universal Propositions has them"
 
@@ -87,7 +88,19 @@ def _make_parser() -> _Parser:
         help="the only columns to keep as metadata; if they are numbers and no other column has "
         "the vector, its elements",
     )
-    command.add_argument("--skip-bad", action="store_true", help="report bad rows, and go on")
+    command.add_argument(
+        "--types",
+        type=_types,
+        metavar="C=TYPE,...",
+        help="of columns: text, int, float, bool or json",
+    )
+    command.add_argument(
+        "--metadata",
+        type=Path,
+        metavar="TABLE",
+        help="a table with a row for each vector, in order",
+    )
+    _add_skip_bad(command)
     for name, choices in (("metric", METRICS), ("storage", STORAGES), ("index", INDEXES)):
         _add_choice(command, f"--{name}", choices, f"of a new collection (default: {choices[0]})")
     _add_device(command)
@@ -113,8 +126,10 @@ def _make_parser() -> _Parser:
     _add_selection(command)
     _add_device(command)
 
-    command = add("export", "upkeep:export", "write the records to a file that import reads")
-    command.add_argument("output", type=Path, metavar="OUTPUT", help=".parquet, .jsonl or .npy")
+    command = add("export", "importing:export", "write the records to a file that import reads")
+    command.add_argument(
+        "output", type=Path, metavar="OUTPUT", help=".parquet, .arrow, .jsonl, .csv or .npy"
+    )
     _add_where(command)
 
     _add_json(add("info", "upkeep:info", "show a collection's settings and size"))
@@ -146,6 +161,7 @@ def _make_parser() -> _Parser:
         "--batch", type=_count, metavar="N", help="queries in each call (default: all)"
     )
     _add_reading(command)
+    _add_skip_bad(command)
     command.add_argument("--device", metavar="D", help="default: each in turn")
     _add_picture(command, "--plot", "nearfield-bench.png")
     _add_json(command)
@@ -218,9 +234,16 @@ def _add_threshold(command: _Parser) -> None:
 
 def _add_reading(command: _Parser) -> None:
     group = command.add_argument_group("for a file whose reading is in doubt")
+    group.add_argument("--format", metavar="EXTENSION", help="default: the end of its name")
     group.add_argument("--id-column", metavar="C", help="'' numbers the rows")
-    group.add_argument("--vector-column", metavar="C", help="one column, A,B,C or FIRST:LAST")
+    group.add_argument(
+        "--vector-column", metavar="C", help="one column or dotted path, A,B,C or FIRST:LAST"
+    )
     group.add_argument("--encoding", type=_encoding, metavar="E", help="default: UTF-8")
+
+
+def _add_skip_bad(command: _Parser) -> None:
+    command.add_argument("--skip-bad", action="store_true", help="report bad rows, and go on")
 
 
 def _add_choice(command: _Parser, name: str, choices: Sequence[str], summary: str) -> None:
@@ -282,8 +305,15 @@ def _encoding(text: str) -> str:
     return codecs.lookup(text).name
 
 
+def _types(text: str) -> dict[str, str]:
+    pairs = [part.rpartition("=") for part in text.split(",")]
+    if not all(name for name, _, _ in pairs):
+        raise argparse.ArgumentTypeError("write it as in zip=text,year=int")
+    return {name: kind.strip().lower() for name, _, kind in pairs}
+
+
 def _vector(text: str) -> object:
-    from nearfield._files.cells import to_vector  # noqa: PLC0415
+    from nearfield.io._vectors import to_vector  # noqa: PLC0415
 
     try:
         return to_vector(text)

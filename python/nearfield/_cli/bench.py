@@ -3,9 +3,9 @@
 from argparse import Namespace
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from functools import partial
-from itertools import groupby, islice
+from itertools import chain, groupby, islice
 from pathlib import Path
 from typing import Any
 
@@ -14,11 +14,15 @@ import numpy as np
 import nearfield as nf
 from nearfield import _fashion_mnist
 from nearfield._cli import pictures
-from nearfield._cli.inputs import blaming_rows, check_dim, open_existing, reading_options
-from nearfield._cli.output import in_units, progress, say, say_json, say_table, warn
+from nearfield._cli.inputs import open_existing
+from nearfield._cli.output import in_units, progress, say, say_json, say_table, showing_log, warn
 from nearfield._cli.trials import Trial, Workload, choose
-from nearfield._files.batches import Array, Batch, Options, Source, batch_rows
-from nearfield._files.reading import is_readable, open_source
+from nearfield._files import extension_of
+from nearfield.io._bad_rows import BadRows
+from nearfield.io._dataset import inputs_of
+from nearfield.io._importing import find_faults
+from nearfield.io._source import READERS, Batch, Source
+from nearfield.io._table import Array, Options, batch_rows
 
 _MOST_QUERIES = 1000
 
@@ -68,18 +72,14 @@ def _try(work: Workload, device: str, storage: str, wanted: float) -> Iterator[T
 
 def _load(options: Namespace) -> tuple[str, list[Array], Array]:
     """The metric, the rows in blocks, and the queries."""
-    reading = reading_options(options)
     if options.input is None:
         data = _fashion_mnist.load()
         warn(f"no file was named, so this is {_fashion_mnist.CREDIT}")
         metric, rows = options.metric or "euclidean", [data.train_images[: options.rows]]
     else:
-        metric, rows = _read(
-            options.input, replace(reading, columns=()), options.metric, options.rows
-        )
+        metric, rows = _read(options.input, options, options.metric, options.rows)
     if options.queries:
-        asking = replace(reading, for_queries=True)
-        _, blocks = _read(options.queries, asking, metric, _MOST_QUERIES, rows[0].shape[1])
+        _, blocks = _read(options.queries, options, metric, _MOST_QUERIES, rows[0].shape[1])
         queries = np.concatenate(blocks)
     else:
         queries = _hold_out(rows)
@@ -87,26 +87,43 @@ def _load(options: Namespace) -> tuple[str, list[Array], Array]:
 
 
 def _read(
-    path: Path, reading: Options, metric: str | None, most: int | None, dim: int | None = None
+    path: Path, options: Namespace, metric: str | None, most: int | None, dim: int | None = None
 ) -> tuple[str, list[Array]]:
+    """Queries are those that are given a `dim`."""
+    reading = Options(
+        options.format,
+        options.id_column,
+        options.vector_column,
+        (),
+        encoding=options.encoding,
+        for_queries=dim is not None,
+    )
+    bad_rows, count = BadRows(skip=options.skip_bad), 0
     blocks: list[Array] = []
-    count = 0
     with ExitStack() as stack:
-        if is_readable(path):
-            source = stack.enter_context(open_source(path, reading))
-        else:
+        if path.is_file() and not options.format and extension_of(path) not in (*READERS, ".zip"):
             collection = stack.enter_context(open_existing(path))
-            source = Source(_batches_of(collection), settings={"metric": collection.info().metric})
-        metric = metric or source.settings.get("metric", "cosine")
+            batches, stated = _batches_of(collection), collection.info().metric
+        else:
+            sources = [
+                Source(file, reading) for file in stack.enter_context(inputs_of(path, reading))
+            ]
+            batches = chain.from_iterable(source.vectors() for source in sources)
+            stated = sources[0].table.settings.get("metric", "cosine")
+        metric = metric or stated
         bar = stack.enter_context(progress())
-        for whole in source.batches:
-            batch = next(whole.split(most - count if most else len(whole)))
-            check_dim(path, batch, dim, "the file of rows")
-            with blaming_rows(path, source, batch):
-                checked = nf.Corpus(batch.vectors, metric=metric, device="cpu")
-            blocks.append(checked.gather(np.arange(len(batch))))
+        stack.enter_context(showing_log(bar))
+        for whole in batches:
+            batch = whole.take(range(min(len(whole), most - count))) if most else whole
+            find_faults(batch, metric, "f32", only_first=not options.skip_bad)
+            if len(batch := bad_rows.without(batch)):
+                if (dim := dim or batch.vectors.shape[1]) != batch.vectors.shape[1]:
+                    raise nf.InvalidArgument(
+                        f"{path} has dimension {batch.vectors.shape[1]}, but the rows have {dim}"
+                    )
+                blocks.append(np.array(batch.vectors, np.float32))
             count += len(batch)
-            bar.show("read", int(100 * batch.done), f"{count:,} rows")
+            bar("read", count, 0)
             if count == most:
                 break
     if not count:
@@ -118,7 +135,7 @@ def _batches_of(collection: nf.Collection) -> Iterator[Batch]:
     records, rows, first = collection.records(), batch_rows(collection.info().dim or 1), 0
     while vectors := [record.vector for record in islice(records, rows)]:
         end = first + len(vectors)
-        yield Batch(np.array(vectors), range(first, end), end / len(collection))
+        yield Batch(f"{collection.info().path}: row", range(first, end), np.array(vectors))
         first = end
 
 

@@ -1,6 +1,7 @@
 """All that the commands print. Users' text cannot move the cursor, or turn a line around."""
 
 import json
+import logging
 import re
 import shutil
 import sys
@@ -111,3 +112,25 @@ def progress() -> Iterator[Bar]:
         yield bar
     finally:
         bar.end_line()
+
+
+@contextmanager
+def showing_log(bar: Bar) -> Iterator[None]:
+    """Prints what nearfield.io logs: its notes on standard output, and its warnings as ours."""
+
+    class Printer(logging.Handler):
+        def emit(self, record: logging.LogRecord) -> None:
+            bar.end_line()
+            (warn if record.levelno >= logging.WARNING else say)(record.getMessage())
+
+    log, printer = logging.getLogger("nearfield.io"), Printer()
+    level, propagates = log.level, log.propagate
+    log.setLevel(logging.INFO)
+    log.propagate = False
+    log.addHandler(printer)
+    try:
+        yield
+    finally:
+        log.removeHandler(printer)
+        log.setLevel(level)
+        log.propagate = propagates

@@ -9,8 +9,9 @@ from typing import Any
 import numpy as np
 
 import nearfield as nf
-from nearfield._cli.inputs import blaming_rows, cause_of, check_dim, open_existing, reading_options
+from nearfield._cli.inputs import open_existing
 from nearfield._cli.output import counted, progress, say, say_json, say_table
+from nearfield._errors import cause_of
 
 _Answer = tuple[str | int, nf.Hits]
 
@@ -64,17 +65,34 @@ def _answer_one(collection: nf.Collection, options: Namespace) -> Iterator[_Answ
 
 
 def _answer_file(collection: nf.Collection, options: Namespace) -> Iterator[_Answer]:
-    from nearfield._files.reading import open_source  # noqa: PLC0415 (others start sooner)
+    # Other commands start sooner without these.
+    from nearfield.io._bad_rows import BadRows  # noqa: PLC0415
+    from nearfield.io._dataset import Dataset, inputs_of  # noqa: PLC0415
+    from nearfield.io._table import Options  # noqa: PLC0415
 
-    path, done = options.queries, 0
+    reading = Options(
+        options.format,
+        options.id_column,
+        options.vector_column,
+        (),
+        encoding=options.encoding,
+        for_queries=True,
+    )
     step = max(_HITS_AT_ONCE // max(min(options.k, len(collection)), 1), 1)
-    with open_source(path, reading_options(options, for_queries=True)) as source, progress() as bar:
-        for batch in source.batches:
-            check_dim(path, batch, collection.info().dim, options.file)
-            for part in batch.split(step):
-                bar.show("search", int(100 * batch.done), f"{done:,} queries")
-                with blaming_rows(path, source, part):
+    bad_rows, done = BadRows(skip=False), 0
+    with inputs_of(options.queries, reading) as files, progress() as bar:
+        queries = Dataset(files, reading, bad_rows.check)
+        queries.check_dim(collection.info().dim, str(options.file))
+        for batch in map(bad_rows.without, queries.batches()):
+            for first in range(0, len(batch), step):
+                part = batch.take(range(first, min(first + step, len(batch))))
+                bar("search", done, queries.rows)
+                try:
                     found = collection.search(part.vectors, **_search_options(options))
+                except nf.InvalidArgument as error:
+                    if error.row is None:
+                        raise
+                    raise nf.InvalidArgument(part.describe(error.row, cause_of(error))) from None
                 bar.end_line()
                 names: Iterable[str | int] = part.ids or range(done, done + len(part))
                 yield from zip(names, found, strict=True)

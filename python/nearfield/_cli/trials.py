@@ -9,8 +9,8 @@ from functools import partial
 import numpy as np
 
 import nearfield as nf
-from nearfield._files.batches import Array
 from nearfield._progress import Bar
+from nearfield.io._table import Array
 
 _SECONDS_PER_TRIAL = 0.25
 _EF_FACTORS = (1, 2, 4, 8, 16, 32, 64, 128)

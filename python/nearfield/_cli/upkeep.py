@@ -1,14 +1,11 @@
-"""nearfield info, check, compact, index and export: the commands for a collection as a whole."""
+"""nearfield info, check, compact and index: the commands for a collection as a whole."""
 
-import shlex
 from argparse import Namespace
 
 import nearfield as nf
 from nearfield._cli.inputs import open_existing
 from nearfield._cli.output import counted, in_units, progress, say, say_fields, say_json
-from nearfield._files.batches import settings_of
-from nearfield._files.reading import extension_of
-from nearfield._files.writing import write_records, writer_for
+from nearfield._settings import settings_of
 
 
 def info(options: Namespace) -> None:
@@ -50,24 +47,3 @@ def set_index(options: Namespace) -> None:
             with progress() as bar:
                 collection.set_index(options.index, progress=bar)
     say(f"{options.file} has the index {options.index}.")
-
-
-def export(options: Namespace) -> None:
-    writer_for(options.output)
-    with open_existing(options.file) as collection, progress() as bar:
-        if options.output.exists() and options.output.samefile(options.file):
-            raise nf.InvalidArgument(f"{options.output} is the collection itself")
-        found, count = collection.info(), collection.count(options.where)
-        records = collection.records(options.where)
-        paths = write_records(
-            options.output, found, records, count, lambda done: bar("export", done, count)
-        )
-    say(f"Exported {counted(count, 'record')} to {' and '.join(map(str, paths))}.")
-    usual = nf.Collection(device="cpu").info()
-    flags = [
-        f"--{name}={getattr(found, name)}"
-        for name in ("metric", "storage", "index")
-        if getattr(found, name) != getattr(usual, name)
-    ]
-    if flags and extension_of(options.output) != ".parquet":
-        say(f"The format has no room for settings: import it with {shlex.join(flags)}")

@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import Path
 from typing import IO, Any, TypeVar
 
-from nearfield._files.writing import by_extension, naming_output, replacing
+from nearfield._files import by_extension, replacing
 from nearfield._optional import require
 from nearfield.semantics._analysis import Analysis
 from nearfield.semantics._table import schema
@@ -28,7 +28,7 @@ _REPETITIVE_COLUMNS = [
 def write_analyses(path: Path, batches: Batches) -> None:
     """The format goes by the extension. If it fails, what was at `path` is as before."""
     write = writer_for(path)
-    with naming_output(path), replacing(path) as output:
+    with replacing(path) as output:
         write(output, batches)
 
 

@@ -1,35 +1,39 @@
-"""Tells from a table's first rows which columns are the vector, the id and the metadata."""
+"""Tells from a table's first rows which columns have the vector, and which may have the ids."""
 
 import re
 import shlex
 from collections import Counter, defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
-from nearfield._files.batches import Array, Faults, Options, UnreadableError
-from nearfield._files.cells import FLOATS, each, is_empty, to_id, to_vector
+from nearfield.io._cells import FLOATS
+from nearfield.io._table import MOST_LISTED, Array, Options, UnreadableError, each, listed
+from nearfield.io._vectors import is_empty, to_vector
 
 ID_NAMES = ("id", "ids", "_id")
 VECTOR_NAMES = ("vector", "vectors", "vec", "embedding", "embeddings", "emb", "values")
 
 _ID_LIKE = re.compile(r"(?i:.*[_ .-]ids?|uuid|guid|key|keys|word|words)|.*[a-z](Id|ID)")
-_PANDAS_INDEX = ("Unnamed: 0", "__index_level_0__")
+PANDAS_INDEX = ("Unnamed: 0", "__index_level_0__")
 _NUMBERED = re.compile(r"(.*?)(\d{1,9})\]?", re.ASCII | re.DOTALL)
 _AXES = ("x", "y", "z")
-_MOST_LISTED = 12
+_SHORTEST_NESTED = 8
+"""Shorter lists within objects, such as a box's corners, are vectors only if they are called so."""
 
 
 @dataclass(eq=False)
 class Column:
     name: str
     sample: Sequence[object]
+    path: tuple[str, ...] = ()
+    """For a value within objects, its table's column and the keys that lead to it."""
 
     @property
     def key(self) -> str:
-        return self.name.strip().casefold()
+        return (self.path[-1] if self.path else self.name).strip().casefold()
 
     @cached_property
     def values(self) -> list[object]:
@@ -37,7 +41,7 @@ class Column:
 
     @cached_property
     def numbers(self) -> int:
-        return sum(type(value) in (int, *FLOATS) for value in self.values)
+        return sum(type(value) is int or isinstance(value, FLOATS) for value in self.values)
 
     @property
     def is_numeric(self) -> bool:
@@ -50,9 +54,9 @@ class Column:
         cells = [value for value in self.values if isinstance(value, (list, str))]
         vectors = [
             vector
-            for cell, vector in zip(cells, each(to_vector, cells, {}, None), strict=True)
+            for cell, vector in zip(cells, each(to_vector, cells, {}), strict=True)
             if vector is not None
-            and (len(vector) > 1 or str(cell).startswith("["))
+            and (len(vector) > 1 or isinstance(cell, list) or cell.startswith("["))
             and not np.isnan(vector).any()
         ]
         return vectors if 2 * len(vectors) >= len(self.values) else []
@@ -63,15 +67,18 @@ class Column:
             return any((vector != vector.round()).any() for vector in self.vectors)
         return any(isinstance(value, FLOATS) for value in self.values)
 
-    @property
-    def could_be_ids(self) -> bool:
-        faults: Faults = {}
-        ids = each(to_id, self.values, faults, "")
-        return bool(ids) and not faults and len(set(ids)) == len(ids)
+    def forget_sample(self) -> None:
+        """A data set may have thousands of files."""
+        self.sample, self.values, self.vectors = [], [], []
 
-    @property
-    def only_counts_rows(self) -> bool:
-        return self.name in _PANDAS_INDEX and list(self.sample) == list(range(len(self.sample)))
+    def nested(self) -> Iterator["Column"]:
+        """The values within its objects, at every depth. A list of one object stands for that."""
+        cells = [one[0] if isinstance(one, list) and one else one for one in self.values]
+        objects = [cell for cell in cells if isinstance(cell, dict)]
+        for key in dict.fromkeys(key for found in objects for key in found):
+            path = (*(self.path or [self.name]), key)
+            inner = Column(".".join(path), [found.get(key) for found in objects], path)
+            yield from (inner, *inner.nested())
 
 
 @dataclass(frozen=True)
@@ -79,44 +86,51 @@ class Layout:
     vector: list[Column]
     """One column of vectors, or one of numbers for each element."""
     id: Column | None
-    metadata: list[Column]
-    guessed_id: str | None
-
-    @property
-    def is_spread(self) -> bool:
-        return len(self.vector) > 1
-
-    def describe(self) -> str:
-        parts = [f"vectors from {_spell(self.vector)}"]
-        parts += [f"ids from {self.id.name}"] if self.id else []
-        parts += [f"metadata from {_listed(self.metadata)}"] if self.metadata else []
-        return "; ".join(parts)
+    """If it is stated, or is called so."""
+    guesses: list[str]
+    """Otherwise the columns that have the ids if their cells turn out to be unique."""
+    kept: list[Column] | None
+    """The only metadata that is wanted."""
 
 
-def choose(columns: Sequence[Column], options: Options, *, has_names: bool = True) -> Layout:
+def choose(columns: list[Column], options: Options, *, has_names: bool) -> Layout:
     """Raises UnreadableError, listing the candidates, unless there is just one reading."""
     for name, count in Counter(column.name for column in columns).items():
         if count > 1:
             raise UnreadableError(f"{count} columns are called {name!r}")
-    rest = [column for column in columns if not column.only_counts_rows]
-    id_column = _stated_id(columns, options)
-    rest = _without(rest, [id_column])
-    kept = None if options.columns is None else list(map(_Names(columns).find, options.columns))
+    nested = [inner for column in columns for inner in column.nested()]
+    names = _Names([*columns, *nested])
+    id_column = _stated_id(names, options)
+    indexes = [one for one in columns if one.name in PANDAS_INDEX and not one.has_fractions]
+    rest = _without(columns, [id_column, *indexes])
+    kept = (
+        None
+        if options.columns is None
+        else [(names.matches(name) or [Column(name, [])])[0] for name in options.columns]
+    )
 
-    if options.vector_column is not None:
-        vector = select(columns, options.vector_column)
+    if options.for_metadata:
+        vector = []
+    elif options.vector_column is not None:
+        vector = select([*columns, *nested], options.vector_column)
     elif kept and _are_the_vector(kept, _without(rest, kept), has_names=has_names):
         vector, kept = kept, None
     else:
-        vector = find_vector(rest, kept or [], has_names=has_names)
-    rest = _without(rest, vector)
+        vector = find_vector(rest, kept or [], nested, has_names=has_names)
 
-    guessed_id = None
-    if id_column is None and options.id_column is None:
-        id_column = _find_id(_without(rest, kept or []), has_names=has_names)
-        guessed_id = id_column.name if id_column else None
-    metadata = _without(rest, [id_column]) if kept is None else _without(kept, vector)
-    return Layout(vector, id_column, [] if options.for_queries else metadata, guessed_id)
+    guesses = [
+        column.name
+        for column in _without(columns, [*vector, *(kept or [])])
+        if not has_names or column.name in PANDAS_INDEX or _ID_LIKE.fullmatch(column.name.strip())
+        if 2 * sum(map(_is_fraction, column.values)) <= len(column.values)
+    ]
+    may_guess = id_column is None and options.id_column is None
+    return Layout(vector, None if id_column in vector else id_column, guesses * may_guess, kept)
+
+
+def _is_fraction(value: object) -> bool:
+    """A hash such as 123456e7 reads as a float, but a whole one."""
+    return isinstance(value, FLOATS) and not float(value).is_integer()
 
 
 def _without(columns: Sequence[Column], others: Sequence[Column | None]) -> list[Column]:
@@ -125,12 +139,10 @@ def _without(columns: Sequence[Column], others: Sequence[Column | None]) -> list
 
 
 def _listed(columns: Sequence[Column]) -> str:
-    names = ", ".join(column.name for column in columns[:_MOST_LISTED])
-    more = len(columns) - _MOST_LISTED
-    return f"{names} and {more:,} more" if more > 0 else names
+    return listed([column.name for column in columns])
 
 
-def _spell(columns: Sequence[Column]) -> str:
+def spell(columns: Sequence[Column]) -> str:
     """As --vector-column takes them."""
     names = [column.name for column in columns]
     return f"{names[0]}:{names[-1]}" if len(names) > 3 else ",".join(names)
@@ -143,7 +155,7 @@ class _Names:
         self._columns = columns
         self._by_key: dict[str, list[Column]] = defaultdict(list)
         for column in columns:
-            self._by_key[column.key].append(column)
+            self._by_key[column.name.strip().casefold()].append(column)
 
     def matches(self, name: str) -> list[Column]:
         alike = self._by_key.get(name.strip().casefold(), [])
@@ -152,8 +164,9 @@ class _Names:
     def find(self, name: str) -> Column:
         found = self.matches(name)
         if len(found) != 1:
-            listed = _listed(self._columns)
-            raise UnreadableError(f"no column is called {name!r}; there are: {listed}")
+            raise UnreadableError(
+                f"no column is called {name!r}; there are: {_listed(self._columns)}"
+            )
         return found[0]
 
 
@@ -170,27 +183,22 @@ def select(columns: Sequence[Column], names: str) -> list[Column]:
     return in_order[first : last + 1]
 
 
-def _stated_id(columns: Sequence[Column], options: Options) -> Column | None:
+def _stated_id(names: _Names, options: Options) -> Column | None:
     if options.id_column is not None:
-        return _Names(columns).find(options.id_column) if options.id_column else None
-    return _only_id([column for column in columns if column.key in ID_NAMES])
+        return names.find(options.id_column) if options.id_column else None
+    if names.matches("response.body.data") and names.matches("custom_id"):
+        return names.find("custom_id")  # In OpenAI's batches, "id" is the request's.
+    called = [column for name in ID_NAMES for column in names.matches(name)]
+    check_one_id([column.name for column in called])
+    return called[0] if called else None
 
 
-def _find_id(columns: Sequence[Column], *, has_names: bool) -> Column | None:
-    def is_called_so(column: Column) -> bool:
-        return column.name in _PANDAS_INDEX or bool(_ID_LIKE.fullmatch(column.name.strip()))
-
-    named = filter(is_called_so, columns) if has_names else columns
-    return _only_id([column for column in named if column.could_be_ids])
-
-
-def _only_id(candidates: Sequence[Column]) -> Column | None:
+def check_one_id(candidates: Sequence[str]) -> None:
     if len(candidates) > 1:
         raise UnreadableError(
-            f"the ids could be in any of these columns: {_listed(candidates)}. "
+            f"the ids could be in any of these columns: {listed(candidates)}. "
             "Choose with --id-column, or number the rows with --id-column ''"
         )
-    return candidates[0] if candidates else None
 
 
 def _runs(columns: Sequence[Column]) -> list[list[Column]]:
@@ -208,7 +216,9 @@ def _runs(columns: Sequence[Column]) -> list[list[Column]]:
 
 def _is_called_vector(candidate: Sequence[Column]) -> bool:
     column = candidate[0]
-    return len(candidate) == 1 and column.key in VECTOR_NAMES and not column.is_numeric
+    has_objects = any(isinstance(value, dict) for value in column.values[:1])
+    is_called = len(candidate) == 1 and column.key in VECTOR_NAMES
+    return is_called and not column.is_numeric and not has_objects
 
 
 def _candidates(columns: Sequence[Column], *, has_names: bool) -> list[list[Column]]:
@@ -236,15 +246,39 @@ def _has_fractions(candidate: Sequence[Column]) -> bool:
     return any(column.has_fractions for column in candidate)
 
 
+def _nested_candidates(
+    nested: Sequence[Column], outer: list[list[Column]], *, has_numbers: bool
+) -> list[list[Column]]:
+    """The less its name says, the less it may have to compete with."""
+
+    def competes(column: Column) -> bool:
+        if any(key.casefold() in set(VECTOR_NAMES) - {"values"} for key in column.path):
+            return True
+        is_long = len(column.vectors[0]) >= _SHORTEST_NESTED
+        if is_long and column.has_fractions:
+            return not any(map(_has_fractions, outer))
+        return (is_long or column.key == "values") and not outer and not has_numbers
+
+    return [[column] for column in nested if column.vectors and competes(column)]
+
+
 def find_vector(
-    columns: Sequence[Column], kept: Sequence[Column] = (), *, has_names: bool = True
+    columns: Sequence[Column],
+    kept: Sequence[Column] = (),
+    nested: Sequence[Column] = (),
+    *,
+    has_names: bool = True,
 ) -> list[Column]:
     """`kept` are asked for as metadata, and so are the last choice."""
     candidates = _candidates(columns, has_names=has_names)
+    if not any(map(_is_called_vector, candidates)):
+        has_numbers = sum(column.is_numeric for column in columns) > 1
+        candidates += _nested_candidates(nested, candidates, has_numbers=has_numbers)
     preferences: list[Callable[[Sequence[Column]], bool]] = [
         lambda candidate: _is_called_vector(candidate) or candidate[0] not in kept,
         lambda candidate: _is_called_vector(candidate) or _has_one_length(candidate),
         lambda candidate: _is_called_vector(candidate) or _has_fractions(candidate),
+        lambda candidate: all(len(vector) > 1 for vector in candidate[0].vectors[:1]),
     ]
     for is_preferred in preferences:
         candidates = list(filter(is_preferred, candidates)) or candidates
@@ -258,9 +292,10 @@ def find_vector(
     if not candidates:
         raise UnreadableError(
             f"no vectors were found in its columns: {_listed(columns)}. "
-            "Name them with --vector-column"
+            "Name them with --vector-column; "
+            "a table that describes other vectors goes in --metadata"
         )
-    choices = " or ".join(shlex.quote(_spell(found)) for found in candidates[:_MOST_LISTED])
+    choices = " or ".join(shlex.quote(spell(found)) for found in candidates[:MOST_LISTED])
     raise UnreadableError(f"the vectors could be in {choices}. Choose with --vector-column")
 
 

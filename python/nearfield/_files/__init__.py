@@ -1,1 +1,0 @@
-"""Users' files of vectors: `reading` streams them in batches, and `writing` makes them."""

@@ -1,0 +1,152 @@
+"""Reads files of embeddings, imports them into a collection, and exports one.
+
+What was taken for what, and whatever is left out, goes to the logger `nearfield.io`.
+"""
+
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+
+import nearfield as nf
+from nearfield._files import by_extension
+from nearfield._progress import Progress, progress_callback
+from nearfield._signatures import explains_bad_calls
+from nearfield.io._arrow import record_batches
+from nearfield.io._bad_rows import BadRowError, BadRows
+from nearfield.io._dataset import Dataset, Sources, inputs_of
+from nearfield.io._exporting import WRITERS
+from nearfield.io._importing import Importer, ImportResult, opened
+from nearfield.io._source import Batch
+from nearfield.io._table import Options, batch_rows, log
+
+__all__ = ["ImportResult", "export", "import_into", "read"]
+
+_Path = str | os.PathLike[str]
+
+
+@explains_bad_calls
+def read(
+    source: Sources,
+    *,
+    format: str | None = None,  # noqa: A002
+    id_column: str | None = None,
+    vector_column: str | None = None,
+    columns: Sequence[str] | None = None,
+    types: Mapping[str, str] | None = None,
+    metadata: _Path | None = None,
+    encoding: str | None = None,
+    skip_bad: bool = False,
+) -> Any:
+    """Return a `pyarrow.RecordBatchReader` with `id`, if there are ids, `vector` and each key."""
+    options = Options(format, id_column, vector_column, columns, types, metadata, encoding)
+
+    def items() -> Iterator[Any]:
+        with inputs_of(source, options) as files:
+            bad_rows = BadRows(skip=skip_bad)
+            dataset = Dataset(files, options, bad_rows.check)
+            dataset.report()
+            yield from record_batches(dataset, bad_rows)
+
+    batches = items()
+    return pa.RecordBatchReader.from_batches(next(batches), batches)
+
+
+@explains_bad_calls
+def import_into(
+    collection: nf.Collection | _Path,
+    sources: Sources,
+    *,
+    format: str | None = None,  # noqa: A002
+    id_column: str | None = None,
+    vector_column: str | None = None,
+    columns: Sequence[str] | None = None,
+    types: Mapping[str, str] | None = None,
+    metadata: _Path | None = None,
+    encoding: str | None = None,
+    skip_bad: bool = False,
+    metric: str | None = None,
+    storage: str | nf.Quantized | None = None,
+    index: str | nf.Hnsw | None = None,
+    device: str = "auto",
+    progress: Progress | bool | None = None,
+) -> ImportResult:
+    """Add or replace records. Given a path, it makes the collection if there is none.
+
+    The message of any error ends by saying what was written.
+    """
+    options = Options(format, id_column, vector_column, columns, types, metadata, encoding)
+    settings = {"metric": metric, "storage": storage, "index": index, "device": device}
+    if isinstance(collection, nf.Collection) and (metric or storage or index):
+        raise nf.InvalidArgument("metric, storage and index go with a path, not an open collection")
+    report, importer, rows = _progress(progress), Importer(BadRows(skip=skip_bad)), 0
+
+    def visit(batch: Batch) -> None:
+        nonlocal rows
+        importer.see(batch)
+        rows += len(batch)
+        report("read", rows, 0)
+
+    def told(error: Exception) -> str:
+        return f"{str(error).removesuffix('.')}. {importer.so_far()}"
+
+    try:
+        with ExitStack() as stack:
+            dataset = Dataset(stack.enter_context(inputs_of(sources, options)), options, visit)
+            if not isinstance(collection, nf.Collection):
+                collection = stack.enter_context(
+                    opened(Path(collection), settings, dataset.settings, report)
+                )
+            importer.run(collection, dataset, report)
+    except BadRowError as error:
+        raise nf.InvalidArgument(f"{told(error)} --skip-bad leaves bad rows out.") from error
+    except nf.Error as error:
+        raise type(error)(told(error)) from error
+    except OSError as error:
+        raise nf.StorageError(told(error)) from error
+    except (KeyboardInterrupt, MemoryError):
+        log.warning("interrupted. %s", importer.so_far())
+        raise
+    return importer.result
+
+
+@explains_bad_calls
+def export(
+    collection: nf.Collection | _Path,
+    path: _Path,
+    *,
+    where: Mapping[str, object] | None = None,
+    progress: Progress | bool | None = None,
+) -> int:
+    """Write the records in the format that the path's extension names, and return how many.
+
+    If it fails, what was at the path is as before.
+    """
+    path, report = Path(path), _progress(progress)
+    write = by_extension(path, WRITERS)
+    if not isinstance(collection, nf.Collection):
+        with nf.Collection(collection, device="cpu", read_only=True) as found:
+            return export(found, path, where=where, progress=report)
+    info, count, records = collection.info(), collection.count(where), collection.records(where)
+    if info.path and path.exists() and path.samefile(info.path):
+        raise nf.InvalidArgument(f"{path} is the collection itself")
+
+    def batches() -> Iterator[list[nf.Record]]:
+        done = 0
+        while batch := list(islice(records, batch_rows(info.dim or 1))):
+            yield batch
+            done += len(batch)
+            report("export", done, count)
+        if done != count:
+            raise nf.Busy("the collection was changed just as its export began; export it again")
+
+    write(path, info, count, batches())
+    return count
+
+
+def _progress(progress: object) -> Progress:
+    return progress_callback(progress) if progress else lambda *_: None

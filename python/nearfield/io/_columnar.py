@@ -1,0 +1,90 @@
+"""Parquet, and Arrow's own files."""
+
+import json
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from nearfield._settings import stated_settings
+from nearfield._tables import values_of_field
+from nearfield.io._inputs import Input
+from nearfield.io._table import SAMPLE_ROWS, Chunk, Options, Table, batch_rows
+
+SETTINGS_KEY = b"nearfield"
+"""Under which an export's schema has the settings of its collection, as JSON."""
+
+_Parts = Callable[[int, list[str] | None], Iterator[Any]]
+"""Gives record batches of up to so many rows, with at least these columns."""
+
+
+def read_parquet(file: Input, _options: Options) -> Table:
+    def parts(rows: int, names: list[str] | None) -> Iterator[Any]:
+        # Without these it reads a whole row group at once, and one group may be the whole file.
+        with pq.ParquetFile(file.unpacked, pre_buffer=False, buffer_size=1 << 20) as table:
+            yield from table.iter_batches(rows, columns=names)
+
+    return _table(pq.read_schema(file.unpacked), pq.read_metadata(file.unpacked).num_rows, parts)
+
+
+def read_arrow(file: Input, _options: Options) -> Table:
+    """Feather is Arrow's file format, and Hugging Face saves its stream format."""
+
+    def opened(stream: Any) -> Any:
+        is_file = stream.read_at(6, 0) == b"ARROW1"
+        stream.seek(0)
+        return pa.ipc.open_file(stream) if is_file else pa.ipc.open_stream(stream)
+
+    def parts(rows: int, _names: list[str] | None) -> Iterator[Any]:
+        with pa.OSFile(str(file.unpacked)) as stream:
+            reader = opened(stream)
+            for batch in (
+                map(reader.get_batch, range(reader.num_record_batches))
+                if hasattr(reader, "get_batch")
+                else reader
+            ):
+                yield from (batch.slice(first, rows) for first in range(0, len(batch), rows))
+
+    with pa.memory_map(str(file.unpacked)) as stream:
+        schema = opened(stream).schema
+    return _table(schema, sum(map(len, parts(1 << 62, None))), parts)
+
+
+def _table(schema: Any, rows: int, parts: _Parts) -> Table:
+    # pandas saves an index of evenly spaced integers as a note in the schema, not as a column.
+    # The note outlives a filter in Arrow, and is then untrue.
+    ranges = {
+        str(index["name"]): span
+        for index in (schema.pandas_metadata or {}).get("index_columns", ())
+        if isinstance(index, dict) and index["name"] not in (None, *schema.names)
+        if len(span := range(index["start"], index["stop"], index["step"])) == rows
+    }
+    head = next(parts(SAMPLE_ROWS, None), None)
+    sample = (
+        list(zip(schema.names, map(values_of_field, schema, head.columns), strict=True))
+        if head
+        else []
+    )
+    width = max(
+        (len(cells[0]) if isinstance(cells[0], list) else len(sample) for _, cells in sample),
+        default=1,
+    )
+
+    def chunks(vector: list[str], others: list[str]) -> Iterator[Chunk]:
+        first, names = 0, [name for name in dict.fromkeys(vector + others) if name in schema.names]
+        for part in parts(batch_rows(width), names):
+            places = range(first, first + len(part))
+            indexes = {name: list(span[first : places.stop]) for name, span in ranges.items()}
+            columns = {
+                name: part[name]
+                if name in vector
+                else values_of_field(schema.field(name), part[name])
+                for name in names
+            }
+            yield Chunk(columns | indexes, places)
+            first = places.stop
+
+    indexes = [(name, span[:SAMPLE_ROWS]) for name, span in ranges.items()]
+    settings = stated_settings(json.loads((schema.metadata or {}).get(SETTINGS_KEY, "{}")))
+    return Table([*sample, *indexes], chunks, rows=rows, settings=settings)

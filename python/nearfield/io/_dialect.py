@@ -1,0 +1,186 @@
+"""Tells from its first lines how a CSV file was written: delimiter, header, quotes and decimals."""
+
+import re
+import statistics
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import chain, islice
+
+from nearfield.io._inputs import Line
+from nearfield.io._layout import ID_NAMES, VECTOR_NAMES
+from nearfield.io._records import QUOTE_MARK, cells_of, split_records
+from nearfield.io._table import Options, UnreadableError, each
+from nearfield.io._vectors import is_number, to_vector
+
+_Row = list[str]
+
+_DELIMITERS = "\t;,|"  # Among equals, the first: commas are also decimal marks.
+_RECORDS = 40
+_LABEL_NAMES = ("label", "labels", "name", "text", "title", "word", "token")
+_FRACTIONS = {
+    mark: re.compile(rf"[-+]?\d*[{mark}]\d+(e[-+]?\d+)?", re.ASCII | re.IGNORECASE) for mark in ".,"
+}
+_VECTOR_WITH_DECIMAL_COMMAS = re.compile(r"(?=.*;)(?=.*\d,\d)[-+\de,;\[\]() ]+", re.IGNORECASE)
+_MAYBE_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}", re.ASCII)
+
+
+@dataclass(frozen=True)
+class Dialect:
+    delimiter: str
+    names: list[str]
+    header_text: str | None
+    first_line: int
+    """Titles and the header come before it."""
+    title_lines: list[int]
+    decimal_mark: str
+    quotes_only_text: bool
+    is_padded: bool
+    """Whether even quoted cells have spaces around their text."""
+    is_postgres: bool
+    """COPY's text format, which has backslashes in place of quotes."""
+
+
+def find_dialect(head: Sequence[Line], extension: str, options: Options) -> Dialect:
+    is_tsv = extension == ".copy" or (options.for_metadata and extension != ".csv")
+    guesses = [_guess(head, mark, extension, options) for mark in ("\t" if is_tsv else _DELIMITERS)]
+    if found := list(filter(None, guesses)):
+        return max(found, key=lambda guess: guess[0])[1]
+    for record in split_records(head, ","):
+        if record.fault:
+            raise UnreadableError(f"line {record.line:,} {record.fault}")
+    raise UnreadableError("its first lines have no row of numbers" if head else "it is empty")
+
+
+def is_header(line: str) -> bool:
+    """Whether a lone line names a column of vectors, as the export of no records does."""
+    return not re.search(r"\d", line) and not set(VECTOR_NAMES).isdisjoint(re.split(r"\W", line))
+
+
+def _guess(
+    head: Sequence[Line], delimiter: str, extension: str, options: Options
+) -> tuple[tuple[bool, bool, float], Dialect] | None:
+    """The reading under one delimiter, after a measure of how well it fits."""
+    is_postgres = delimiter == "\t" and (extension == ".copy" or _is_from_postgres(head))
+    records = list(islice(split_records(head, delimiter, has_quotes=not is_postgres), _RECORDS))
+    marked = [cells_of(record, delimiter) for record in records]
+    rows = [[cell.removeprefix(QUOTE_MARK).strip() for cell in row] for row in marked]
+    known = {*ID_NAMES, *VECTOR_NAMES, *(_LABEL_NAMES if options.for_metadata else ())}
+    known |= {name.casefold() for name in (options.id_column, options.vector_column) if name}
+    if options.for_metadata:
+        # TensorBoard's projector has a header unless there is only one column.
+        width = statistics.mode(map(len, rows or [[]]))
+        top = next(
+            (
+                at
+                for at, row in enumerate(rows)
+                if len(row) == width and (width == 1 or _filled(row) > 1)
+            ),
+            0,
+        )
+        has_header = (
+            not is_postgres
+            and width
+            and (width > 1 or extension == ".csv" or rows[top][0].casefold() in known)
+        )
+        weights = [int(at > top or (at == top and not has_header)) for at in range(len(rows))]
+    else:
+        weights = [
+            sum(len(one) for one in each(to_vector, row, {}) if one is not None) for row in rows
+        ]
+        for at in range(len(rows) - 1):
+            weights[at] *= not _numbers_its_columns(rows[at], rows[at + 1])
+    if not any(weights):
+        return None
+    usual = statistics.median(filter(None, weights))
+    start = next(at for at, weight in enumerate(weights) if 2 * weight > usual)
+    width, fitting = Counter(map(len, rows[start:])).most_common(1)[0]
+
+    def promise(at: int) -> tuple[bool, bool, int]:
+        is_named = any(cell.casefold() in known for cell in rows[at])
+        return is_named, len(rows[at]) == width, _filled(rows[at])
+
+    # A title has one cell, and anything else above the rows is a header or a bad row.
+    above = [at for at in range(start) if _filled(rows[at]) != 1 or width == 1 or promise(at)[0]]
+    top = max((at for at in above if rows[at] and not weights[at]), key=promise, default=-1)
+    header = rows[top] if top >= 0 else []
+    cells = [cell for cell in chain(*marked[max(top, 0) :]) if cell.strip()]
+    has_needless_quotes = any(
+        re.fullmatch(f'{QUOTE_MARK}[^{delimiter}"\n]*', cell) for cell in cells
+    )
+    dialect = Dialect(
+        delimiter,
+        _names(header, width) if header or width > 1 or not options.for_metadata else ["label"],
+        records[top].text if header else None,
+        records[top].line + 1 if header else records[[*above, start][0]].line,
+        [record.line for record in records[: top if header else [*above, start][0]]],
+        _decimal_mark(rows[start:], delimiter),
+        quotes_only_text=has_needless_quotes
+        and any(map(_is_number_or_boolean, chain(*marked[start:]))),
+        is_padded=bool(header) and any(cell != cell.rstrip() for cell in marked[top]),
+        is_postgres=is_postgres,
+    )
+    header_fits = bool(header) and _filled(header) <= width <= len(header) + 1
+    return (width > 1 and header_fits, width > 1, fitting / len(rows[start:])), dialect
+
+
+def _is_from_postgres(head: Sequence[Line]) -> bool:
+    """Whether it has a null, or a column of booleans, as COPY writes them."""
+    text = "".join(line for _, line in head)
+    if "\t" not in text or set(re.findall(r"\\(.)", text)) - set("Nbfnrtv\\"):
+        return False
+    rows = [line.rstrip("\n").split("\t") for _, line in head]
+    columns = list(map(set, zip(*rows, strict=False)))
+    has_quotes = any(cell.startswith('"') for cell in rows[0]) or any(
+        all(cell[:1] == '"' == cell[-1:] for cell in column)
+        for column in zip(*rows[1:], strict=False)
+    )
+    is_table = len(set(map(len, rows))) == 1 and not has_quotes
+    return is_table and any(r"\N" in column or column == {"t", "f"} for column in columns)
+
+
+def _names(header: _Row, width: int) -> list[str]:
+    if not header:
+        return [str(number + 1) for number in range(width)]
+    names = [header[0].removeprefix("# "), *header[1:]]  # As np.savetxt writes a header.
+    while len(names) > width and not names[-1]:
+        names.pop()
+    return [name or f"Unnamed: {at}" for at, name in enumerate(names)]
+
+
+def _is_number_or_boolean(cell: str) -> bool:
+    return is_number(cell.replace(",", ".")) or cell.casefold() in ("true", "false")
+
+
+def _filled(row: _Row) -> int:
+    return sum(map(bool, row))
+
+
+def _numbers_its_columns(row: _Row, below: _Row) -> bool:
+    """Whether it is a header such as 0,1,2, which pandas writes for a matrix."""
+    numbers = list(filter(is_number, row))
+    words = {cell.casefold() for cell in row} - {"", *numbers}
+    counts_from = [str(number) for number in range(len(numbers) + 1)]
+    if len(numbers) > 8:
+        return numbers in (counts_from[:-1], counts_from[1:])
+    if len(numbers) < 2 or numbers != counts_from[:-1]:
+        return False
+    has_fractions = any(mark.fullmatch(cell) for mark in _FRACTIONS.values() for cell in below)
+    return bool(words & set(ID_NAMES)) or (has_fractions and (len(numbers) > 2 or not words))
+
+
+def _decimal_mark(body: Sequence[_Row], delimiter: str) -> str:
+    def columns_with(mark: str) -> Counter[int]:
+        return Counter(
+            index
+            for row in body
+            for index, cell in enumerate(row)
+            if _FRACTIONS[mark].fullmatch(cell)
+            and not (_MAYBE_THOUSANDS.fullmatch(cell) and (mark, delimiter) != (",", ";"))
+        )
+
+    if any(map(_VECTOR_WITH_DECIMAL_COMMAS.fullmatch, chain(*body))):
+        return ","
+    commas, points = columns_with(","), columns_with(".")
+    is_a_pair = delimiter == "," and len(commas) == 1  # "3,4" in quotes is a vector.
+    return "," if commas.total() > points.total() and not is_a_pair else "."

@@ -1,0 +1,230 @@
+"""Upserts a data set into a collection, a batch at a time."""
+
+import shlex
+import signal
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from threading import current_thread, main_thread
+from typing import Any
+
+import numpy as np
+
+import nearfield as nf
+from nearfield._errors import cause_of
+from nearfield._progress import Progress
+from nearfield._settings import NAMED_SETTINGS
+from nearfield.io._bad_rows import BadRows
+from nearfield.io._dataset import Dataset
+from nearfield.io._source import Batch
+from nearfield.io._table import read_ahead
+
+_ROWS_PER_TRIAL = 128
+_DOUBTFUL_ROWS = 4
+_HALF = np.finfo(np.float16)
+_IDS_AT_ONCE = 1 << 16
+
+
+@dataclass
+class ImportResult:
+    info: nf.CollectionInfo
+    """Of the collection afterwards."""
+    imported: int = 0
+    """The records that were written."""
+    replaced: int = 0
+    """Those of them whose id the collection, or an earlier row, had already."""
+    skipped: int = 0
+    """The bad rows that were left out."""
+    numbered: range | None = None
+    """The ids that rows without any were given."""
+
+
+class Importer:
+    def __init__(self, bad_rows: BadRows) -> None:
+        self.result = ImportResult(nf.Collection(device="cpu").info())
+        self._bad_rows = bad_rows
+        self._next_number: int | None = None
+        self._reached = ""
+        self._given_numbers: list[int] = []
+        """The ids in the input that a row without one must not get."""
+        self._rows = 0
+        self._doubtful: list[Batch] = []
+
+    def see(self, batch: Batch) -> None:
+        """In the first pass. Keeps a few rows that the collection may refuse, to try them first."""
+        self._bad_rows.check(batch)
+        if batch.vectors.size and not self._bad_rows.skip:
+            peaks = np.maximum(batch.vectors.max(axis=1), -batch.vectors.min(axis=1))
+            are_usual = (peaks >= _HALF.smallest_normal) & (peaks <= _HALF.max)
+            if rows := np.flatnonzero(~are_usual)[:_DOUBTFUL_ROWS].tolist():
+                self._doubtful.append(batch.take(rows))
+
+    def run(self, collection: nf.Collection, dataset: Dataset, progress: Progress) -> None:
+        info = collection.info()
+        dataset.check_dim(info.dim, info.path.name if info.path else "the collection")
+        if dataset.guessed_ids and len(collection):
+            _check_guessed_ids(collection, dataset)
+        for batch in self._doubtful:
+            find_faults(batch, info.metric, info.quantized or info.storage, only_first=True)
+            self._bad_rows.check(batch)
+        if dataset.has_some_ids:
+            self._given_numbers = [
+                n for batch in dataset.batches() for n in _numbers(batch.ids or ())
+            ]
+        self._rows = dataset.rows
+        dataset.report()
+        done = 0
+        for batch in read_ahead(dataset.batches()):
+            self._write(collection, batch)
+            done += len(batch)
+            progress("import", done, dataset.rows)
+        self.result.info = collection.info()
+        if self.result.skipped and not self.result.imported:
+            raise nf.InvalidArgument(f"{dataset.name}: no row is good, of {self.result.skipped:,}")
+
+    def so_far(self) -> str:
+        count, numbers = self.result.imported, self.result.numbered
+        if not count:
+            return "Nothing was imported."
+        again = numbers and (
+            f" Rows without ids got those from {numbers[0]} to {numbers[-1]}, "
+            "and would be added a second time by another import."
+        )
+        return (
+            f"Imported so far: {count:,} record{'s' * (count != 1)}, {self._reached}.{again or ''}"
+        )
+
+    def _write(self, collection: nf.Collection, batch: Batch) -> None:
+        numbers = self._number(collection, batch)
+        if not batch.faults:
+            try:
+                return self._upsert(collection, batch, numbers)
+            except nf.InvalidArgument as error:
+                if error.row is None:
+                    raise nf.InvalidArgument(
+                        f"{batch.origin.rpartition(': ')[0]}: {error}"
+                    ) from None
+        info = collection.info()
+        find_faults(
+            batch, info.metric, info.quantized or info.storage, only_first=not self._bad_rows.skip
+        )
+        batch = self._bad_rows.without(batch)
+        self.result.skipped = self._bad_rows.count
+        return self._upsert(collection, batch, numbers) if len(batch) else None
+
+    def _number(self, collection: nf.Collection, batch: Batch) -> range | None:
+        """A bad row keeps its number, so that ids stay in step with the user's array."""
+        if batch.ids is not None:
+            self._next_number = None
+            return None
+        if (first := self._next_number) is None:
+            first = max(_numbers(_ids_of(collection)), default=-1) + 1
+            if any(first <= number < first + self._rows for number in self._given_numbers):
+                first = max(self._given_numbers) + 1
+        self._next_number = first + len(batch)
+        batch.ids = list(map(str, range(first, self._next_number)))
+        return range(first, self._next_number)
+
+    def _upsert(self, collection: nf.Collection, batch: Batch, numbers: range | None) -> None:
+        result, before = self.result, len(collection)
+        name, _, unit = batch.origin.rpartition(": ")
+        with _deferring_interrupts():
+            collection.upsert(batch.ids or [], batch.vectors, batch.metadata)
+            result.imported += len(batch)
+            result.replaced += len(batch) - (len(collection) - before)
+            self._reached = f"up to {unit} {batch.places[-1]:,} of {name}"
+            if numbers:
+                result.numbered = range((result.numbered or numbers).start, numbers.stop)
+
+
+@contextmanager
+def opened(
+    path: Path, given: Mapping[str, Any], stated: Mapping[str, Any], progress: Progress
+) -> Iterator[nf.Collection]:
+    """A new collection takes the settings that are `given`, or else `stated` by the input."""
+    is_new = not path.exists()
+    stated = stated if is_new else {}
+    settings: dict[str, Any] = {name: given[name] or stated.get(name) for name in NAMED_SETTINGS}
+    if settings["index"] == "hnsw" and stated.get("hnsw"):
+        settings["index"] = nf.Hnsw(**stated["hnsw"])
+    if settings["storage"] == stated.get("storage") and stated.get("quantized"):
+        settings["storage"] = nf.Quantized(settings["storage"], **stated["quantized"])
+    with nf.Collection(path, device=given["device"], progress=progress, **settings) as collection:
+        try:
+            yield collection
+        except BaseException:
+            # A file that a failed import made would hold the next one to its settings.
+            if is_new and not len(collection):
+                collection.close()
+                path.unlink(missing_ok=True)
+            raise
+
+
+def _check_guessed_ids(collection: nf.Collection, dataset: Dataset) -> None:
+    """A guessed id may replace a record only with the same vector, as when a file is read again."""
+    for batch in dataset.batches():
+        for index, old in enumerate(collection.get((batch.guessed_id and batch.ids) or [])):
+            if (
+                old
+                and index not in batch.faults
+                and not _are_alike(old.vector, batch.vectors[index])
+            ):
+                column = shlex.quote(batch.guessed_id or "")
+                cause = (
+                    f"has {old.id!r} in {column}, which is the id of another record. Replace such "
+                    f"records with --id-column {column}, or add the rows with --id-column ''"
+                )
+                raise nf.InvalidArgument(batch.describe(index, cause))
+
+
+def _are_alike(stored: Any, given: Any) -> bool:
+    """But for what storing changes: f16's rounding, and under cosine the length."""
+    given = given.astype(np.float64)
+    unit = given / (np.linalg.norm(given) or 1)
+    return any(np.linalg.norm(stored - one) <= 1e-3 * np.linalg.norm(one) for one in (given, unit))
+
+
+@contextmanager
+def _deferring_interrupts() -> Iterator[None]:
+    """So that what is said to be imported is what is. A second Ctrl-C does not wait."""
+    usual = signal.getsignal(signal.SIGINT)
+    if current_thread() is not main_thread() or usual is not signal.default_int_handler:
+        yield
+        return
+    signal.signal(signal.SIGINT, lambda *_: signal.signal(signal.SIGINT, usual))
+    try:
+        yield
+    finally:
+        was_interrupted = signal.signal(signal.SIGINT, usual) is usual
+    if was_interrupted:
+        raise KeyboardInterrupt
+
+
+def _ids_of(collection: nf.Collection) -> Iterator[str | None]:
+    info, snapshot = collection.info(), collection.snapshot()
+    rows = info.records + info.deleted
+    for first in range(0, rows, _IDS_AT_ONCE):
+        yield from snapshot.ids(np.arange(first, min(first + _IDS_AT_ONCE, rows)))
+
+
+def _numbers(ids: Iterable[str | None]) -> Iterator[int]:
+    return (int(one) for one in ids if one and one.isascii() and one.isdigit())
+
+
+def find_faults(batch: Batch, metric: str, storage: Any, *, only_first: bool) -> None:
+    """Notes the rows that a collection refuses. It names one a call, so it gets a few at a time."""
+    for first in range(0, len(batch), _ROWS_PER_TRIAL):
+        rows = range(first, min(first + _ROWS_PER_TRIAL, len(batch)))
+        trial = nf.Collection(metric=metric, storage=storage, device="cpu")
+        while good := [index for index in rows if index not in batch.faults]:
+            part = batch.take(good)
+            try:
+                trial.upsert(part.ids or good, part.vectors, part.metadata)
+                break
+            except nf.InvalidArgument as error:
+                if error.row is None:
+                    raise
+                batch.faults[good[error.row]] = cause_of(error)
+        if only_first and len(good) < len(rows):
+            return

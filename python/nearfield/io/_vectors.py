@@ -1,0 +1,146 @@
+"""Turns cells into vectors. For one cell, a ValueError has the cause of a bad row."""
+
+import re
+import reprlib
+from collections import Counter
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from nearfield.io._table import Array, Faults, each
+
+# As JSON, PostgreSQL, Python, NumPy and PyTorch print a vector.
+_BRACKETED = re.compile(r"(?:(?:array|tensor)\()?[\[({]+([^\])}]*)[\])}]+(?:, *\w+=[^)]*\))?")
+_NUMPY_SCALAR = re.compile(r"np\.\w{1,9}\(([^()]*)\)")
+_SPACED_WITH_DECIMAL_COMMAS = re.compile(r"[^\s,.]+(,\d[^\s,.]*)?(\s+[^\s,.]+(,\d[^\s,.]*)?)+")
+
+
+def is_empty(cell: object) -> bool:
+    """pandas writes NaN for a missing value."""
+    return cell is None or (isinstance(cell, (float, np.floating)) and bool(cell != cell))  # noqa: PLR0124
+
+
+def is_number(cell: Any) -> bool:
+    try:
+        float(cell)
+    except (OverflowError, TypeError, ValueError):
+        return False
+    return True
+
+
+def _elements(text: str) -> list[str]:
+    text = _NUMPY_SCALAR.sub(r"\1", text.strip())
+    if bracketed := _BRACKETED.fullmatch(text):
+        text = bracketed[1].strip()
+    for separator in ";|":
+        if separator in text:
+            return text.replace(",", ".").split(separator)
+    if "," not in text or _SPACED_WITH_DECIMAL_COMMAS.fullmatch(text):
+        return text.replace(",", ".").split()
+    return text.removesuffix(",").split(",")
+
+
+def to_vector(cell: object) -> Array:
+    """From a list of numbers or of their texts, or from one text."""
+    if isinstance(cell, list) and len(cell) == 1 and not is_number(cell[0]):
+        with suppress(ValueError):
+            return to_vector(cell[0])  # A batch of one.
+    elements = _elements(cell) if isinstance(cell, str) else cell
+    if is_empty(elements) or elements == []:
+        raise ValueError("has no vector")
+    if not isinstance(elements, (list, tuple)):
+        raise ValueError(f"has {reprlib.repr(cell)} where a vector should be")
+    with suppress(OverflowError, TypeError, ValueError):
+        return np.fromiter(map(float, elements), np.float64, len(elements))
+    index, bad = next(pair for pair in enumerate(elements) if not is_number(pair[1]))
+    place = f"as element {index + 1:,} of its vector"
+    bad = bad.strip() if isinstance(bad, str) else bad
+    if bad == "...":
+        raise ValueError(f"has '...' {place}: it was shortened for printing when it was saved")
+    if bad in (None, ""):
+        raise ValueError(f"has nothing {place}")
+    raise ValueError(f"has {reprlib.repr(bad)}, which is not a number, {place}")
+
+
+def to_matrix(parts: Sequence[Any], dim: int, faults: Faults) -> Array:
+    """From one column of vectors, or one of numbers for each element.
+
+    A `dim` of 0 stands for the commonest. Rows of another are bad.
+    """
+    with suppress(pa.ArrowException, UnicodeError):
+        if (matrix := _at_once(parts)) is not None and dim in (0, matrix.shape[1]):
+            return matrix
+    lists = [part if isinstance(part, list) else part.to_pylist() for part in parts]
+    vectors = each(to_vector, zip(*lists, strict=True) if len(lists) > 1 else lists[0], faults)
+    good = {at: row for at, row in enumerate(vectors) if row is not None and at not in faults}
+    if good and not dim:
+        dim = Counter(map(len, good.values())).most_common(1)[0][0]
+    matrix = np.zeros((len(vectors), dim))
+    for index, vector in good.items():
+        if len(vector) == dim:
+            matrix[index] = vector
+        else:
+            faults[index] = f"has dimension {len(vector)}, but others have {dim}"
+    return matrix
+
+
+def _at_once(parts: Sequence[Any]) -> Array | None:
+    """Leaves the work to Arrow, which gives up on the first cell that is out of the ordinary."""
+    column = getattr(parts[0], "storage", parts[0])
+    if isinstance(column, np.ndarray):
+        return column
+    if len(parts) > 1:
+        return (
+            np.stack([part.to_numpy() for part in parts]).T
+            if all(map(_are_numbers, parts))
+            else None
+        )
+    if isinstance(column, list):
+        column = pa.array(column, pa.large_string())
+    if is_text := str(column.type) in ("string", "large_string"):
+        first, column = column[0].as_py() or "", pc.ascii_trim(column, "[](){} \n")
+        column = (
+            pc.split_pattern(column, ",") if "," in first else pc.ascii_split_whitespace(column)
+        )
+    if (
+        column.null_count
+        or not hasattr(column.type, "value_type")
+        or pa.types.is_dictionary(column.type)
+    ):
+        return None
+    lengths, elements = pc.list_value_length(column).to_numpy(), pc.list_flatten(column)
+    if is_text:
+        elements = (pc.ascii_trim_whitespace(elements) if " " in first else elements).cast(
+            pa.float32()
+        )
+    is_matrix = lengths[0] and (lengths == lengths[0]).all() and _are_numbers(elements)
+    return elements.to_numpy().reshape(len(lengths), -1) if is_matrix else None
+
+
+def _are_numbers(column: Any) -> bool:
+    if not isinstance(column, (pa.Array, pa.ChunkedArray)) or column.null_count:
+        return False
+    return bool(pa.types.is_floating(column.type) or pa.types.is_integer(column.type))
+
+
+def take_nested(cell: Any, keys: Sequence[str]) -> Any:
+    """Remove and return the value at a path in an object. A list of one stands for its item."""
+    if isinstance(cell, list) and cell and isinstance(cell[0], dict):
+        if len(cell) > 1:
+            raise ValueError(f"has {len(cell)} objects with a {keys[0]!r}, where one should be")
+        return take_nested(cell[0], keys)
+    if not isinstance(cell, dict):
+        return None
+    if len(keys) > 1:
+        return take_nested(cell.get(keys[0]), keys[1:])
+    if cell.keys() != {"type", "size", "indices", "values"} or keys[0] != "values":
+        return cell.pop(keys[0], None)
+    spark = {key: cell.pop(key) for key in list(cell)}  # Spark ML's vector, which may be sparse.
+    if is_empty(spark["indices"]):
+        return spark["values"]
+    filled = dict(zip(spark["indices"], spark["values"], strict=True))
+    return [filled.get(index, 0.0) for index in range(spark["size"])]
