@@ -17,6 +17,7 @@ from bench.groups import (
     semantics,
     stores,
     sweep,
+    text_files,
     topk,
     tune,
     vulkan,
@@ -46,5 +47,6 @@ GROUPS = (
     writes.WRITES,
     stores.STORES,
     command.COMMAND,
+    text_files.TEXT_FILES,
     semantics.SEMANTICS,
 )
