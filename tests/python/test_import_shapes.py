@@ -76,6 +76,10 @@ def test_a_map_whose_first_vector_is_bad_is_still_a_map(element, save):
     assert imported(path, "--skip-bad") == TWO
 
 
+def test_a_table_whose_rows_could_be_its_columns_is_not_guessed_at(save):
+    assert "no vectors" in refusal(save("a.json", WIDE.set_index("id").to_json(orient="index")))
+
+
 def test_a_bad_first_line_can_be_skipped(save):
     path = save("a.jsonl", '{"id": "z", "vector": [1\n{"id": "a", "vector": [0.5, 1.5]}\n')
     assert imported(path, "--skip-bad") == TWO[:1]
@@ -99,6 +103,17 @@ TABLES = {
 def test_a_table_is_not_taken_for_another_kind(name, save):
     text, records = TABLES[name]
     assert imported(save("a.csv", text)) == records
+
+
+def test_a_column_that_is_read_as_postgresql_means_it_is_named(save):
+    path = save("a.csv", "id,sex,v\na,f,1 2")
+    assert "sex is bool, as PostgreSQL has it" in nearfield("import", "c.nf", path).out
+
+
+def test_a_comma_in_a_words_vector_makes_no_two_elements(save):
+    assert "line 2 has '0,3'" in refusal(
+        save("a.txt", "a 0.1 0.2 0.3\nb 0,3 4\nc 0.1 0.2 0.4\nd 0.1 0.2 0.5")
+    )
 
 
 def test_a_title_is_named(save):

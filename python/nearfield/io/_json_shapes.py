@@ -54,14 +54,14 @@ def _has_id_column(table: dict[str, Any]) -> bool:
 
 
 def _rows_of(table: dict[str, Any]) -> list[Any]:
-    """Of an object in which nothing is a vector, but a row of numbers may be."""
+    """Of an object whose members may be columns; otherwise it is one record."""
     first, *others = map(_keys, table.values() or [None])
     are_alike = first and others and all(keys == first for keys in others)
     return _records(table, next(iter(table)), set(table)) if are_alike else [table]
 
 
 def _of_pandas_split(whole: dict[str, Any]) -> dict[str, Any]:
-    """Its columns."""
+    """The columns of what `to_json(orient="split")` writes."""
     cells = zip(*map(storable, whole["data"]), strict=True)
     columns = dict(zip(map(str, storable(whole["columns"])), map(list, cells), strict=False))
     return columns | ({PANDAS_INDEX[0]: whole["index"]} if "index" in whole else {})
@@ -79,7 +79,8 @@ def records_in(whole: dict[str, Any], wanted: str | None, table: Table) -> list[
         table.vector = ""
     paths = named or [path for path in found if path and path[-1] in VECTOR_NAMES] or found
     if not paths:
-        return _rows_of(whole)
+        # Without a column of ids, nothing tells its columns from its rows.
+        return [whole] if whole.keys().isdisjoint(ID_NAMES) else _rows_of(whole)
     if len(paths) > 1:
         choices = " or ".join(map(".".join, paths[:3]))
         raise UnreadableError(f"the vectors could be in {choices}. Choose with --vector-column")
