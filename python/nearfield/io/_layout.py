@@ -275,13 +275,14 @@ def find_vector(
         has_numbers = sum(column.is_numeric for column in columns) > 1
         candidates += _nested_candidates(nested, candidates, has_numbers=has_numbers)
     preferences: list[Callable[[Sequence[Column]], bool]] = [
-        lambda candidate: _is_called_vector(candidate) or candidate[0] not in kept,
-        lambda candidate: _is_called_vector(candidate) or _has_one_length(candidate),
-        lambda candidate: _is_called_vector(candidate) or _has_fractions(candidate),
+        lambda candidate: candidate[0] not in kept,
+        _has_one_length,
+        _has_fractions,
         lambda candidate: all(len(vector) > 1 for vector in candidate[0].vectors[:1]),
     ]
     for is_preferred in preferences:
-        candidates = list(filter(is_preferred, candidates)) or candidates
+        preferred = [one for one in candidates if _is_called_vector(one) or is_preferred(one)]
+        candidates = preferred or candidates
     if not any(_is_called_vector(found) or _has_fractions(found) for found in candidates):
         # Integers with spaces between them may as well be a telephone number.
         numbers = [column for column in _without(columns, kept) if column.is_numeric]
