@@ -6,12 +6,13 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import filterfalse
 
 import numpy as np
 
 from nearfield.io._cells import FLOATS
 from nearfield.io._table import MOST_LISTED, Array, Options, UnreadableError, each, listed
-from nearfield.io._vectors import is_empty, to_vector
+from nearfield.io._vectors import is_batch_of_one, is_empty, to_vector
 
 ID_NAMES = ("id", "ids", "_id")
 VECTOR_NAMES = ("vector", "vectors", "vec", "embedding", "embeddings", "emb", "values")
@@ -52,6 +53,8 @@ class Column:
     def vectors(self) -> list[Array]:
         """Those of its cells, if it is a column of vectors."""
         cells = [value for value in self.values if isinstance(value, (list, str))]
+        if self.key not in VECTOR_NAMES:
+            cells = list(filterfalse(is_batch_of_one, cells))
         vectors = [
             vector
             for cell, vector in zip(cells, each(to_vector, cells, {}), strict=True)

@@ -44,11 +44,15 @@ def _elements(text: str) -> list[str]:
     return text.removesuffix(",").split(",")
 
 
-def to_vector(cell: object) -> Array:
+def is_batch_of_one(cell: object) -> bool:
+    return isinstance(cell, list) and len(cell) == 1 and not is_number(cell[0])
+
+
+def to_vector(cell: Any) -> Array:
     """From a list of numbers or of their texts, or from one text."""
-    if isinstance(cell, list) and len(cell) == 1 and not is_number(cell[0]):
+    if is_batch_of_one(cell):
         with suppress(ValueError):
-            return to_vector(cell[0])  # A batch of one.
+            return to_vector(cell[0])
     elements = _elements(cell) if isinstance(cell, str) else cell
     if is_empty(elements) or elements == []:
         raise ValueError("has no vector")
