@@ -89,7 +89,8 @@ def _is_header_again(record: Record, dialect: Dialect) -> bool:
     """As in files that were joined."""
     if record.text == dialect.header_text:
         return True
-    if not dialect.header_text or not record.text.rstrip('"\n').endswith(dialect.names[-1]):
+    last = dialect.names[-1]
+    if not dialect.header_text or not record.text.endswith((f"{last}\n", f'{last}"\n')):
         return False
     return [_text_of(one, dialect) for one in cells_of(record, dialect.delimiter)] == dialect.names
 
@@ -118,7 +119,7 @@ def _parse(group: list[Record], dialect: Dialect, vector: list[str]) -> dict[str
             pyarrow.csv.ReadOptions(column_names=dialect.names, block_size=1 << 22),
             pyarrow.csv.ParseOptions(
                 delimiter=dialect.delimiter,
-                newlines_in_values=any('"' in record.text for record in group),
+                newlines_in_values=any(one.text.index("\n") < len(one.text) - 1 for one in group),
             ),
             pyarrow.csv.ConvertOptions(
                 column_types=types, null_values=[], decimal_point=dialect.decimal_mark

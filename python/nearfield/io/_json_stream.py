@@ -50,7 +50,8 @@ class Values:
         except ValueError as error:
             raise UnreadableError(f"it {error}") from None
         if more:
-            self._lines_before += self._held.count("\n", 0, self._at)
+            # Finding is many times as quick as counting, and a document is often one line.
+            self._lines_before += self._held.count("\n", self._held.find("\n"), self._at)
             self._held, self._at = self._held[self._at :] + more, 0
         return bool(more)
 

@@ -37,6 +37,7 @@ def split_records(
     mark = re.escape(delimiter)
     # A cell that begins with a quotation mark: closed, still open at the end, or else malformed.
     quoted = re.compile(rf'{mark}[ \xa0]*"(?:({_QUOTED})"[ \xa0]*(?={mark}|\n\Z)|({_QUOTED})\Z|)')
+    filled = re.compile(rf'[^{mark}{QUOTE_MARK}"\s]')
 
     def next_line() -> Line | None:
         return returned.popleft() if returned else next(lines, None)
@@ -58,11 +59,11 @@ def split_records(
             and tabs == {"".join(parts[::3]).count("\t") + len(parts) // 3 - 1} != {0}
         ):
             return None
-        cells = (
-            f'{delimiter}"{QUOTE_MARK}{cell}"{rest}'
-            for cell, rest in zip(parts[1::3], parts[3::3], strict=True)
-        )
-        return "".join([parts[0], *cells])[1:]
+        opening = f'{delimiter}"{QUOTE_MARK}'
+        pieces = [parts[0][1:]]
+        for cell, rest in zip(parts[1::3], parts[3::3], strict=True):
+            pieces += [opening, cell, '"', rest]
+        return "".join(pieces).removeprefix(delimiter * (not parts[0]))
 
     while line := next_line():
         number, text, taken = line[0], _ended(line[1]), list[Line]()
@@ -82,7 +83,7 @@ def split_records(
         except ValueError as error:
             yield Record(number, "", str(error))
         else:
-            if text.lstrip(f'{delimiter}{QUOTE_MARK}" \t\xa0\n').strip():
+            if filled.search(text):
                 yield Record(number, text)
 
 

@@ -93,7 +93,8 @@ class Source:
         with naming(file.name):
             is_labels = options.for_metadata and file.format == ".txt"
             self.table = table = (read_csv if is_labels else READERS[file.format])(file, options)
-            self.names = {name for name, _ in table.sample}
+            self._in_order = [name for name, _ in table.sample]
+            self.names = set(self._in_order)
             self.partitions = {
                 name: text for name, text in file.partitions.items() if name not in self.names
             }
@@ -184,7 +185,8 @@ class Source:
     def _others(self) -> list[str]:
         layout = self.layout
         if layout.kept is None:
-            return list(self.names - {one.name for one in layout.vector if not one.path})
+            vector = {column.name for column in layout.vector if not column.path}
+            return [name for name in self._in_order if name not in vector]
         wanted = [*layout.kept, *filter(None, [layout.id])]
         return [*(_top(column) for column in wanted), *layout.guesses, *{"metadata"} & self.names]
 
