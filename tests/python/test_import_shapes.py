@@ -172,6 +172,16 @@ def test_a_vector_that_the_collection_refuses_is_found_beforehand(vector, save):
         import_into("c.nf", paths)
 
 
+def test_an_object_that_is_asked_for_keeps_its_keys(save):
+    path = save("a.jsonl", {"id": "a", "vector": A, "_source": {"n": 1}, "n": 2})
+    assert imported(path, "--columns", "_source") == [("a", A, {"n": 1})]
+
+
+def test_ids_of_the_right_length_win_over_others(folder):
+    np.savez("a.npz", id=["a", "b"], ids=[1, 2, 3], vectors=[A, B])
+    assert imported(folder / "a.npz") == TWO
+
+
 def test_the_id_can_be_metadata_too(save):
     assert imported(save("a.csv", "id,n,v\na,1,0.5 1.5"), "--columns", "id") == [
         ("a", A, {"id": "a"})

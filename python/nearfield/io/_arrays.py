@@ -58,8 +58,9 @@ def _table(arrays: Mapping[str, _Stored], options: Options) -> Table:
     chosen = (matrices if len(matrices) == 1 else _layout.find_vector(matrices))[0].name
     total, dim = arrays[chosen].shape
     others = [name for name, array in arrays.items() if array.shape[:1] != (total,)]
+    has_ids = any(name.casefold() in _layout.ID_NAMES for name in arrays.keys() - others)
     for name in others:
-        if name.casefold() in _layout.ID_NAMES and options.id_column is None:
+        if name.casefold() in _layout.ID_NAMES and options.id_column is None and not has_ids:
             raise UnreadableError(
                 f"there are {total:,} vectors, but {name} has the shape {arrays[name].shape}. "
                 "Number the rows with --id-column ''"

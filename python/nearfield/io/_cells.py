@@ -20,6 +20,7 @@ from nearfield.io._vectors import is_empty
 
 FLOATS = (float, np.floating)
 TYPES = ("text", "int", "float", "bool", "json")
+TAKEN_APART = ("_source", "metadata")
 POSTGRES_TYPES = {"letter": "bool", "numbers": "json", "texts": "json"}
 """The types that stand behind its ways of writing: t, {1,2} and {a,b}."""
 
@@ -107,7 +108,7 @@ def to_id(cell: object) -> str:
 def to_metadata(cells: Mapping[str, object]) -> dict[str, Any]:
     """An object in a column "metadata", as exports have it, or Elasticsearch's, is taken apart."""
     metadata = {name: cell for name, cell in cells.items() if cell is not None}
-    for column in ("_source", "metadata"):
+    for column in TAKEN_APART:
         inner = metadata.get(column)
         if isinstance(inner, str):
             inner = _parse_structure(inner)

@@ -244,10 +244,10 @@ class Dataset:
         ids = survey.to_ids([row.get(name) for row in rows], faults) if name else None
         source, converters = survey.source, self._converters[survey]
         kept = {column.name for column in source.layout.kept or ()}
-        keeps_all = source.layout.kept is None or "metadata" in kept
+        keeps_all = source.layout.kept is None or not kept.isdisjoint(_cells.TAKEN_APART)
         dropped = self._left_out | ({name, *survey.row_counters} - kept)
-        if not keeps_all and kept <= source.names:
-            dropped |= {"metadata"}
+        if source.layout.kept is not None and kept <= source.names:
+            dropped |= {"metadata", *source.layout.guesses} - kept
 
         def finish(row: Row) -> Row:
             row = _cells.to_metadata(
