@@ -1,4 +1,4 @@
-// The header of a collection's file, which docs/file-format.md specifies.
+// The header of a collection's file, which docs/reference/file-format.md specifies.
 #pragma once
 
 #include <cstddef>

@@ -1,4 +1,4 @@
-// The contents of a collection's file, which docs/file-format.md specifies.
+// The contents of a collection's file, which docs/reference/file-format.md specifies.
 #pragma once
 
 #include <cstddef>

@@ -23,7 +23,7 @@ Number first_number(std::string data) {
   return number;
 }
 
-/// Adds chunks to a file, by the rules of docs/file-format.md.
+/// Adds chunks to a file, by the rules of docs/reference/file-format.md.
 class Sealer {
  public:
   Sealer(store::Connection& connection, std::string_view header)

@@ -2,7 +2,8 @@
 
     python manual.py PAGE [--gpu]
 
-They run in order, in the current folder and in one namespace. docs/testing.md has the conventions.
+They run in order, in the current folder and in one namespace. The conventions are in
+docs/internals/testing.md.
 """
 
 import doctest

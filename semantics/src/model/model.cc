@@ -1,4 +1,4 @@
-// The model file, which docs/semantics.md specifies.
+// The model file, which docs/reference/semantics.md specifies.
 #include "model/model.h"
 
 #include <simdjson.h>
