@@ -26,14 +26,14 @@ void require_host(Location location);
 
 }  // namespace detail
 
-/// A matrix of results, its rows one after another, on the host or on a GPU. Copies share the
-/// memory. An array on a GPU may still be being written: see order_before and to_host.
+/// A row-major matrix of results, on the host or on a GPU. Copies share the memory. An array on a
+/// GPU may still be being written: see order_before and to_host.
 template <class T>
 class Array {
  public:
   Array() = default;
 
-  /// Wraps the caller's memory, to be passed as `out`. It must live as a MatrixView's must.
+  /// Wraps the caller's memory, to be passed as `out`. MatrixView's rules on lifetime apply.
   [[nodiscard]] static Array borrow(T* data, std::size_t rows, std::size_t cols,
                                     Location location = {},
                                     const std::shared_ptr<const void>& owner = {}) {
@@ -47,10 +47,10 @@ class Array {
   [[nodiscard]] std::size_t size() const noexcept { return rows_ * cols_; }
   [[nodiscard]] Location location() const noexcept { return location_; }
 
-  /// An address in the memory of location().
+  /// The first element. For an array on a GPU, this is a device address.
   [[nodiscard]] T* data() const noexcept { return data_; }
 
-  /// All elements. Throws kInvalidArgument for an array on a GPU, as do row and ().
+  /// All elements. Throws kInvalidArgument for an array on a GPU, as do row() and operator().
   [[nodiscard]] std::span<T> span() const {
     detail::require_host(location_);
     return {data_, size()};

@@ -32,16 +32,17 @@ struct CorpusOptions {
   Metric metric = Metric::kCosine;
   Storage storage = Storage::kF32;
   IndexChoice index = Index::kFlat;
-  /// "cpu", "cuda", "hip", "vulkan" or an id such as "cuda:1" is used or throws, and a list such as
-  /// "cuda:0,cuda:1" gives each a share of the rows. "auto" means NEARFIELD_DEVICE if that is set.
-  /// Else it takes the GPU that holds the input, or the best device, and turns to the CPU wherever
-  /// that is quicker, or the GPU is full or fails.
+  /// Where the rows go:
+  /// - "cpu", "cuda", "hip", "vulkan" or an id such as "cuda:1": that device, with no fallback.
+  /// - A list such as "cuda:0,cuda:1": the rows are sharded across those devices.
+  /// - "auto": NEARFIELD_DEVICE if that is set, else the GPU that holds the input, else the best
+  ///   device. It falls back to the CPU where that is quicker, or the GPU is full or fails.
   std::string device = "auto";
   std::optional<Stream> stream{};
   Progress progress{};
   Timeout timeout{};
   Interrupt interrupt{};
-  /// If given, it takes the place of `storage`, whose compressed kinds have the default settings.
+  /// Compression settings, which override `storage`. A compressed `storage` alone takes defaults.
   std::optional<Quantized> quantized{};
 };
 
@@ -55,7 +56,8 @@ struct CopyOptions {
 
 struct AdoptOptions {
   Metric metric = Metric::kCosine;
-  /// Whether to wait for the rows to be checked. Without the check, bad rows are never found.
+  /// Whether to wait while the rows are checked. If false, bad rows (such as those with NaN) are
+  /// not reported, and searches never return them.
   bool validate = true;
   std::optional<Stream> stream{};
   Interrupt interrupt{};
@@ -69,7 +71,8 @@ struct LoadOptions {
   Interrupt interrupt{};
 };
 
-/// An hnswlib file does not say what its metric is: "cosine", "ip" (kDot) or "l2" (kEuclidean).
+/// The caller must name the metric, since an hnswlib file does not store it. hnswlib's spaces
+/// "cosine", "ip" and "l2" are kCosine, kDot and kEuclidean.
 struct HnswlibOptions {
   std::size_t dim = 0;
   Metric metric = Metric::kCosine;
@@ -102,7 +105,7 @@ struct ShardView {
   std::size_t first_row = 0;
   /// The rows, as kF32 or kF16. Under cosine they need not have unit length: divide by `norms`.
   MatrixView vectors{};
-  /// Bytes of zeros that follow each row and may be read.
+  /// The number of zero bytes after each row, which a kernel may read.
   std::size_t padding = 0;
   /// rows x 1, kF32: the Euclidean length of each stored row, under every metric.
   MatrixView norms{};
@@ -112,13 +115,13 @@ struct ShardView {
 struct CorpusMemory {
   std::size_t device = 0;   ///< Allocated on a GPU.
   std::size_t host = 0;     ///< Allocated on the host.
-  std::size_t unused = 0;   ///< The part of those that is room for appended rows.
-  std::size_t adopted = 0;  ///< The caller's arrays, which are not part of those.
+  std::size_t unused = 0;   ///< The part of `device` and `host` reserved for appended rows.
+  std::size_t adopted = 0;  ///< The caller's adopted arrays; not counted in `device` or `host`.
 };
 
 struct MemoryEstimate {
   std::size_t device = 0;  ///< What the finished corpus takes, on whichever device holds it.
-  std::size_t host = 0;    ///< What a corpus on a named GPU keeps on the host besides.
+  std::size_t host = 0;    ///< Host memory that a corpus on a named GPU needs as well.
   std::size_t peak = 0;    ///< The most that the device holds while the corpus is built.
 };
 
@@ -138,20 +141,21 @@ struct LabeledCorpus;
 /// Thread-safe.
 class Corpus {
  public:
-  /// Returns the next batch, which must live until the next call, or nothing at the end.
+  /// Returns the next batch, which must live until the next call, or nullopt at the end.
   using BatchSource = std::function<std::optional<MatrixView>()>;
 
   /// Copies `vectors`, which may have no rows. Throws kInvalidArgument, naming the first row with
   /// NaN, infinity, a value that the storage cannot hold, or only zeros under cosine.
   explicit Corpus(const MatrixView& vectors, const CorpusOptions& options = {});
 
-  /// The same from batches, one at a time. There must be at least one, to give the dimension.
+  /// Like the constructor, but copies one batch at a time. There must be at least one batch, to
+  /// give the dimension.
   [[nodiscard]] static Corpus from_batches(const BatchSource& next,
                                            const CorpusOptions& options = {});
 
-  /// Searches the caller's kF32 or kF16 arrays where they are, numbering their rows consecutively.
-  /// The elements of a row must be adjacent. The arrays must not change, and must outlive every
-  /// corpus made from this one unless they have an `owner`.
+  /// Makes a corpus of the caller's kF32 or kF16 arrays without copying them, numbering their rows
+  /// consecutively. The elements of a row must be adjacent. The arrays must not change, and must
+  /// outlive every corpus made from this one unless they have an `owner`.
   [[nodiscard]] static Corpus adopt(std::span<const MatrixView> arrays,
                                     const AdoptOptions& options = {});
 
@@ -161,54 +165,58 @@ class Corpus {
                                    const LoadOptions& options = {});
 
   /// Writes the stored rows and the graph as a collection whose ids are the row numbers. If it
-  /// throws, a file that was at `path` is as before. Throws kBusy if that has a writer.
+  /// throws, a file that was at `path` is unchanged. Throws kBusy if that file has a writer.
   void save(const std::filesystem::path& path, const CopyOptions& options = {}) const;
 
   /// Reads an index that hnswlib saved. Elements that are marked as deleted are left out, and the
-  /// graph is then built anew. Throws kStorageError if the file is unreadable or damaged.
+  /// graph is then rebuilt. Throws kStorageError if the file is unreadable or damaged.
   [[nodiscard]] static LabeledCorpus load_hnswlib(const std::filesystem::path& path,
                                                   const HnswlibOptions& options);
 
-  /// Writes the rows as float32, and the graph, for hnswlib to load. Its labels are the row
-  /// numbers. If it throws, a file that was at `path` is as before.
+  /// Writes the rows as float32, and the graph, for hnswlib to load. The labels are the row
+  /// numbers. If it throws, a file that was at `path` is unchanged.
   void save_hnswlib(const std::filesystem::path& path, const CopyOptions& options = {}) const;
 
   [[nodiscard]] std::size_t size() const noexcept;
   [[nodiscard]] std::size_t dim() const noexcept;
   [[nodiscard]] Metric metric() const noexcept;
   [[nodiscard]] Storage storage() const noexcept;
-  /// The compression's settings; nothing for kF32 and kF16.
+  /// The compression settings; nullopt for kF32 and kF16.
   [[nodiscard]] std::optional<Quantized> quantized() const noexcept;
   [[nodiscard]] Index index() const noexcept;
-  /// The graph's settings; nothing for a flat index.
+  /// The graph's settings; nullopt for a flat index.
   [[nodiscard]] std::optional<Hnsw> hnsw() const noexcept;
-  /// The id of the device that holds the rows, such as "cpu" or "cuda:0", or the ids with commas.
-  /// Under "auto" it is the GPU while that holds any.
+  /// The id of the device that holds the rows, such as "cpu" or "cuda:0", or a comma-separated list
+  /// of ids. Under "auto" it names the GPU as long as any rows are there.
   [[nodiscard]] const std::string& device() const noexcept;
 
-  /// The min(k, eligible) best rows of each query. The stored rows are ranked against the unrounded
-  /// query by a directly computed float32 score. A walk along a graph may miss some of the best,
-  /// as may a search of compressed rows; every other search is exact. With device queries and
-  /// device output the host does not wait, except for compressed rows with originals. For those it
-  /// waits unless the originals are on the device and `options.ef` is set. Throws kInvalidArgument,
-  /// naming the first bad query in a host array.
+  /// Top-k search: returns the k best rows of each query, or all that pass the filters if those are
+  /// fewer. Scores are computed in float32, from the stored row and the unrounded query. A graph
+  /// walk is approximate, as is a search of compressed rows; every other search is exact.
+  ///
+  /// With device queries and device output, the call returns without waiting for the GPU. The
+  /// exception is compressed rows with originals, for which it waits unless the originals are on
+  /// the device and `options.ef` is set.
+  ///
+  /// Throws kInvalidArgument, naming the first bad query in a host array.
   Neighbors search(const MatrixView& queries, std::size_t k = 10,
                    const SearchOptions& options = {}) const;
 
-  /// Searches for the corpus's own rows, leaving each out of its own list: for all of them, or
-  /// for the elements of `rows`, a matrix of integers in which -1 gets an empty list.
+  /// Finds the k nearest neighbours of the corpus's own rows, leaving each out of its own list. The
+  /// queries are all rows, or the row numbers in `rows`, where -1 gets an empty list.
   Neighbors neighbors(std::size_t k = 10, const std::optional<MatrixView>& rows = {},
                       const SearchOptions& options = {}) const;
 
-  /// The share of an exact search's results that a search with these options finds, where a tie is
-  /// as good as the row that it stands in for. Without queries, it takes up to 1,000 of the
-  /// corpus's own rows, as `neighbors` does. It is 1 if there is nothing to find. `out` must be
-  /// empty.
+  /// Measures recall@k: the fraction of the exact results that a search with these options finds. A
+  /// row that ties with an exact result counts as found. Without queries, it uses up to 1,000 of
+  /// the corpus's own rows, as `neighbors` does. Returns 1 if there is nothing to find.
+  /// `options.out` must be null.
   [[nodiscard]] double recall(const std::optional<MatrixView>& queries = {}, std::size_t k = 10,
                               const SearchOptions& options = {}) const;
 
-  /// Every eligible row that scores at least as well as `threshold`, exactly, on any index. Waits
-  /// for the device. The options' own `threshold` and `out` must be empty.
+  /// Range search: returns every row that passes the filters and scores at least as well as
+  /// `threshold`. Exact on any index. Waits for the device. Leave `options.threshold` and
+  /// `options.out` unset.
   [[nodiscard]] Matches within(const MatrixView& queries, float threshold,
                                const SearchOptions& options = {}) const;
 
@@ -216,31 +224,31 @@ class Corpus {
   /// gets NaN.
   Array<float> scores(const MatrixView& queries, const ScoresOptions& options = {}) const;
 
-  /// The stored row for each element of `rows`, a matrix of integers; zeros for -1. Any other
-  /// number out of range throws kInvalidArgument in a host array, and gets NaN in a device array.
+  /// Returns the stored vector for each row number in `rows`, and zeros for -1. Any other number
+  /// out of range throws kInvalidArgument in a host array, and gets NaN in a device array.
   Array<float> gather(const MatrixView& rows, const GatherOptions& options = {}) const;
 
   /// Returns a corpus with `vectors` after the existing rows. The two share storage, and searches
-  /// running on this one are unaffected. A graph finds the new rows at once, and links them when
-  /// enough have gathered. Throws as the constructor does.
+  /// running on this one are unaffected. Graph searches find the new rows at once; they are linked
+  /// into the graph in batches. Throws as the constructor does.
   [[nodiscard]] Corpus appended(const MatrixView& vectors, const CopyOptions& options = {}) const;
 
-  /// The same rows, in shared storage, with another index. A graph is built anew unless only
+  /// Returns a corpus that shares these rows and has another index. A graph is rebuilt unless only
   /// `ef_search` differs. Throws for a bad row that was adopted without validation.
   [[nodiscard]] Corpus with_index(const IndexChoice& index, const CopyOptions& options = {}) const;
 
-  /// The same stored rows, bit for bit, and the same graph, on another device. Partitions have
-  /// graphs of their own, which are built anew.
+  /// Returns a corpus on another device, with bit-identical rows and the same graph. Where the rows
+  /// are sharded across devices, each shard has its own graph, which is rebuilt.
   [[nodiscard]] Corpus to(std::string_view device, const CopyOptions& options = {}) const;
 
   [[nodiscard]] Searcher searcher(const SearcherOptions& options = {}) const;
   [[nodiscard]] Prepared prepare(const PrepareOptions& options = {}) const;
 
-  /// An empty set that can hold this corpus's rows.
+  /// Returns an empty set that can hold this corpus's row numbers.
   [[nodiscard]] RowSet row_set() const;
 
-  /// The storage in row order, ready to be read on any stream. Throws kInvalidArgument if it is
-  /// compressed.
+  /// Views of the storage in row order, ready to be read on any stream. Throws kInvalidArgument if
+  /// the storage is compressed.
   [[nodiscard]] std::vector<ShardView> shards() const;
 
   [[nodiscard]] CorpusMemory memory() const;

@@ -7,7 +7,7 @@
 
 namespace nearfield {
 
-/// A device as it is now. What it does not tell is empty.
+/// A device's current properties. Those that its driver does not report are nullopt.
 struct DeviceInfo {
   std::string id{};  ///< What CorpusOptions::device takes.
   std::string name{};
@@ -17,7 +17,7 @@ struct DeviceInfo {
   std::optional<std::string> driver{};
   std::optional<std::string> architecture{};
   std::optional<std::size_t> compute_units{};  ///< Multiprocessors, or the cores that may be used.
-  std::optional<std::size_t> max_threads{};    ///< Of a GPU block, or of a call on the CPU.
+  std::optional<std::size_t> max_threads{};    ///< Threads in a GPU block, or in a call on the CPU.
   std::optional<std::size_t> shared_memory{};  ///< The most bytes that a GPU block can have.
   std::optional<std::string> pci_id{};
   std::vector<std::string> features{};
@@ -27,7 +27,7 @@ struct BackendInfo {
   std::string name{};
   bool built = false;      ///< Whether this build of nearfield includes it.
   bool available = false;  ///< Whether it has a device that can be used.
-  std::string reason{};    ///< Why not; empty if it is available.
+  std::string reason{};    ///< Why it is unavailable; empty if it is available.
 };
 
 /// The usable devices, best first. The CPU is always among them, and only software drivers come
@@ -39,27 +39,27 @@ struct BackendInfo {
 inline constexpr double kMeasuredThreshold = -1;
 
 struct Configuration {
-  /// The most threads that a call uses, the caller's among them. 0, the initial setting, means
-  /// every core that the process may use.
+  /// The most threads that a call uses, including the caller's. 0, the default, means every core
+  /// that the process may use.
   std::optional<std::size_t> threads{};
-  /// The most bytes that nearfield holds of each GPU. 0, the initial setting, means no limit.
+  /// The most bytes that nearfield holds on each GPU. 0, the default, means no limit.
   std::optional<std::size_t> memory_limit{};
-  /// "auto" takes the GPU for calls of at least so many rows x dimensions x queries, and the CPU
-  /// for others, wherever both have the rows. kMeasuredThreshold, the initial setting, goes by
-  /// times.
+  /// Under "auto", when both the CPU and the GPU hold the rows, a call goes to the GPU if its rows
+  /// x dimensions x queries reaches this. kMeasuredThreshold, the default, picks whichever device
+  /// has been faster for similar calls.
   std::optional<double> gpu_threshold{};
-  /// Whether calls are counted and timed for stats(). Initially they are.
+  /// Whether calls are counted and timed for stats(). On by default.
   std::optional<bool> statistics{};
 };
 
-/// The threshold that was configured. Failing that, the one with which "auto" starts for a single
-/// query on f32 rows, by its calibration; infinity without a usable GPU.
+/// Returns the configured gpu_threshold. If none is set, returns the calibrated one that "auto"
+/// starts with for a single query on f32 rows, or infinity without a usable GPU.
 [[nodiscard]] double gpu_threshold();
 
 /// Changes the settings that are given, for the whole process.
 void configure(const Configuration& configuration);
 
-/// Waits for the GPUs, and gives back the workspaces and buffers that are kept for reuse.
+/// Waits for the GPUs, and frees the workspaces and buffers that are pooled for reuse.
 void trim();
 
 }  // namespace nearfield

@@ -12,7 +12,7 @@ enum class ErrorCode : std::uint8_t {
   kOutOfMemory,      ///< Host or device memory ran out. Existing objects stay usable.
   kTimeout,          ///< The call's timeout passed.
   kStorageError,     ///< A file could not be read or written.
-  kBusy,             ///< A bounded resource is taken. Try again later.
+  kBusy,             ///< A file is locked or a queue is full. Try again later.
   kDeviceError,      ///< A device is missing or has failed.
 };
 
@@ -24,7 +24,7 @@ class Error : public std::runtime_error {
 
   [[nodiscard]] ErrorCode code() const noexcept { return code_; }
 
-  /// The position in the call's input of the row or query at fault, if one is.
+  /// The position of the bad row or query in the call's input, if the error concerns one.
   [[nodiscard]] std::optional<std::uint64_t> row() const noexcept { return row_; }
 
  private:

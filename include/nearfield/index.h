@@ -13,18 +13,18 @@ inline constexpr std::size_t kMaxEfConstruction = 4096;
 
 /// The settings of a graph index.
 struct Hnsw {
-  /// A row has up to 2m edges, and m more in each upper layer that it is in. From 2 to kMaxM.
+  /// A row has up to 2m edges in the base layer, and m in each upper layer that it is in. From 2 to
+  /// kMaxM.
   std::size_t m = 16;
-  /// The effort of linking, up to kMaxEfConstruction: a new row chooses its edges among so many
-  /// candidates on a GPU, and two thirds as many on the CPU, but at least m and at most 512.
+  /// How hard the build works, up to kMaxEfConstruction. A new row chooses its edges among this
+  /// many candidates on a GPU, and two thirds as many on the CPU, but at least m and at most 512.
   std::size_t ef_construction = 100;
-  /// The `ef` of a search that gives none.
+  /// The default for SearchOptions::ef.
   std::size_t ef_search = 50;
   /// On one device, the same rows in the same batches and the same seed give the same graph.
   std::uint64_t seed = 0;
 
-  /// Throws kInvalidArgument for a setting that is out of range, as every call that takes them
-  /// does.
+  /// Throws kInvalidArgument if a setting is out of range. Calls that take an Hnsw run this check.
   void check() const;
 
   friend bool operator==(const Hnsw&, const Hnsw&) = default;

@@ -8,10 +8,10 @@ namespace nearfield {
 
 enum class LogLevel : std::uint8_t {
   kInfo,     ///< Rows moved between a GPU and the host, or a GPU is back in use.
-  kWarning,  ///< A GPU failed or was taken out of use, or rows are too close to compress.
+  kWarning,  ///< A GPU failed or was disabled, or the rows are too similar to compress.
 };
 
-/// Called on any thread, in the middle of a call. It must not call nearfield.
+/// Receives log lines, on any thread and in the middle of a call. A sink must not call nearfield.
 using LogSink = std::function<void(LogLevel level, std::string_view line)>;
 
 /// Sets where log lines go, for the whole process. Without a sink they are dropped.

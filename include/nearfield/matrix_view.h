@@ -59,8 +59,8 @@ template <class T>
 
 /// A read-only view of a matrix, on the host or on a GPU. nearfield never writes through it.
 ///
-/// Host memory must live until the call returns. Device memory must live until the call's stream
-/// has passed the call; set `owner` to have nearfield see to that.
+/// Host memory must live until the call returns. Device memory must live until the call's work on
+/// its stream is done; set `owner`, and nearfield keeps the memory alive that long.
 struct MatrixView {
   const void* data = nullptr;  ///< The element in row 0, column 0.
   DType dtype = DType::kF32;
@@ -71,7 +71,7 @@ struct MatrixView {
   Location location{};
   std::shared_ptr<const void> owner{};
 
-  /// Rows that lie one after another.
+  /// Views a contiguous row-major matrix.
   [[nodiscard]] static MatrixView of(const void* data, DType dtype, std::size_t rows,
                                      std::size_t cols, Location location = {}) noexcept {
     return {.data = data,
@@ -89,13 +89,13 @@ struct MatrixView {
     return of(data, dtype_of<T>(), rows, cols, location);
   }
 
-  /// One row: the elements of a vector, array or span on the host.
+  /// Views a vector, array or span on the host as one row.
   template <class Range>
   [[nodiscard]] static MatrixView of(const Range& values) noexcept {
     return of(std::data(values), 1, std::size(values));
   }
 
-  /// `count` rows, from row `first` on. Throws kInvalidArgument if they are not all there.
+  /// `count` rows, from row `first` on. Throws kInvalidArgument if they are out of range.
   [[nodiscard]] MatrixView slice(std::size_t first, std::size_t count) const;
 };
 

@@ -27,8 +27,8 @@ struct PrepareOptions {
 struct SubmitOptions {
   /// The stream that produces device queries.
   std::optional<Stream> stream{};
-  /// Called on a worker thread once the future is ready. What it throws is ignored. It must not
-  /// close the pool.
+  /// Called on a worker thread once the future is ready. Its exceptions are ignored. The callback
+  /// must not close the pool.
   std::function<void()> on_ready{};
 };
 

@@ -8,25 +8,26 @@
 
 namespace nearfield {
 
-/// Where compressed storage keeps the rows that it was given: on the host as kF32, beside the codes
-/// as kF16, or nowhere.
+/// Where compressed storage keeps the uncompressed rows, for reranking: on the host as kF32, on the
+/// codes' device as kF16, or nowhere.
 enum class Originals : std::uint8_t { kHost, kDevice, kNone };
 
 /// "host", "device" or "none". from_string is its inverse.
 [[nodiscard]] std::string_view to_string(Originals originals) noexcept;
 
-/// The settings of a compressed storage.
+/// The quantization settings of a compressed storage.
 ///
-/// A search ranks the codes, and then ranks the best few again by their originals. Without
-/// originals its scores are estimates, `gather` decodes, and an exact search is refused.
+/// A search ranks the codes, and then reranks the best few by their uncompressed *originals*.
+/// Without originals, scores are estimates, `gather` returns decoded vectors, and an exact search
+/// is refused.
 struct Quantized {
   Storage kind = Storage::kInt8;  ///< kInt8, kPq or kBit.
   Originals originals = Originals::kHost;
-  /// For kPq, the bytes of a code: at most the dimension. 0 stands for a quarter of that.
+  /// For kPq, the bytes per code: at most the dimension. 0 means a quarter of the dimension.
   std::size_t subspaces = 0;
 
-  /// Throws kInvalidArgument for a setting that is out of range, as every call that takes them
-  /// does.
+  /// Throws kInvalidArgument if a setting is out of range. Calls that take a Quantized run this
+  /// check.
   void check() const;
 
   friend bool operator==(const Quantized&, const Quantized&) = default;

@@ -1,4 +1,4 @@
-// What a collection takes and gives. Metadata and filters are JSON objects, as text.
+// The inputs and results of a collection's calls. Metadata and filters are JSON objects, as text.
 #pragma once
 
 #include <cstddef>
@@ -15,7 +15,7 @@ namespace nearfield {
 
 inline constexpr std::size_t kMaxIdBytes = 1024;
 inline constexpr std::size_t kMaxMetadataBytes = std::size_t{1} << 20;
-/// Of objects and lists, in metadata and in filters, counting the outermost.
+/// How deep objects and lists may nest, in metadata and in filters, counting the outermost.
 inline constexpr std::size_t kMaxNesting = 32;
 
 using Strings = std::vector<std::string>;
@@ -42,7 +42,7 @@ struct QueryOptions {
   /// Filters, and lists of ids to leave out: none, one for all queries, or one for each.
   Strings where{};
   std::vector<Strings> exclude{};
-  /// These four are as in SearchOptions.
+  /// These four mean what they do in SearchOptions.
   std::optional<float> threshold{};
   std::optional<std::size_t> ef{};
   bool exact = false;
@@ -59,19 +59,20 @@ namespace collection {
 class State;
 }  // namespace collection
 
-/// A collection as it was at one moment, searched by row number. It stays usable whatever becomes
-/// of the collection, and keeps that moment's memory alive. Thread-safe.
+/// A read-only view of a collection at one commit, whose searches return row numbers. It stays
+/// usable after the collection is changed or closed, and keeps that commit's memory alive.
+/// Thread-safe.
 class Snapshot {
  public:
-  /// The records, which may be fewer than the row numbers.
+  /// The number of records. Row numbers may go higher, since deleted rows keep theirs.
   [[nodiscard]] std::size_t size() const noexcept;
 
-  /// As Corpus::search, among the records. It takes at most one filter.
+  /// Searches the records as Corpus::search does. `options.where` may hold at most one filter.
   [[nodiscard]] Neighbors search(const MatrixView& queries, std::size_t k = 10,
                                  const QueryOptions& options = {}) const;
 
-  /// The id for each element of `rows`, a matrix of integers, row by row. -1 has none, and neither
-  /// has a row that is no record's. Waits for a device array.
+  /// Returns the id for each row number in `rows`, in row-major order, with nullopt for -1 and for
+  /// a row that holds no record. Waits for a device array.
   [[nodiscard]] std::vector<std::optional<std::string>> ids(const MatrixView& rows) const;
 
  private:
@@ -81,10 +82,10 @@ class Snapshot {
   std::shared_ptr<const collection::State> state_;
 };
 
-/// Goes through some records of one moment, in the order of their last writes. For one thread.
+/// Iterates over the records of one commit, in the order of their last writes. Not thread-safe.
 class RecordCursor {
  public:
-  /// Nothing at the end.
+  /// Returns the next record, or nullopt at the end.
   [[nodiscard]] std::optional<Record> next();
 
  private:
@@ -97,7 +98,7 @@ class RecordCursor {
   std::vector<std::uint32_t> rows_;
   bool with_vectors_;
   std::size_t fetched_ = 0;
-  std::vector<Record> waiting_;  ///< Last first.
+  std::vector<Record> waiting_;  ///< Fetched but not yet returned, in reverse order.
 };
 
 }  // namespace nearfield

@@ -11,12 +11,13 @@
 
 namespace nearfield {
 
-/// The values of Neighbors::status. Faults in host arrays throw instead.
+/// The values of Neighbors::status. They report bad input in device arrays; bad input in host
+/// arrays throws instead.
 inline constexpr std::int32_t kOk = 0;
 inline constexpr std::int32_t kBadQuery = 1;      ///< NaN, infinity, or zero under cosine.
 inline constexpr std::int32_t kBadRowNumber = 2;  ///< A row number was out of range.
 
-/// What ran, and why.
+/// The method and the device that a search used, and why.
 struct Plan {
   std::string device{};
   Method method = Method::kScan;
@@ -37,7 +38,8 @@ struct Neighbors {
   [[nodiscard]] Neighbors to_host() const;
 };
 
-/// Lists of any length, best first. Query i has the elements from offsets[i] up to offsets[i + 1].
+/// The results of a range search: a list of any length for each query, best first. Query i has the
+/// elements from offsets[i] up to offsets[i + 1].
 struct Matches {
   Array<std::int64_t> offsets{};  ///< (queries + 1) x 1
   Array<std::int64_t> rows{};     ///< matches x 1
@@ -54,13 +56,13 @@ struct SearchOptions {
   RowFilter exclude{};
   /// Drops results that score worse than this. Equal scores stay.
   std::optional<float> threshold{};
-  /// How many of the best rows a walk keeps in hand, raised to k, and whether to search exactly
-  /// instead. On compressed storage, `ef` also fixes how many rows are ranked again by their
-  /// originals; without it each query gets as many as it needs, for which the host waits. A flat
-  /// index of other rows is always exact, and needs neither.
+  /// `ef` is the beam width of a graph walk, raised to at least k: higher is slower, with better
+  /// recall. On compressed storage it also fixes how many candidates are reranked; without it, each
+  /// query gets as many as it needs, and the host waits for the device. `exact` asks for an exact
+  /// search instead. An uncompressed flat index is always exact, and needs neither.
   std::optional<std::size_t> ef{};
   bool exact = false;
-  /// Overrides the planner with kScan or kWalk. Only a graph can be walked, and not exactly.
+  /// Overrides the planner with kScan or kWalk. kWalk needs a graph, and cannot go with `exact`.
   std::optional<Method> method{};
   Output output = Output::kAuto;
   /// Earlier results of the same shape, which are overwritten instead of allocating new ones.

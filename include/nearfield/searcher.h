@@ -37,11 +37,11 @@ struct TuneOptions {
 /// The bytes of a searcher's workspace.
 struct SearcherMemory {
   std::size_t device = 0;  ///< On the GPU; 0 on the CPU.
-  std::size_t host = 0;    ///< Pinned, beside a GPU.
+  std::size_t host = 0;    ///< Pinned host memory, for transfers to and from a GPU.
 };
 
-/// Searches one corpus with a stream and a workspace of its own. Once it has seen a shape,
-/// searching it again with `out` allocates no buffers. For one thread at a time.
+/// Searches one corpus with a stream and a workspace of its own. After the first search of a given
+/// shape, further ones with `out` allocate no buffers. For one thread at a time.
 class Searcher {
  public:
   Searcher(Searcher&&) noexcept;
@@ -54,8 +54,8 @@ class Searcher {
   Neighbors search(const MatrixView& queries, std::size_t k = 10,
                    const SearchOptions& options = {});
 
-  /// Times a search, as medians, reports on its kernels and names its bottleneck. It needs all the
-  /// rows on one device.
+  /// Profiles a search: returns its median times, a report on its kernels, and its bottleneck. All
+  /// the rows must be on one device.
   [[nodiscard]] Measurement measure(const MatrixView& queries, std::size_t k = 10,
                                     const MeasureOptions& options = {});
 

@@ -14,16 +14,17 @@ namespace nearfield {
 /// not squared: lower is better.
 enum class Metric : std::uint8_t { kCosine, kDot, kEuclidean };
 
-/// kF32 keeps the input bit for bit. kF16 rounds it; under cosine, input of another type is scaled
-/// to unit length first. The others are compressed, as Quantized describes: to a byte for each
-/// value, to a byte for a few of them, and to a bit for each.
+/// How rows are stored. kF32 keeps the input bit for bit. kF16 rounds it; under cosine, input of
+/// another type is scaled to unit length first. The others are quantized (see Quantized): kInt8 to
+/// a byte per value, kPq (product quantization) to a byte per few values, and kBit to a bit per
+/// value.
 enum class Storage : std::uint8_t { kF32, kF16, kInt8, kPq, kBit };
 
 /// kFlat is searched exactly, by a scan. kHnsw adds a graph, whose search is approximate.
 enum class Index : std::uint8_t { kFlat, kHnsw };
 
-/// How a search finds its rows: by reading all of them, along a graph, or by scoring only the
-/// eligible ones.
+/// How a search finds its rows: kScan reads all of them, kWalk follows a graph, and kScore reads
+/// only those that pass the filter.
 enum class Method : std::uint8_t { kScan, kWalk, kScore };
 
 /// Where results go. kAuto follows the input. On the CPU and on Vulkan, all three give host arrays.
@@ -41,8 +42,8 @@ enum class Output : std::uint8_t { kAuto, kHost, kDevice };
 template <class Enum>
 [[nodiscard]] Enum from_string(std::string_view name);
 
-/// Which memory an array is in. No array of the caller's is in Vulkan's: on such a device, calls
-/// take and give host arrays.
+/// Which memory an array is in. The caller's arrays are never in Vulkan memory: on a Vulkan device,
+/// calls take and return host arrays.
 struct Location {
   enum class Kind : std::uint8_t { kHost, kCuda, kHip, kVulkan };
 
@@ -77,7 +78,7 @@ using Timeout = std::optional<std::chrono::duration<double>>;
 using Progress =
     std::function<void(std::string_view stage, std::uint64_t done, std::uint64_t total)>;
 
-/// Called on the calling thread every few tens of milliseconds. It stops the call by throwing.
+/// Called on the calling thread every few tens of milliseconds. Throw from it to cancel the call.
 using Interrupt = std::function<void()>;
 
 inline constexpr std::size_t kMaxDim = 65'536;
