@@ -6,7 +6,7 @@
 
 namespace nearfield {
 
-/// Decides when a call must stop early. Belongs to the thread that made the call.
+/// Stops a call early, on a timeout or an interrupt. Belongs to the thread that made the call.
 class Cancellation {
  public:
   /// Never stops.
@@ -18,10 +18,10 @@ class Cancellation {
   /// Throws kTimeout, or whatever the interrupt throws. Costs one reading of the clock.
   void check();
 
-  /// When it was made, if it was given a timeout and an interrupt, even empty ones.
+  /// The time of construction. Zero for a default-constructed Cancellation.
   [[nodiscard]] std::chrono::steady_clock::time_point start() const noexcept { return start_; }
 
-  /// The timeout for a call that is a part of this one.
+  /// The time that is left, to pass as the timeout of a nested call.
   [[nodiscard]] Timeout remaining() const;
 
  private:

@@ -31,7 +31,8 @@ std::size_t cores_by_affinity() {
   return std::thread::hardware_concurrency();
 }
 
-/// One control group's own quota, rounded up. Version 2 writes "max" for none, and version 1, -1.
+/// The CPU quota of one cgroup, in cores, rounded up. For no quota, cgroup v2 writes "max" and v1
+/// writes -1.
 std::size_t quota_of(const std::filesystem::path& group) {
   std::int64_t quota = 0;
   std::int64_t period = 0;
@@ -66,7 +67,7 @@ std::size_t cores_by_quota() {
   return cores;
 }
 
-/// Counting cores reads files, which is too slow for every call.
+/// Caches available_cores(), which reads files and is too slow for every call.
 struct CountedCores {
   std::atomic<std::size_t> count{available_cores()};
 };

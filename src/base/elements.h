@@ -27,7 +27,7 @@ NEARFIELD_PORTABLE constexpr bool is_integer(DType dtype) {
   return dtype >= DType::kI8 && dtype <= DType::kU64;
 }
 
-/// Reads an integer or a bool. Values past the range of int64 become its highest.
+/// Reads an integer or a bool. Values above the range of int64 saturate.
 NEARFIELD_PORTABLE std::int64_t load_integer(const std::byte* address, DType dtype) {
   switch (dtype) {
     case DType::kI8:
@@ -71,7 +71,7 @@ NEARFIELD_PORTABLE float load_float(const std::byte* address, DType dtype) {
   }
 }
 
-/// A matrix by its address: what a MatrixView is to the code that loops over one.
+/// A MatrixView without its location and owner: a plain struct that loops and kernels can copy.
 struct Elements {
   const std::byte* data;
   DType dtype;
@@ -92,7 +92,7 @@ struct Elements {
   [[nodiscard]] NEARFIELD_PORTABLE std::int64_t integer(std::size_t row, std::size_t col) const {
     return load_integer(at(row, col), dtype);
   }
-  /// Counts through the matrix row by row.
+  /// The element at a row-major index.
   [[nodiscard]] NEARFIELD_PORTABLE std::int64_t integer(std::size_t index) const {
     return rows == 1 ? integer(0, index) : integer(index / cols, index % cols);
   }

@@ -8,7 +8,7 @@
 
 namespace nearfield {
 
-/// Joins anything that can be written to a stream.
+/// Concatenates anything that can be written to a std::ostream.
 template <class... Parts>
 [[nodiscard]] std::string concat(const Parts&... parts) {
   std::ostringstream text;
@@ -22,7 +22,7 @@ template <class... Parts>
   throw Error(code, concat(parts...));
 }
 
-/// A GPU is full or has failed, through no fault of the call. The CPU might still answer it.
+/// A GPU is out of memory or has failed. The call was valid, so the CPU might still answer it.
 class DeviceFault : public Error {
  public:
   template <class... Parts>
@@ -33,13 +33,14 @@ class DeviceFault : public Error {
   }
 };
 
-/// Refuses a call for its arguments.
+/// Throws kInvalidArgument, with the parts as its message.
 template <class... Parts>
 [[noreturn]] void refuse(const Parts&... parts) {
   fail(ErrorCode::kInvalidArgument, parts...);
 }
 
-/// Refuses a call for one row of its input. The message starts with `noun` and the row's number.
+/// Throws kInvalidArgument for one row of the input. The message starts with `noun` and the row's
+/// number.
 template <class... Parts>
 [[noreturn]] void refuse_row(const char* noun, std::uint64_t row, const Parts&... parts) {
   throw Error(ErrorCode::kInvalidArgument, concat(noun, " ", row, " ", parts...), row);

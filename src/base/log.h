@@ -6,7 +6,7 @@
 
 namespace nearfield {
 
-/// Hands a line to the sink, and ignores what that throws.
+/// Passes a line to the log sink. Exceptions from the sink are ignored.
 void write_log(LogLevel level, std::string_view line) noexcept;
 
 }  // namespace nearfield

@@ -1,6 +1,7 @@
-// A caller posts a job with a number of seats and starts on its tasks. Idle threads of the pool
-// take the seats and draw tasks from the same counter. Nothing waits for a seat to be taken, so a
-// pool that is busy, or could not start its threads, only makes a job slower.
+// The thread pool. A caller posts a job with a number of worker slots, or *seats*, and starts on
+// its tasks. Idle threads of the pool take the seats and draw tasks from the same counter. Nothing
+// waits for a seat to be taken, so a pool that is busy, or could not start its threads, only makes
+// a job slower.
 #include "base/parallel.h"
 
 #include <algorithm>
@@ -21,8 +22,8 @@ namespace {
 
 using Body = std::function<void(std::size_t task, std::size_t worker)>;
 
-/// Where threads wait for a condition on sequentially consistent atomics. They spin first, since
-/// parallel steps tend to follow each other closely.
+/// A condition variable that spins before it sleeps, since parallel steps tend to follow each other
+/// closely. The condition must read only sequentially consistent atomics.
 class WaitingRoom {
  public:
   template <class Condition>
@@ -75,7 +76,7 @@ struct Job {
   std::size_t tasks;
   std::size_t workers;
   std::size_t seated = 1;               ///< The caller is worker 0. Guarded by the pool's lock.
-  std::atomic<std::size_t> helpers{0};  ///< Threads of the pool that are still at work on it.
+  std::atomic<std::size_t> helpers{0};  ///< Pool threads that are still working on this job.
   std::atomic<std::size_t> next_task{0};
   std::atomic<bool> failed{false};
   std::exception_ptr failure{};
@@ -202,7 +203,7 @@ void parallel_for(std::size_t tasks, std::size_t workers, Cancellation& cancella
     }
     return;
   }
-  cancellation.check();  // The pool might leave the caller no task to check before.
+  cancellation.check();  // The pool may take every task, leaving the caller no other check.
   Job job{.body = body, .tasks = tasks, .workers = std::min({tasks, workers, thread_count()})};
   if (job.workers == 1) {
     job.work(0, cancellation);

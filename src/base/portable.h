@@ -1,4 +1,4 @@
-// What code needs in order to compile both for the host and for a GPU.
+// Macros and helpers for code that compiles both for the host and for a GPU.
 #pragma once
 
 #include <cstring>
@@ -6,7 +6,7 @@
 
 #if defined(__CUDACC__) || defined(__HIP__)
 #define NEARFIELD_PORTABLE __host__ __device__ __forceinline__
-/// For a long function with many callers, whose copies would swell a kernel.
+/// For a long function with many callers, which would bloat a kernel if it were inlined.
 #define NEARFIELD_PORTABLE_OUT_OF_LINE __host__ __device__ __noinline__ inline
 #else
 #define NEARFIELD_PORTABLE inline

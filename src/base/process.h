@@ -6,16 +6,16 @@
 
 namespace nearfield {
 
-/// A number that is higher in a forked child than it was in the parent.
+/// Counts forks: higher in a forked child than it was in the parent.
 [[nodiscard]] unsigned fork_generation() noexcept;
 
-/// A mutex for an object, which no forked child inherits locked. Objects share them, so hold one
-/// only briefly, and never two at once.
+/// Returns a mutex for `object` that a forked child never inherits locked. The mutexes are striped,
+/// so objects share them: hold one only briefly, and never two at once.
 [[nodiscard]] std::mutex& fork_safe_mutex(const void* object) noexcept;
 
-/// The process's one T, made on first use. A forked child gets a new one, as the parent's may have
-/// threads that are gone and locks that are held. None is ever destroyed, so it may be used while
-/// the process exits. Racing first calls may each construct a T; one is kept.
+/// The process's singleton T, made on first use. A forked child gets a new one, as the parent's may
+/// have threads that are gone and locks that are held. It is never destroyed, so it may be used
+/// while the process exits. Racing first calls may each construct a T; one is kept.
 template <class T>
 [[nodiscard]] T& per_process() {
   struct Instance {

@@ -1,4 +1,4 @@
-// Waiting without the kernel, for waits that are shorter than a sleep and a wake-up.
+// Spin-waiting, for waits that are shorter than a sleep and a wake-up.
 #pragma once
 
 #include <atomic>

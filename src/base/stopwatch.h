@@ -6,7 +6,7 @@ namespace nearfield {
 
 class Stopwatch {
  public:
-  /// Since it was made.
+  /// The time since construction.
   [[nodiscard]] double seconds() const noexcept {
     return std::chrono::duration<double>(std::chrono::steady_clock::now() - start_).count();
   }

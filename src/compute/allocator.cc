@@ -24,7 +24,7 @@ bool is_pooled(std::size_t size, Purpose purpose) {
 }  // namespace
 
 std::size_t Allocator::rounded(std::size_t size) noexcept {
-  // Eight sizes between powers of two let requests of about one size share memory.
+  // Eight size classes between powers of two let requests of similar sizes reuse memory.
   const std::size_t step = size <= kLargestPooled ? std::bit_floor(size) / 8 : 0;
   return round_up(std::max<std::size_t>(size, 1), std::max(step, kGranule));
 }
@@ -81,7 +81,7 @@ Allocation Allocator::reuse(std::size_t size, Placement placement) {
     }
     fenced_.pop_front();
   }
-  // Fence when the last one goes, so that the next request finds the fence passed.
+  // Record a fence as the last match is taken, so that it has passed by the next request.
   if (matching.size() <= 1 && !dropped_.empty()) {
     fenced_.push_back({.fence = source_.fence(), .allocations = {}});
     fenced_.back().allocations.swap(dropped_);

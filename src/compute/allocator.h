@@ -29,16 +29,17 @@ class MemorySource {
   /// Returns `size` bytes, aligned to at least 64, or throws kOutOfMemory.
   [[nodiscard]] virtual Allocation acquire(std::size_t size, Placement placement) = 0;
 
-  /// Gives memory back, after the work that was enqueued on the device so far.
+  /// Frees memory, once the work that was enqueued on the device so far is done.
   virtual void release(const Allocation& allocation) noexcept = 0;
 
-  /// What could still be acquired of the device's own memory.
+  /// The device memory that is still free.
   [[nodiscard]] virtual std::size_t free_bytes() { return kNoLimit; }
 
-  /// Whether work goes on after the call that enqueued it.
+  /// Whether work can continue after the call that enqueued it has returned.
   [[nodiscard]] virtual bool is_asynchronous() const noexcept = 0;
 
-  /// An event after all work enqueued on the device so far, on any stream and by anyone.
+  /// Returns an event that follows all work enqueued on the device so far, on any stream and by any
+  /// library.
   [[nodiscard]] virtual EventPtr fence() = 0;
 };
 
@@ -47,48 +48,51 @@ enum class Purpose : std::uint8_t { kRows, kGraphs, kFilters, kResults, kScratch
 
 struct AllocatorStats {
   std::size_t in_use = 0;        ///< Bytes that buffers hold.
-  std::size_t peak = 0;          ///< The most that they have held since reset_peak.
+  std::size_t peak = 0;          ///< The highest `in_use` since reset_peak.
   std::size_t requests = 0;      ///< Calls of allocate.
-  std::size_t acquisitions = 0;  ///< Those that went to the back end.
+  std::size_t acquisitions = 0;  ///< Requests that the pool could not serve.
 };
 
-/// The one source of a device's memory. Thread-safe; it must outlive its buffers.
+/// The caching allocator through which all of a device's memory goes. Thread-safe; it must outlive
+/// its buffers.
 ///
 /// A buffer may be dropped while the device still uses it, even on a stream that nearfield has
-/// never seen: small ones are reused only after a fence, and large ones go back to the back end.
+/// never seen: small ones are pooled and reused only after a fence, and large ones go back to the
+/// back end.
 class Allocator {
  public:
   explicit Allocator(MemorySource& source) : source_(source) {}
 
-  /// Uninitialised scratch. Throws kOutOfMemory.
+  /// Allocates uninitialised scratch memory. Throws kOutOfMemory.
   [[nodiscard]] Buffer allocate(std::size_t size, Placement placement = Placement::kDevice) {
     return lease(size, placement, Purpose::kScratch);
   }
 
-  /// The same for other device memory. A loop drops its results and asks for them again, so those
-  /// are kept for reuse up to a far greater size: giving them back would wait for the device.
+  /// Allocates uninitialised device memory, counted under `purpose`. Results are pooled up to a far
+  /// greater size than other buffers, since a loop drops and reallocates them, and freeing them
+  /// would wait for the device.
   [[nodiscard]] Buffer allocate(std::size_t size, Purpose purpose) {
     return lease(size, Placement::kDevice, purpose);
   }
 
-  /// What allocating `size` bytes really takes.
+  /// The bytes that an allocation of `size` really takes.
   [[nodiscard]] static std::size_t rounded(std::size_t size) noexcept;
 
-  /// Gives back what is kept for reuse.
+  /// Frees the pooled buffers.
   void trim() noexcept;
 
-  /// Of the device's own memory, with what is kept for reuse.
+  /// Counts and limits device memory, including the pool's. Staging memory is not counted.
   [[nodiscard]] Budget& budget() noexcept { return budget_; }
 
-  /// The most that buffers could hold of that, and how much of it they do not.
+  /// The most device memory that buffers could hold, and the part of it that is not in use.
   [[nodiscard]] std::size_t capacity() noexcept;
   [[nodiscard]] std::size_t available() noexcept;
 
-  /// Frees memory for a request of so many bytes, or returns false.
+  /// Tries to free memory for a request of `bytes`. Returns false if it can free no more.
   using Relief = std::function<bool(std::size_t bytes, unsigned earlier_steps)>;
 
-  /// It is asked for as long as giving back the pool is not enough. Set it before the allocator is
-  /// shared.
+  /// After a failed allocation and a trim, `relief` is called until the allocation succeeds or it
+  /// returns false. Set it before the allocator is shared between threads.
   void set_relief(Relief relief) { relief_ = std::move(relief); }
 
   [[nodiscard]] AllocatorStats stats(Placement placement) const noexcept;
@@ -128,7 +132,7 @@ class Allocator {
   Budget budget_;
   Relief relief_;
 
-  // A dropped allocation moves through these three in turn.
+  // A dropped allocation moves from `dropped_` to `fenced_` to `reusable_`.
   std::mutex mutex_;
   std::vector<Allocation> dropped_;
   std::deque<Fenced> fenced_;

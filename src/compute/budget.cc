@@ -28,7 +28,7 @@ std::size_t Budget::capacity(const std::function<std::size_t()>& free_bytes) noe
       device_capacity_ = held + std::min(free, kNoLimit - held);
       known_until_ = now + 100ms;
     } catch (...) {
-      // A GPU that is too full to start does not tell, and takes long to refuse.
+      // A GPU that is too full to start cannot report, and is slow to fail: cache for longer.
       device_capacity_ = held_.load();
       known_until_ = now + 5000ms;
     }

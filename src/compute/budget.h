@@ -20,14 +20,14 @@ class Budget {
   [[nodiscard]] std::size_t peak() const noexcept { return peak_; }
   void reset_peak() noexcept { peak_ = held_.load(); }
 
-  /// Counts bytes before they are acquired. Throws DeviceFault if they would pass the limit.
+  /// Counts bytes before they are acquired. Throws DeviceFault if they would exceed the limit.
   void reserve(std::size_t bytes);
-  /// Says that the reserved bytes were acquired.
+  /// Updates the peak, once the reserved bytes have been acquired.
   void confirm() noexcept;
   void give_back(std::size_t bytes) noexcept { held_ -= bytes; }
 
   /// The most that could be held: the limit, unless the device has less. `free_bytes` asks the
-  /// device, which is slow, so its answer is kept for a moment.
+  /// device, which is slow, so its answer is cached briefly.
   [[nodiscard]] std::size_t capacity(const std::function<std::size_t()>& free_bytes) noexcept;
   void forget_capacity() noexcept { known_until_ = Clock::time_point(); }
 

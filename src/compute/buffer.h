@@ -12,10 +12,10 @@ enum class Placement : std::uint8_t {
   kStaging,  ///< Host memory that the device can also read and write.
 };
 
-/// One piece of memory from a back end.
+/// One allocation from a back end.
 struct Allocation {
-  void* handle = nullptr;     ///< The back end's name for it.
-  std::byte* host = nullptr;  ///< Where the host sees it, if it does.
+  void* handle = nullptr;     ///< The back end's handle; often a device address.
+  std::byte* host = nullptr;  ///< The host address; null if the host cannot reach it.
   std::size_t size = 0;
   Placement placement = Placement::kDevice;
 };
@@ -27,14 +27,15 @@ class Buffer {
   Buffer(std::shared_ptr<const Allocation> allocation, std::size_t size)
       : allocation_(std::move(allocation)), size_(size) {}
 
-  /// The caller's memory on a GPU or, if `on_host`, on the host. The buffer keeps `owner` alive.
+  /// Wraps the caller's memory on a GPU or, if `on_host`, on the host. The buffer keeps `owner`
+  /// alive.
   [[nodiscard]] static Buffer borrow(const void* address, std::size_t size, bool on_host,
                                      std::shared_ptr<const void> owner = {});
 
   explicit operator bool() const noexcept { return allocation_ != nullptr; }
   [[nodiscard]] std::size_t size() const noexcept { return size_; }
 
-  /// What the whole allocation takes, which the allocator may have rounded up.
+  /// The size of the whole allocation, which the allocator may have rounded up.
   [[nodiscard]] std::size_t allocated() const noexcept {
     return allocation_ ? allocation_->size : 0;
   }
@@ -50,18 +51,19 @@ class Buffer {
     return allocation_ ? slice(offset, size_ - offset) : Buffer();
   }
 
-  /// Staging memory as the CPU's own: a GPU's handle for it need not be the host's address.
+  /// Views staging memory as a buffer of the CPU device. A GPU's handle for that memory need not be
+  /// its host address.
   [[nodiscard]] Buffer on_host() const {
     return address() == host() ? *this : borrow(host(), size_, true, allocation_);
   }
 
-  /// Where the host sees the buffer; null if it does not.
+  /// The buffer's host address; null if the host cannot reach it.
   template <class T = std::byte>
   [[nodiscard]] T* host() const noexcept {
     return allocation_ ? offset_from<T>(allocation_->host) : nullptr;
   }
 
-  /// Where the device sees the buffer, for back ends whose handles are addresses.
+  /// The buffer's device address, for back ends whose handles are addresses.
   template <class T = std::byte>
   [[nodiscard]] T* address() const noexcept {
     return allocation_ ? offset_from<T>(static_cast<std::byte*>(allocation_->handle)) : nullptr;

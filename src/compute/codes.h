@@ -1,19 +1,20 @@
-// Compressed rows, shared by every back end.
+// The layout and scoring of quantized rows (*codes*), shared by every back end.
 //
 // A row is a *centre*, which all rows share, plus a *residual*. Each kind of code stands for a
-// vector of `width` small integers, its *values*, that points about the way of the residual:
+// vector of `width` small integers, its *values*, whose direction approximates the residual's:
 //
 //   int8   a byte for each value
 //   pq     a byte for each subspace, which picks one of 256 centroids for its values
 //   bit    a bit for each value, 1 or -1, of the residual after a random rotation
 //
-// A query is rounded to such values too. So every score comes from one integer product, which is
-// the same on any device and in any order of summing. Under cosine, rows and queries have unit
+// A query is rounded to such values too. So every score comes from one integer dot product, which
+// is the same on any device and in any order of summing. Under cosine, rows and queries have unit
 // length.
 //
-// Under dot a query keeps its share of the centre, which would multiply the error of every code. So
-// a residual is *stretched* along the centre before it is encoded, and a query is shrunk along it
-// by the same factor. That leaves their product as it is, and makes its error smaller.
+// Under dot, the centre is not subtracted from a query, and the query's component along the centre
+// would magnify the error of every code. So a residual is *stretched* along the centre before it is
+// encoded, and a query is shrunk along it by the same factor. That leaves their dot product
+// unchanged, and makes its error smaller.
 #pragma once
 
 #include <cmath>
@@ -31,32 +32,34 @@ NEARFIELD_PORTABLE constexpr bool is_compressed(Storage storage) { return storag
 
 inline constexpr std::uint32_t kCentroids = 256;
 inline constexpr std::int32_t kLargestValue = 127;
-/// Against bits, a query's values are the odd numbers up to this: sums of 1, 2, 4 and 8 with signs.
+/// For bit codes, a query is rounded to four bits a value, held as four bit planes. Its values are
+/// the odd numbers from -15 to 15: sums of 1, 2, 4 and 8 with signs.
 inline constexpr std::uint32_t kPlanes = 4;
 inline constexpr std::int32_t kLargestPlanarValue = (1 << kPlanes) - 1;
 
 /// What a compressed row has in place of a norm.
 struct alignas(8) Factors {
-  float length;  ///< Of the residual.
-  float scale;   ///< Turns a product with the values into one with the residual.
+  float length;  ///< The residual's length.
+  float scale;   ///< Scales a dot product with the values to one with the residual.
 };
 
-/// A *target*, which rows are scored for, starts with this. Its values follow and then, against
-/// bits, their signs in each plane.
+/// The header of a *target*: a query, or a stored row used as one, in the quantized form that codes
+/// are scored against. The target's values follow and then, for bit codes, its bit planes.
 struct alignas(16) TargetTerms {
   float scale;
-  float term;  ///< The product with the centre under dot, else minus half the squared residual.
+  /// Under dot, the dot product with the centre; else minus half the residual's squared length.
+  float term;
 };
 inline constexpr std::uint32_t kTermWords = sizeof(TargetTerms) / sizeof(std::uint32_t);
 
-/// What is learned from the rows. Immutable.
+/// The quantizer's parameters, trained on the rows. Immutable.
 struct Codebook {
-  std::uint32_t trained_rows = 0;  ///< How many the corpus had then.
-  bool is_final = false;           ///< Whether those were enough to stand for later rows.
-  float gain = 0;                  ///< For pq: from a residual of unit length to values.
+  std::uint32_t trained_rows = 0;  ///< The corpus's size when it was trained.
+  bool is_final = false;           ///< Whether that was enough rows that no retraining is needed.
+  float gain = 0;                  ///< For pq: scales a unit-length residual to integer values.
   float centre_squares = 0;
   float stretch = 1;  ///< 1 if there are no originals, so that decoding need not undo it.
-  /// A float of the centre for each value and then, for pq, kCentroids for each word of values.
+  /// The centre, a float for each value; then, for pq, kCentroids words for each word of values.
   std::vector<std::uint32_t> words{};
 };
 
@@ -70,12 +73,12 @@ NEARFIELD_PORTABLE std::uint32_t word_at(const void* words, std::size_t index) {
 #endif
 }
 
-/// A *word* holds four values.
+/// A *word* is a uint32 that packs four int8 values.
 NEARFIELD_PORTABLE std::int32_t value_in(std::uint32_t word, std::uint32_t index) {
   return static_cast<std::int8_t>(word >> (8 * index));  // NOLINT(*-signed-char-misuse)
 }
 
-/// `sum` plus the product of two words.
+/// `sum` plus the dot product of two words, as the dp4a instruction computes it.
 NEARFIELD_PORTABLE std::int32_t add_product(std::uint32_t left, std::uint32_t right,
                                             std::int32_t sum) {
 #if defined(__CUDA_ARCH__)
@@ -88,20 +91,21 @@ NEARFIELD_PORTABLE std::int32_t add_product(std::uint32_t left, std::uint32_t ri
 #endif
 }
 
-/// One word of the values of bits, from the byte that has them. A set bit gives 1, another -1.
+/// Expands four bits of a bit code into one word of values: 1 for a set bit, -1 for a clear one.
+/// `byte` is the byte of the code that holds them.
 NEARFIELD_PORTABLE std::uint32_t expand_bits(std::byte byte, std::uint32_t word) {
   const std::uint32_t bits = static_cast<std::uint8_t>(byte) >> (word % 2 * 4) & 0xFU;
   return ~((bits * 0x0020'4081U & 0x0101'0101U) * 0xFEU);
 }
 
-/// The shape of a table's codes, and its codebook where a device sees it.
+/// The shape of a table's codes, and the device address of its codebook.
 struct CodeView {
   Storage kind;
   Metric metric;
   std::uint32_t dim;
-  std::uint32_t width;           ///< A multiple of 16, and for bits of 128.
+  std::uint32_t width;           ///< Values per code: a multiple of 16, and for bit codes of 128.
   std::uint32_t subspaces;       ///< For pq.
-  std::uint32_t subspace_words;  ///< Each is padded with zeros to so many.
+  std::uint32_t subspace_words;  ///< Words per subspace, padded with zeros.
   float gain;
   float centre_squares;
   float stretch;
@@ -137,7 +141,7 @@ struct CodeView {
     return book + width + word * kCentroids;
   }
 
-  /// The byte of a short code, pq or bits, that decides a word of its values.
+  /// The index of the byte of a pq or bit code from which a word of its values is expanded.
   [[nodiscard]] NEARFIELD_PORTABLE std::uint32_t byte_of(std::uint32_t word) const {
     if (kind == Storage::kBit) {
       return word / 2;
@@ -156,14 +160,14 @@ struct CodeView {
                                 : expand_bits(byte, word);
   }
 
-  /// The scale at which a code's values have the residual's length. That of bits is greater, to
-  /// make up for their angle with it, as in Gao and Long's RaBitQ.
+  /// The scale at which a code's values have the residual's length. For bit codes, `factors.scale`
+  /// is greater, to make up for the angle between values and residual, as in Gao and Long's RaBitQ.
   [[nodiscard]] NEARFIELD_PORTABLE float decoding_scale(Factors factors) const {
     return kind == Storage::kBit ? factors.length / sqrtf(static_cast<float>(width))
                                  : factors.scale;
   }
 
-  /// One word of the target that a stored row makes, for scores under kEuclidean.
+  /// One word of the target that stands for a stored row, for scores under kEuclidean.
   [[nodiscard]] NEARFIELD_PORTABLE std::uint32_t target_word(const std::byte* code, Factors factors,
                                                              std::uint32_t index) const {
     if (index >= kTermWords + words()) {
@@ -178,19 +182,21 @@ struct CodeView {
   }
 };
 
-/// The product with bits, from how many of them differ from each plane, weighted by its worth.
+/// The dot product of a bit code and a target. `differences` is the sum of the code's Hamming
+/// distances from the target's planes, weighted by 1, 2, 4 and 8.
 NEARFIELD_PORTABLE std::int32_t planar_product(std::uint32_t width, std::uint32_t differences) {
   return static_cast<std::int32_t>(width * kLargestPlanarValue - 2 * differences);
 }
 
-/// The merit of a row whose values have this product with the target's. It is never NaN.
+/// The merit (see ranking.h) of a row, given the dot product of its values and the target's. Never
+/// NaN.
 NEARFIELD_PORTABLE float code_merit(Metric metric, std::int32_t product, Factors row,
                                     TargetTerms target) {
   const float scaled = static_cast<float>(product) * row.scale;
   if (metric == Metric::kDot) {
     return fmaf(scaled, target.scale, target.term);
   }
-  // Minus half the squared distance. For a copy it is 0 only up to rounding.
+  // Minus half the squared distance. For a duplicate of the query, it is 0 only up to rounding.
   float half = fmaf(scaled, target.scale, -0.5F * row.length * row.length) + target.term;
   half = half < 0x1p-20F * target.term ? half : 0.0F;
   if (metric == Metric::kEuclidean) {

@@ -49,7 +49,7 @@ class Queue {
   /// Device memory that the queue holds for itself.
   [[nodiscard]] virtual std::size_t overhead() const noexcept { return 0; }
 
-  /// The point after the work so far.
+  /// Returns an event that follows the work enqueued so far.
   [[nodiscard]] virtual EventPtr record() = 0;
 
   /// Blocks the host until the work so far is done. If `cancellation` throws, the work goes on.
@@ -75,23 +75,24 @@ class Queue {
   virtual void spread(const SpreadArgs& args, Context context) = 0;
   virtual void splice(const SpliceArgs& args, Context context) = 0;
 
-  /// Reads every row as a scan for one query does, and computes nothing: the limit on its speed.
+  /// Reads every row as a one-query scan does, but computes nothing. Its time is the limit on that
+  /// scan's speed.
   virtual void read(const RowTable& table, const ScanConfig& config, Context context) = 0;
 
   /// Runs `work`, waits for it, and reports on the kernels that it put on this queue.
   [[nodiscard]] virtual std::vector<KernelReport> profile(const std::function<void()>& work) = 0;
 };
 
-/// Roughly how fast a device is, which is enough to choose how to search.
+/// A device's rough speeds, from which the planner chooses how to search.
 struct Speeds {
-  double read_bytes = 0;               ///< A second, of rows that are scored directly.
-  double product_terms = 0;            ///< Multiply-adds a second, in a matrix product.
-  double walk_bytes = 0;               ///< A second, of the scattered rows that one walk reads.
-  double walks = 0;                    ///< How many run at that speed at once.
-  double walk_delay = 0;               ///< Seconds that even the shortest walk takes.
-  double masked_rows = HUGE_VAL;       ///< A second, that a direct scan passes over unread.
+  double read_bytes = 0;          ///< Bytes per second, for rows that are scored directly.
+  double product_terms = 0;       ///< Multiply-adds per second in a GEMM.
+  double walk_bytes = 0;          ///< Bytes per second, for the scattered reads of one graph walk.
+  double walks = 0;               ///< How many walks run at that speed at once.
+  double walk_delay = 0;          ///< Seconds that even the shortest walk takes.
+  double masked_rows = HUGE_VAL;  ///< Rows per second that a direct scan skips for a filter.
   std::size_t widest_walk = kMaxRows;  ///< The greatest `ef` that a search can have.
-  double most_detours = HUGE_VAL;      ///< The ineligible rows that a walk has room for.
+  double most_detours = HUGE_VAL;      ///< The most ineligible rows that a walk can queue.
   bool product_skips_masked_rows = false;
   double f32_product_share = 1;  ///< The fraction of `product_terms` that f32 rows reach.
 
@@ -112,7 +113,7 @@ class Device : private MemorySource {
 
   [[nodiscard]] const std::string& id() const noexcept { return id_; }
   [[nodiscard]] Location location() const noexcept { return location_; }
-  /// 0 for the CPU, and a small number of its own for each other device.
+  /// 0 for the CPU, and a small, unique number for each other device.
   [[nodiscard]] std::size_t number() const noexcept { return number_; }
   [[nodiscard]] bool is_cpu() const noexcept { return number_ == 0; }
   [[nodiscard]] Allocator& allocator() noexcept { return allocator_; }
@@ -120,17 +121,17 @@ class Device : private MemorySource {
   /// Does not start the device.
   [[nodiscard]] virtual DeviceInfo info() const = 0;
 
-  /// Readies the device for use, if it is not ready. Throws DeviceFault if it is full, failing or
-  /// reserved for another process, and a later call may then succeed. Throws another kDeviceError
-  /// if this back end can never use it.
+  /// Initialises the device, if that is not yet done. Throws DeviceFault if it is full, failing or
+  /// reserved for another process; a later call may then succeed. Throws a plain kDeviceError if
+  /// this back end can never use it.
   virtual void start() {}
 
   /// Whether it is the calling thread's current GPU, as cudaSetDevice or hipSetDevice sets it.
   [[nodiscard]] virtual bool is_current() const { return false; }
-  /// How the user's environment hides the device, which is then used only if its id is given.
-  /// Empty if it is visible.
+  /// Which setting of the user's environment hides the device; empty if it is visible. A hidden
+  /// device is used only if its id is given.
   [[nodiscard]] virtual std::string why_hidden() const { return {}; }
-  /// Whether a driver only imitates a GPU on the CPU.
+  /// Whether the device is a software driver, which emulates a GPU on the CPU.
   [[nodiscard]] virtual bool is_software() const noexcept { return false; }
   /// Whether it reads staging memory as fast as its own, so that inputs need no further copy.
   [[nodiscard]] virtual bool has_unified_memory() const noexcept { return false; }
@@ -139,18 +140,18 @@ class Device : private MemorySource {
 
   [[nodiscard]] virtual std::unique_ptr<Queue> make_queue() = 0;
 
-  /// Makes blocks searchable, once `queue` has passed this call.
+  /// Makes a searchable table of blocks. It is ready once `queue` has run the work of this call.
   [[nodiscard]] virtual std::shared_ptr<const RowTable> make_table(RowFormat format,
                                                                    std::vector<Block> blocks,
                                                                    Queue& queue) = 0;
 
   [[nodiscard]] virtual Speeds speeds() const = 0;
 
-  /// The settings that are worth trying on this device: at least one.
+  /// The scan configurations that are worth trying on this device: at least one.
   [[nodiscard]] virtual std::vector<ScanConfig> scan_configs() const = 0;
 
-  /// Lets the device copy from host memory at full speed and beside other work, for as long as the
-  /// result lives. It may do nothing.
+  /// Page-locks host memory for as long as the result lives, so that copies from it run at full
+  /// speed and overlap other work. A back end may do nothing.
   [[nodiscard]] virtual std::shared_ptr<const void> pin(const Buffer& /*memory*/) { return {}; }
 
   using MemorySource::fence;

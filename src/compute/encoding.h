@@ -20,14 +20,14 @@ enum class Fault : std::uint8_t {
   kTooSmall
 };
 
-/// The squared distances of rows below this are finite.
+/// Rows whose values are all below this have finite squared distances from each other.
 inline constexpr float kLargestCompressed = 0x1p48F;
-/// So are their squared distances from a query that is shorter than this.
+/// Those rows also have finite squared distances from any query that is shorter than this.
 inline constexpr float kLongestCodeQuery = 0x1p63F;
-/// Below this, a Half has ever fewer digits.
+/// Below this, a Half is subnormal and loses precision.
 inline constexpr float kSmallestNormalHalf = 0x1p-14F;
 
-/// A row and its fault in one word. The least of them is the first bad row's.
+/// A bad row's number and its Fault, packed so that the minimum is the first bad row's.
 using FaultWord = std::uint64_t;
 inline constexpr FaultWord kNoFault = ~FaultWord{0};
 
@@ -40,11 +40,13 @@ NEARFIELD_PORTABLE Fault fault_of(FaultWord word) { return static_cast<Fault>(wo
 struct Encoding {
   Storage storage = Storage::kF32;
   bool normalize = false;    ///< Scale to unit length before rounding.
-  bool reject_zero = false;  ///< A row of zeros is a fault.
-  bool reject_tiny = false;  ///< So is any other row with only values below kSmallestNormalHalf.
+  bool reject_zero = false;  ///< Reject a row of zeros.
+  /// Reject a nonzero row whose values are all below kSmallestNormalHalf.
+  bool reject_tiny = false;
   float code_limit = kInfinity;  ///< Values from this on are too large to compress.
 
-  /// Judges a row of float32 values by their float64 sum of squares and their largest magnitude.
+  /// Validates a row of float32 values, given their float64 sum of squares and their largest
+  /// magnitude.
   [[nodiscard]] NEARFIELD_PORTABLE Fault check(double squares, float largest) const {
     if (!(squares < kInfinity)) {
       return Fault::kNotFinite;

@@ -1,8 +1,9 @@
-// Scores from a matrix product, and how far they can be trusted.
+// Scores estimated by a GEMM, and the bounds on their error.
 //
-// A matrix product is the fastest way to compare many queries with many rows, but it rounds its
-// operands, and a distance made from it cancels. So its scores only filter: a row is dropped when
-// its estimate proves that it cannot be a result, and the rest are scored directly.
+// A GEMM (matrix product) is the fastest way to compare many queries with many rows, but it rounds
+// its operands, and a distance derived from it suffers cancellation. So its scores only prefilter:
+// a row is dropped when its estimate is below a *cut*, which proves that it cannot be in the top k,
+// and the rest are scored directly.
 //
 // With p the product of a row x and the query q scaled to unit length, and e the relative error:
 //
@@ -15,8 +16,8 @@
 // The last line uses |q||x| <= (|q|^2 + |x|^2) / 2, which leaves one term for each row and one for
 // each query, so that an estimate costs a single multiply-add.
 //
-// The product of codes is exact, so their estimate is the sum in code_merit less the target's term,
-// which takes the place of the query's norm. Only rounding is left to allow for.
+// The product of codes is exact, so their only error is float32 rounding. Their estimate is the sum
+// in code_merit less the target's term, and that term is passed as `query_norm`.
 #pragma once
 
 #include <cstdint>
@@ -41,7 +42,8 @@ class Estimator {
         unscale_(1.0F / query_scale),
         has_codes_(false) {}
 
-  /// Its estimates are `product * row.scale * target.scale + code_term(row.length)`.
+  /// An estimator for codes, whose estimates are `product * row.scale * target.scale +
+  /// code_term(row.length)`.
   [[nodiscard]] static Estimator for_codes(Metric metric) {
     Estimator estimator(metric, 0, 0);
     estimator.has_codes_ = true;
@@ -52,7 +54,7 @@ class Estimator {
     return metric_ == Metric::kDot ? 0.0F : -0.5F * (1.0F - error_) * length * length;
   }
 
-  /// The estimate is `product * row_term` if so, else `product * query_term + row_term`.
+  /// If true, the estimate is `product * row_term`; else it is `product * query_term + row_term`.
   [[nodiscard]] NEARFIELD_PORTABLE bool scales_by_row() const {
     return metric_ == Metric::kCosine && !has_codes_;
   }
@@ -112,7 +114,8 @@ class Estimator {
   }
 
  private:
-  /// Sums beyond the ends of a metric's range all have one merit. NaN stays NaN.
+  /// The cut for codes. code_merit clamps, so all sums beyond a metric's range have the same merit.
+  /// NaN stays NaN.
   [[nodiscard]] NEARFIELD_PORTABLE float cut_for_sum(float sum, float length, float term) const {
     const float most = metric_ == Metric::kDot ? 0x1p126F : 0.0F;
     const float rounding = error_ * (fabsf(sum) + fabsf(term) + length * length) +
@@ -121,9 +124,9 @@ class Estimator {
     return metric_ == Metric::kCosine && cut <= -2.0F ? -kInfinity : cut - term;
   }
 
-  /// More than a product can lose to underflow.
+  /// An upper bound on what a GEMM can lose to underflow.
   static constexpr float kUnderflow = 0x1p-100F;
-  /// More than a direct score can.
+  /// An upper bound on what a direct score can lose to underflow.
   static constexpr float kSmallestNormal = 0x1p-126F;
 
   Metric metric_;

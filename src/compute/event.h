@@ -6,7 +6,7 @@
 
 namespace nearfield::compute {
 
-/// A point in a device's work. Thread-safe.
+/// A point in a device's stream of work, like a cudaEvent_t. Thread-safe.
 class Event {
  public:
   Event() = default;
@@ -14,14 +14,14 @@ class Event {
   Event& operator=(const Event&) = delete;
   virtual ~Event() = default;
 
-  /// Whether the device has passed it.
+  /// Whether the work before the event is done.
   [[nodiscard]] virtual bool done() const = 0;
 
-  /// Makes later work on `stream` wait for it. The host does not wait.
+  /// Makes later work on `stream` wait for the event. The host does not wait.
   virtual void order_before(Stream stream) const = 0;
 };
 
-/// Null stands for a point that has been passed.
+/// Null stands for an event that is already done.
 using EventPtr = std::shared_ptr<const Event>;
 
 [[nodiscard]] inline bool is_done(const EventPtr& event) { return !event || event->done(); }

@@ -1,7 +1,7 @@
-// A layered graph over the first rows of a table, in the layout that every back end uses.
+// An HNSW graph over the first rows of a table, in the layout that every back end uses.
 //
 // Every row is in layer 0, the base, and a row of level l also in the upper layers 1 to l. In each
-// it has a list of a fixed length: the rows that its edges lead to, and then kNoRow.
+// it has an adjacency list of a fixed length: its neighbours, padded with kNoRow.
 #pragma once
 
 #include <array>
@@ -18,7 +18,7 @@ namespace nearfield::compute {
 inline constexpr std::uint32_t kMostLayers = 16;
 inline constexpr std::uint32_t kMostDegree = 2 * kMaxM;
 
-/// A graph by address.
+/// A graph as device addresses, for kernels.
 struct GraphView {
   std::uint32_t* base;
   std::uint32_t* upper;
@@ -34,7 +34,7 @@ struct GraphView {
   [[nodiscard]] NEARFIELD_PORTABLE std::uint32_t level(std::uint32_t row) const {
     return starts[row + 1] - starts[row];
   }
-  /// `row` must be in the layer.
+  /// A row's adjacency list. `row` must be in the layer.
   [[nodiscard]] NEARFIELD_PORTABLE std::uint32_t* list(std::uint32_t layer,
                                                        std::uint32_t row) const {
     return layer == 0 ? base + std::size_t{row} * 2 * m
@@ -62,20 +62,20 @@ struct GraphShape {
   }
 };
 
-/// Once a snapshot has it, a graph never changes, and every row can be reached from the base's
-/// entry along the base's edges. No list holds a row twice, nor its own.
+/// Once it belongs to a segment, a graph never changes, and every row can be reached from the
+/// base's entry along the base's edges. No list has a duplicate or a self-loop.
 struct Graph {
   GraphShape shape{};
-  Buffer memory{};           ///< The three parts below. A graph without rows has none.
+  Buffer memory{};           ///< Holds base(), upper() and starts(). Empty without rows.
   std::uint32_t layers = 0;  ///< One more than the highest level; 0 without rows.
   std::array<std::uint32_t, kMostLayers> entries{};  ///< A row of each layer, where walks start.
 
   [[nodiscard]] Buffer base() const { return memory.slice(0, shape.base_bytes()); }
-  /// Row after row, each with its lists from layer 1 up.
+  /// The upper layers' lists: row after row, each with its lists from layer 1 up.
   [[nodiscard]] Buffer upper() const {
     return memory.slice(shape.base_bytes(), shape.upper_bytes());
   }
-  /// For each row, and for one more, how many upper lists come before its own.
+  /// The prefix sum of the rows' levels, rows + 1 long: where each row's lists start in upper().
   [[nodiscard]] Buffer starts() const {
     return memory.slice(shape.base_bytes() + shape.upper_bytes(), shape.starts_bytes());
   }

@@ -19,7 +19,7 @@ NEARFIELD_PORTABLE Metric link_metric(Metric metric) {
 }
 
 /// How close two rows are, given their lengths and their merit under link_metric. It is at most 0,
-/// and 0 for copies.
+/// and 0 for duplicates.
 ///
 /// Under the dot metric it is their distance over the 3/4 power of their lengths' product. That
 /// draws edges towards long rows, which win most searches. The full product would be the distance
@@ -37,7 +37,7 @@ NEARFIELD_PORTABLE float closeness(Metric metric, float merit, float norm, float
   return scaled <= 0 ? scaled : -kInfinity;
 }
 
-/// The same for two codes, given the product of their values and the target that the first makes.
+/// The closeness of two codes, given the dot product of their values and the first one's target.
 /// Under dot, the lengths are taken as if the residuals were at right angles to the centre.
 NEARFIELD_PORTABLE float code_closeness(const CodeView& code, std::int32_t product,
                                         TargetTerms target, Factors row) {
@@ -50,18 +50,20 @@ NEARFIELD_PORTABLE float code_closeness(const CodeView& code, std::int32_t produ
                    sqrtf(code.centre_squares + row.length * row.length));
 }
 
-/// The HNSW rule: a row needs no edge to a candidate that is closer to one of its neighbours. A
-/// neighbour that is a copy of the row leads nowhere new, and stands in only for other copies.
+/// HNSW's pruning heuristic: a row needs no edge to a candidate that is closer to one of its
+/// neighbours than to the row. That neighbour *covers* the candidate. A neighbour that is a
+/// duplicate of the row leads nowhere new, and covers only other duplicates.
 NEARFIELD_PORTABLE bool covers(float row_to_neighbor, float row_to_candidate,
                                float neighbor_to_candidate) {
   return row_to_neighbor == 0 ? row_to_candidate == 0 : neighbor_to_candidate > row_to_candidate;
 }
 
-/// One row near the centre of the others can cover them all. So while a list has fewer edges than
-/// this, the rule starts again on the covered candidates, less the copies of its neighbours.
+/// The minimum degree. One row near the centre of the others can cover them all, so while a list is
+/// shorter than this, pruning is repeated on the covered candidates, leaving out duplicates of its
+/// neighbours.
 NEARFIELD_PORTABLE std::uint32_t fewest_edges(std::uint32_t m) { return m / 4 + 1; }
 
-/// Gives `row` a base edge to `target`. Returns the row that its list had to let go, or kNoRow.
+/// Gives `row` a base edge to `target`. Returns the neighbour that this evicted, or kNoRow.
 NEARFIELD_PORTABLE std::uint32_t force_edge(const GraphView& graph, std::uint32_t row,
                                             std::uint32_t target) {
   std::uint32_t* list = graph.list(0, row);
@@ -74,7 +76,7 @@ NEARFIELD_PORTABLE std::uint32_t force_edge(const GraphView& graph, std::uint32_
   return displaced != target ? displaced : kNoRow;
 }
 
-/// The work of SpliceArgs for one of its edges. All of them can be done at once.
+/// Does the work of SpliceArgs for one of its edges. All the edges can be done in parallel.
 NEARFIELD_PORTABLE void splice_edge(const GraphView& graph, const Edge* edges, std::size_t count,
                                     std::size_t index) {
   const std::uint32_t anchor = origin_of(edges[index]);

@@ -28,7 +28,7 @@ struct Matrix {
     const auto element = static_cast<std::ptrdiff_t>(size_of(dtype));
     return {buffer, dtype, rows, cols, element * static_cast<std::ptrdiff_t>(cols), element};
   }
-  /// Its buffer's offset wraps around if the rows descend.
+  /// With a negative row stride, the buffer's unsigned offset wraps around, as intended.
   [[nodiscard]] Matrix slice(std::size_t first, std::size_t count) const {
     return {buffer.from(first * row_stride), dtype, count, cols, row_stride, col_stride};
   }
@@ -46,13 +46,13 @@ struct EncodeArgs {
   std::size_t stride = 0;  ///< Bytes, a multiple of kRowAlignment.
   Buffer norms{};          ///< Out: a float a row, the length of its stored values.
   Buffer status{};         ///< Out, optional: an int32 a row, kOk or kBadQuery.
-  Buffer first_fault{};    ///< In and out, optional: a FaultWord, lowered for each bad row.
-  std::uint64_t first_row = 0;  ///< The number of the source's row 0 in that word.
+  Buffer first_fault{};    ///< In and out, optional: the minimum FaultWord of the bad rows.
+  std::uint64_t first_row = 0;  ///< Added to the row numbers in `first_fault`.
 };
 
-/// Encoded queries: float32, of unit length under cosine. On a GPU they are in memory that the host
-/// sees only if the host has encoded them, and found them good. Those for a table of codes are its
-/// targets, with their terms for norms.
+/// Encoded queries: float32, of unit length under cosine. On a GPU, they are in host-visible memory
+/// only if the host has encoded and validated them. For a table of codes, `vectors` holds targets
+/// (see codes.h) and `norms` their terms.
 struct Queries {
   Buffer vectors{};  ///< Each padded with zeros to query_stride(dim) floats.
   Buffer norms{};    ///< A float each.
@@ -60,7 +60,8 @@ struct Queries {
   std::uint32_t count = 0;
 };
 
-/// Makes the codes, or the targets, of a compressed table from good encoded queries.
+/// Quantizes valid encoded vectors, laid out as queries, into a compressed table's codes or
+/// targets.
 struct QuantizeArgs {
   const RowTable* table = nullptr;  ///< Only its format matters.
   Buffer vectors{};                 ///< As Queries::vectors.
@@ -70,7 +71,8 @@ struct QuantizeArgs {
   Buffer norms{};  ///< Out: Factors, or each target's term.
 };
 
-/// A list of rows for each query, ascending. Rows may repeat, and kNoRow may pad a list's end.
+/// A list of rows for each query, ascending, in CSR form. Rows may repeat, and kNoRow may pad a
+/// list's end.
 struct RowLists {
   Buffer offsets{};  ///< uint64, one more than the queries: where each list starts in `rows`.
   Buffer rows{};     ///< uint32.
@@ -85,7 +87,7 @@ struct Results {
   Buffer scores{};
   Buffer counts{};
   Buffer status{};
-  std::size_t width = 0;  ///< Slots a query: the k that was asked for.
+  std::size_t width = 0;  ///< Slots per query: the k that was asked for.
 
   [[nodiscard]] ResultSlots slots(bool lower_is_better) const {
     return {rows.address<std::int64_t>(),
@@ -103,13 +105,13 @@ struct Results {
   }
 };
 
-/// Finds each query's best eligible rows by the direct score of compute/scoring.h, or by
-/// code_merit. A row is eligible if it passes all of `mask`, `allow`, `exclude` and `least_merit`.
-/// The table may be empty; there is at least one query.
+/// Exact top-k: finds each query's best eligible rows by the direct score of compute/scoring.h, or
+/// by code_merit. A row is *eligible* if it passes all of `mask`, `allow`, `exclude` and
+/// `least_merit`. The table may be empty; there is at least one query.
 struct ScanArgs {
   const RowTable* table = nullptr;
   Queries queries{};
-  Buffer mask{};       ///< Optional: a bit a row, in uint32 words.
+  Buffer mask{};       ///< Optional: a bitmap of rows, in uint32 words.
   RowLists allow{};    ///< Optional. Only these rows are read.
   RowLists exclude{};  ///< Optional.
   float least_merit = -kInfinity;
@@ -141,13 +143,12 @@ struct DecodeArgs {
   Buffer vectors{};        ///< Out: `dim` floats for each element of `rows`.
 };
 
-/// Sets or clears bits of a bitset. Bits past `row_count` in its last word are unspecified.
+/// Sets or clears bits of a bitmap. Bits past `row_count` in its last word are unspecified.
 struct MaskArgs {
   enum class Source : std::uint8_t {
     kRows,   ///< Integers. -1 is ignored.
     kFlags,  ///< One row of `row_count` bytes: the rows whose byte is not zero.
-    kBits,   ///< One row of kU32 words: another bitset, whose spare bits are zero. It may be
-             ///< shorter or longer.
+    kBits,   ///< One row of kU32 words: another bitmap, of any length, whose spare bits are zero.
   };
 
   Buffer bits{};  ///< In and out: uint32 words.

@@ -1,7 +1,9 @@
-// Makes codes and targets from vectors, and vectors from codes, for every back end that runs C++.
+// Quantizes vectors into codes and targets (see codes.h), and decodes codes, for every back end
+// that runs C++.
 //
-// A *team* works on one vector, in `width` floats of scratch. It has `lane()` and `size()`, and
-// `sum(x)`, `max(x)` and `sync()`, which all of its lanes call together.
+// A *team* of threads works on one vector, in `width` floats of scratch. It has `lane()` and
+// `size()`, and the collectives `sum(x)`, `max(x)` and `sync()`, which all of its lanes call
+// together.
 #pragma once
 
 #include <cmath>
@@ -24,7 +26,7 @@ struct Soloist {
   static void sync() {}
 };
 
-/// The nearest integer within `largest` of 0. It is some integer even for NaN.
+/// Rounds to the nearest integer in [-largest, largest]. Even NaN gives an integer in that range.
 NEARFIELD_PORTABLE std::int32_t round_value(float value, std::int32_t largest = kLargestValue) {
   const auto limit = static_cast<float>(largest);
   const float below = value < limit ? value : limit;
@@ -39,13 +41,13 @@ class Quantizer {
       : code_(code), width_(code.width), work_(scratch) {}
 
   /// Puts a row's stretched residual into the scratch, divided by its largest magnitude, and
-  /// returns that.
+  /// returns that magnitude.
   [[nodiscard]] NEARFIELD_PORTABLE float load_row(const float* vector) const {
     const float unit = load_residual(vector, true);
     return unit * stretch(code_.stretch);
   }
 
-  /// Writes a whole padded code of int8 or bits.
+  /// Writes a row's int8 or bit code, padding included.
   NEARFIELD_PORTABLE Factors encode_row(const float* vector, std::byte* code) const {
     const float unit = load_row(vector);
     if (code_.kind == Storage::kInt8) {
@@ -61,8 +63,8 @@ class Quantizer {
     return {.length = unit * sqrtf(squares), .scale = sizes > 0 ? unit * (squares / sizes) : 0};
   }
 
-  /// The first step of pq: writes the values that centroids are to stand in for, and returns the
-  /// residual's length.
+  /// The first step of pq: writes the int8 values that the centroids will approximate, and returns
+  /// the residual's length.
   NEARFIELD_PORTABLE float round_row(const float* vector,
                                      std::byte* values) const {  // NOLINT(*-nodiscard)
     const float unit = load_row(vector);
@@ -72,7 +74,7 @@ class Quantizer {
     return unit * length;
   }
 
-  /// The last step of pq, once the code is written.
+  /// The last step of pq: computes the Factors of a code that has been written.
   [[nodiscard]] NEARFIELD_PORTABLE Factors measure_code(const std::byte* code, float length) const {
     Team::sync();
     std::int32_t squares = 0;
@@ -84,9 +86,9 @@ class Quantizer {
     return squares > 0 ? Factors{length, length / sqrtf(static_cast<float>(squares))} : Factors{};
   }
 
-  /// Writes a target but for its terms, which it returns.
+  /// Writes a query's target, except for its TargetTerms, which are returned.
   NEARFIELD_PORTABLE TargetTerms encode_query(const float* vector, std::byte* target) const {
-    // Under dot, a query's length must not matter, so it is not moved by the centre.
+    // Under dot, the ranking must not depend on a query's length, so the centre is not subtracted.
     const bool is_dot = code_.metric == Metric::kDot;
     const float unit = load_residual(vector, !is_dot);
     const float with_centre = is_dot ? product_with_centre() : 0;
@@ -157,14 +159,14 @@ class Quantizer {
     return fmaxf(-0x1p126F, fminf(value, 0x1p126F));
   }
 
-  /// Which of the odd values, counted from the least, is nearest to one from -1 to 1.
+  /// Quantizes a value in [-1, 1] to four bits: 0 stands for -15, 1 for -13, and so on up to 15.
   [[nodiscard]] NEARFIELD_PORTABLE static std::int32_t level_of(float value) {
     return round_value(0.5F * kLargestPlanarValue * (value + 1), kLargestPlanarValue);
   }
 
-  /// Scales the scratch so that its largest magnitude is 1, and returns what that was.
+  /// Scales the scratch so that its largest magnitude is 1, and returns the former largest.
   NEARFIELD_PORTABLE float normalize() const {  // NOLINT(*-nodiscard)
-    std::uint32_t most = 0;                     // Magnitudes are in the order of their bits.
+    std::uint32_t most = 0;  // Non-negative floats are ordered as their bits are.
     for_slots([&](std::uint32_t slot) {
       const std::uint32_t bits = bits_as<std::uint32_t>(work_[slot]) & 0x7FFF'FFFFU;
       most = bits > most ? bits : most;
@@ -176,7 +178,7 @@ class Quantizer {
     return factor > 0 ? largest : 0;
   }
 
-  /// Leaves it normalised, and returns the unit.
+  /// Loads a vector into the scratch, minus the centre if `is_centred`, and returns normalize().
   [[nodiscard]] NEARFIELD_PORTABLE float load_residual(const float* vector, bool is_centred) const {
     Team::sync();
     const float share = is_centred ? 1 : 0;
@@ -198,8 +200,7 @@ class Quantizer {
     return normalize();
   }
 
-  /// Multiplies the scratch's part along the centre, leaves it normalised, and returns the factor
-  /// by which that changes its unit.
+  /// Multiplies the scratch's component along the centre by `factor`, and returns normalize().
   [[nodiscard]] NEARFIELD_PORTABLE float stretch(float factor) const {
     if (factor == 1) {
       return 1;
@@ -209,7 +210,7 @@ class Quantizer {
     return normalize();
   }
 
-  /// Returns the sum of their squares.
+  /// Rounds the scratch into `values`, and returns the sum of their squares.
   template <class Round>
   NEARFIELD_PORTABLE float write_values(std::byte* values, Round round) const {
     std::int32_t squares = 0;
@@ -235,9 +236,9 @@ class Quantizer {
     }
   }
 
-  // The rotation takes turns between random signs and Walsh-Hadamard transforms of 128 values: of
+  // The random rotation alternates random signs and Walsh-Hadamard transforms of 128 values: of
   // adjacent ones in the even rounds, and of evenly spread ones in the odd rounds. Each of those
-  // steps is its own inverse. Files depend on all of this.
+  // steps is its own inverse. Do not change it: the codes in saved files depend on every detail.
   NEARFIELD_PORTABLE void rotate() const {
     for (std::uint32_t round = 0; round < kRounds; ++round) {
       flip_signs(round);
@@ -252,7 +253,7 @@ class Quantizer {
     }
   }
 
-  /// It also takes the factor that keeps a transform from changing the length.
+  /// Also divides by sqrt(128), so that the transform preserves lengths.
   NEARFIELD_PORTABLE void flip_signs(std::uint32_t round) const {
     constexpr float kOverRoot128 = 0.088388347648F;
     for_slots([&](std::uint32_t slot) {
@@ -273,7 +274,7 @@ class Quantizer {
         work_[first] = left + right;
         work_[first + stride] = left - right;
       };
-      if constexpr (Team::size() == 1) {  // Which saves a division for each pair.
+      if constexpr (Team::size() == 1) {  // A nested loop saves a division for each pair.
         for (std::size_t start = 0; start < width_; start += 2 * std::size_t{stride}) {
           for (std::size_t first = start; first < start + stride; ++first) {
             mix(first);

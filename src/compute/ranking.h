@@ -11,8 +11,8 @@ namespace nearfield::compute {
 inline constexpr std::uint32_t kNoRow = 0xFFFF'FFFF;
 inline constexpr float kInfinity = HUGE_VALF;
 
-/// A score and its row as one integer, of which the greater is the better result. The score is
-/// held as a *merit*, which is higher when better: a similarity, or a distance negated.
+/// A score and its row packed into one integer; the greater key is the better result. The score is
+/// held as a *merit*, for which higher is always better: a similarity, or a negated distance.
 using Key = std::uint64_t;
 
 /// Below every result's key.
@@ -32,7 +32,7 @@ NEARFIELD_PORTABLE float merit_of(Key key) {
   return bits_as<float>((ordered >> 31) != 0 ? ordered & 0x7FFF'FFFFU : ~ordered);
 }
 
-/// The key that is beaten by exactly the rows with at least this merit.
+/// The key that a row beats if and only if it has at least this merit.
 NEARFIELD_PORTABLE Key floor_key(float merit) { return make_key(merit, kNoRow); }
 
 /// Turns a merit into a score, or a score into a merit.
@@ -40,10 +40,10 @@ NEARFIELD_PORTABLE float flip_if(bool lower_is_better, float value) {
   return lower_is_better ? 0.0F - value : value;
 }
 
-/// The status of a query that is not searched, through no fault of its own. It is reported as kOk.
+/// The status of a query that is only padding, and is not searched. It is reported as kOk.
 inline constexpr std::int32_t kSkipped = -1;
 
-/// Where ranked results go, by address.
+/// The device addresses to which ranked results are written.
 struct ResultSlots {
   std::int64_t* rows;
   float* scores;
@@ -89,7 +89,7 @@ NEARFIELD_PORTABLE bool is_listed(const std::uint32_t* first, const std::uint32_
   return false;
 }
 
-/// Whether `row` passes a bitset. Without one, every row does.
+/// Whether `row` is in a bitmap. A null bitmap passes every row.
 NEARFIELD_PORTABLE bool passes(const std::uint32_t* mask, std::uint32_t row) {
   return mask == nullptr || ((mask[row / 32] >> (row % 32)) & 1U) != 0;
 }

@@ -22,7 +22,7 @@ inline constexpr std::size_t kRowAlignment = 16;
   return storage == Storage::kF16 ? DType::kF16 : DType::kF32;
 }
 
-/// The floats from one encoded query to the next.
+/// The stride of encoded queries, in floats.
 NEARFIELD_PORTABLE constexpr std::uint32_t query_stride(std::uint32_t dim) {
   return round_up(dim, 16);
 }
@@ -32,11 +32,11 @@ struct RowFormat {
   Storage storage = Storage::kF32;
   std::uint32_t dim = 0;
   std::uint32_t subspaces = 0;                 ///< For pq.
-  std::shared_ptr<const Codebook> codebook{};  ///< A table of codes has one.
+  std::shared_ptr<const Codebook> codebook{};  ///< Set for compressed storage.
 
   [[nodiscard]] bool is_coded() const noexcept { return is_compressed(storage); }
 
-  /// For codes. `book` is a copy of the codebook's words.
+  /// For compressed storage. `book` is the device's copy of the codebook's words.
   [[nodiscard]] CodeView code_view(const std::uint32_t* book = nullptr) const noexcept {
     const std::uint32_t subspace_words = subspaces > 0 ? ceil_div(ceil_div(dim, subspaces), 4) : 0;
     const std::uint32_t values = subspaces > 0 ? 4 * subspace_words * subspaces : dim;
@@ -52,7 +52,7 @@ struct RowFormat {
             .book = book};
   }
 
-  /// The floats from one target that its rows are scored for to the next.
+  /// The stride of encoded queries or, for compressed storage, of targets, in floats.
   [[nodiscard]] std::uint32_t target_stride() const noexcept {
     return query_stride(is_coded() ? code_view().target_words() : dim);
   }
@@ -77,7 +77,7 @@ struct RowFormat {
   }
 };
 
-/// Consecutive rows in one piece of memory. A block has at least one row.
+/// Consecutive rows in one allocation. A block has at least one row.
 struct Block {
   Buffer vectors{};
   /// A float for each row: its Euclidean length, or NaN if the row is bad. A code has Factors.
@@ -90,11 +90,11 @@ struct Block {
   bool padded = true;
 };
 
-/// What a table of several blocks may take on the device for each, besides the block itself.
+/// The most device memory that a table of several blocks takes to describe each one.
 inline constexpr std::size_t kTableBytesPerBlock = 256;
 
-/// The rows of one snapshot on one device. Immutable. A back end may derive from it to add what
-/// its kernels need.
+/// The rows of one segment on one device. Immutable. A back end may derive from it to add what its
+/// kernels need.
 class RowTable {
  public:
   RowTable(RowFormat format, std::vector<Block> blocks)

@@ -1,10 +1,11 @@
-// The directly computed score, which defines "exact" on every back end.
+// The *direct score*, which defines "exact" on every back end.
 //
 // A back end sums products (or squared differences) in float32. Where that may have overflowed or
-// underflowed, it asks wide_merit instead, so rows of 1e-30 and of 1e30 are scored like any other.
+// underflowed, it calls wide_merit instead, so rows of 1e-30 and of 1e30 are scored like any other.
 //
 // A cosine that is within the sum's rounding error of 1 is computed again, from the *chord*: the
-// distance between the two unit vectors. Its error vanishes as they meet, so a copy scores 1.
+// distance between the two unit vectors. Its error vanishes as they meet, so a duplicate of the
+// query scores exactly 1.
 #pragma once
 
 #include <cmath>
@@ -41,7 +42,7 @@ NEARFIELD_PORTABLE float clamp_cosine(float cosine) {
   return cosine < -1.0F ? -1.0F : cosine;
 }
 
-/// The merit for a sound sum.
+/// The merit for a sum that passed sum_is_sound.
 NEARFIELD_PORTABLE float merit_from_sum(Metric metric, float sum, float norm) {
   if (metric == Metric::kCosine) {
     return clamp_cosine(sum / norm);
@@ -49,21 +50,21 @@ NEARFIELD_PORTABLE float merit_from_sum(Metric metric, float sum, float norm) {
   return metric == Metric::kEuclidean ? -sqrtf(sum) : sum;
 }
 
-/// From this cosine up, merit_from_sum cannot tell a row from a copy of the query.
+/// From this cosine up, merit_from_sum cannot tell a row from a duplicate of the query.
 NEARFIELD_PORTABLE float least_near_cosine(std::uint32_t dim) {
   return 1.0F - (static_cast<float>(dim) + 64.0F) * 0x1p-24F;
 }
 
-/// The cosine for a squared chord. Rounding to f16 turns a row by up to 2^-11 radians, so a query
-/// that is no farther away counts as its copy.
+/// The cosine for a squared chord. Rounding to f16 rotates a row by up to 2^-11 radians, so a query
+/// within that angle counts as its duplicate.
 template <class Element>
 NEARFIELD_PORTABLE float cosine_from_chord(float squared_chord) {
   constexpr float kRounding = std::is_same_v<Element, Half> ? 0x1.1p-22F : 0.0F;
   return squared_chord <= kRounding ? 1.0F : 1.0F - 0.5F * squared_chord;
 }
 
-/// The merit by way of float64. NaN for a bad row, which only unvalidated adoption lets in; a row
-/// whose merit is NaN is never a result.
+/// The merit, computed in float64. NaN for a bad row, which only unvalidated adoption lets in; a
+/// row whose merit is NaN is never a result.
 template <class Element>
 NEARFIELD_PORTABLE float wide_merit(Metric metric, const Element* row, const float* query,
                                     std::uint32_t dim) {

@@ -8,7 +8,7 @@ namespace nearfield::compute {
 namespace {
 
 constexpr std::size_t kAlignment = 256;
-// Covers the small buffers that follow a large one, which would each outgrow the stack again.
+// Room for the small buffers that follow a large one, so that each does not force a reallocation.
 constexpr std::size_t kHeadroom = std::size_t{64} << 10;
 
 }  // namespace
@@ -24,7 +24,8 @@ std::size_t Workspace::affordable(std::size_t wanted) const noexcept {
   if (wanted <= std::max(spare, kAlwaysAffordable)) {
     return wanted;
   }
-  // Not quite all that is spare, or the small buffers that follow would outgrow it in every call.
+  // Leave some of the spare room, or the small buffers that follow would force a reallocation in
+  // every call.
   return std::min(wanted,
                   std::max({spare - spare / 4, allocator_.available() / 4, kAlwaysAffordable}));
 }

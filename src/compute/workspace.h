@@ -7,12 +7,13 @@
 
 namespace nearfield::compute {
 
-/// Scratch memory for the work on one queue: a stack that grows to the most that a call has
-/// needed, after which calls allocate nothing. For one thread at a time.
+/// An arena of scratch memory for the work on one queue: a stack that grows to the most that a call
+/// has needed, after which calls allocate nothing. For one thread at a time.
 class Workspace {
  public:
-  /// Frees what is taken during its life. The queue runs in order, so later work may take the same
-  /// memory at once. The host must not write staging memory that enqueued work has yet to use.
+  /// On destruction, frees what was taken since construction. The queue runs in order, so later
+  /// work may take the same memory at once. The host must not write staging memory that enqueued
+  /// work has yet to use.
   class Scope {
    public:
     explicit Scope(Workspace& workspace) : workspace_(workspace), top_(workspace.top_) {}
@@ -35,17 +36,17 @@ class Workspace {
     return take_bytes(count * sizeof(T));
   }
 
-  /// How much of `wanted` bytes to take, for work that can do with less: all that it has already,
-  /// and of the device's free memory only a share.
+  /// How much of `wanted` bytes to take, for work that can make do with less: at most three
+  /// quarters of the workspace's spare room, or a quarter of the device's available memory.
   [[nodiscard]] std::size_t affordable(std::size_t wanted) const noexcept;
 
-  /// The bytes that it holds between calls.
+  /// The bytes that the workspace holds between calls.
   [[nodiscard]] std::size_t size() const noexcept { return memory_.allocated(); }
 
-  /// The bytes that it holds after taking `size` bytes at once.
+  /// The bytes that a workspace holds after taking `size` bytes at once.
   [[nodiscard]] static std::size_t size_for(std::size_t size) noexcept;
 
-  /// Lets go of its memory. Buffers already taken stay valid.
+  /// Releases the memory. Buffers already taken stay valid.
   void release() noexcept { memory_ = {}; }
 
  private:

@@ -1,7 +1,7 @@
 nearfield_layer(runtime UNITY
   SOURCES
-    backends.cc calibration.cc call.cc health.cc lane.cc pipeline.cc pressure.cc prometheus.cc
-    registry.cc rivalry.cc router.cc selection.cc settings.cc statistics.cc transfer.cc
+    backends.cc bandit.cc calibration.cc call.cc health.cc lane.cc pipeline.cc pressure.cc
+    prometheus.cc registry.cc router.cc selection.cc settings.cc statistics.cc transfer.cc
   USES nearfield_compute)
 foreach(backend CUDA HIP VULKAN)
   if(NEARFIELD_${backend})

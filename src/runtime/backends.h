@@ -15,7 +15,7 @@ struct Backend {
 /// Every back end that `device` can name, the preferred first and the CPU last.
 [[nodiscard]] std::span<const Backend> known_backends() noexcept;
 
-/// Marks a stretch of this thread's time for the profilers of the back ends that are built.
+/// Opens and closes a named range on this thread's timeline, for profilers (NVTX).
 void begin_range(const char* name) noexcept;
 void end_range() noexcept;
 

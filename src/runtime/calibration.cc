@@ -18,7 +18,7 @@ const compute::RowFormat scanned_format{.metric = Metric::kDot, .dim = 128};
 constexpr std::uint32_t kFewRows = 32;
 constexpr std::uint32_t kManyRows = 4096;
 
-struct Record {
+struct MeasuredSpeeds {
   std::mutex mutex;
   std::optional<Calibration> calibration;
   std::atomic<double> f32_scan_rate;
@@ -27,11 +27,11 @@ struct Record {
 
 /// 0 until a scan has been noted.
 std::atomic<double>& measured_rate(const compute::Device& device, Storage storage) {
-  auto& record = per_device<Record>(device);
-  return storage == Storage::kF32 ? record.f32_scan_rate : record.narrow_scan_rate;
+  auto& measured = per_device<MeasuredSpeeds>(device);
+  return storage == Storage::kF32 ? measured.f32_scan_rate : measured.narrow_scan_rate;
 }
 
-/// The least of a few times for one query.
+/// The fastest of a few one-query scans, in seconds.
 double time_scan(Call& call, std::uint32_t rows) {
   // As floats, these bytes are about 0.01. They serve as rows, norms and query.
   const compute::Buffer values =
@@ -65,7 +65,7 @@ Calibration calibrate(compute::Device& device) {
   const double latency = time_scan(call, kFewRows);
   const double predicted =
       kManyRows * static_cast<double>(scanned_format.row_bytes()) / device.speeds().read_bytes;
-  // A GPU reads so few rows in less time than its latency varies by.
+  // A GPU reads this few rows faster than its latency jitters, so the pace cannot be measured.
   if (predicted < latency / 2 ||
       device.allocator().available() < 4 * scanned_format.row_bytes() * kManyRows) {
     return {.latency = latency};
@@ -77,12 +77,12 @@ Calibration calibrate(compute::Device& device) {
 }  // namespace
 
 Calibration calibration(compute::Device& device) {
-  auto& record = per_device<Record>(device);
-  const std::scoped_lock lock(record.mutex);
-  if (!record.calibration) {
-    record.calibration = calibrate(device);
+  auto& measured = per_device<MeasuredSpeeds>(device);
+  const std::scoped_lock lock(measured.mutex);
+  if (!measured.calibration) {
+    measured.calibration = calibrate(device);
   }
-  return *record.calibration;
+  return *measured.calibration;
 }
 
 double scan_rate(const compute::Device& device, Storage storage) {
@@ -91,7 +91,7 @@ double scan_rate(const compute::Device& device, Storage storage) {
 }
 
 void note_scan(const compute::Device& device, Storage storage, double terms, double seconds) {
-  // One odd scan, such as of many equal rows, only halves the rate.
+  // Average, so that one slow outlier, such as a scan of many equal rows, at most halves the rate.
   measured_rate(device, storage) = (scan_rate(device, storage) + terms / seconds) / 2;
 }
 

@@ -39,7 +39,7 @@ Call::~Call() {
   try {
     leave();
   } catch (...) {
-    // No event could be recorded, so wait instead before the inputs go.
+    // No event could be recorded, so wait for the device before the inputs are released.
     lane_.device.synchronize();
   }
 }

@@ -14,14 +14,14 @@
 
 namespace nearfield::runtime {
 
-/// The most that a call in several steps moves through staging memory in each.
+/// The most bytes that one step of a pipelined call moves through staging memory.
 inline constexpr std::size_t kStepBytes = std::size_t{24} << 20;
 
 /// One public call's use of a device. It brings the caller's arrays to the device and results back,
-/// and keeps everything alive until the device has passed it, also if the call ends by throwing.
+/// and keeps everything alive until the device's work is done, even if the call ends by throwing.
 class Call {
  public:
-  /// Frees the scratch and staging memory that is taken during its life.
+  /// On destruction, frees the scratch and staging memory that was taken since construction.
   class Step {
    public:
     explicit Step(Call& call) : scratch_(call.lane_.scratch), staging_(call.lane_.staging) {}
@@ -31,9 +31,9 @@ class Call {
     compute::Workspace::Scope staging_;
   };
 
-  /// Runs on `stream` or, given none, on a private one.
+  /// Borrows a lane from the pool, and runs on `stream` or, given none, on the lane's own.
   Call(compute::Device& device, std::optional<Stream> stream, Cancellation& cancellation);
-  /// The same on the caller's own lane.
+  /// Uses the caller's own lane instead of one from the pool.
   Call(Lane& lane, std::optional<Stream> stream, Cancellation& cancellation);
   Call(const Call&) = delete;
   Call& operator=(const Call&) = delete;
@@ -45,7 +45,8 @@ class Call {
   [[nodiscard]] compute::Context context() const noexcept { return {lane_.scratch, cancellation_}; }
   [[nodiscard]] Stream stream() const noexcept { return lane_.queue->stream(); }
 
-  /// Get it anew for each operation: that is how the call knows that work is unfinished.
+  /// Call this for each operation, and do not cache the result: it marks the call as having
+  /// unfinished work.
   [[nodiscard]] compute::Queue& queue() noexcept {
     unfinished_ = true;
     return *lane_.queue;
@@ -56,7 +57,8 @@ class Call {
     return lane_.scratch.take<T>(count);
   }
 
-  /// Call finish before the Step that took it ends, unless the call ends there too.
+  /// Takes staging memory. Call finish() before the enclosing Step ends, unless the call ends there
+  /// too.
   template <class T = std::byte>
   [[nodiscard]] compute::Buffer staging(std::size_t count) {
     staged_ = true;
@@ -71,11 +73,11 @@ class Call {
   /// The matrix on the host: itself, or a copy that its view owns. Waits for a device array.
   [[nodiscard]] MatrixView to_host(const MatrixView& view);
 
-  /// The matrix, to be taken a few rows at a time. Any rows of a column-major one span nearly all
-  /// its memory, so if that is on another GPU it comes to the host now, once.
+  /// Returns a view that is cheap to transfer a few rows at a time. Any rows of a column-major
+  /// matrix span nearly all its memory, so one on another GPU is copied to the host now, once.
   [[nodiscard]] MatrixView sliceable(const MatrixView& view);
 
-  /// A copy of `size` bytes from the host.
+  /// Copies `size` bytes from the host to where the device can read them.
   [[nodiscard]] compute::Buffer upload(const void* data, std::size_t size);
   template <class T>
   [[nodiscard]] compute::Buffer upload(std::span<T> values) {
@@ -92,11 +94,11 @@ class Call {
     return values;
   }
 
-  /// Where the device is to write `size` bytes that belong at `target`, which is on the device or
-  /// on the host. Host memory has them after finish.
+  /// Returns the buffer to which the device should write `size` bytes meant for `target`, which is
+  /// on the device or on the host. A host target gets them in finish().
   [[nodiscard]] compute::Buffer output(void* target, std::size_t size, Location location);
 
-  /// Keeps something alive until the device has passed the call.
+  /// Keeps `owner` alive until the call's work on the device is done.
   void keep(std::shared_ptr<const void> owner);
 
   /// Orders later work after `event`.
@@ -105,7 +107,7 @@ class Call {
   /// Blocks until the work so far is done, and delivers the host's outputs.
   void finish();
 
-  /// Ends the call without waiting. Returns the point after its work.
+  /// Ends the call without waiting. Returns an event that follows its work.
   compute::EventPtr leave();
 
  private:

@@ -5,8 +5,9 @@
 
 namespace nearfield::runtime {
 
-/// Whether "auto" trusts a GPU. After three failures in a row it rests: for a second at first, and
-/// twice as long each time that it fails again. A view of the process's record; thread-safe.
+/// A circuit breaker that decides whether "auto" uses a GPU. Three faults in a row disable it for a
+/// back-off period: a second at first, and doubled each time that it fails again. All Health
+/// objects for one GPU share their state. Thread-safe.
 class Health {
  public:
   explicit Health(const compute::Device& gpu);
@@ -14,21 +15,22 @@ class Health {
   [[nodiscard]] bool is_in_use() const noexcept;
 
   void succeeded();
-  /// Logs a cause the first time that it comes up. A lack of memory is no failure.
+  /// Counts a fault, and logs each distinct cause once. Running out of memory is logged but not
+  /// counted.
   void failed(const DeviceFault& fault);
-  /// The GPU could not even give its memory back, so it rests at once.
+  /// Disables the GPU at once, since even copying its rows back to the host failed.
   void lost(const DeviceFault& fault);
 
-  /// Lets the next call try it again.
-  void end_rest() noexcept;
+  /// Ends the back-off period, so that the next call tries the GPU again.
+  void end_back_off() noexcept;
 
  private:
-  struct Record;
+  struct Shared;
 
   void note(const DeviceFault& fault, unsigned least_streak);
 
   const compute::Device& gpu_;
-  Record& record_;
+  Shared& shared_;
 };
 
 }  // namespace nearfield::runtime

@@ -26,7 +26,7 @@ class Histogram {
     return sum;
   }
 
-  /// The middle of the bucket by whose end this share of the values has come; 0 without values.
+  /// The quantile at `share`, as the midpoint of its bucket; 0 without values.
   [[nodiscard]] double quantile(double share) const noexcept {
     double left = share * static_cast<double>(count());
     for (std::size_t bucket = 0; bucket < counts_.size() && left > 0; ++bucket) {

@@ -14,9 +14,10 @@
 namespace nearfield::runtime {
 namespace {
 
-// A device with this many lanes that are busy on other streams shares one rather than add one.
+// Once a device has this many pooled lanes busy on other streams, a call shares one of them instead
+// of making another.
 constexpr std::size_t kMostBusyLanes = 8;
-// The scratch that a device's waiting lanes keep between them.
+// The most scratch memory that a device's idle lanes keep in total.
 constexpr std::size_t kMostKeptBytes = std::size_t{768} << 20;
 
 struct LanePool {
@@ -52,7 +53,8 @@ PooledLane borrow_lane(compute::Device& device, std::optional<Stream> stream) {
     const auto last_that = [&](const auto& holds) {
       return std::find_if(lanes.rbegin(), lanes.rend(), holds);
     };
-    // Lanes keep to their streams if they can, so that not all grow to the largest call's scratch.
+    // Prefer the lane that last served this stream, so that not every lane grows to the largest
+    // call's scratch.
     auto chosen = last_that([&](const auto& lane) {
       return lane->stream == stream && (stream || compute::is_done(lane->unfinished));
     });

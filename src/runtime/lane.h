@@ -16,10 +16,10 @@ struct Lane {
   compute::Workspace scratch;
   compute::Workspace staging;
 
-  /// The end of the last call, if the host did not wait for it, and the stream that it ran on.
+  /// The event after the last call, if the host did not wait for it, and that call's stream.
   compute::EventPtr unfinished;
   std::optional<Stream> stream;
-  bool staging_in_use = false;  ///< By that call.
+  bool staging_in_use = false;  ///< Whether that call's work may still use `staging`.
 };
 
 struct ReturnLane {
@@ -31,11 +31,11 @@ using PooledLane = std::unique_ptr<Lane, ReturnLane>;
 /// one that will not make `stream` wait for another stream's work.
 [[nodiscard]] PooledLane borrow_lane(compute::Device& device, std::optional<Stream> stream);
 
-/// Keeps the owner of an input alive until `event` has passed and release_passed is next called.
+/// Keeps the owner of an input alive until `event` is done and release_passed is next called.
 void keep_until(compute::EventPtr event, std::shared_ptr<const void> owner);
 void release_passed();
 
-/// Frees the scratch of the device's lanes that no call has. Returns whether there was any.
+/// Frees the device's idle lanes. Returns whether any of them held scratch memory.
 [[nodiscard]] bool drop_waiting_lanes(compute::Device& device);
 
 /// Waits for every device that has been used, and frees what is kept for reuse.

@@ -9,7 +9,7 @@
 
 namespace nearfield::runtime {
 
-/// The process's one T for a device, made on first use and never destroyed. It takes no lock.
+/// A singleton T for each device, made on first use and never destroyed. Lock-free.
 template <class T>
 [[nodiscard]] T& per_device(const compute::Device& device) {
   using Table = std::array<std::atomic<T*>, 256>;

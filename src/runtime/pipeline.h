@@ -11,11 +11,11 @@
 
 namespace nearfield::runtime {
 
-/// Runs a call's work in steps. If they may overlap, every other one runs on a second lane, so that
-/// one step's transfers and the host's part in it pass while the GPU computes the other.
+/// Runs a call's work in steps, double-buffered if they may overlap: every other step then runs on
+/// a second lane, so that one step's transfers and host work overlap the other's kernels.
 class Pipeline {
  public:
-  /// Told, in order, that the items before `end` are done and their host outputs delivered.
+  /// Called, in order, once the items before `end` are done and their host outputs delivered.
   using Done = std::function<void(std::size_t end)>;
 
   /// Steps may overlap if they write only to the host.
@@ -25,8 +25,8 @@ class Pipeline {
   Pipeline& operator=(const Pipeline&) = delete;
   ~Pipeline();
 
-  /// Calls `enqueue(call, first, count)` for each step, in a Call::Step. It waits for no more of
-  /// them than it must.
+  /// Calls `enqueue(call, first, count)` for each step, inside a Call::Step. It waits for an
+  /// earlier step only to reuse its staging memory or to report it done.
   template <class Enqueue>
   void run(std::size_t items, std::size_t step, const Enqueue& enqueue) {
     if (may_overlap_ && items > step) {
@@ -39,7 +39,7 @@ class Pipeline {
       if (passed > 0 && (done_ || call.is_staged())) {
         call.finish();
       }
-      // With one lane nothing would overlap, so the report comes as early as it can.
+      // With one lane nothing would overlap, so report before enqueuing rather than after.
       report(second_ ? 0 : passed);
       {
         const Call::Step scope(call);
@@ -50,7 +50,7 @@ class Pipeline {
     }
   }
 
-  /// Waits for the second lane, and for both if someone is to be told.
+  /// Waits for the second lane, and for the first too if there is a Done callback.
   void finish();
 
  private:
@@ -65,7 +65,7 @@ class Pipeline {
   bool may_overlap_;
   Done done_;
   std::optional<Call> second_;
-  std::array<std::size_t, 2> ends_{};  ///< Of each lane's last step.
+  std::array<std::size_t, 2> ends_{};  ///< Where each lane's last step ends.
   std::size_t turn_ = 0;
 };
 

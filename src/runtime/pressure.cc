@@ -27,7 +27,7 @@ struct SpillScope {
   ~SpillScope() { is_spilling = false; }
 };
 
-/// The least recently used first.
+/// The GPU's spillables, least recently used first.
 std::vector<std::shared_ptr<const Spillable>> candidates(const compute::Device& gpu) {
   std::vector<std::pair<std::uint64_t, std::shared_ptr<const Spillable>>> dated;
   auto& offers = per_device<Offers>(gpu);
@@ -48,7 +48,8 @@ std::vector<std::shared_ptr<const Spillable>> candidates(const compute::Device& 
   return sorted;
 }
 
-/// Spills towards `wanted` bytes, unless fewer than `least` can be had.
+/// Asks the least recently used candidate that can to spill `wanted` bytes. Does nothing if all of
+/// them together have fewer than `least`.
 bool spill_some(const compute::Device& gpu, std::size_t wanted, std::size_t least) {
   if (is_spilling) {
     return false;
@@ -67,7 +68,7 @@ bool spill_some(const compute::Device& gpu, std::size_t wanted, std::size_t leas
 }  // namespace
 
 void Spillable::touch() const noexcept {
-  // Most calls go to the same one as the last, and then write nothing.
+  // Most calls use the same spillable as the call before, and then need no atomic write.
   if (last_use_ != use_count || last_use_ == 0) {
     last_use_ = ++use_count;
   }

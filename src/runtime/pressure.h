@@ -1,4 +1,5 @@
-// Frees a GPU's memory when it runs short: first scratch, and then rows that the host can hold.
+// Frees a GPU's memory when it runs short: first idle scratch, and then rows, which are spilled to
+// the host in LRU order.
 #pragma once
 
 #include <atomic>
@@ -18,13 +19,13 @@ class Spillable {
   Spillable& operator=(const Spillable&) = delete;
   virtual ~Spillable() = default;
 
-  /// What it could give up now: nothing while it is in use.
+  /// The GPU memory that spilling could free now; 0 while it is in use.
   [[nodiscard]] virtual std::size_t spillable_bytes() const = 0;
 
-  /// Gives up at least so many bytes, or all. Returns whether it gave up any.
+  /// Moves at least `bytes` to the host, or all that there is. Returns whether any moved.
   virtual bool spill(std::size_t bytes) const = 0;
 
-  /// Makes it the most recently used.
+  /// Marks this as the most recently used.
   void touch() const noexcept;
   [[nodiscard]] std::uint64_t last_use() const noexcept { return last_use_; }
 
@@ -32,7 +33,7 @@ class Spillable {
   mutable std::atomic<std::uint64_t> last_use_{0};
 };
 
-/// Lets it be spilled, for as long as it lives.
+/// Registers a candidate for spilling, for as long as it lives.
 void offer_for_spilling(const compute::Device& gpu,
                         const std::shared_ptr<const Spillable>& spillable);
 
@@ -40,13 +41,13 @@ void offer_for_spilling(const compute::Device& gpu,
 /// all steps together would fall short.
 [[nodiscard]] bool relieve(compute::Device& gpu, std::size_t bytes, unsigned earlier_steps);
 
-/// Takes steps until they are. Returns whether they are.
+/// Calls relieve until `bytes` are available. Returns whether that succeeded.
 [[nodiscard]] bool make_room(compute::Device& gpu, std::size_t bytes);
 
-/// Frees what it can until the GPU's budget is kept.
+/// Frees memory until the GPU is within its limit, or nothing more can be freed.
 void enforce_budget(compute::Device& gpu);
 
-/// What rows that could be on the host leave free for searches.
+/// The GPU memory that spillable rows should leave free for searches.
 [[nodiscard]] std::size_t headroom(compute::Device& gpu);
 
 }  // namespace nearfield::runtime

@@ -16,9 +16,9 @@ std::string labels_of(const CallStats& calls) {
   return concat("operation=\"", calls.operation, "\",device=\"", calls.device, '"');
 }
 
-template <class Record>
-std::string labels_of(const Record& record) {
-  return concat("device=\"", record.device, '"');
+template <class Entry>
+std::string labels_of(const Entry& entry) {
+  return concat("device=\"", entry.device, '"');
 }
 
 class Exposition {
@@ -36,13 +36,13 @@ class Exposition {
     text_ += concat(name_, suffix, '{', labels, "} ", std::string_view(digits.data(), end), '\n');
   }
 
-  /// A metric with one sample for each record.
-  template <class Record, class Number>
-  void each(const std::vector<Record>& records, Number Record::* field, std::string_view name,
+  /// A metric with one sample for each entry.
+  template <class Entry, class Number>
+  void each(const std::vector<Entry>& entries, Number Entry::* field, std::string_view name,
             std::string_view help) {
     metric(name, name.ends_with("_total") ? "counter" : "gauge", help);
-    for (const Record& record : records) {
-      sample(labels_of(record), record.*field);
+    for (const Entry& entry : entries) {
+      sample(labels_of(entry), entry.*field);
     }
   }
 
@@ -63,12 +63,13 @@ void write(Exposition& out, const std::vector<CallStats>& calls) {
     out.sample(labels, kind.seconds, "_sum");
     out.sample(labels, kind.calls, "_count");
   }
-  out.each(calls, &CallStats::items, "items_total", "Their queries, or else their rows.");
+  out.each(calls, &CallStats::items, "items_total",
+           "Queries, or else rows, of the calls that succeeded.");
   out.each(calls, &CallStats::errors, "errors_total", "Calls that failed.");
 }
 
 void write(Exposition& out, const std::vector<MemoryStats>& memory) {
-  out.metric("memory_bytes", "gauge", "The memory that is held of a device.");
+  out.metric("memory_bytes", "gauge", "Memory held on a device.");
   for (const MemoryStats& held : memory) {
     for (const auto& [purpose, bytes] :
          {std::pair("rows", held.rows), std::pair("graphs", held.graphs),
@@ -77,8 +78,8 @@ void write(Exposition& out, const std::vector<MemoryStats>& memory) {
       out.sample(concat(labels_of(held), ",purpose=\"", purpose, '"'), bytes);
     }
   }
-  out.each(memory, &MemoryStats::peak, "memory_peak_bytes", "The most that has been held.");
-  out.metric("memory_limit_bytes", "gauge", "The most that may be held.");
+  out.each(memory, &MemoryStats::peak, "memory_peak_bytes", "The most memory that has been held.");
+  out.metric("memory_limit_bytes", "gauge", "The configured memory limit.");
   for (const MemoryStats& held : memory) {
     if (held.limit) {
       out.sample(labels_of(held), *held.limit);
@@ -86,7 +87,7 @@ void write(Exposition& out, const std::vector<MemoryStats>& memory) {
   }
   out.each(memory, &MemoryStats::staging, "staging_bytes", "Host memory for transfers.");
   out.each(memory, &MemoryStats::requests, "buffer_requests_total", "Requests for buffers.");
-  out.each(memory, &MemoryStats::reused, "buffers_reused_total", "Requests that the pool met.");
+  out.each(memory, &MemoryStats::reused, "buffers_reused_total", "Requests served from the pool.");
 }
 
 void write(Exposition& out, const std::vector<RoutingStats>& routing) {
@@ -97,8 +98,8 @@ void write(Exposition& out, const std::vector<RoutingStats>& routing) {
   out.each(routing, &Self::fallbacks, "fallbacks_total", "Calls that the GPU could not answer.");
   out.each(routing, &Self::failures, "device_failures_total", "Failures of the GPU.");
   out.each(routing, &Self::spilled_bytes, "spilled_bytes_total", "Memory moved to the host.");
-  out.each(routing, &Self::returned_bytes, "returned_bytes_total", "Memory moved back.");
-  out.each(routing, &Self::in_use, "device_in_use", "0 while the GPU rests after failures.");
+  out.each(routing, &Self::returned_bytes, "returned_bytes_total", "Memory moved back to the GPU.");
+  out.each(routing, &Self::in_use, "device_in_use", "0 while the GPU is disabled after failures.");
 }
 
 }  // namespace

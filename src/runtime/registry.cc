@@ -63,7 +63,7 @@ class Registry {
     compute::Discovery found;
   };
 
-  /// Under the lock.
+  /// The caller holds `mutex_`.
   void enlist(compute::Device& device) {
     known_.push_back(&device);
     if (!device.is_cpu()) {
@@ -144,7 +144,7 @@ compute::Device& named_device(std::string_view name, std::string_view argument) 
     return *added;
   }
   if (name == "metal") {
-    fail_unavailable(name, "the name is reserved");
+    fail_unavailable(name, "there is no Metal back end; try \"vulkan\"");
   }
   refuse(argument, " is \"", name, R"(", but it must be "auto", "cpu", "cuda", "hip", )",
          R"("vulkan" or an id like "cuda:1")");

@@ -18,7 +18,7 @@ struct Choice {
 
 /// Where a corpus keeps its rows.
 struct Siting {
-  std::vector<compute::Device*> devices{};  ///< One for each partition. They may repeat.
+  std::vector<compute::Device*> devices{};  ///< One for each shard. They may repeat.
   std::string reason{};
   /// Whether "auto" chose a GPU, so that rows and calls may go to the CPU instead.
   bool is_managed = false;
@@ -26,7 +26,8 @@ struct Siting {
   /// The ids, with commas between them.
   [[nodiscard]] std::string name() const;
 
-  /// The device that takes a call's arrays at `location` or, if none does, gives its device arrays.
+  /// The device for a call's arrays: the GPU at `location` if it is listed, else the first that
+  /// takes device arrays, else the first.
   [[nodiscard]] compute::Device& front(Location location = {}) const noexcept;
 };
 
@@ -35,16 +36,16 @@ struct Siting {
 /// for an unknown name, and kDeviceError for a device that is missing or will not start.
 [[nodiscard]] Siting choose_devices(std::string_view names, Location input = {});
 
-/// What "auto" takes on this thread for input on the host, unless NEARFIELD_DEVICE is set.
+/// The device that "auto" takes on this thread for host input, if NEARFIELD_DEVICE is not set.
 [[nodiscard]] Choice best_device();
 
 /// Leaves out each device that is the same GPU as an earlier one.
 [[nodiscard]] std::vector<DeviceInfo> without_repeats(const std::vector<DeviceInfo>& devices);
 
-/// Those that have been looked for so far, and the CPU.
+/// The devices that have been discovered so far, and the CPU.
 [[nodiscard]] std::vector<compute::Device*> known_devices();
 
-/// For each device but the CPU, also those that are found later.
+/// Sets the limit of every device but the CPU, including those that are discovered later.
 void set_memory_limit(std::size_t bytes);
 
 /// Never touches a GPU.

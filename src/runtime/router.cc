@@ -8,11 +8,11 @@
 
 #include "base/errors.h"
 #include "nearfield/devices.h"
+#include "runtime/bandit.h"
 #include "runtime/calibration.h"
 #include "runtime/health.h"
 #include "runtime/per_device.h"
 #include "runtime/registry.h"
-#include "runtime/rivalry.h"
 #include "runtime/statistics.h"
 
 namespace nearfield::runtime {
@@ -24,16 +24,16 @@ constexpr std::size_t kMostKinds = 4096;
 
 struct History {
   std::mutex mutex;
-  std::unordered_map<CallKind, Rivalry> kinds;
+  std::unordered_map<CallKind, Bandit> kinds;
 };
 
 constinit std::atomic<double> fixed_threshold{kMeasuredThreshold};
 
-/// It is a part of calls that take microseconds, so it uses no stream.
-std::string explain(const Rivalry::Turn& turn, const Rivalry::Seconds& expected) {
+/// Avoids concat, whose ostringstream is too slow for calls that take microseconds.
+std::string explain(const Bandit::Turn& turn, const Bandit::Seconds& expected) {
   std::string text;
   text.reserve(128);
-  text += turn.is_trial ? "it is due to be timed again; such calls take about "
+  text += turn.is_trial ? "the slower device is being timed again; such calls take about "
                         : "such calls take about ";
   text += std::to_string(std::llround(expected[kCpu] * 1e6));
   text += " us on the CPU and ";
@@ -66,18 +66,18 @@ Route::Route(compute::Device& gpu, CallKind kind, double work, const Prediction&
     auto found = history.kinds.find(kind);
     if (found == history.kinds.end()) {
       lock.unlock();
-      const Rivalry fresh({calibration(cpu_device()).seconds(predict(cpu_device())),
-                           calibration(gpu).seconds(predict(gpu))});
+      const Bandit fresh({calibration(cpu_device()).seconds(predict(cpu_device())),
+                          calibration(gpu).seconds(predict(gpu))});
       lock.lock();
       if (history.kinds.size() >= kMostKinds) {
         history.kinds.clear();
       }
       found = history.kinds.try_emplace(kind, fresh).first;
     }
-    const Rivalry::Turn turn = found->second.next();
-    const Rivalry::Seconds expected = found->second.expected();
+    const Bandit::Turn turn = found->second.next();
+    const Bandit::Seconds expected = found->second.expected();
     lock.unlock();
-    is_to_gpu_ = turn.contestant == kGpu;
+    is_to_gpu_ = turn.arm == kGpu;
     reason_ = explain(turn, expected);
   }
   RoutingCounts& counts = routing_counts(gpu);

@@ -10,7 +10,7 @@
 
 namespace nearfield::runtime {
 
-/// Calls of one kind take about the same time.
+/// A hash of a call's rough sizes. Calls of one kind take about the same time.
 using CallKind = std::uint64_t;
 
 /// The kind of a call with these sizes, each of which may vary by about a third.
@@ -19,18 +19,18 @@ using CallKind = std::uint64_t;
 /// The seconds that a call should take on a device, by Device::speeds.
 using Prediction = std::function<double(const compute::Device& device)>;
 
-/// Where one call goes. Thread-safe among routes.
+/// The choice of device for one call. Different Routes may be used on different threads.
 class Route {
  public:
-  /// `work` is what Configuration::gpu_threshold is compared with. `predict` is only asked about a
-  /// new kind; the first of all calibrates both devices.
+  /// `work` is compared with Configuration::gpu_threshold. `predict` is called only for a kind not
+  /// seen before. The first Route in a process calibrates both devices.
   Route(compute::Device& gpu, CallKind kind, double work, const Prediction& predict);
 
   [[nodiscard]] bool is_to_gpu() const noexcept { return is_to_gpu_; }
-  /// It goes on from "on this device because".
+  /// Completes the sentence "on this device because ...".
   [[nodiscard]] const std::string& reason() const noexcept { return reason_; }
 
-  /// Says how long the call took, which corrects later routes.
+  /// Reports how long the call took, which informs later routes.
   void took(double seconds) const;
 
  private:
@@ -40,7 +40,7 @@ class Route {
   std::string reason_;
 };
 
-/// As in Configuration.
+/// See Configuration::gpu_threshold.
 void set_gpu_threshold(double work) noexcept;
 
 }  // namespace nearfield::runtime

@@ -36,7 +36,7 @@ compute::Device* DeviceSearch::start_first(const std::vector<compute::Device*>& 
       if (!device->is_cpu() && std::ranges::any_of(refused_, [&](const DeviceInfo& refused) {
             return repeats(device->info(), refused);
           })) {
-        pass_over(*device, "it is a GPU that has just refused");
+        pass_over(*device, "the same GPU has just failed to start under another back end");
         continue;
       }
       device->start();
@@ -64,7 +64,8 @@ void DeviceSearch::note_refusal(const compute::Device& device) {
 
 bool repeats(const DeviceInfo& info, const DeviceInfo& earlier) {
   const auto lower = [](char digit) { return digit | 0x20; };
-  // Only Vulkan repeats a GPU. Under CUDA or HIP, the parts of a divided one share an address.
+  // Only Vulkan lists a GPU again. Under CUDA or HIP, the partitions of one GPU share a PCI
+  // address.
   return info.backend == "vulkan" && info.pci_id && earlier.pci_id &&
          std::ranges::equal(*earlier.pci_id, *info.pci_id, {}, lower, lower);
 }

@@ -18,18 +18,18 @@ namespace nearfield::runtime {
 /// One attempt to find a device that starts, among those of one or more back ends.
 class DeviceSearch {
  public:
-  /// Starts the first of `devices` that will. Failing that, returns one that only lacks memory, as
-  /// it may have room later, or else null.
+  /// Starts and returns the first of `devices` that can start. Failing that, returns one that only
+  /// lacks memory, as it may have room later, or else null.
   [[nodiscard]] compute::Device* start_first(const std::vector<compute::Device*>& devices);
 
-  /// Why the last call passed over some devices; empty if it did not.
+  /// Why the last start_first skipped some devices; empty if it skipped none.
   [[nodiscard]] const std::string& refusals() const noexcept { return refusals_; }
 
  private:
   void note_refusal(const compute::Device& device);
 
-  /// The GPUs that are failing or reserved. Vulkan would start one all the same, as a compute mode
-  /// does not bind it.
+  /// The GPUs that are failing or reserved. They are skipped under Vulkan too, which would
+  /// otherwise ignore CUDA's exclusive compute mode.
   std::vector<DeviceInfo> refused_;
   std::string refusals_;
 };

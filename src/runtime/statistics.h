@@ -28,7 +28,7 @@ class Operation {
     kKinds
   };
 
-  /// A short call that has read the clock already passes that `start`.
+  /// Pass `start` if the clock has been read already, to save a short call from reading it again.
   Operation(Kind kind, std::size_t items, std::chrono::steady_clock::time_point start = {});
   Operation(const Operation&) = delete;
   Operation& operator=(const Operation&) = delete;
@@ -36,7 +36,7 @@ class Operation {
 
   void set_items(std::size_t items) noexcept { items_ = items; }
 
-  /// Says where the thread's innermost operation runs: on the CPU unless this is called.
+  /// Sets the device of this thread's innermost operation. The default is the CPU.
   static void runs_on(const compute::Device& device) noexcept;
 
  private:
@@ -50,7 +50,7 @@ class Operation {
 
 void set_statistics(bool on) noexcept;
 
-/// As in RoutingStats.
+/// The counters behind RoutingStats.
 struct RoutingCounts {
   std::atomic<std::uint64_t> to_gpu;
   std::atomic<std::uint64_t> to_cpu;

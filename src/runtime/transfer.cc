@@ -75,7 +75,7 @@ MatrixView download(const MatrixView& view, Stream stream, Cancellation& cancell
   if (dense_bytes(view) == 0) {
     return copy;
   }
-  // Everything between the lowest and the highest element comes along, so the strides still hold.
+  // Copy everything between the lowest and the highest element, so that the strides still hold.
   const auto down = static_cast<std::ptrdiff_t>(view.rows - 1) * view.row_stride;
   const auto across = static_cast<std::ptrdiff_t>(view.cols - 1) * view.col_stride;
   const std::ptrdiff_t lowest =

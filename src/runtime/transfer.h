@@ -1,4 +1,4 @@
-// Moves the caller's matrices, whatever their strides.
+// Copies the caller's matrices to the host or into staging memory, whatever their strides.
 #pragma once
 
 #include <cstddef>

@@ -36,7 +36,7 @@ bool has_logs(const fs::path& path) {
 Header read_last_commit(Connection& connection, Cancellation& cancellation, const Reading& load) {
   check_signature(connection);
   connection.execute("BEGIN");
-  connection.execute_patiently("SELECT count(*) FROM sqlite_master", cancellation);
+  connection.execute_with_retry("SELECT count(*) FROM sqlite_master", cancellation);
   check_schema(connection);
   const Tables tables(connection, cancellation);
   load(tables);
@@ -44,13 +44,14 @@ Header read_last_commit(Connection& connection, Cancellation& cancellation, cons
   return tables.header();
 }
 
-/// A log that a crash left would be applied to the next file of that name. It may hold the old
-/// file's last commits, so that gets them first, unless it is past saving.
+/// Removes the side files before `path` is replaced: SQLite would apply a log left by a crash to
+/// the new file. The log may hold the old file's last commits, so it is first checkpointed into the
+/// old file, unless that is damaged.
 void retire_logs(const fs::path& path, Cancellation& cancellation) {
   if (size_or_zero(path) > 0 && has_logs(path)) {
     Connection old(path, Connection::Role::kWriter, path);
     try {
-      old.execute_patiently(kEndLogging, cancellation);
+      old.execute_with_retry(kEndLogging, cancellation);
     } catch (const Error&) {
       if (!old.has_met_damage()) {
         throw;
@@ -95,7 +96,7 @@ Writer::Writer(const fs::path& path, const Settings& settings, Cancellation& can
   }
   connection_.emplace(path_, Connection::Role::kWriter, path_);
   header_ = read_last_commit(*connection_, cancellation, load);
-  connection_->execute_patiently(
+  connection_->execute_with_retry(
       "PRAGMA synchronous = EXTRA; PRAGMA fullfsync = ON; PRAGMA secure_delete = OFF;"
       "PRAGMA journal_mode = WAL; PRAGMA wal_autocheckpoint = 256;"
       "PRAGMA journal_size_limit = 33554432",
@@ -108,10 +109,10 @@ Writer::~Writer() {
   }
   try {
     const Interrupt none;
-    Cancellation patience(std::chrono::seconds(5), none);
-    connection_->execute_patiently(kEndLogging, patience);
+    Cancellation time_limit(std::chrono::seconds(5), none);
+    connection_->execute_with_retry(kEndLogging, time_limit);
   } catch (const std::exception&) {
-    // The log stays until the next writer, and the two together are whole.
+    // The log stays until the next writer opens the file. No commit is lost.
     empty_log();
   }
 }
@@ -125,7 +126,8 @@ void Writer::write(Cancellation& cancellation, const Writing& work) {
     connection_->execute("BEGIN IMMEDIATE");
     Tables tables(*connection_, cancellation);
     if (tables.header() != header_) {
-      fail(ErrorCode::kStorageError, path_, " was changed behind its writer; open it again");
+      fail(ErrorCode::kStorageError, path_,
+           " was changed by another program while it was open; open it again");
     }
     work(tables);
     tables.write_header();
@@ -138,7 +140,7 @@ void Writer::write(Cancellation& cancellation, const Writing& work) {
     throw;
   }
   if (header_.lineage != lineage) {
-    empty_log();  // It is as large as the file.
+    empty_log();  // After a rewrite, the log is as large as the file.
   }
 }
 

@@ -17,8 +17,8 @@ using Writing = std::function<void(Tables&)>;
 /// The one connection that writes a file. For one thread at a time.
 class Writer {
  public:
-  /// Makes the file with these settings if there is none, or it has no bytes and no log. Then calls
-  /// `load`, and changes nothing if that throws.
+  /// Opens the file, creating it with these settings if it is missing, or empty and without a log.
+  /// Then calls `load`, and changes nothing if that throws.
   Writer(const std::filesystem::path& path, const Settings& settings, Cancellation& cancellation,
          const Reading& load);
   Writer(const Writer&) = delete;
@@ -34,19 +34,18 @@ class Writer {
   std::filesystem::path path_;
   WriterLock lock_;
   std::optional<Connection> connection_;
-  Header header_;  ///< As this writer last left it.
+  Header header_;  ///< The header as of this writer's last commit.
 };
 
 /// Reads the last commit. Nothing stays open afterwards.
 void read_database(const std::filesystem::path& path, Cancellation& cancellation,
                    const Reading& load);
 
-/// Makes a file that takes the place of `path` whole or not at all. Throws kBusy if that has a
-/// writer.
+/// Writes a new file that atomically replaces `path`. Throws kBusy if `path` has a writer.
 void replace_database(const std::filesystem::path& path, const Settings& settings,
                       Cancellation& cancellation, const Writing& fill);
 
-/// With the side files.
+/// The size of the file and its side files.
 [[nodiscard]] std::uint64_t database_bytes(const std::filesystem::path& path);
 
 }  // namespace nearfield::store

@@ -38,7 +38,8 @@ void check_path(const fs::path& path, const char* verb) {
   }
 }
 
-/// Makes a renaming durable. Not every file system can, and the file is whole either way.
+/// Makes a rename durable. Errors are ignored: not every file system can, and the file is whole
+/// either way.
 void sync_folder(const fs::path& folder) {
   const int descriptor = open(folder.c_str(), O_RDONLY | O_CLOEXEC);
   if (descriptor >= 0) {
@@ -83,7 +84,7 @@ void InputFile::read(std::span<std::byte> bytes) {
   position_ += bytes.size();
 }
 
-// A symbolic link stays, and its target is replaced.
+// If `path` is a symbolic link, the link stays and its target is replaced.
 ReplacementFile::ReplacementFile(const fs::path& path, Makers makers)
     : path_(resolve_path(path, "write")) {
   std::error_code error;

@@ -15,8 +15,8 @@ struct CloseFile {
 };
 using FileHandle = std::unique_ptr<std::FILE, CloseFile>;
 
-/// The absolute path without symbolic links. Throws, saying that it cannot `verb` it, if something
-/// other than a regular file is there.
+/// The absolute path without symbolic links. Throws "cannot <verb> ..." if something other than a
+/// regular file is there.
 [[nodiscard]] std::filesystem::path resolve_path(const std::filesystem::path& path,
                                                  const char* verb);
 
@@ -49,11 +49,11 @@ class InputFile {
   std::uint64_t position_ = 0;
 };
 
-/// A file that takes the place of `path` whole or not at all. Until then it is a side file.
+/// A file that atomically replaces `path` on commit. Until then it is a temporary side file.
 class ReplacementFile {
  public:
-  /// If no other can be at work on the path, the side file has a fixed name, so that one which a
-  /// crash left goes with the next.
+  /// Who may be replacing the path at the same time. With kOnlyThis, the side file has a fixed
+  /// name, so the next replacement cleans up one that a crash left behind.
   enum class Makers : std::uint8_t { kAny, kOnlyThis };
 
   explicit ReplacementFile(const std::filesystem::path& path, Makers makers = Makers::kAny);

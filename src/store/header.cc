@@ -9,7 +9,7 @@ namespace {
 
 static_assert(std::endian::native == std::endian::little);
 
-/// The file's codes are positions in these.
+/// The file stores each enumeration as an index into its array here.
 constexpr std::array kMetrics{Metric::kCosine, Metric::kDot, Metric::kEuclidean};
 constexpr std::array kStorages{Storage::kF32, Storage::kF16, Storage::kInt8, Storage::kPq,
                                Storage::kBit};

@@ -18,16 +18,18 @@ struct Settings {
   Storage storage = Storage::kF32;
   std::optional<Hnsw> hnsw{};
   std::optional<Quantized> quantized{};
-  std::uint32_t record_bytes = 0;  ///< Of each row, if the tables have codes and not originals.
+  /// Bytes per row if the tables hold codes, not originals; else 0.
+  std::uint32_t record_bytes = 0;
 
-  /// Of a row's vector in the tables.
+  /// The size of a row's vector in the tables.
   [[nodiscard]] std::size_t row_bytes() const noexcept;
 
   friend bool operator==(const Settings&, const Settings&) = default;
 };
 
 struct Header {
-  /// Drawn when the rows are numbered anew. While it stays, rows and deletions are only added to.
+  /// A random id, drawn whenever the rows are renumbered. Within one lineage, rows and deletions
+  /// are only appended.
   std::uint64_t lineage = 0;
   /// The sum of the checksums of those rows and deletions. Copies of a file share its lineage, but
   /// not what is written to them later.
@@ -41,7 +43,7 @@ struct Header {
 
 [[nodiscard]] std::vector<std::byte> encode_header(const Header& header);
 
-/// Nothing if the bytes are not a header that a file could have.
+/// Returns nullopt if the bytes are not a valid header.
 [[nodiscard]] std::optional<Header> decode_header(std::span<const std::byte> bytes);
 
 }  // namespace nearfield::store

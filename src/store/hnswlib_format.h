@@ -16,14 +16,14 @@ namespace nearfield::store {
 
 static_assert(std::endian::native == std::endian::little);
 
-/// In the head of a base list.
+/// The tombstone flag, in the head of a base list.
 inline constexpr std::uint32_t kHnswlibDeleted = 1U << 16;
 
-/// What pads a list outside the file.
+/// Pads a list in memory. It is never in the file.
 inline constexpr std::uint32_t kNoElement = 0xFFFF'FFFF;
 
 struct HnswlibHeader {
-  std::uint64_t list_offset;  ///< These three offsets are within an element's record.
+  std::uint64_t list_offset;  ///< The three offsets are within an element's `record_bytes`.
   std::uint64_t capacity;
   std::uint64_t count;
   std::uint64_t record_bytes;

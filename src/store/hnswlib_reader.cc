@@ -23,8 +23,8 @@ HnswlibReader::HnswlibReader(const std::filesystem::path& path, std::uint32_t mo
   file_.seek(sizeof(header_));
 }
 
-void HnswlibReader::fail_as_damaged(const std::string& fault) const {
-  fail(ErrorCode::kStorageError, file_.path(), " is damaged, or is not an hnswlib index: ", fault);
+void HnswlibReader::fail_as_damaged(const std::string& damage) const {
+  fail(ErrorCode::kStorageError, file_.path(), " is damaged, or is not an hnswlib index: ", damage);
 }
 
 void HnswlibReader::check_header() const {

@@ -13,11 +13,11 @@
 
 namespace nearfield::store {
 
-/// Reads an hnswlib file, and throws kStorageError for anything in it that could not be. The memory
-/// that it takes is bounded by the file's size.
+/// Reads an hnswlib file, and throws kStorageError for anything invalid in it. The memory that it
+/// takes is bounded by the file's size.
 ///
-/// The lists that it gives are padded with kNoElement, and hold only elements of their layer, none
-/// twice, and not their own.
+/// The lists that it returns are padded with kNoElement, hold only elements of their layer, and
+/// have no duplicates or self-loops.
 class HnswlibReader {
  public:
   struct Element {
@@ -35,8 +35,8 @@ class HnswlibReader {
     return (header_.label_offset - header_.vector_offset) / sizeof(float);
   }
 
-  /// The upper lists, element after element, and how many come before each element's and at the
-  /// end.
+  /// The upper lists, element after element, and the index at which each element's lists start,
+  /// followed by their total.
   [[nodiscard]] std::span<const std::uint32_t> upper_lists() const noexcept { return upper_; }
   [[nodiscard]] std::span<const std::uint32_t> starts() const noexcept { return starts_; }
 
@@ -44,11 +44,11 @@ class HnswlibReader {
   Element read_element(std::span<std::uint32_t> list, std::span<float> vector);
 
  private:
-  [[noreturn]] void fail_as_damaged(const std::string& fault) const;
+  [[noreturn]] void fail_as_damaged(const std::string& damage) const;
   void check_header() const;
   void read_upper_lists(std::uint32_t most_layers, Cancellation& cancellation);
   void check_levels() const;
-  /// Returns what the head holds besides the count, which may be no more than `flags`.
+  /// Reads one list, and returns the flags in its head. Only the bits of `flags` are allowed.
   std::uint32_t read_list(std::uint32_t owner, std::span<std::uint32_t> list, std::uint32_t flags);
 
   InputFile file_;

@@ -22,14 +22,15 @@ std::string definition_of(const char* table) {
                 " (position INTEGER PRIMARY KEY, checksum INTEGER, data BLOB)");
 }
 
-/// A computed column, a constraint or a virtual table would run code that the file brings.
+/// Rejects an altered table: a computed column, a constraint or a virtual table would run code from
+/// the file.
 void check_definition(Connection& connection, const char* table) {
   Statement others(connection,
                    concat("SELECT 1 FROM sqlite_master WHERE CAST(name AS TEXT) LIKE '", table,
                           "' AND CAST(sql AS TEXT) IS NOT '", definition_of(table), "'"));
   if (others.step()) {
     fail(ErrorCode::kStorageError, connection.name(), " is damaged: its table ", table,
-         " has another definition");
+         "  has been altered");
   }
 }
 

@@ -11,13 +11,15 @@ namespace nearfield::store {
 /// The names of the tables that a file with these settings has.
 [[nodiscard]] std::span<const char* const> tables_for(const Settings& settings);
 
-/// Gives an empty database the tables, outside a transaction.
+/// Creates the tables in an empty database. Call it outside a transaction.
 void create_schema(Connection& connection, const Settings& settings);
 
-/// Throws unless the file has a format that is known. It changes nothing, whoever's file it is.
+/// Throws unless the file is nearfield's, in a known format. Never changes the file, so it is safe
+/// on another program's database.
 void check_signature(Connection& connection);
 
-/// The same for the last commit, within a transaction, and that its tables are as they were made.
+/// Within a transaction, checks the format of the last commit, and that its tables have the
+/// definitions that create_schema gave them.
 void check_schema(Connection& connection);
 
 }  // namespace nearfield::store

@@ -25,8 +25,9 @@ sqlite3_file* file_of(sqlite3* handle) {
 /// The files of the open connections.
 ///
 /// SQLite shares a file's locks among all of a process's connections, and a forked child inherits
-/// that record but not the locks. So before a child opens anything, it closes the inherited files
-/// from beneath their connections. Closing those properly could undo the parent's transaction.
+/// that bookkeeping but not the locks. So before a child opens anything, it closes the inherited
+/// files directly, bypassing their connections. sqlite3_close could roll back the parent's
+/// transaction.
 class OpenFiles {
  public:
   [[nodiscard]] static OpenFiles& instance() {
@@ -103,7 +104,7 @@ int Connection::check(int code) const {
       fail(ErrorCode::kBusy, name_, " is locked by another program");
     case SQLITE_CORRUPT:
     case SQLITE_NOTADB:
-    case SQLITE_ERROR:  // The statements are right for the right tables.
+    case SQLITE_ERROR:  // The SQL is fixed, so the tables must be wrong.
       fail(ErrorCode::kStorageError, name_, " is damaged: ", sqlite3_errmsg(handle_));
     default:
       break;
@@ -118,9 +119,9 @@ void Connection::execute(const std::string& sql) {
   check(sqlite3_exec(handle_, sql.c_str(), nullptr, nullptr, nullptr));
 }
 
-void Connection::execute_patiently(const std::string& sql, Cancellation& cancellation) {
+void Connection::execute_with_retry(const std::string& sql, Cancellation& cancellation) {
   const auto deadline = std::chrono::steady_clock::now() + kLongestWait;
-  // SQLite's own waiting keeps a claim on the file, which stops new readers from overtaking it.
+  // SQLite's busy handler keeps a pending lock while it waits, so new readers cannot starve it.
   sqlite3_busy_timeout(handle_, 50);
   int code = SQLITE_BUSY;
   while ((code = sqlite3_exec(handle_, sql.c_str(), nullptr, nullptr, nullptr)) == SQLITE_BUSY &&
@@ -135,7 +136,8 @@ bool Connection::try_execute(const char* sql) noexcept {
   return sqlite3_exec(handle_, sql, nullptr, nullptr, nullptr) == SQLITE_OK;
 }
 
-// Opening the file by other means, and closing it, would drop the locks of every connection.
+// Reads through SQLite's handle: closing any other descriptor of the file would drop the POSIX
+// locks of every connection.
 std::uint64_t Connection::peek(std::span<std::byte> bytes) {
   sqlite3_file* file = file_of(handle_);
   sqlite3_int64 size = 0;

@@ -19,9 +19,9 @@ namespace nearfield::store {
 /// For one thread at a time. A forked child must not use it, but may destroy it.
 class Connection {
  public:
-  /// A reader changes the file only to undo a transaction that a crash cut short, and works without
-  /// the right to. It never retires the log: a writer that has lost SQLite's locks may still use
-  /// it.
+  /// A reader changes the file only to roll back a transaction that a crash cut short, and works
+  /// without write permission. It never checkpoints or removes the log: a writer that has lost
+  /// SQLite's locks may still be using it.
   enum class Role : std::uint8_t { kReader, kWriter };
 
   /// Opens an existing file, and reads nothing yet. `path` is absolute, and `name` stands for it in
@@ -34,17 +34,17 @@ class Connection {
   [[nodiscard]] const std::filesystem::path& name() const noexcept { return name_; }
   [[nodiscard]] bool is_inherited() const noexcept { return generation_ != fork_generation(); }
 
-  /// Throws kStorageError, or kBusy if another connection is in the way.
+  /// Throws kStorageError, or kBusy if another connection holds a lock.
   void execute(const std::string& sql);
-  /// The same, but waits for other connections. `sql` must bear repeating.
-  void execute_patiently(const std::string& sql, Cancellation& cancellation);
+  /// Like `execute`, but retries while another connection holds a lock. `sql` must be idempotent.
+  void execute_with_retry(const std::string& sql, Cancellation& cancellation);
   bool try_execute(const char* sql) noexcept;
 
   /// Reads the file's first bytes as they are, with zeros past its end, and returns its size.
   /// Unlike a statement, it cannot change the file.
   std::uint64_t peek(std::span<std::byte> bytes);
 
-  /// Whether that is why the last statement failed.
+  /// Whether the last statement failed because the file is damaged.
   [[nodiscard]] bool has_met_damage() const noexcept;
 
   /// Whether the path no longer leads to the open file.
@@ -53,7 +53,7 @@ class Connection {
  private:
   friend class Statement;
 
-  /// Returns a code that is no failure.
+  /// Returns `code` if it means success, and throws otherwise.
   int check(int code) const;
 
   std::filesystem::path name_;

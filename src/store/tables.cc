@@ -30,7 +30,7 @@ void append_text(std::vector<std::byte>& chunk, std::string_view text) {
   append(chunk, std::as_bytes(std::span(text)));
 }
 
-/// Takes a chunk apart from the front.
+/// Parses a chunk from front to back, checking bounds.
 class Unpacker {
  public:
   Unpacker(const Tables& tables, Bytes rest) : tables_(tables), rest_(rest) {}
@@ -66,7 +66,7 @@ Tables::Tables(Connection& connection, Cancellation& cancellation)
     return 1;
   });
   if (!header) {
-    fail_as_damaged("its header is missing or impossible");
+    fail_as_damaged("its header is missing or invalid");
   }
   header_ = *header;
   if (!could_hold(header_.rows * std::uint64_t{header_.settings.row_bytes()})) {
@@ -141,7 +141,7 @@ void Tables::add_rows(
 void Tables::read_rows(std::uint32_t first, const std::function<void(RowTexts)>& take_texts,
                        const std::function<void(Bytes, std::size_t)>& take_vectors) const {
   const std::size_t row_bytes = header_.settings.row_bytes();
-  // Small writes make small segments, and a device is slow to take those one by one.
+  // Small writes make small chunks. Batch them, since a device is slow to take them one by one.
   std::vector<std::byte> gathered;
   const auto flush = [&] {
     if (!gathered.empty()) {
@@ -253,8 +253,8 @@ bool Tables::could_hold(std::uint64_t bytes) const {
   return bytes <= pragma("page_count") * pragma("page_size");
 }
 
-void Tables::fail_as_damaged(std::string_view fault) const {
-  fail(ErrorCode::kStorageError, name(), " is damaged: ", fault);
+void Tables::fail_as_damaged(std::string_view damage) const {
+  fail(ErrorCode::kStorageError, name(), " is damaged: ", damage);
 }
 
 std::uint64_t Tables::put(std::string_view table, std::uint64_t position, Bytes data) {
@@ -276,10 +276,11 @@ std::uint64_t Tables::read(std::string_view table, std::uint64_t first,
   std::uint64_t position = first;
   while (chunks.step()) {
     cancellation_.check();
-    // The position is part of the sum, so this also finds a chunk that is missing.
+    // The position seeds the checksum, so this also detects a missing chunk.
     const Bytes data = chunks.bytes(1);
     if (static_cast<std::uint64_t>(chunks.integer(0)) != checksum(table, position, data)) {
-      fail_as_damaged(concat("the checksum fails at position ", position, " of its ", table));
+      fail_as_damaged(
+          concat("the checksum is wrong at position ", position, " of its table ", table));
     }
     position = take(position, data);
   }

@@ -32,13 +32,14 @@ class Tables {
   [[nodiscard]] const std::filesystem::path& name() const noexcept { return connection_.name(); }
   [[nodiscard]] const Header& header() const noexcept { return header_; }
 
-  /// Throws unless SQLite finds its pages in order, and the chunks add up to the header's history.
+  /// Throws unless SQLite's integrity check passes, and the chunks' checksums add up to the
+  /// header's `history`.
   void check_structure() const;
 
   /// Whether the tables are what they were under `earlier`, with only rows and deletions added.
   [[nodiscard]] bool continue_from(const Header& earlier) const;
 
-  /// Ends a transaction that only read, so that long work on what it read holds up no writer.
+  /// Ends a read transaction, so that long work on what was read does not block a writer.
   void end_reading() const noexcept { connection_.try_execute("ROLLBACK"); }
 
   /// Empties the tables, and starts a new lineage.
@@ -48,25 +49,27 @@ class Tables {
   void set_settings(const Settings& settings) { header_.settings = settings; }
 
   /// Adds rows until there are `rows`. A row's texts need last only until the next row's are asked
-  /// for. `copy_vectors` writes stored rows without gaps.
+  /// for. `copy_vectors` must write the stored rows contiguously.
   void add_rows(std::uint32_t rows, const std::function<RowTexts(std::uint32_t row)>& texts,
                 const std::function<void(std::uint32_t first, std::uint32_t count, std::byte* out)>&
                     copy_vectors);
 
-  /// Gives the rows from `first` on, which must be what the header once counted: their texts one by
-  /// one, and their vectors many at a time.
+  /// Reads the rows from `first` on, passing their texts one by one and their vectors in batches.
+  /// `first` must be 0 or the row count of an earlier commit.
   void read_rows(std::uint32_t first, const std::function<void(RowTexts)>& take_texts,
                  const std::function<void(Bytes vectors, std::size_t count)>& take_vectors) const;
 
   void add_deletions(std::span<const std::uint32_t> rows);
-  /// From the same kind of position. The rows exist.
+  /// Reads the deleted rows' numbers, checked to be in range. `first` must be 0 or the deletion
+  /// count of an earlier commit.
   [[nodiscard]] std::vector<std::uint32_t> read_deletions(std::uint32_t first) const;
 
-  /// For compressed storage. It lasts as long as the lineage; without one, reading gives no bytes.
+  /// For compressed storage. A codebook lasts as long as the lineage. If there is none,
+  /// read_codebook returns no bytes.
   void write_codebook(Bytes bytes);
   [[nodiscard]] std::vector<std::byte> read_codebook() const;
 
-  /// Replaces the graph with these parts, joined. Without bytes there is none.
+  /// Replaces the graph. Empty `lists` remove it.
   void write_graph(Bytes description, Bytes lists);
   [[nodiscard]] bool has_graph() const;
   /// `prepare` gets the description, and returns where the lists go. Returns false if there is no
@@ -80,13 +83,13 @@ class Tables {
   /// Whether the file is large enough for so many bytes. Ask before allocating by a count in it.
   [[nodiscard]] bool could_hold(std::uint64_t bytes) const;
 
-  [[noreturn]] void fail_as_damaged(std::string_view fault) const;
+  [[noreturn]] void fail_as_damaged(std::string_view damage) const;
 
  private:
-  /// Returns the checksum.
+  /// Writes one chunk, and returns its checksum.
   std::uint64_t put(std::string_view table, std::uint64_t position, Bytes data);
-  /// Calls `take` for each chunk from `first` on. It returns the position of the next one, as does
-  /// this at the end.
+  /// Calls `take(position, data)` for each chunk from `first` on. `take` returns the position of
+  /// the next chunk, and the last such position is returned.
   std::uint64_t read(std::string_view table, std::uint64_t first,
                      const std::function<std::uint64_t(std::uint64_t, Bytes)>& take) const;
   [[nodiscard]] std::uint64_t checksum(std::string_view table, std::uint64_t position,

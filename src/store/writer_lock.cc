@@ -41,7 +41,7 @@ bool leads_to(const std::filesystem::path& path, int descriptor) {
 WriterLock::WriterLock(const std::filesystem::path& path) : side_path_(path) {
   side_path_ += "-lock";
   const std::scoped_lock lock(fork_safe_mutex(&descriptors()));
-  // The last holder removes the side file, perhaps just after it was opened here.
+  // Retry if the last holder removed the side file just after it was opened here.
   while (descriptor_ < 0) {
     const int descriptor =
         open(side_path_.c_str(), O_RDONLY | O_CREAT | O_CLOEXEC | O_NONBLOCK, 0666);
@@ -52,7 +52,8 @@ WriterLock::WriterLock(const std::filesystem::path& path) : side_path_(path) {
       close(descriptor);
     }
     if (error == EWOULDBLOCK) {
-      fail(ErrorCode::kBusy, path, " already has a writer; close that, or open it read-only");
+      fail(ErrorCode::kBusy, path,
+           " already has a writer; close that writer, or open the file read-only");
     }
     if (error != 0) {
       fail(ErrorCode::kStorageError, "cannot write ", path, ": ",
@@ -67,7 +68,7 @@ WriterLock::~WriterLock() {
     return;
   }
   const std::scoped_lock lock(fork_safe_mutex(&descriptors()));
-  // One that has bytes is some other program's.
+  // A side file that is not empty belongs to some other program, and stays.
   if (leads_to(side_path_, descriptor_) && lseek(descriptor_, 0, SEEK_END) == 0) {
     unlink(side_path_.c_str());
   }

@@ -6,13 +6,14 @@
 
 namespace nearfield::store {
 
-/// The right to write one file, among all threads and processes. A forked child does not have it.
+/// The exclusive right to write one file, among all threads and processes. A forked child does not
+/// inherit it.
 ///
-/// It is a `flock` on an empty side file. SQLite's own lock lasts only for a transaction, and is
-/// of a kind that a process loses if it so much as copies the file.
+/// It is a `flock` on an empty side file. SQLite's own lock lasts only for a transaction, and is a
+/// POSIX lock, which a process loses when it closes any descriptor of the file, as by copying it.
 class WriterLock {
  public:
-  /// `path` is resolved. Throws kBusy or kStorageError.
+  /// `path` must come from resolve_path. Throws kBusy or kStorageError.
   explicit WriterLock(const std::filesystem::path& path);
   WriterLock(const WriterLock&) = delete;
   WriterLock& operator=(const WriterLock&) = delete;

@@ -94,7 +94,7 @@ TEST_P(Fallback, RepeatedFailuresRestTheGpuUntilARetryWorks) {
   }
   // Each failed retry doubles the rest, so that from here on it outlasts the test.
   for (int retry = 0; retry < 8; ++retry) {
-    runtime::Health(gpu()).end_rest();
+    runtime::Health(gpu()).end_back_off();
     EXPECT_EQ(plan().device, "cpu");
   }
   gpu().mend();
@@ -104,7 +104,7 @@ TEST_P(Fallback, RepeatedFailuresRestTheGpuUntilARetryWorks) {
   EXPECT_EQ(routing().failures, 11U);
   EXPECT_EQ(logged("out of use"), 1U);
 
-  runtime::Health(gpu()).end_rest();
+  runtime::Health(gpu()).end_back_off();
   EXPECT_EQ(plan().device, gpu().id());
   EXPECT_EQ(logged("back in use"), 1U);
 }
@@ -152,7 +152,7 @@ TEST_P(Fallback, CallsThatTimeOutStillBringTheRowsToTheHost) {
   const Vectors rows = random().vectors(140, 4);
   const Corpus corpus = in_batches(rows, {});
   for (int failure = 0; failure < 9; ++failure) {
-    runtime::Health(gpu()).end_rest();
+    runtime::Health(gpu()).end_back_off();
     runtime::Health(gpu()).lost(DeviceFault(ErrorCode::kDeviceError, ""));
   }
   for (int turn = 0; turn < 10; ++turn) {

@@ -273,7 +273,7 @@ TEST(Durability, AWriterNoticesAnotherProgramThatLocksOrChangesItsFile) {
 
   intruder.run("INSERT OR REPLACE INTO header SELECT * FROM earlier");
   EXPECT_ERROR(collection.add({"b"}, row.view()), .code = ErrorCode::kStorageError,
-               .says = {"behind its writer"});
+               .says = {"changed by another program"});
   EXPECT_EQ(collection.size(), 1U);
 }
 

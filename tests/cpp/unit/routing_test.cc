@@ -6,50 +6,50 @@
 #include <cstdint>
 
 #include "index/diagnosis.h"
+#include "runtime/bandit.h"
 #include "runtime/histogram.h"
-#include "runtime/rivalry.h"
 #include "support/vectors.h"
 
 namespace nearfield::test {
 namespace {
 
-using runtime::Rivalry;
+using runtime::Bandit;
 
-/// The time that these calls take, over that of always taking the quicker contestant.
-double regret(Rivalry& rivalry, const Rivalry::Seconds& truth, std::size_t calls,
+/// The time that these calls take, over that of always taking the quicker arm.
+double regret(Bandit& bandit, const Bandit::Seconds& truth, std::size_t calls,
               std::size_t stalls_in = 0) {
   Random random(calls);
   double total = 0;
   for (std::size_t call = 0; call < calls; ++call) {
-    const std::size_t contestant = rivalry.next().contestant;
+    const std::size_t arm = bandit.next().arm;
     const bool stalls = stalls_in > 0 && random.below(stalls_in) == 0;
-    rivalry.record(contestant, truth[contestant] * (stalls ? 100 : 1));
-    total += truth[contestant];
+    bandit.record(arm, truth[arm] * (stalls ? 100 : 1));
+    total += truth[arm];
   }
   return total / static_cast<double>(calls) / std::min(truth[0], truth[1]);
 }
 
 TEST(Rivalries, AWrongPredictionIsCorrectedWithinAFewCalls) {
-  for (const Rivalry::Seconds& truth : {Rivalry::Seconds{3e-5, 1e-5}, {1e-3, 1e-5}, {9, 0.5}}) {
-    Rivalry rivalry({truth[1], 2 * truth[1]});
-    static_cast<void>(regret(rivalry, truth, 6));
-    EXPECT_EQ(rivalry.next().contestant, 1U);
+  for (const Bandit::Seconds& truth : {Bandit::Seconds{3e-5, 1e-5}, {1e-3, 1e-5}, {9, 0.5}}) {
+    Bandit bandit({truth[1], 2 * truth[1]});
+    static_cast<void>(regret(bandit, truth, 6));
+    EXPECT_EQ(bandit.next().arm, 1U);
   }
 }
 
 TEST(Rivalries, TrialsAndStallsCostAFewPercent) {
   for (const double slower : {1.05, 1.5, 4.0, 300.0}) {
-    Rivalry rivalry({1e-5, 1e-5 * slower});
-    EXPECT_LT(regret(rivalry, {1e-5, 1e-5 * slower}, 100'000), 1.03);
-    EXPECT_LT(regret(rivalry, {1e-5, 1e-5 * slower}, 100'000, 100), 1.08);
+    Bandit bandit({1e-5, 1e-5 * slower});
+    EXPECT_LT(regret(bandit, {1e-5, 1e-5 * slower}, 100'000), 1.03);
+    EXPECT_LT(regret(bandit, {1e-5, 1e-5 * slower}, 100'000, 100), 1.08);
   }
 }
 
 TEST(Rivalries, ALoserThatBecomesQuickerIsNoticed) {
-  Rivalry rivalry({1e-5, 5e-5});
-  static_cast<void>(regret(rivalry, {1e-5, 5e-5}, 100));
-  static_cast<void>(regret(rivalry, {1e-5, 2e-6}, 700));
-  EXPECT_LT(regret(rivalry, {1e-5, 2e-6}, 10'000), 1.03);
+  Bandit bandit({1e-5, 5e-5});
+  static_cast<void>(regret(bandit, {1e-5, 5e-5}, 100));
+  static_cast<void>(regret(bandit, {1e-5, 2e-6}, 700));
+  EXPECT_LT(regret(bandit, {1e-5, 2e-6}, 10'000), 1.03);
 }
 
 TEST(Histograms, QuantilesAreWithinSevenPercent) {
