@@ -6,7 +6,9 @@ They run in order, in the current folder and in one namespace. The conventions a
 docs/internals/testing.md.
 """
 
+import contextlib
 import doctest
+import io
 import re
 import subprocess
 import sys
@@ -15,6 +17,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 ROOT = Path(__file__).parents[2]
+INDEX = ROOT / "docs" / "README.md"
 RUN = {"python", "console", "cpp"}
 NOT_RUN = {"sh", "cmake", "sql", "text"}
 
@@ -98,10 +101,25 @@ def ray_on_loopback(home):
     }
 
 
-def run_python(block, namespace):
-    if not block.code.startswith(">>>"):
-        exec(compile("\n" * block.line + block.code, block.page, "exec"), namespace)
+def shown_output(code, comment):
+    """What the comment lines after `Output:` show, or None. `comment` starts such a line."""
+    _, shows_output, lines = code.partition(f"{comment} Output:\n")
+    return re.sub(f"^{comment}", "", lines, flags=re.MULTILINE) if shows_output else None
+
+
+def run_script(block, namespace):
+    program = compile("\n" * block.line + block.code, block.page, "exec")
+    shown = shown_output(block.code, "#")
+    if shown is None:
+        exec(program, namespace)
         return
+    with contextlib.redirect_stdout(io.StringIO()) as printed:
+        exec(program, namespace)
+    if not matches(shown, printed.getvalue()):
+        sys.exit(f"{block}: the page shows:\n{shown}It printed:\n{printed.getvalue()}")
+
+
+def run_doctest(block, namespace):
     test = doctest.DocTestParser().get_doctest(
         block.code, namespace, str(block), str(block.page), block.line
     )
@@ -138,8 +156,10 @@ def run(page, has_gpu):
     for block in blocks(page):
         if "gpu" in block.marks and not has_gpu:
             continue
-        if block.language == "python":
-            run_python(block, namespace)
+        if block.language == "python" and block.code.startswith(">>>"):
+            run_doctest(block, namespace)
+        elif block.language == "python":
+            run_script(block, namespace)
         elif block.language == "console":
             run_console(block)
 

@@ -5,6 +5,7 @@ import subprocess
 import sys
 import textwrap
 from contextlib import contextmanager
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -13,6 +14,7 @@ import nearfield as nf
 
 METRICS = ["cosine", "dot", "euclidean"]
 DIM = 24
+EMBEDDING_STAND_IN = Path(__file__).parent / "embedding_stand_in"
 
 
 def normal(*shape, seed=0):
@@ -48,11 +50,12 @@ class Foreign:
         return self.array.__dlpack__(**options)
 
 
-def run_python(*arguments, **environment):
+def run_python(*arguments, typed="", **environment):
     """Run an interpreter to its end. The timeout only turns a hang into a failure."""
     return subprocess.run(
         [sys.executable, *map(str, arguments)],
         env=os.environ | {name: str(value) for name, value in environment.items()},
+        input=typed,
         capture_output=True,
         text=True,
         timeout=300,

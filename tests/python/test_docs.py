@@ -1,7 +1,6 @@
 """The examples in README.md and docs/ run and print what they show, and the links resolve."""
 
 import os
-import re
 import shutil
 import subprocess
 import sysconfig
@@ -10,7 +9,7 @@ from pathlib import Path
 import pytest
 
 import manual
-from support import run_python
+from support import EMBEDDING_STAND_IN, run_python
 
 pytestmark = pytest.mark.usefixtures("folder")
 
@@ -19,6 +18,7 @@ BLOCKS = [block for page in PAGES for block in manual.blocks(page)]
 SCRIPTS = [block for block in BLOCKS if block.language in {"python", "console"}]
 PROGRAMS = [block for block in BLOCKS if block.language == "cpp"]
 
+TUTORIAL = manual.ROOT / "docs" / "tutorial.md"
 BUILD = manual.ROOT / "build" / "release"
 PATH = os.pathsep.join([sysconfig.get_path("scripts"), os.environ["PATH"]])
 PROJECT = """
@@ -34,8 +34,12 @@ endforeach()
 """
 
 
+def name_of(page):
+    return page.relative_to(manual.ROOT).as_posix()
+
+
 def for_each_page(pages):
-    return pytest.mark.parametrize("page", sorted(set(pages)), ids=lambda page: page.name)
+    return pytest.mark.parametrize("page", sorted(set(pages)), ids=name_of)
 
 
 def toy_downloads():
@@ -49,20 +53,36 @@ def toy_downloads():
     return {"XDG_CACHE_HOME": Path("nearfield-cache").resolve()}
 
 
-def run_page(page, *options, device="cpu"):
+def run_page(page, *options, device="cpu", **extra):
     # The last keeps LangChain from sending traces, whatever the developer's environment says.
     environment = {"PATH": PATH, "NEARFIELD_DEVICE": device, "LANGSMITH_TRACING_V2": "false"}
     if page.name == "ray.md":
         environment |= manual.ray_on_loopback(Path.cwd())
     if page.name == "semantics.md":
         environment |= toy_downloads()
-    return run_python(manual.__file__, page, *options, **environment)
+    return run_python(manual.__file__, page, *options, **environment, **extra)
 
 
-@for_each_page(block.page for block in SCRIPTS if "gpu" not in block.marks)
+@for_each_page(
+    block.page for block in SCRIPTS if "gpu" not in block.marks and block.page != TUTORIAL
+)
 def test_the_examples_run(page):
     result = run_page(page)
     assert result.returncode == 0, result.stdout + result.stderr
+
+
+def test_the_tutorial_ends_with_a_search_of_a_folder():
+    """Word counts stand in for the embedding model, and three files for the reader's folder."""
+    folder = Path("docs/guides")
+    (folder / "garden").mkdir(parents=True)
+    (folder / "garden/spring.md").write_bytes(b"# Spring\r\n\r\nSow lentils\r\nin April.\r\n")
+    (folder / "supper.txt").write_text("Knead the dough.\n\n\n\nAdd crème fraîche.\n", "utf-8")
+    (folder / "empty.md").touch()
+    result = run_page(TUTORIAL, typed="when to sow lentils\n", PYTHONPATH=EMBEDDING_STAND_IN)
+    assert result.returncode == 0, result.stdout + result.stderr
+    prompt, best, *_ = result.stdout.splitlines()
+    assert prompt.startswith("4 paragraphs.")
+    assert best.endswith("  garden/spring.md: Sow lentils in April.")
 
 
 @for_each_page(block.page for block in SCRIPTS if "gpu" in block.marks)
@@ -104,9 +124,7 @@ def cpp_build(tmp_path_factory):
 def test_the_cpp_examples_run(block, cpp_build):
     run_tool("cmake", "--build", cpp_build, "--target", target(block))
     printed = run_tool(cpp_build / target(block))
-    _, shows_output, comment = block.code.partition("// Output:\n")
-    shown = re.sub(r"^//", "", comment, flags=re.MULTILINE) if shows_output else "..."
-    assert manual.matches(shown, printed), printed
+    assert manual.matches(manual.shown_output(block.code, "//") or "...", printed), printed
 
 
 def test_no_example_escapes_by_a_misspelt_fence():
@@ -116,18 +134,20 @@ def test_no_example_escapes_by_a_misspelt_fence():
     assert [page.name for page in PAGES if "```" in manual.prose(page)] == []
 
 
-@for_each_page(PAGES)
+@for_each_page([*PAGES, manual.ROOT / "CHANGELOG.md"])
 def test_the_links_resolve(page):
     assert list(manual.broken_links(page)) == []
 
 
-def test_a_link_leads_to_every_page():
-    linked = {
-        (page.parent / link.partition("#")[0]).resolve()
-        for page in PAGES
-        for link in manual.links(page)
-    }
-    assert [page.name for page in PAGES[1:] if page.resolve() not in linked] == []
+def linked_from(page):
+    return {(page.parent / link.partition("#")[0]).resolve() for link in manual.links(page)}
+
+
+def test_the_readme_leads_to_an_index_of_every_page():
+    readme, *pages = PAGES
+    assert manual.INDEX.resolve() in linked_from(readme)
+    listed = linked_from(manual.INDEX) | {manual.INDEX.resolve()}
+    assert [name_of(page) for page in pages if page.resolve() not in listed] == []
 
 
 def fenced(language, *lines):
@@ -156,6 +176,7 @@ def test_blocks_share_their_names_and_their_folder(tmp_path):
         (fenced("python", "pass", "1 / 0"), 'page.md", line 3'),
         (fenced("python gpu", "1 / 0"), "ZeroDivisionError"),
         (fenced("python", ">>> 1 + 1", "3"), "page.md:1: the output differs"),
+        (fenced("python", "print(1 + 1)", "# Output:", "# 3"), "It printed:\n2"),
         (fenced("console", "$ echo one", "two"), "printed:\none"),
         (fenced("console", "$ echo one"), "printed:\none"),
         (fenced("console", "$ false", "..."), "exited with 1"),

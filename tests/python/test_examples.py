@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 import nearfield as nf
-from support import run_python
+from support import EMBEDDING_STAND_IN, run_python
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 
@@ -26,29 +26,12 @@ def test_hard_negative_mining_learns_without_waiting_for_the_gpu(gpu):
     assert f"on {gpu}" in run_example("hard_negatives.py", gpu)
 
 
-# Takes the place of the package sentence_transformers. Texts are alike if they share words.
-STAND_IN = """
-import re, zlib
-import numpy as np
-
-class SentenceTransformer:
-    def __init__(self, model):
-        print("Loaded", model)
-
-    def encode_query(self, text):
-        words = re.findall(r"\\w+", text.lower())
-        return np.bincount([256, *(zlib.crc32(word.encode()) % 256 for word in words)])
-
-    def encode_document(self, texts):
-        return np.array([self.encode_query(text) for text in texts])
-"""
 SOUP = "Simmer the lentils with an onion until they are soft. " * 2 + "Add crème fraîche."
 BREAD = "Knead the dough, let it rise overnight and bake it in a hot oven. " * 2 + "Let it cool."
 
 
 @pytest.fixture
 def notes(folder):
-    Path("sentence_transformers.py").write_text(STAND_IN)
     Path("notes/recipes").mkdir(parents=True)
     Path("notes/recipes/supper.md").write_bytes(f"# Supper\n\n{SOUP}\n\n{BREAD}\n".encode())
     Path("notes/garden.TXT").write_text("Sow the lentils in spring.")
@@ -58,7 +41,7 @@ def notes(folder):
 
 def semantic_search(command, *arguments, status=0):
     script = EXAMPLES / "semantic_search.py"
-    result = run_python(script, command, "notes.nf", *arguments, PYTHONPATH=Path.cwd())
+    result = run_python(script, command, "notes.nf", *arguments, PYTHONPATH=EMBEDDING_STAND_IN)
     assert result.returncode == status, result.stdout + result.stderr
     assert "Traceback" not in result.stderr
     return result.stdout + result.stderr
