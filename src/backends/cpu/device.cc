@@ -25,7 +25,8 @@ using compute::Context;
 
 constexpr std::size_t kHugePage = std::size_t{2} << 20;
 
-/// Calls `body(bytes)` on parts of `size` bytes. Several threads fault fresh pages in faster.
+/// Calls `body(bytes)` on parts of `size` bytes, in parallel: fresh pages are mapped faster when
+/// several threads touch them.
 template <class Body>
 void for_bytes(std::size_t size, const Body& body) {
   Cancellation never;
@@ -104,7 +105,7 @@ class CpuDevice final : public compute::Device {
       compute::Queue& /*queue*/) override {
     return std::make_shared<CpuTable>(format, std::move(blocks));
   }
-  /// Those of a core with AVX2, of which about eight saturate the memory.
+  /// The speeds are those of a core with AVX2. About eight such cores saturate the memory.
   [[nodiscard]] compute::Speeds speeds() const override {
     const auto threads = static_cast<double>(thread_count());
     return {.read_bytes = 15e9 * std::min(threads, 8.0),

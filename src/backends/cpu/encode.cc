@@ -1,4 +1,4 @@
-// Rows into their stored form, and back.
+// Converts rows to their stored form, and back.
 #include <algorithm>
 #include <atomic>
 #include <cmath>
@@ -26,7 +26,7 @@ constexpr std::size_t row_cost(std::size_t dim) { return dim * 2 * sizeof(float)
 /// Encodes rows on one thread.
 class Encoder {
  public:
-  /// The floats of scratch that it needs: room for a row as float32 and as Halves.
+  /// The floats of scratch that an Encoder needs: room for a row as float32 and as Halves.
   [[nodiscard]] static std::size_t scratch_size(std::size_t dim) {
     return round_up(dim + ceil_div(dim, 2), kCacheLine / sizeof(float));
   }

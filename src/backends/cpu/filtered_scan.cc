@@ -25,8 +25,9 @@ constexpr std::size_t kTasksPerThread = 8;
 /// The cut is brought up to date after this many survivors, then after twice as many, and so on.
 constexpr std::size_t kFirstSurvivors = 16;
 
-/// Where most rows survive, as with copies or far from the origin, the product is wasted. Such a
-/// panel is scored directly, but for one tile in this many, which tries the filter again.
+/// Where most rows survive, as with duplicates or data far from the origin, the GEMM is wasted.
+/// Such a panel is scored directly, except for one tile in this many, which tries the prefilter
+/// again.
 constexpr std::size_t kTilesPerProbe = 16;
 
 std::size_t terms_of(const compute::RowFormat& format) {
@@ -246,8 +247,8 @@ std::size_t most_filtered_queries(const compute::RowFormat& format) {
 }
 
 bool filter_pays(const Scanner& scanner, std::size_t k) {
-  // A panel costs the same however few queries it has, and some multiple of k rows survive.
-  // Counting bits is quicker than any product of floats.
+  // A panel costs the same however few queries it has, and some multiple of k rows survive. For bit
+  // codes, popcount is quicker than any GEMM of floats.
   return scanner.table().format().storage != Storage::kBit && scanner.query_count() >= 8 &&
          scanner.table().rows() >= 16 * k;
 }

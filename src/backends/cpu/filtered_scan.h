@@ -1,4 +1,5 @@
-// The scan for batches: a matrix product rules out nearly all rows, and the rest are considered.
+// The scan for batches: a GEMM prefilter rules out nearly all rows, and the rest are scored
+// directly.
 #pragma once
 
 #include <cstddef>
@@ -11,10 +12,10 @@ namespace nearfield::cpu {
 /// The most queries for one pass, which bounds its scratch and the length of its tasks.
 [[nodiscard]] std::size_t most_filtered_queries(const compute::RowFormat& format);
 
-/// Whether scan_filtered is likely to beat scoring every row directly.
+/// Whether scan_prefiltered is likely to beat scoring every row directly.
 [[nodiscard]] bool filter_pays(const Scanner& scanner, std::size_t k);
 
-/// Has the scanner consider every row that passes its mask and may be a result.
+/// Passes the scanner every row that is in its mask and may be a result.
 void scan_filtered(Scanner& scanner, compute::Context context);
 
 }  // namespace nearfield::cpu

@@ -12,18 +12,18 @@
 
 namespace nearfield::cpu {
 
-/// What compute::Encoding judges a row by.
+/// What compute::Encoding::check needs of a row.
 struct Magnitude {
   double squares = 0;
   float largest = 0;
 };
 
-/// The matrix product multiplies a *tile* of rows by a *panel* of queries, both packed as float32.
+/// The GEMM multiplies a *tile* of rows by a *panel* of queries, both packed as float32.
 struct ProductShape {
   std::size_t group_rows;     ///< A tile is a whole number of groups of this many rows.
-  std::size_t panel_queries;  ///< A panel has this many queries: their first elements, and so on.
+  std::size_t panel_queries;  ///< Queries per panel, interleaved: all first elements, and so on.
   std::size_t depth_step;     ///< Both are padded with zeros to a multiple of this many elements.
-  std::size_t tile_bytes;     ///< What a tile may take and still stay in a core's own cache.
+  std::size_t tile_bytes;     ///< The largest tile that stays in a core's own cache.
 };
 
 inline constexpr std::size_t kMostTileRows = 192;
@@ -37,7 +37,7 @@ struct Product {
   std::size_t rows;
   const float* panel;
   const float* query_terms;
-  const float* next_panel;  ///< Fetched into the cache meanwhile.
+  const float* next_panel;  ///< Prefetched meanwhile.
   std::size_t depth;        ///< The padded dimension.
   float* estimates;         ///< Out: `panel_queries` for each row of the tile, padding included.
   float* best;              ///< Out: each query's highest estimate.
@@ -51,7 +51,7 @@ struct Kernels {
   /// bad row.
   void (*score)(const compute::RowFormat& format, const float* query, const RowBatch& rows,
                 float* merits);
-  /// The same, to the bit.
+  /// Like `score`, with bit-identical results, for consecutive rows.
   void (*score_run)(const compute::RowFormat& format, const float* query, const RowRun& rows,
                     float* merits);
 
@@ -65,7 +65,7 @@ struct Kernels {
   void (*assign)(const float* table, std::size_t dim, const std::int8_t* points, std::size_t pitch,
                  std::size_t count, std::uint8_t* nearest);
 
-  /// Makes a tile of `rows`.
+  /// Packs `rows` into a tile.
   void (*pack)(const compute::RowFormat& format, const RowBatch& rows, float* tile);
   void (*estimate)(const Product& product);
 

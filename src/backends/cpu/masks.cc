@@ -1,4 +1,4 @@
-// The two forms of a filter: a bitset for all queries, and a list of rows for each.
+// The two forms of a filter: a bitmap for all queries, and a list of rows for each.
 #include <algorithm>
 #include <bit>
 #include <cstddef>
@@ -20,7 +20,7 @@ void apply(std::uint32_t& word, std::uint32_t bits, bool value) {
   word = value ? word | bits : word & ~bits;
 }
 
-/// On one thread, since any number may fall in any word.
+/// Runs on one thread, since any row number may fall in any word.
 void mask_rows(const MaskArgs& args, Cancellation& cancellation) {
   constexpr std::size_t kRowsBetweenChecks = std::size_t{1} << 16;
   const Elements rows = args.source.elements();

@@ -24,7 +24,7 @@ void link(const compute::LinkArgs& args, compute::Context context);
 void spread(const compute::SpreadArgs& args, compute::Context context);
 void splice(const compute::SpliceArgs& args, compute::Context context);
 
-/// The scan for some of its queries, which leaves the others' results alone.
+/// Runs the scan for some of its queries, and leaves the others' results alone.
 void scan_picked(const compute::ScanArgs& args, std::span<const std::uint32_t> queries,
                  compute::Context context);
 

@@ -18,7 +18,7 @@ struct BlockView {
   const float* norms = nullptr;
   std::size_t stride = 0;
   Range rows{};
-  std::size_t pitch = 1;  ///< The floats that a row has among the norms.
+  std::size_t pitch = 1;  ///< Floats per row in `norms`: 2 for codes.
 
   void push(std::size_t row, RowBatch& batch) const {
     const std::size_t index = row - rows.first;
@@ -56,7 +56,7 @@ std::size_t push_all(BlockView block, Range rows, std::size_t limit, RowBatch& b
     vector = block.vectors + offset;
     offset += block.stride;
   }
-  // Norms are read too seldom for the processor to see the next ones coming.
+  // Prefetch the norms, which are read too seldom for the hardware prefetcher to follow.
   const std::size_t upcoming_end = std::min(first + 2 * count + kNormsPerLine, block.rows.size());
   for (std::size_t upcoming = first + count; upcoming < upcoming_end;
        upcoming += kNormsPerLine / block.pitch) {

@@ -12,7 +12,7 @@ namespace nearfield::cpu {
 
 inline constexpr std::size_t kCacheLine = 64;
 
-/// A core reads memory half as fast again from this many distant places at once as from one.
+/// A core reads memory 1.5 times as fast from this many distant places at once as from one.
 inline constexpr std::size_t kStreams = 4;
 
 /// Rows by address. Kernels take these, and so know nothing of blocks, masks and lists.
@@ -22,7 +22,7 @@ struct RowBatch {
   std::size_t size = 0;
   std::array<const std::byte*, kCapacity> vectors;
   std::array<float, kCapacity> norms;
-  std::array<float, kCapacity> scales;  ///< Only of codes, whose norms are their lengths.
+  std::array<float, kCapacity> scales;  ///< For codes only, whose `norms` hold Factors::length.
   std::array<std::uint32_t, kCapacity> numbers;
 
   [[nodiscard]] const std::byte* vector(std::size_t index) const noexcept { return vectors[index]; }
@@ -43,8 +43,8 @@ struct RowBatch {
   }
 };
 
-/// Consecutive rows of floats in one block. The memory stands idle while a RowBatch is filled, but
-/// a run needs no filling.
+/// Consecutive unquantized rows in one block. Faster than a RowBatch, since the memory bus idles
+/// while one of those is filled.
 struct RowRun {
   static constexpr std::size_t kCapacity = 4000;
 
@@ -66,7 +66,7 @@ struct RowRun {
 [[nodiscard]] const compute::Block& block_of(const compute::RowTable& table, std::size_t row);
 
 /// Appends up to `most` rows that pass `mask`, which may be null, from the front of `rows`, and
-/// drops from `rows` what it has passed.
+/// advances `rows` past them.
 void append_rows(const compute::RowTable& table, const std::uint32_t* mask, Range& rows,
                  std::size_t most, RowBatch& batch);
 
@@ -77,8 +77,8 @@ void append_rows(const compute::RowTable& table, const std::uint32_t* mask, Rang
 /// Takes up to `most` rows from the front of `rows`, which must not be empty.
 [[nodiscard]] RowRun take_run(const compute::RowTable& table, Range& rows, std::size_t most);
 
-/// Cuts the first `rows` rows into pieces in which `step` pass `mask`, or fewer in the last. Writes
-/// where each starts and where the last one ends, and returns how many there are.
+/// Cuts the first `rows` rows into ranges in each of which `step` rows pass `mask`, or fewer in the
+/// last. Writes where each starts and where the last one ends, and returns how many there are.
 [[nodiscard]] std::size_t split_passing(const std::uint32_t* mask, std::size_t rows,
                                         std::size_t step, std::uint32_t* starts);
 
@@ -96,8 +96,8 @@ class RowStreams {
   std::array<Range, kStreams> streams_;
 };
 
-/// Refills `batch` from the front of `part`, a range of one of compute::RowLists, and drops from it
-/// what it has passed: repeats, padding and masked rows too. Returns whether any rows were left.
+/// Refills `batch` from the front of `part`, a range of `list`, and advances `part`. Skips repeats,
+/// padding and masked rows. Returns whether any rows were left.
 bool take_listed(const compute::RowTable& table, const std::uint32_t* mask,
                  std::span<const std::uint32_t> list, Range& part, RowBatch& batch);
 

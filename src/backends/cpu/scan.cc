@@ -1,4 +1,4 @@
-// The operations that pass over a table's rows, and the choice of how a scan does.
+// The operations that pass over a table's rows, and the choice between the ways to scan.
 #include <algorithm>
 #include <array>
 #include <cmath>
@@ -22,7 +22,7 @@ namespace {
 
 using compute::RowTable;
 
-/// Queries that take turns on a batch of rows, which stays in the cache meanwhile.
+/// How many queries are scored against one batch of rows while it stays in the cache.
 constexpr std::size_t kSharingQueries = 32;
 constexpr std::size_t kBatchBytes = std::size_t{128} << 10;
 
@@ -39,8 +39,8 @@ Tasks direct_tasks(const RowTable& table, std::size_t queries) {
                 .sharing = kSharingQueries});
 }
 
-/// Calls `visit(query, rows)` until each query has met each row that passes `mask`, in a RowBatch
-/// or else among others in a RowRun.
+/// Calls `visit(query, rows)` until each query has been given each row that passes `mask`. A
+/// RowBatch holds only such rows; a RowRun may hold masked ones too.
 template <class Visit>
 void visit_all(const RowTable& table, const std::uint32_t* mask, std::size_t query_count,
                Cancellation& cancellation, const Visit& visit) {

@@ -52,20 +52,20 @@ class Scanner {
 
   /// Scores rows that pass the mask directly, and keeps the best. Each row comes once at most.
   void consider(std::size_t query, const RowBatch& rows) noexcept;
-  /// The same, but the rows need not pass.
+  /// The overload for a run, whose rows need not pass the mask.
   void consider(std::size_t query, const RowRun& rows) noexcept;
 
   /// Writes these queries' results.
   void finish();
 
  private:
-  /// For a part of the rows that would fit a batch.
+  /// Offers the shortlist the rows of `part`, which is at most RowBatch::kCapacity long.
   template <class Rows>
   void keep_best(std::size_t query, const Rows& rows, const float* merits, Range part) noexcept;
 
   const compute::ScanArgs& args_;
   ScanQueries queries_;
-  std::span<const std::uint32_t> numbers_;  ///< Of this pass's queries, in the scan.
+  std::span<const std::uint32_t> numbers_;  ///< The scan's numbers for this pass's queries.
   const Kernels& kernels_ = best_kernels();
   Shortlists shortlists_;
 };

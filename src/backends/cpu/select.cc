@@ -15,10 +15,10 @@
 namespace nearfield::cpu {
 namespace {
 
-/// The bar is brought up to date after this many columns.
+/// The top-k threshold is read again after this many columns.
 constexpr std::size_t kChunk = 1024;
 
-/// Offers the values that pass the bar, of which there are at most kChunk.
+/// Offers the values that beat the threshold. `values` is at most kChunk long.
 void offer_chunk(std::span<const float> values, std::size_t first_col, float sign,
                  Shortlists& shortlists, std::size_t query) {
   const compute::Key bar = shortlists.bar(query);

@@ -22,8 +22,8 @@ constexpr std::size_t kSlotCost = 32;
 
 constexpr std::size_t capacity_for(std::size_t k) { return k + k / 2 + 1; }
 
-/// std::nth_element, best first. Its comparisons are branches that no processor can predict, so
-/// this narrows the range without any, for as long as the pivots are good.
+/// Does what std::nth_element does, best first. That function's comparisons are unpredictable
+/// branches, so this one partitions without branches for as long as the pivots are good.
 void place_nth(std::span<Key> keys, std::size_t nth) {
   for (auto rounds = 2 * std::bit_width(keys.size()); rounds > 0 && keys.size() > 3; --rounds) {
     const auto [low, high] = std::minmax(keys[keys.size() / 4], keys[keys.size() * 3 / 4]);

@@ -14,7 +14,7 @@ class CpuTable final : public compute::RowTable {
  public:
   struct Place {
     const std::byte* vector;
-    const float* norm;  ///< The scale of a code follows it.
+    const float* norm;  ///< For a code, Factors: its length, then its scale.
   };
 
   CpuTable(compute::RowFormat format, std::vector<compute::Block> stored)
@@ -29,7 +29,7 @@ class CpuTable final : public compute::RowTable {
     }
   }
 
-  /// Tables that the CPU's operations get are all its own.
+  /// The downcast is safe: the CPU's operations only get tables that it made.
   [[nodiscard]] static const CpuTable& of(const compute::RowTable& table) {
     return static_cast<const CpuTable&>(table);  // NOLINT(*-static-cast-downcast)
   }

@@ -40,7 +40,7 @@ Tasks::Tasks(Split queries, Split items) : queries_(queries), items_(items) { sc
 void Tasks::schedule() {
   const std::size_t pieces = items_.size();
   workers_ = std::clamp<std::size_t>(queries_.size() * pieces, 1, thread_count());
-  // Leaps by the golden ratio leave the smallest gaps at every stage.
+  // A golden-ratio stride keeps the visited pieces evenly spread at every stage.
   leap_ = static_cast<std::size_t>(static_cast<double>(pieces) / std::numbers::phi);
   while (std::gcd(leap_, pieces) != 1) {
     ++leap_;

@@ -12,7 +12,7 @@
 
 namespace nearfield::cpu {
 
-/// The numbers from `first` up to, but without, `last`.
+/// The half-open range [first, last).
 struct Range {
   std::size_t first = 0;
   std::size_t last = 0;
@@ -25,7 +25,7 @@ struct Split {
   std::size_t count = 1;
   std::size_t step = 1;
 
-  /// As few pieces of at most `most` as will do, of about one size.
+  /// As few pieces as possible, of about equal size and at most `most`.
   [[nodiscard]] static Split evenly(std::size_t count, std::size_t most) noexcept;
 
   [[nodiscard]] std::size_t size() const noexcept { return ceil_div(count, step); }
@@ -38,7 +38,7 @@ struct Split {
 struct Work {
   std::size_t queries = 1;
   std::size_t items = 1;
-  std::size_t pair_cost = 1;  ///< As the bytes that could be read in the same time.
+  std::size_t pair_cost = 1;  ///< In bytes that could be read in the same time.
   std::size_t sharing = 1;    ///< How many queries gain by passing over the same items together.
 };
 
@@ -52,7 +52,7 @@ class Tasks {
   [[nodiscard]] std::size_t workers() const noexcept { return workers_; }
 
   /// Calls `body(queries, items, worker)`. Pieces of the items come in a scattered order, so that
-  /// the best so far is a good bar for the rest even if they are sorted from worst to best.
+  /// the best so far is a good threshold for the rest even if they are sorted from worst to best.
   template <class Body>
   void run(Cancellation& cancellation, const Body& body) const {
     const std::size_t pieces = items_.size();

@@ -33,7 +33,7 @@ set(gpu_layers cuda)
 if(NOT NEARFIELD_TENSOR_CORES)
   target_compile_definitions(nearfield_cuda PRIVATE NEARFIELD_WITHOUT_TENSOR_CORES)
 elseif(CMAKE_CUDA_ARCHITECTURES MATCHES "90a")
-  # Its instructions exist on sm_90a alone, so it is compiled for nothing else.
+  # The Hopper kernel's instructions exist only on sm_90a, so it is compiled for nothing else.
   nearfield_cuda_layer(hopper hopper/filter.cu hopper/tensor_map.cc)
   set_target_properties(nearfield_hopper PROPERTIES CUDA_ARCHITECTURES 90a-real)
   target_compile_definitions(nearfield_cuda PRIVATE NEARFIELD_HAS_HOPPER)

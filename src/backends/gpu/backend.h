@@ -9,16 +9,17 @@
 
 namespace nearfield::gpu {
 
-/// Which kernels a scan uses. It changes speed, never results; tests vary it to reach every path
-/// with small inputs.
+/// Settings that choose a scan's kernels. They change speed, never results; tests vary them to
+/// reach every path with small inputs.
 struct Tuning {
-  /// Use Hopper's matrix kernel where the device has one, else the portable one.
+  /// Use Hopper's GEMM kernel where the device has one, else the portable one.
   bool use_hopper = true;
-  /// Batches go through the matrix kernel once rows x elements x queries reaches this.
+  /// Batches go through the GEMM prefilter once rows x dimensions x queries reaches this.
   std::size_t least_filter_work = std::size_t{1} << 26;
-  /// Candidates that a query may hold before it is redone directly. 0 chooses by the search.
+  /// The candidates that a query may list before it is redone by a direct scan. 0 derives the
+  /// number from k and the batch size.
   std::size_t list_capacity = 0;
-  /// The scratch at which a scan starts to take its queries, or a sort its columns, in parts.
+  /// The scratch size above which a scan takes its queries, or a sort its columns, in parts.
   std::size_t scratch_bytes = std::size_t{256} << 20;
   /// The groups into which topk divides a long row of scores, unless k needs more.
   std::size_t groups_per_row = 4096;
@@ -31,11 +32,12 @@ struct Tuning {
 /// gives the reason.
 [[nodiscard]] compute::Discovery discover();
 
-/// One more Device for a GPU that discover finds, with an allocator of its own.
+/// Makes another Device for a GPU that discover finds, with an allocator of its own.
 [[nodiscard]] std::unique_ptr<compute::Device> make_device(int ordinal, std::string id,
                                                            const Tuning& tuning);
 
-/// Marks a stretch of this thread's time for the vendor's profiler. Touches no GPU.
+/// Opens and closes a named range on this thread's timeline, for the vendor's profiler. Touches no
+/// GPU.
 void begin_range(const char* name) noexcept;
 void end_range() noexcept;
 

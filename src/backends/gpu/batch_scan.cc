@@ -10,8 +10,8 @@
 namespace nearfield::gpu {
 namespace {
 
-/// A phase lists about k times its growth for each query. Launches are what costs a small batch,
-/// and listed candidates a large one.
+/// How much denser each phase is than the last. A phase lists about k times its growth for each
+/// query. Launches dominate the cost of a small batch, and listed candidates that of a large one.
 std::uint32_t growth_for(const ScanView& scan) {
   if (scan.queries.count <= kTileQueries) {
     return scan.k <= 256 ? 16 : 7;
@@ -19,7 +19,8 @@ std::uint32_t growth_for(const ScanView& scan) {
   return scan.k <= 32 ? 8 : 4;
 }
 
-/// Room for several times the expected candidates, and for `spare` in whole tiles of sorted data.
+/// A list's capacity: several times the expected candidates, and at least `spare`, since in sorted
+/// data whole tiles can pass.
 std::size_t capacity_for(const ScanView& scan, const Tuning& tuning, std::size_t spare) {
   if (tuning.list_capacity != 0) {
     return tuning.list_capacity;
@@ -78,7 +79,7 @@ std::uint32_t tiles_to_expand(const TableView& table, const Tuning& tuning,
       std::max<std::size_t>(workspace.affordable(wanted) / tile_bytes, 1));
 }
 
-/// Filters a phase `most_tiles` at a time, and expands those first if they have short codes.
+/// Prefilters a phase `most_tiles` at a time, expanding those first if they have short codes.
 void filter_phase(Launcher& launcher, FilterArgs args, std::uint32_t most_tiles,
                   const hopper::RowMaps* row_maps) {
   const std::uint32_t tiles = args.phase.tiles;
@@ -147,7 +148,7 @@ void scan_batch(Launcher& launcher, compute::Workspace& workspace, const ScanVie
       std::min(round_up(scan.queries.count, kTileQueries) * capacity * sizeof(compute::Key),
                tuning.scratch_bytes);
   const std::size_t bytes = workspace.affordable(wanted);
-  // Where memory is short, short lists cost less than many parts.
+  // When memory is short, shorter lists cost less than splitting the batch into many parts.
   capacity = capacity_for(scan, tuning, std::max(kLeastSpare, kUsualSpare * bytes / wanted));
   // At worst, the last kernel scores a full list for every query.
   const std::size_t fitting =

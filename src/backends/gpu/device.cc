@@ -142,7 +142,7 @@ void add_gpu(int ordinal, compute::Discovery& found) {
     }
     found.devices.push_back(make_device(ordinal, concat(platform::name(), ":", ordinal), {}));
   } catch (const Error& error) {
-    found.reason = concat("GPU ", ordinal, " does not answer: ", error.what());
+    found.reason = concat("GPU ", ordinal, "  cannot be queried:  ", error.what());
   }
 }
 

@@ -49,7 +49,7 @@ class Gpu {
   unsigned generation_ = fork_generation();
 };
 
-/// Construct it with the GPU current.
+/// A GPU event. Construct it with the GPU current.
 class GpuEvent final : public compute::Event {
  public:
   explicit GpuEvent(Gpu gpu, bool timed = false)

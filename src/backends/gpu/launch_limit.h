@@ -19,11 +19,11 @@ class LaunchLimit {
  public:
   LaunchLimit(const platform::Capabilities& capabilities, const Tuning& tuning);
 
-  /// For items that each score up to `rows` rows of the table directly.
+  /// The limit for items that each score up to `rows` rows of the table directly.
   [[nodiscard]] std::size_t scoring(std::size_t count, const TableView& table,
                                     std::size_t rows) const noexcept;
 
-  /// For tiles of the table, each multiplied with `queries` queries.
+  /// The limit for tiles of the table, each multiplied with `queries` queries.
   [[nodiscard]] std::size_t multiplying(std::size_t count, const TableView& table,
                                         std::size_t queries) const noexcept;
 

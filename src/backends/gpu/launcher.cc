@@ -25,7 +25,7 @@ void Launcher::run_untyped(Launch launch, std::size_t items, const void* args) {
   }
   const std::size_t most = launch.has_block_per_item ? kMostBlocks : resident_blocks(launch);
   const auto blocks = static_cast<unsigned>(std::min(items, most));
-  const bool can_start_early = resources(launch).can_start_early;  // It also readies the kernel.
+  const bool can_start_early = resources(launch).can_start_early;  // Also prepares the kernel.
   launch.starts_early = launch.starts_early && !profiling_ && can_start_early;
   if (!profiling_) {
     platform::launch(launch, blocks, args, stream_);

@@ -18,7 +18,8 @@ namespace nearfield::gpu {
 
 using platform::Launch;
 
-/// What the blocks that share a piece of work count together.
+/// Atomic counters for the blocks that share a piece of work: how many have finished, and how many
+/// runs of rows they have claimed.
 struct Counters {
   std::uint32_t arrivals;
   std::uint32_t tickets;
@@ -33,7 +34,7 @@ struct ItemRange {
 /// Launches one queue's kernels, and times them on request. Use it with the GPU current.
 class Launcher {
  public:
-  /// No launch that counts its blocks' arrivals has more blocks.
+  /// The most blocks in a launch that uses counters().
   static constexpr unsigned kMostCountedBlocks = 1024;
 
   Launcher(Gpu gpu, const platform::Capabilities& capabilities, const Tuning& tuning,
@@ -56,7 +57,7 @@ class Launcher {
   [[nodiscard]] unsigned resident_blocks(const Launch& launch);
 
   /// Runs a kernel whose blocks loop over `items` pieces of work, by default with no more blocks
-  /// than run at once. No items, no launch.
+  /// than run at once. Does nothing if there are no items.
   template <class Args>
   void run(const Launch& launch, std::size_t items, const Args& args) {
     run_untyped(launch, items, &args);
@@ -73,7 +74,8 @@ class Launcher {
     }
   }
 
-  /// One for every two blocks. They are zero between launches: a kernel resets those it uses.
+  /// One Counters for every two blocks. They are zero between launches: a kernel resets those it
+  /// uses.
   [[nodiscard]] Counters* counters();
   [[nodiscard]] std::size_t overhead() const noexcept { return counters_.allocated(); }
 

@@ -37,7 +37,8 @@ compute::EventPtr GpuQueue::record() {
 void GpuQueue::finish(Cancellation& cancellation) {
   using std::chrono::steady_clock;
   const Gpu::Selection selection(gpu_);
-  // Polling answers soonest and can be cancelled. After a while, a nap is too short to matter.
+  // Polling has the lowest latency, and can be cancelled. After 20 ms, sleeping between polls adds
+  // no noticeable delay.
   const auto nap_from = steady_clock::now() + std::chrono::milliseconds(20);
   while (!platform::is_idle(stream())) {
     cancellation.check();

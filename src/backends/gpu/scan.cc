@@ -13,8 +13,9 @@ ListsView view_of(const compute::RowLists& lists) {
   return {lists.offsets.address<std::uint64_t>(), lists.rows.address<std::uint32_t>()};
 }
 
-/// The widest team that a row keeps busy, as longer runs of adjacent bytes suit the memory better.
-/// It depends on the row length alone, so every kernel adds a row's terms in the same order.
+/// The lanes that read one row: the most that the row keeps busy, as longer runs of adjacent bytes
+/// suit the memory better. The number depends on the row length alone, so every kernel adds a row's
+/// terms in the same order.
 std::uint32_t default_lanes(std::uint32_t row_bytes) {
   const auto pieces = ceil_div<std::uint32_t>(row_bytes, compute::kRowAlignment);
   for (const std::uint32_t lanes : {32, 16}) {
@@ -25,14 +26,15 @@ std::uint32_t default_lanes(std::uint32_t row_bytes) {
   return 8;
 }
 
-/// Whether the filter is the quicker way for so many queries. The lines are where an H100 has them.
+/// Whether a batch scan beats a direct scan for this many queries. The thresholds were measured on
+/// an H100.
 bool has_enough_queries(const ScanView& scan) {
   const std::uint32_t count = scan.queries.count;
   if (scan.table.has_short_codes()) {
     const std::uint32_t expansion_in_queries = scan.table.storage == Storage::kBit ? 16 : 4;
     return count > expansion_in_queries;
   }
-  // On few queries the filter's pass is only a little faster, and has its launches to make up for.
+  // On few queries the GEMM pass is only a little faster, and must make up for its extra launches.
   constexpr std::size_t kLeastBytesForTwo = std::size_t{2} << 30;
   constexpr std::size_t kLeastBytesForFew = std::size_t{96} << 20;
   const std::size_t bytes = std::size_t{scan.table.rows} * scan.table.row_bytes;

@@ -7,7 +7,7 @@ namespace nearfield::gpu {
 
 [[nodiscard]] ScanView view_of(const compute::ScanArgs& args);
 
-/// Whether the host has found every query good, and no kernel can have changed a status since.
+/// Whether the host has validated every query, and no kernel can have changed a status since.
 [[nodiscard]] bool are_checked_by_host(const compute::ScanArgs& args);
 
 /// Chooses the kernels for a scan, and launches them.

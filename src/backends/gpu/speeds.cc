@@ -9,12 +9,12 @@
 namespace nearfield::gpu {
 namespace {
 
-/// The bytes a second that one multiprocessor reads, if the memory keeps up.
+/// The bytes per second that one multiprocessor reads, if the memory keeps up.
 constexpr double kMultiprocessorBytes = 23e9;
 /// The share of the memory's peak bandwidth that a scan reaches.
 constexpr double kBandwidthShare = 0.92;
 
-/// The multiply-adds a second of one multiprocessor in a batch scan.
+/// The multiply-adds per second of one multiprocessor in a batch scan.
 struct ProductRates {
   double f32;
   double narrow;  ///< For f16 rows and for codes.

@@ -15,7 +15,7 @@ class GpuTable final : public compute::RowTable {
   GpuTable(const compute::RowFormat& format, std::vector<compute::Block> blocks, bool for_hopper,
            compute::Allocator& allocator, compute::Queue& queue);
 
-  /// Tables that a GPU's operations get are all its own.
+  /// The downcast is safe: a GPU's operations only get tables that it made.
   [[nodiscard]] static const GpuTable& of(const compute::RowTable& table) {
     return static_cast<const GpuTable&>(table);  // NOLINT(*-static-cast-downcast)
   }

@@ -10,10 +10,10 @@
 
 namespace nearfield::gpu {
 
-/// The matrix kernels take rows in tiles of this many. A block's last tile may be partial.
+/// The GEMM kernels take rows in tiles of this many. A block's last tile may be partial.
 inline constexpr std::uint32_t kTileRows = 256;
 
-/// What kernels take for the element of a table of codes, of any kind.
+/// The element type with which kernels are instantiated for quantized rows of any kind.
 enum class Code : std::int8_t {};
 template <class Element>
 inline constexpr bool kIsCode = std::is_same_v<Element, Code>;
@@ -42,8 +42,8 @@ struct BlockView {
 };
 
 struct TableView {
-  BlockView first;          ///< Most tables have one block, which then costs no load.
-  const BlockView* blocks;  ///< All of them, if there are several.
+  BlockView first;          ///< Held by value, so that a table of one block costs no load.
+  const BlockView* blocks;  ///< All the blocks, if there are several.
   std::uint32_t block_count;
   std::uint32_t rows;
   std::uint32_t tiles;
@@ -57,7 +57,7 @@ struct TableView {
   [[nodiscard]] NEARFIELD_PORTABLE bool has_short_codes() const {
     return storage == Storage::kPq || storage == Storage::kBit;
   }
-  /// Of a row as a matrix kernel takes it: codes are expanded.
+  /// The size of a row as the GEMM kernels read it, with codes expanded to int8.
   [[nodiscard]] NEARFIELD_PORTABLE std::uint32_t operand_bytes() const {
     return compute::is_compressed(storage) ? code.width : row_bytes;
   }
@@ -88,7 +88,7 @@ struct QueriesView {
   const std::int32_t* own_status;
   const std::int32_t* call_status;  ///< May be null.
   std::uint32_t count;
-  std::uint32_t stride;  ///< Floats.
+  std::uint32_t stride;  ///< In floats.
 
   [[nodiscard]] NEARFIELD_PORTABLE const float* vector(std::uint32_t query) const {
     return vectors + std::size_t{query} * stride;
@@ -123,12 +123,13 @@ struct ScanView {
   ListsView exclude;
   std::size_t positions;  ///< The most rows that one query looks at.
   float least_merit;
-  std::uint32_t k;  ///< At most `positions`; the results may be wider.
+  std::uint32_t k;  ///< The result slots may number more; k is at most `positions`.
   compute::ResultSlots results;
   std::uint32_t lanes_per_row;
   std::uint32_t load_width;
 
-  /// The row that a query looks at in this position; kNoRow if none, or none that is new.
+  /// The row that a query looks at in this position; kNoRow if it is past the end, repeated, or
+  /// excluded by the mask.
   [[nodiscard]] NEARFIELD_PORTABLE std::uint32_t row_at(std::uint32_t query,
                                                         std::size_t position) const {
     if (position >= positions) {
@@ -156,7 +157,7 @@ struct ScanView {
     return counts && !exclude.holds(query, row) ? key : compute::kNoKey;
   }
 
-  /// The same scan for `count` of its queries.
+  /// This scan, narrowed to `count` of its queries from `first` on.
   [[nodiscard]] ScanView part(std::uint32_t first, std::uint32_t count) const {
     ScanView scan = *this;
     scan.queries = queries.part(first, count);

@@ -9,7 +9,7 @@
 
 namespace nearfield::cpu {
 
-/// The best keys so far, in order, and which of them are still to have their turn.
+/// A walk's best keys so far, in order, and which of them are still waiting to be expanded.
 class Beam {
  public:
   /// Both arrays have room for the greatest width that `reset` will be given.
@@ -24,7 +24,7 @@ class Beam {
 
   [[nodiscard]] std::span<const compute::Key> keys() const noexcept { return {keys_, size_}; }
 
-  /// What a key has to beat.
+  /// The key that a new one must beat to enter the beam.
   [[nodiscard]] compute::Key bound() const noexcept { return bound_; }
 
   /// `key` must beat the bound. In a full beam it pushes the worst one out.
@@ -40,12 +40,12 @@ class Beam {
     bound_ = size_ == width_ ? keys_[size_ - 1] : compute::kNoKey;
   }
 
-  /// The best key that is still waiting, or kNoKey.
+  /// The best unexpanded key, or kNoKey.
   [[nodiscard]] compute::Key next() const noexcept {
     return cursor_ < size_ ? keys_[cursor_] : compute::kNoKey;
   }
 
-  /// Ends the wait of `next`, which must be a key.
+  /// Marks next() as expanded. It must not be kNoKey.
   void advance() noexcept {
     waiting_[cursor_] = false;
     while (cursor_ < size_ && !waiting_[cursor_]) {
@@ -54,7 +54,7 @@ class Beam {
   }
 
  private:
-  /// A binary search without branches, which could not be predicted.
+  /// A branchless binary search, since its branches could not be predicted.
   [[nodiscard]] std::size_t count_better(compute::Key key) const noexcept {
     std::size_t better = 0;
     for (std::size_t places = size_ + 1; places > 1; places -= places / 2) {
@@ -67,7 +67,7 @@ class Beam {
   bool* waiting_;
   std::size_t width_ = 0;
   std::size_t size_ = 0;
-  std::size_t cursor_ = 0;  ///< No key before it is waiting.
+  std::size_t cursor_ = 0;  ///< Every key before this position is expanded.
   compute::Key bound_ = compute::kNoKey;
 };
 

@@ -1,5 +1,5 @@
-// New rows choose their edges, all at once. Then the edges back are grouped by the row that gets
-// them, so that each list has one writer and no lock is needed.
+// Links rows into a graph. New rows choose their edges in parallel. Then the reverse edges are
+// grouped by the row that gets them, so that each list has one writer and no lock is needed.
 #include <algorithm>
 #include <array>
 #include <functional>
@@ -24,7 +24,8 @@ static_assert(kMostCandidates <= RowBatch::kCapacity && kMostCandidates > comput
 
 constexpr std::size_t kRowsPerTask = 32;
 
-/// Fills `list` from candidates that come best first, which it reorders. Returns how many it chose.
+/// Prunes candidates, which come best first and are reordered, into `list`. Returns how many it
+/// chose.
 std::size_t choose(Ranker& ranker, std::span<Key> candidates, std::span<std::uint32_t> list,
                    std::size_t fewest) {
   std::array<std::uint32_t, kMostCandidates> rows;
@@ -125,11 +126,11 @@ class Linker {
     }
   }
 
-  /// Sorts the edges back into buckets, each with all the edges of some rows.
+  /// Sorts the reverse edges into buckets, each with all the edges of some rows.
   void distribute(Edge* grouped, std::span<std::size_t> starts) const {
     const std::span edges(back_edges_.address<Edge>(), back_edges_.size() / sizeof(Edge));
     const std::size_t buckets = starts.size() - 1;
-    // The product scatters the rows, as the busy ones may be adjacent.
+    // Hash the rows, as the busy ones may be adjacent.
     const auto bucket_of = [&](Edge edge) {
       return std::size_t{compute::origin_of(edge) * 0x9E37'79B1U} * buckets >> 32;
     };
@@ -171,7 +172,7 @@ class Linker {
   const compute::LinkArgs& args_;
   compute::Context context_;
   compute::GraphView graph_;
-  Buffer back_edges_;  ///< m for each new row, padded with kNoEdge.
+  Buffer back_edges_;  ///< The reverse edges: m for each new row, padded with kNoEdge.
 };
 
 }  // namespace

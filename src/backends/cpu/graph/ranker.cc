@@ -71,7 +71,8 @@ std::span<compute::Key> Ranker::rank(std::span<const std::uint32_t> rows) noexce
   }
   const Metric metric = format.metric;
   const bool is_link = target_norm_ != nullptr;
-  // A norm is one more miss of the cache, and without bad rows most scores have no use for it.
+  // Reading a norm costs one more cache miss. A graph has no bad rows to detect, so read it only if
+  // the score needs it.
   const bool needs_norms = metric == Metric::kCosine || (is_link && metric == Metric::kDot);
   batch_.size = rows.size();
   for (std::size_t i = 0; i < rows.size(); ++i) {

@@ -11,8 +11,8 @@
 
 namespace nearfield::cpu {
 
-/// Gives scattered rows their keys for one target: a query, by the direct score, or a stored row,
-/// by compute::closeness. For one thread.
+/// Scores scattered rows against one target and returns their keys. The target is a query, scored
+/// by the direct score, or a stored row, scored by compute::closeness. For one thread.
 class Ranker {
  public:
   /// `scratch` has room for one target.

@@ -1,4 +1,4 @@
-// The operations that find unreachable rows and bring them back.
+// The operations that find unreachable rows and reconnect them.
 #include <atomic>
 #include <bit>
 #include <span>

@@ -9,8 +9,8 @@
 
 namespace nearfield::cpu {
 
-/// The rows that a walk has met: a bit for each row of the graph, and a log of the first ones, so
-/// that a short walk need not clear all the bits.
+/// The rows that a walk has visited: a bit for each row of the graph, and a log of the first ones,
+/// so that a short walk need not clear all the bits.
 class Visited {
  public:
   [[nodiscard]] static std::size_t words_for(std::uint32_t rows) noexcept {
@@ -36,7 +36,8 @@ class Visited {
     size_ = 0;
   }
 
-  /// Meets the rows of a list, and returns those that are new. They last until the next call.
+  /// Marks the rows of a list as visited, and returns those that were new. The result lasts until
+  /// the next call.
   std::span<const std::uint32_t> meet(std::span<const std::uint32_t> list) noexcept {
     std::uint32_t* fresh = log_ + std::min(size_, capacity_);
     std::size_t count = 0;
@@ -57,7 +58,7 @@ class Visited {
   [[nodiscard]] static std::size_t bit_words(std::uint32_t rows) noexcept {
     return ceil_div<std::size_t>(rows, 32);
   }
-  /// Beyond it, clearing all the bits is quicker.
+  /// With more visited rows than this, clearing all the bits is quicker.
   [[nodiscard]] static std::size_t log_capacity(std::uint32_t rows) noexcept {
     return bit_words(rows) / 8;
   }

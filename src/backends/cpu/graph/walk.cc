@@ -16,7 +16,7 @@ namespace {
 using compute::Buffer;
 using compute::Key;
 
-/// From this many walks on, they meet enough of the same rows to be worth putting in order.
+/// From this many walks on, they visit enough of the same rows to be worth sorting by route.
 constexpr std::size_t kLeastOrderedWalks = 64;
 
 /// A walker for each thread, made when the thread first needs it.
@@ -76,7 +76,7 @@ class Walkers {
     Descent descent;
   };
 
-  /// Enough to share rows in a core's own cache, but few enough to be cancelled soon.
+  /// Enough walks to share rows in a core's own cache, but few enough to be cancelled soon.
   [[nodiscard]] std::size_t walks_per_task(std::size_t walks) const {
     constexpr std::size_t kTaskBytes = std::size_t{64} << 20;
     const std::size_t rows = std::size_t{limits_.ef} * (graph_.shape.m + 1) +

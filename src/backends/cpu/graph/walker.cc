@@ -11,7 +11,7 @@ using compute::Key;
 struct Walker::Layout {
   Layout(const compute::RowTable& table, const compute::Graph& graph, const Limits& limits) {
     const std::size_t width = std::max(limits.ef, compute::kGuideWidth);
-    // The last step may overdraw the budget by a list.
+    // The last step may exceed the budget by one adjacency list.
     const std::size_t scored = std::size_t{limits.budget} + compute::kMostDegree;
     target = add(table.format().target_stride() * sizeof(float));
     keys = add(width * sizeof(Key));
@@ -54,7 +54,7 @@ Walker::Walker(const compute::RowTable& table, const compute::Graph& graph, cons
 
 Descent Walker::descend(std::uint32_t lowest) noexcept {
   Descent descent;
-  // A row that an upper layer has turned down would be turned down again, as the beam only
+  // Clear only once: a row that one layer rejects would be rejected again, as the beam only
   // improves.
   visited_.clear();
   for (std::uint32_t layer = graph_.layers; layer-- > lowest;) {

@@ -29,7 +29,7 @@ struct Eligible {
 /// Where a walk has got to in the upper layers.
 struct Descent {
   std::array<compute::Key, compute::kGuideWidth> best{};  ///< Padded with kNoKey.
-  /// Made from the best row of each layer, so that in its order, like targets come together.
+  /// A sort key made from the best row of each layer, so that similar targets sort together.
   std::uint64_t route = 0;
 };
 
@@ -38,18 +38,18 @@ class Walker {
  public:
   struct Limits {
     std::uint32_t ef = 0;
-    std::uint32_t budget = 0;      ///< The rows that a search may score.
-    std::uint32_t ineligible = 0;  ///< The most rows that are, for any one search.
+    std::uint32_t budget = 0;      ///< The visit budget: the most rows that a search may score.
+    std::uint32_t ineligible = 0;  ///< The most rows that are ineligible in any one search.
   };
 
   [[nodiscard]] static std::size_t bytes_for(const compute::RowTable& table,
                                              const compute::Graph& graph, const Limits& limits);
 
-  /// `memory` has bytes_for the other arguments, and is aligned to kCacheLine.
+  /// `memory` has bytes_for(table, graph, limits) bytes, and is aligned to kCacheLine.
   Walker(const compute::RowTable& table, const compute::Graph& graph, const Limits& limits,
          std::byte* memory);
 
-  /// Aim it before each walk.
+  /// Set the ranker's target before each walk.
   [[nodiscard]] Ranker& ranker() noexcept { return ranker_; }
 
   /// Walks the layers from the top one down to `lowest`.
@@ -74,7 +74,7 @@ class Walker {
                                 std::size_t budget) noexcept;
   void offer(std::span<const compute::Key> keys, std::uint32_t layer,
              const Eligible& eligible) noexcept;
-  /// The row whose turn it is, or kNoRow.
+  /// Returns the next row to expand, or kNoRow.
   [[nodiscard]] std::uint32_t take_parent() noexcept;
 
   compute::GraphView graph_;
@@ -83,7 +83,7 @@ class Walker {
   Ranker ranker_;
   Visited visited_;
   Beam beam_;
-  /// A heap of the ineligible rows that are waiting for their turn.
+  /// A heap of the ineligible rows that are waiting to be expanded.
   compute::Key* detours_;
   std::size_t detour_count_ = 0;
 };

@@ -48,8 +48,8 @@ HWY_INLINE const std::int8_t* expand(const compute::CodeView& code, const std::b
 template <std::size_t kRows>
 using ValueRows = std::array<const std::int8_t*, kRows>;
 
-/// Adds the products of the values from `first` on, in whole vectors of at most kMostLanes. Returns
-/// where those end. Meanwhile it asks for as much of the `upcoming` rows.
+/// Adds the products of the values from `first` on, in whole vectors of at most kMostLanes, and
+/// returns where those end. Prefetches the same part of the `upcoming` rows.
 template <std::size_t kMostLanes, std::size_t kRows>
 HWY_INLINE std::size_t add_value_products(const std::int8_t* target, const ValueRows<kRows>& rows,
                                           const ValueRows<kRows>& upcoming, std::size_t first,
@@ -204,7 +204,7 @@ inline void assign(const float* table, std::size_t dim, const std::int8_t* point
       best = hn::Max(best, hn::Max(hn::Max(hn::Max(sums[0], sums[1]), hn::Max(sums[2], sums[3])),
                                    hn::Max(hn::Max(sums[4], sums[5]), hn::Max(sums[6], sums[7]))));
     }
-    // Without a branch on where it is, which no processor could predict.
+    // Find the best centroid's index without a branch, which could not be predicted.
     best = hn::MaxOfLanes(floats, best);
     Vector number = hn::Set(floats, 0);
     for (std::size_t first = compute::kCentroids; first > 0;) {

@@ -22,7 +22,7 @@
 HWY_BEFORE_NAMESPACE();
 namespace nearfield::cpu::HWY_NAMESPACE {
 
-/// Whether the processor converts Halves. Highway's stand-in does not follow IEEE 754.
+/// Whether the processor converts Halves. Highway's software fallback does not follow IEEE 754.
 #if (HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX2 && !defined(HWY_DISABLE_F16C)) || \
     (HWY_ARCH_ARM_A64 && HWY_TARGET < HWY_EMU128)
 inline constexpr bool kConvertsHalves = true;

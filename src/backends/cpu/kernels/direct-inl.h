@@ -1,8 +1,8 @@
 // The direct score of compute/scoring.h.
 //
 // A row has one vector of partial sums, which takes its elements in order and is added up at the
-// end. A row from each quarter of a batch or run goes side by side, to hide latency, but they never
-// mix, so a row gets the same bits whatever company it is scored in.
+// end. A row from each quarter of a batch or run goes side by side, to hide latency, but their sums
+// never mix, so a row's score has the same bits whichever rows it is scored with.
 #if defined(NEARFIELD_CPU_DIRECT_INL_H) == defined(HWY_TARGET_TOGGLE)
 #ifdef NEARFIELD_CPU_DIRECT_INL_H
 #undef NEARFIELD_CPU_DIRECT_INL_H
@@ -42,7 +42,7 @@ struct SquaredDifferences {
   }
 };
 
-/// Unlike squares, these cannot underflow: their sum is zero only for a copy of the query.
+/// Unlike squares, these cannot underflow: their sum is zero only for a duplicate of the query.
 struct AbsoluteDifferences {
   template <class Lanes>
   static HWY_INLINE Lanes add(Lanes sum, Lanes row, Lanes query) {
@@ -56,9 +56,9 @@ struct Abreast {
   std::array<const std::byte*, kStreams> upcoming;
 };
 
-/// How far ahead rows are fetched into the first cache.
+/// How many bytes ahead rows are prefetched into the L1 cache.
 inline constexpr std::size_t kNearLead = 256;
-/// A run is also fetched into the second cache, which can wait for many more lines at once.
+/// A run is also prefetched into the L2 cache, which can have many more lines in flight.
 inline constexpr std::size_t kFarLead = 2048;
 
 /// Sums `Terms` for kStreams rows of at least one vector each, into totals that are `gap` apart.
@@ -125,7 +125,8 @@ HWY_NOINLINE void sum_rows(const float* query, std::size_t dim, const Rows& rows
       return;
     }
   }
-  // Short rows that may lie anywhere prefetch a later row of their stream, and others what follows.
+  // Short, scattered rows prefetch a later row of their stream. Others prefetch the bytes that
+  // follow.
   constexpr bool kIsRun = std::is_same_v<Rows, RowRun>;
   const std::size_t row_bytes = dim * sizeof(Element);
   const bool leaps = !kIsRun && row_bytes <= 2 * kNearLead;
@@ -143,7 +144,7 @@ HWY_NOINLINE void sum_rows(const float* query, std::size_t dim, const Rows& rows
     sum_abreast<Terms, Element, kIsRun>(tag, query, dim, abreast, sums + row, gap);
   }
   if (const std::size_t done = gap * kStreams; done < rows.size) {
-    // A row alone is bound by latency, so copies of it cost nothing.
+    // Fill the spare streams with the last row. A single row is bound by latency, so that is free.
     for (std::size_t i = 0; i < kStreams; ++i) {
       abreast.rows[i] = rows.vector(std::min(done + i, rows.size - 1));
       abreast.upcoming[i] = abreast.rows[i] + (leaps ? 0 : kNearLead);
@@ -174,7 +175,7 @@ float squared_chord(const float* query, const Element* row, std::size_t dim, flo
   return sum;
 }
 
-/// The merit for any sum, sound or not.
+/// The merit for any sum, including one that fails sum_is_sound.
 template <class Element>
 HWY_NOINLINE float careful_merit(const compute::RowFormat& format, const float* query,
                                  const std::byte* row, float norm, float sum) {
@@ -190,7 +191,7 @@ HWY_NOINLINE float careful_merit(const compute::RowFormat& format, const float* 
         squared_chord(query, reinterpret_cast<const Element*>(row), format.dim, norm));
   }
   if (format.metric == Metric::kEuclidean) {
-    // Copies of the query can be most of a corpus, and float64 is slow.
+    // Avoid slow float64 for duplicates of the query, which can be most of a corpus.
     float differences = 0;
     sum_rows<AbsoluteDifferences, Element>(query, format.dim, RowRun{.size = 1, .vectors = row},
                                            &differences);

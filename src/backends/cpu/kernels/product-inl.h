@@ -1,4 +1,4 @@
-// The matrix product behind the estimates of compute/estimate.h.
+// The GEMM microkernel behind the estimates of compute/estimate.h.
 //
 // The products of a group of rows with a panel of queries stay in registers: each step loads one
 // element of every query as two vectors, and multiplies them by one element of each row. A tile

@@ -18,7 +18,7 @@ namespace nearfield::cpu::HWY_NAMESPACE {
 namespace hn = hwy::HWY_NAMESPACE;
 
 using Floats = hn::ScalableTag<float>;
-/// Keep them in plain arrays: on Arm, std::array is compiled for too old a target to construct
+/// Keep Vectors in plain arrays: on Arm, std::array is compiled for too old a target to construct
 /// them.
 using Vector = hn::Vec<Floats>;
 inline constexpr std::size_t kLanes = hn::MaxLanes(Floats());

@@ -7,14 +7,15 @@
 
 namespace nearfield::gpu {
 
-/// A walk's best keys so far, in order, in shared memory: `width` eligible ones at most, and the
-/// ineligible ones among them. One whole warp calls every function, and holds the same counts.
+/// A walk's best keys so far, in order, in shared memory: up to `width` eligible ones, and the
+/// ineligible ones that rank among them. One whole warp calls every function, and each lane holds
+/// the same counts.
 ///
-/// A key that has been in the beam never gets in again, so a walk ends whatever it forgets. What
-/// the beam holds depends on the keys that it was offered, and not on their order.
+/// A key that has been in the beam never gets in again, so a walk ends even if the visited table
+/// forgets rows. What the beam holds depends on the keys that it was offered, not on their order.
 class Beam {
  public:
-  static constexpr std::uint8_t kWaiting = 1;  ///< For its turn as a parent.
+  static constexpr std::uint8_t kWaiting = 1;  ///< Not yet expanded.
   static constexpr std::uint8_t kEligible = 2;
   static constexpr std::uint32_t kEntryBytes = sizeof(compute::Key) + 1;
 
@@ -24,8 +25,8 @@ class Beam {
 
   NEARFIELD_DEVICE void clear() { size_ = 0; }
 
-  /// Gives the keys new flags, by their rows. `room` is at most the capacity. If it is just
-  /// `width`, every key must be eligible.
+  /// Starts a layer, giving each key the flags `flags_of(row)`. `room` is at most the capacity. If
+  /// it equals `width`, every key must be eligible.
   template <class Flags>
   NEARFIELD_DEVICE void restart(std::uint32_t width, std::uint32_t room, Flags flags_of) {
     width_ = width;
@@ -41,10 +42,10 @@ class Beam {
     return any_lane(lane_index() == 0 && (flags_at(0) & kWaiting) != 0);
   }
 
-  /// What a key has to beat.
+  /// The key that a new one must beat to enter the beam.
   [[nodiscard]] NEARFIELD_DEVICE compute::Key bound() const { return bound_; }
 
-  /// Whether ineligible keys have taken the room of some that should be there.
+  /// Whether ineligible keys have filled the beam before it has `width` eligible ones.
   [[nodiscard]] NEARFIELD_DEVICE bool has_overflowed() const { return size_ == room_ && !is_full_; }
 
   /// Takes up to a warp's worth of keys from shared memory, and overwrites a warp's worth there.
@@ -78,8 +79,8 @@ class Beam {
     resize(size);
   }
 
-  /// Ends the wait of the best `most` keys that are waiting, calls `take(turn, row)` for each, and
-  /// returns their number.
+  /// Marks the best `most` unexpanded keys as expanded, calls `take(turn, row)` for each with
+  /// `turn` counting from 0, and returns their number.
   template <class Take>
   NEARFIELD_DEVICE std::uint32_t take_parents(std::uint32_t most, Take take) const {
     std::uint32_t count = 0;
@@ -139,8 +140,8 @@ class Beam {
     return better;
   }
 
-  /// From the back, a warp's worth at a time, the old keys move into the places below `size` that
-  /// no lane brings.
+  /// Opens a gap at each lane's `place`, moving the old keys back a warp's worth at a time,
+  /// starting from the end. Keys that would land at `size` or beyond are dropped.
   NEARFIELD_DEVICE void make_way(std::uint32_t place, std::uint32_t size) const {
     LaneMask earlier = kAllLanes;
     NEARFIELD_NO_UNROLL
@@ -161,7 +162,7 @@ class Beam {
     }
   }
 
-  /// With `width` eligible keys, the beam ends at the last of them.
+  /// Sets the size and the bound. A beam with `width` eligible keys is cut after the last of them.
   NEARFIELD_DEVICE void resize(std::uint32_t size) {
     sync_warp();
     size_ = size;
@@ -186,7 +187,7 @@ class Beam {
   std::uint32_t room_ = 0;
   std::uint32_t size_ = 0;
   compute::Key bound_ = compute::kNoKey;
-  bool is_full_ = false;  ///< Of eligible keys.
+  bool is_full_ = false;  ///< Whether it has `width` eligible keys.
 };
 
 }  // namespace nearfield::gpu

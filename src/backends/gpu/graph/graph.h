@@ -9,9 +9,10 @@
 
 namespace nearfield::gpu {
 
-/// A walk that gives up is redone by the direct scan, which selects no more rows than this.
+/// The greatest `ef`. A walk that overflows its beam falls back to the direct scan, which selects
+/// no more rows than this.
 inline constexpr std::uint32_t kWidestWalk = kMostSelected;
-/// The most ineligible rows that a beam has room for.
+/// The most *detours* that a beam has room for: ineligible rows that a walk passes through.
 inline constexpr std::uint32_t kMostDetours = 4096;
 
 void walk_graph(Launcher& launcher, compute::Workspace& workspace, const compute::WalkArgs& args);

@@ -1,5 +1,6 @@
-// A warp for each new row chooses its edges, and lists the edges back. Those are sorted, and a warp
-// for each row that gets some adds them, so that each list has one writer and no lock is needed.
+// Links rows into a graph. A warp for each new row chooses its edges, and lists the reverse edges.
+// Those are sorted, and a warp for each row that gets some adds them, so that each list has one
+// writer and no lock is needed.
 #include "backends/gpu/graph/graph.h"
 #include "backends/gpu/graph/ranker.cuh"
 #include "backends/gpu/kernels/sort.h"
@@ -23,9 +24,10 @@ struct LinkArgs {
   std::uint32_t count;
   const Key* candidates;
   std::uint32_t width;
-  /// m for each new row. They are complemented, so that sorted as keys they ascend.
+  /// The reverse edges: m for each new row, complemented so that the descending key sort leaves
+  /// them ascending.
   Key* back_edges;
-  ItemRange items{};  ///< New rows, or their edges back.
+  ItemRange items{};  ///< New rows, or their reverse edges.
 
   [[nodiscard]] NEARFIELD_PORTABLE std::size_t edge_count() const {
     return std::size_t{count} * graph.m;
@@ -50,8 +52,7 @@ NEARFIELD_DEVICE void sort_by_counting(const Key* keys, std::uint32_t count, Key
   }
 }
 
-/// Puts the keys of the lanes that have one after the first `count` of `keys`. Returns the new
-/// count.
+/// Appends the key of each lane that has one to the `count` in `keys`. Returns the new count.
 NEARFIELD_DEVICE std::uint32_t append_keys(Key* keys, std::uint32_t count, bool has_key, Key key) {
   const LaneMask lanes = ballot(has_key);
   if (has_key) {
@@ -60,8 +61,8 @@ NEARFIELD_DEVICE std::uint32_t append_keys(Key* keys, std::uint32_t count, bool 
   return count + count_lanes(lanes);
 }
 
-/// Fills `list` from the `count` candidates of the first shared array, which come best first. It
-/// uses up both arrays.
+/// Prunes the `count` candidates of the first shared array, which come best first, into `list`.
+/// Overwrites both shared arrays.
 template <class Element>
 NEARFIELD_DEVICE void choose(const LinkArgs& args, Ranker<Element>& ranker, std::uint32_t count,
                              std::uint32_t* list, std::uint32_t degree) {
@@ -129,8 +130,8 @@ void link_forward_kernel(const NEARFIELD_ARGUMENTS LinkArgs args) {
   }
 }
 
-/// Puts the rows that `read` gives for 0, 1, ... after the first `count` of `rows`, until it gives
-/// kNoRow or there are kMostCandidates. Returns how many there are then.
+/// Appends `read(0)`, `read(1)`, ... to the `count` in `rows`, until `read` gives kNoRow or there
+/// are kMostCandidates. Returns the new count.
 template <class Read>
 NEARFIELD_DEVICE std::uint32_t append_rows(Key* rows, std::uint32_t count, Read read) {
   const std::uint32_t start = count;
@@ -222,7 +223,7 @@ void link_rows(Launcher& launcher, compute::Workspace& workspace, const compute:
       storage, [](auto element) { return entry_point<link_forward_kernel<decltype(element)>>(); });
   const void* back = for_element(
       storage, [](auto element) { return entry_point<link_back_kernel<decltype(element)>>(); });
-  // Choosing scores each candidate against each neighbour, or half of them on average.
+  // Pruning scores each candidate against each neighbour, or half of them on average.
   const std::size_t m = link.graph.m;
   const std::size_t scored_forward = args.width * m / 2;
   const std::size_t scored_back = 2 * m * m;

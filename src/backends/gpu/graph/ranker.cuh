@@ -1,5 +1,5 @@
-// Gives scattered rows their keys for one target: a query, by the direct score, or a stored row, by
-// compute::closeness.
+// Scores scattered rows against one target and returns their keys. The target is a query, scored by
+// the direct score, or a stored row, scored by compute::closeness.
 #pragma once
 
 #include <algorithm>
@@ -14,12 +14,12 @@
 
 namespace nearfield::gpu {
 
-/// A kernel with a ranker gives it the start of its shared memory.
+/// A ranker's arguments. The ranker uses the first shared_bytes() of its kernel's shared memory.
 struct RankerView {
-  ScanView scan;            ///< For stored targets, with the link metric.
-  Metric metric;            ///< The table's own.
+  ScanView scan;            ///< Has the link metric if the targets are stored rows.
+  Metric metric;            ///< The table's own metric.
   float* targets;           ///< One for each block, if they are too long for shared memory.
-  std::uint32_t pass_bits;  ///< A warp reads as many rows at once as it has lanes, over 2 to this.
+  std::uint32_t pass_bits;  ///< A warp reads `kWarpSize >> pass_bits` rows at once.
 
   [[nodiscard]] static RankerView for_queries(const ScanView& scan) {
     return {scan, scan.table.metric, nullptr,
@@ -38,8 +38,8 @@ struct RankerView {
     return bytes <= kMostStagedBytes ? bytes : 0;
   }
 
-  /// Sets `targets` for a launch, and lowers `blocks` to those that get one. Keep the result until
-  /// the launch is enqueued.
+  /// If targets do not fit in shared memory, takes scratch for them, and lowers `blocks` to the
+  /// number that it has room for. Keep the result until the launch is enqueued.
   [[nodiscard]] compute::Buffer reserve(Launcher& launcher, compute::Workspace& workspace,
                                         const Launch& launch, std::size_t& blocks) {
     if (shared_bytes() > 0) {
@@ -57,7 +57,7 @@ struct RankerView {
   }
 };
 
-/// The whole block aims it, and a whole warp asks for keys.
+/// The whole block calls aim_at_query or aim_at_row to set the target. A whole warp calls rank.
 template <class Element>
 class Ranker {
  public:
@@ -99,7 +99,7 @@ class Ranker {
     }
   }
 
-  /// The key of this lane's row; kNoKey for kNoRow. It is quickest with rows in the first lanes.
+  /// The key of this lane's row; kNoKey for kNoRow. Fastest when the rows are in the first lanes.
   [[nodiscard]] NEARFIELD_DEVICE compute::Key rank(std::uint32_t row) const {
     const LaneMask present = ballot(row != compute::kNoRow);
     if (present == 0) {
@@ -159,11 +159,12 @@ class Ranker {
                        : sum_terms<false, false>(vector, count);
   }
 
-  /// The sum that score_rows has for this lane's row, to the bit, if it is one of the first `count`
-  /// lanes. A walk waits for each instruction, so here all choices are made outside the loop.
+  /// Returns the sum for this lane's row, bit-identical to score_rows', in the first `count` lanes.
+  /// A walk is bound by latency, so here all choices are made outside the loop.
   ///
   /// In each pass the teams take the rows of the next lanes, kRowsAtOnce each: this lane's team
-  /// those from `team_first` on. The sum for this lane's own row is left in the lane `scorer`.
+  /// takes those from `team_first` on. The sum for this lane's own row is left in the lane
+  /// `scorer`.
   template <bool kWide, bool kDifferences>
   [[nodiscard]] NEARFIELD_DEVICE Sum sum_terms(const std::byte* vector, unsigned count) const {
     const unsigned team_lanes = view_.scan.lanes_per_row;

@@ -1,4 +1,4 @@
-// The operations that find unreachable rows and bring them back.
+// The operations that find unreachable rows and reconnect them.
 #include "backends/gpu/graph/graph.h"
 #include "backends/gpu/platform/intrinsics.cuh"
 #include "compute/linking.h"
@@ -17,7 +17,8 @@ struct SpreadArgs {
   std::uint32_t* advanced;
 };
 
-/// Returns whether the bit was clear. Most are not, and for those a load is cheaper.
+/// Sets a bit, and returns whether it was clear. Most are set already, and a plain load finds that
+/// more cheaply than an atomic.
 NEARFIELD_DEVICE bool set_bit(std::uint32_t* bits, std::uint32_t row) {
   const std::uint32_t bit = 1U << (row % 32);
   return (bits[row / 32] & bit) == 0 && (atomic_or(bits + row / 32, bit) & bit) == 0;
@@ -42,8 +43,8 @@ NEARFIELD_DEVICE std::uint32_t follow(const SpreadArgs& args, std::uint32_t row)
   return news == 1 ? newest : kNoRow;
 }
 
-/// A warp takes the rows of one word. It goes straight down a chain, which would otherwise take a
-/// launch for each row.
+/// A warp takes the rows of one bitmap word. It follows a chain of single edges to its end, which
+/// would otherwise take a launch for each row.
 NEARFIELD_KERNEL(kWarpSize, 16) void spread_kernel(const NEARFIELD_ARGUMENTS SpreadArgs args) {
   for (std::uint32_t word = block_index(); word < ceil_div(args.graph.rows, 32);
        word += grid_size()) {

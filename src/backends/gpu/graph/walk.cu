@@ -11,16 +11,17 @@ using compute::Key;
 
 template <bool kCrew>
 constexpr unsigned kThreads = kCrew ? kMostWalkThreads : kWarpSize;
-/// More lone warps than these would leave each too few registers for the loads it has in flight.
+/// With more single-warp blocks than this on a multiprocessor, each would have too few registers
+/// for its loads in flight.
 template <bool kCrew>
 constexpr unsigned kLeastBlocks = kCrew ? 1 : 28;
 
-/// A list of queries starts with their count.
+/// `picked` and `overflowed` are lists of queries, each preceded by its length.
 struct WalkArgs {
   WalkPlan plan;
   const std::uint32_t* picked;  ///< Null for all queries.
-  std::uint32_t* overflowed;    ///< Out. Null if no beam can.
-  bool all_are_good;            ///< Which saves reading each status over the bus.
+  std::uint32_t* overflowed;    ///< Out. Null if no beam can overflow.
+  bool all_are_good;            ///< Every status is kOk, which saves reading each over the bus.
   ItemRange items{};
 };
 
@@ -106,7 +107,8 @@ std::size_t most_rows_scored(const WalkPlan& plan) {
   return (std::size_t{plan.room} + compute::kGuideWidth) * 2 * plan.graph.m + unlinked;
 }
 
-/// Walks differ in length, so each is a block of its own if it can be, to start when another ends.
+/// Walks differ in length, so each gets its own block where possible, and the GPU starts one as
+/// soon as another ends.
 template <class Args>
 void run_walks(Launcher& launcher, compute::Workspace& workspace, const Launch& launch,
                std::size_t walks, Args args) {
@@ -122,13 +124,14 @@ void run_walks(Launcher& launcher, compute::Workspace& workspace, const Launch& 
 /// once.
 std::uint32_t likely_detours(const compute::WalkArgs& args) {
   const compute::ScanArgs& scan = args.scan;
-  // A filter that ignores the query leaves about ef / share rows in the beam.
+  // A filter that is uncorrelated with the query leaves about ef / share rows in the beam.
   const double detours = scan.mask || scan.allow ? 3.0 * args.ef / std::max(args.share, 1e-6)
                                                  : static_cast<double>(scan.exclude.longest);
   return static_cast<std::uint32_t>(std::min<double>(detours, kMostDetours));
 }
 
-/// Walks for the picked queries, and lists those whose beams had too little room, if any could.
+/// Walks for the picked queries, or all if `picked` is empty. Returns the list of those whose beams
+/// overflowed, or an empty buffer if none could.
 compute::Buffer walk_queries(Launcher& launcher, compute::Workspace& workspace,
                              const compute::WalkArgs& args, std::uint32_t detours,
                              const compute::Buffer& picked) {
@@ -164,7 +167,8 @@ void walk_graph(Launcher& launcher, compute::Workspace& workspace, const compute
   const compute::Workspace::Scope scope(workspace);
   const std::uint32_t detours = likely_detours(args);
   compute::Buffer left = walk_queries(launcher, workspace, args, detours, {});
-  // The filter may be opposed to a query, or stricter than anyone knew.
+  // Retry with the most room: the filter may exclude the rows near a query, or pass fewer rows than
+  // was estimated.
   if (left && detours < kMostDetours) {
     left = walk_queries(launcher, workspace, args, kMostDetours, left);
   }

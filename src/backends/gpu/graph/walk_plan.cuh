@@ -17,12 +17,12 @@ namespace nearfield::gpu {
 inline constexpr std::uint32_t kMostParents = 16;
 inline constexpr std::uint32_t kMostWalkThreads = 512;
 
-/// What the warps of a walk tell each other.
+/// The state that a walk's warps share.
 struct alignas(Piece) Board {
-  const std::uint32_t* lists[kMostParents];  ///< The edges of the step's parents.
+  const std::uint32_t* lists[kMostParents];  ///< The adjacency lists of the step's parents.
   std::uint32_t parents;
-  std::uint32_t fresh;      ///< The rows that are to be scored.
-  std::uint32_t newcomers;  ///< The keys that are to be merged.
+  std::uint32_t fresh;      ///< How many unvisited rows await scoring.
+  std::uint32_t newcomers;  ///< How many keys await merging into the beam.
   compute::Key bound;
 };
 
@@ -30,10 +30,11 @@ struct WalkPlan {
   RankerView ranker{};
   compute::GraphView graph{};
   std::uint32_t ef = 0;
-  std::uint32_t room = 0;     ///< For keys in the last layer: `ef` if all are eligible, else more.
-  std::uint32_t parents = 0;  ///< Of a step there.
-  std::uint32_t list_bits = 0;  ///< A list of an upper layer has at most 2 to this power of edges.
-  std::uint32_t warp_bits = 0;  ///< A walk has 2 to this power of warps.
+  /// The beam's size in the last layer: `ef` if all rows are eligible, else more.
+  std::uint32_t room = 0;
+  std::uint32_t parents = 0;    ///< The rows expanded in each step of the last layer.
+  std::uint32_t list_bits = 0;  ///< An upper layer's list has at most 2^list_bits edges.
+  std::uint32_t warp_bits = 0;  ///< A walk has 2^warp_bits warps.
   bool prefetches_rows = false;
 
   /// After the ranker's target, shared memory holds these, in this order.
@@ -58,7 +59,8 @@ struct WalkLoad {
   std::uint32_t detours = 0;  ///< Ineligible rows that a beam should have room for.
 };
 
-/// Many walks get a warp each, and keep the memory busy. Fewer share out the warps that would idle.
+/// In a large batch each walk gets one warp, which keeps the memory busy. In a small one, walks
+/// share out the warps that would idle.
 inline std::uint32_t warps_per_walk(const platform::Capabilities& gpu, const WalkLoad& load) {
   const std::size_t most_warps = kMostWalkThreads / gpu.warp_size;
   const std::size_t beam_bytes = (std::size_t{load.ef} + load.detours) * Beam::kEntryBytes;
@@ -68,9 +70,9 @@ inline std::uint32_t warps_per_walk(const platform::Capabilities& gpu, const Wal
       std::bit_floor(most_warps / std::clamp<std::size_t>(side_by_side, 1, most_warps)));
 }
 
-/// Wider steps score a few rows that narrower ones would have ruled out, but as those can be
-/// results too, a fifth of the beam costs next to nothing at equal recall. It must not depend on
-/// the batch.
+/// How many candidates a step expands. Wider steps score a few rows that narrower ones would have
+/// ruled out, but as those can be results too, a fifth of the beam costs next to nothing at equal
+/// recall. The number must not depend on the batch size, or results would.
 inline std::uint32_t parents_per_step(std::uint32_t ef, std::uint32_t degree) {
   constexpr std::uint32_t kMostEdges = 512;
   return std::clamp(ef / 5, 1U, std::min(kMostParents, kMostEdges / degree));
@@ -78,7 +80,7 @@ inline std::uint32_t parents_per_step(std::uint32_t ef, std::uint32_t degree) {
 
 inline WalkPlan plan_walks(const platform::Capabilities& gpu, const RankerView& ranker,
                            const compute::Graph& graph, const WalkLoad& load) {
-  const std::uint32_t m = std::max(graph.shape.m, 1U);  // A graph without rows has none.
+  const std::uint32_t m = std::max(graph.shape.m, 1U);  // An empty graph has m = 0.
   WalkPlan plan{
       .ranker = ranker,
       .graph = graph.view(),
@@ -88,12 +90,12 @@ inline WalkPlan plan_walks(const platform::Capabilities& gpu, const RankerView& 
       .warp_bits = static_cast<std::uint32_t>(std::countr_zero(warps_per_walk(gpu, load)))};
   const std::uint32_t edges = std::max(plan.parents * 2 * m, compute::kGuideWidth * m);
 
-  // Rows that are asked for early must stay in the cache until they are read.
+  // Prefetch only if the rows will stay in the cache until they are read.
   constexpr std::size_t kMostPrefetchedBytes = std::size_t{24} << 20;
   plan.prefetches_rows = load.walks * edges * ranker.scan.table.row_bytes <= kMostPrefetchedBytes;
 
-  // Shared memory is taken from the cache that loads wait in, so many walks get a small table.
-  // So does a beam that needs the room: all else takes up to 40 KiB with the large one.
+  // Shared memory is carved out of the L1 cache, so a large batch gets a small visited table. So
+  // does a beam that needs the room: with the large table, everything else takes up to 40 KiB.
   const std::size_t beam_bytes = (std::size_t{load.ef} + load.detours) * Beam::kEntryBytes;
   const bool has_room = beam_bytes + (40U << 10) <= gpu.shared_memory;
   const std::uint32_t word_bits = plan.warp_bits > 1 && has_room ? 12 : 10;

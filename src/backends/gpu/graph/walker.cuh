@@ -1,7 +1,7 @@
-// One block walks for one target. In each step the best few rows that are waiting give their edges,
-// and the warps share out and score the rows that have not been met lately. The first warp, the
-// *leader*, merges those that are good enough into the beam. The steps do not depend on the number
-// of warps, so neither does the outcome.
+// Beam search, with one block for each target. Each step expands the best few unexpanded rows, its
+// *parents*, and the warps share out and score those of their neighbours that are not in the
+// visited table. The first warp, the *leader*, merges the ones that are good enough into the beam.
+// The steps do not depend on the number of warps, so neither does the result.
 #pragma once
 
 #include <cstdint>
@@ -10,7 +10,7 @@
 
 namespace nearfield::gpu {
 
-/// The whole block calls every function. Unless kCrew, it is a single warp.
+/// The whole block calls every function. Unless kMultiWarp, the block is a single warp.
 template <class Element, bool kCrew>
 class Walker {
  public:
@@ -23,10 +23,10 @@ class Walker {
         fresh_(shared_at<std::uint32_t>(plan.fresh_offset)),
         beam_(plan.beam_offset, plan.beam_capacity) {}
 
-  /// Aim it before each walk.
+  /// Set the ranker's target before each walk.
   [[nodiscard]] NEARFIELD_DEVICE Ranker<Element>& ranker() { return ranker_; }
 
-  /// Only the leader has the outcome.
+  /// Only the leader's beam holds the result.
   [[nodiscard]] NEARFIELD_DEVICE static bool is_leader() { return warp() == 0; }
   [[nodiscard]] NEARFIELD_DEVICE const Beam& beam() const { return beam_; }
   [[nodiscard]] NEARFIELD_DEVICE bool has_given_up() const {
@@ -34,7 +34,7 @@ class Walker {
   }
 
   /// Walks the layers from the top one down to `lowest_guide`, and then `layer` at the full width.
-  /// `query` says whose lists of rows apply.
+  /// `query` selects the `allow` and `exclude` lists that apply.
   NEARFIELD_DEVICE void walk(std::uint32_t query, std::uint32_t layer, std::uint32_t lowest_guide) {
     query_ = query;
     beam_.clear();
@@ -44,7 +44,7 @@ class Walker {
       guides_ = layer_ > lowest_guide;
       layer_ = guides_ ? layer_ - 1 : layer;
       if (!guides_) {
-        visited_.clear();  // Rows that were too poor to guide may be good enough for a wider beam.
+        visited_.clear();  // Rows that the narrow beam rejected may suit the wider one.
       }
       if (is_leader()) {
         enter_layer();
@@ -86,8 +86,8 @@ class Walker {
     return Beam::kWaiting | (counts ? Beam::kEligible : 0);
   }
 
-  /// The keys from the layer above wait again, and the layer's entry joins them. At the top, it is
-  /// the first parent too.
+  /// Marks the keys from the layer above as unexpanded, and adds the layer's entry point. In the
+  /// top layer, the entry point is also the first parent.
   NEARFIELD_DEVICE void enter_layer() {
     const bool is_top = beam_.is_empty();
     beam_.restart(guides_ ? compute::kGuideWidth : plan_.ef,
@@ -112,7 +112,7 @@ class Walker {
     sync_block();
   }
 
-  /// A layer that only guides has done so once its best row has had its turn.
+  /// Picks the next step's parents. Leaves an upper layer once its best candidate is expanded.
   NEARFIELD_DEVICE void choose_parents() {
     was_cut_short_ = beam_.has_overflowed();
     std::uint32_t most = was_cut_short_ ? 0 : plan_.parents;
@@ -131,7 +131,7 @@ class Walker {
     }
   }
 
-  /// Lists the new rows that the parents lead to. Each parent has a power of two of threads.
+  /// Lists the parents' unvisited neighbours. Each parent gets a power of two of threads.
   NEARFIELD_DEVICE void meet_neighbors() const {
     const std::uint32_t degree = plan_.graph.degree(layer_);
     const std::uint32_t bits = plan_.list_bits + (layer_ == 0 ? 1 : 0);
@@ -214,7 +214,7 @@ class Walker {
   Beam beam_;
   std::uint32_t query_ = 0;
   std::uint32_t layer_ = 0;
-  bool guides_ = false;  ///< Whether the layer only leads the way.
+  bool guides_ = false;  ///< Whether this is an upper layer, walked with the narrow beam.
   bool was_cut_short_ = false;
 };
 

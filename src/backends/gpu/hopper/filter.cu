@@ -1,8 +1,10 @@
-// One block a multiprocessor works through the phase's tiles of 128 queries by 256 rows. Blocks
-// that run side by side take the same rows, so each row leaves memory once.
+// The prefilter for Hopper: a persistent, warp-specialised GEMM. One block on each multiprocessor
+// works through the phase's tiles of 128 queries by 256 rows. Blocks that run side by side take the
+// same rows, so each row leaves memory once.
 //
-// One thread keeps a ring of stages full by TMA. Two warpgroups each multiply half of the queries;
-// they drift apart, so that one sifts its products while the other has the tensor cores.
+// One producer thread keeps a ring of stages full by TMA. Two consumer warpgroups each multiply
+// half of the queries; they drift apart, so that one runs its epilogue while the other has the
+// tensor cores.
 #include <type_traits>
 
 #include "backends/gpu/hopper/hopper.h"
@@ -42,7 +44,7 @@ struct Args {
   FilterArgs filter;
 };
 
-/// A place in the ring.
+/// A position in the ring of stages.
 struct Cursor {
   unsigned stage = 0;
   unsigned parity = 0;
@@ -101,7 +103,7 @@ NEARFIELD_DEVICE void multiply_stage(Shared<Element>& shared, Cursor cursor, uns
   commit_multiplies();
 }
 
-/// What the sieve needs for an item, beside the products.
+/// What the epilogue needs for an item, besides the products.
 struct Facts {
   QueryPair queries;
   RowFacts upper;
@@ -133,13 +135,13 @@ NEARFIELD_DEVICE void consume(const FilterArgs& filter, Shared<Element>& shared,
     products.pin();
     multiply_stage<Element>(shared, cursor, consumer, false, products);
 
-    // Two buffers in turn: a warp may write the next tile's terms while another reads these.
+    // Double-buffered: a warp may write the next tile's terms while another reads these.
     auto& row_terms = shared.row_terms[consumer][turn];
     row_terms.set(filter, thread, next.upper);
     row_terms.set(filter, thread + kWarpgroupSize, next.lower);
     const QueryPair queries = next.queries;
     const std::uint32_t first_row = next.upper.row - thread;
-    // A whole item ahead, as short rows are multiplied sooner than a load returns.
+    // Load a whole item ahead, as short rows are multiplied sooner than a load returns.
     next = load_facts<Element>(filter, item + grid_size(), width);
 
     for (unsigned step = 1; step < steps; ++step) {

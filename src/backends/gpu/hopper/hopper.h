@@ -1,4 +1,4 @@
-// The filter for sm_90a, on warpgroup matrix instructions (wgmma) fed by the tensor memory
+// The prefilter for sm_90a, on warpgroup matrix instructions (wgmma) fed by the tensor memory
 // accelerator (TMA). Builds without that architecture leave this folder's sources out.
 #pragma once
 
@@ -24,7 +24,8 @@ inline constexpr std::uint32_t kStepBytes = 128;
 /// The warps that share a tile of queries.
 inline constexpr std::uint32_t kConsumerWarps = kTileQueries / kSiftedQueries;
 
-/// A batch that does not fill a tile is spread over all of them, so that they share the sifting.
+/// A batch that does not fill a tile is spread over all consumer warps, so that they share the
+/// epilogue's work.
 [[nodiscard]] NEARFIELD_PORTABLE std::uint32_t queries_per_warp(const FilterArgs& args) {
   return args.query_tiles() == 1 ? ceil_div(args.scan.queries.count, kConsumerWarps)
                                  : kSiftedQueries;
@@ -44,7 +45,7 @@ struct RowMaps {
 /// Returns whether the TMA can read the block.
 [[nodiscard]] bool map_rows(const TableView& table, const BlockView& block, TensorMap& map);
 [[nodiscard]] TensorMap map_expanded(const FilterArgs& args);
-/// Its box is a tile of queries, with zeros after each warp's share.
+/// Maps the query operands. The map's box is a tile of queries, with zeros after each warp's share.
 [[nodiscard]] TensorMap map_operands(const FilterArgs& args);
 
 void filter(Launcher& launcher, const FilterArgs& args, const RowMaps& row_maps);

@@ -1,4 +1,4 @@
-// The sm_90a instructions that the filter needs, as the PTX ISA describes them.
+// The sm_90a instructions that the prefilter needs, as the PTX ISA describes them.
 #pragma once
 
 #include <cstdint>
@@ -61,7 +61,8 @@ NEARFIELD_DEVICE void acquire_map(const TensorMap* map) {
   asm volatile("fence.proxy.tensormap::generic.acquire.sys [%0], 128;" ::"l"(map) : "memory");
 }
 
-/// Copies the box that starts at a step, a row and a group, and counts its bytes in at `barrier`.
+/// Starts a TMA copy of the box at a step, a row and a group. `barrier` counts the bytes that
+/// arrive.
 NEARFIELD_DEVICE void load_box(void* to, const TensorMap* map, unsigned step, unsigned row,
                                unsigned group, Barrier& barrier) {
   asm volatile(

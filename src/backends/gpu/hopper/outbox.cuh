@@ -1,7 +1,8 @@
-// The sink for a batch of one tile, where a warp has the same queries throughout.
+// The epilogue's sink for a batch of one tile of queries, where a warp has the same queries
+// throughout.
 //
-// Such a batch keeps the memory saturated, and a global atomic then takes about 10 microseconds,
-// with lanes on one address taking turns. So keys wait in shared memory, a box for each query,
+// Such a batch keeps the memory saturated. A global atomic then takes about 10 microseconds, and
+// those on one address are serialised. So keys are buffered in shared memory, a box for each query,
 // usually until the kernel ends.
 #pragma once
 
@@ -15,12 +16,12 @@ namespace nearfield::gpu::hopper {
 template <class Element>
 class Outbox {
  public:
-  /// What shared memory is left.
+  /// As many as fit in the shared memory that is left.
   static constexpr unsigned kKeys = kIsCode<Element> ? 400 : 448;
 
   struct Memory {
     compute::Key keys[kKeys];
-    std::uint32_t sizes[kSiftedQueries];  ///< More than a box holds while keys are waiting.
+    std::uint32_t sizes[kSiftedQueries];  ///< May exceed a box's size until the next flush.
   };
 
   NEARFIELD_DEVICE Outbox(const FilterArgs& args, Memory& memory)

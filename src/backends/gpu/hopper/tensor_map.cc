@@ -9,7 +9,7 @@ namespace {
 
 static_assert(sizeof(TensorMap) == sizeof(CUtensorMap));
 
-/// Rows, in groups that follow each other.
+/// A shape for the TMA: `groups` consecutive groups of `rows` rows.
 struct Shape {
   std::size_t rows;
   std::size_t groups;

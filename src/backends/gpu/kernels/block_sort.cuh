@@ -55,8 +55,8 @@ NEARFIELD_DEVICE void bitonic_sort(compute::Key* keys, std::uint32_t size) {
   }
 }
 
-/// The whole block calls it, after a barrier; it ends with one. There must be room for the next
-/// power of two, and at least kMostRankSorted threads.
+/// Sorts `size` keys. The whole block calls this after a barrier, and it ends with one. `keys` must
+/// have room for the next power of two, and the block at least kMostRankSorted threads.
 NEARFIELD_DEVICE void sort_in_block(compute::Key* keys, std::uint32_t size) {
   if (size <= kMostRankSorted) {
     rank_sort(keys, size);

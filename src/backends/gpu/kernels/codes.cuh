@@ -1,5 +1,5 @@
-// The products of short codes, bits and pq, with a target. A row is only a few pieces, so a lane
-// reads the whole of its own, and the lanes beside it use the rest of each line.
+// Dot products of short codes (bit and pq) with a target. A row is only a few 16-byte pieces, so
+// each lane reads the whole of its own, and the lanes beside it use the rest of each cache line.
 #pragma once
 
 #include <cstddef>

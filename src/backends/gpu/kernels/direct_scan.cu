@@ -1,7 +1,7 @@
-// The memory-bound scan: for a few queries, and for those that a batch scan gave up on.
+// The memory-bound scan: for a few queries, and for those that a batch scan or a walk gave up on.
 //
 // A block takes a group of one or four queries and a split of the rows. In each round every lane
-// scores one row and offers it to the block's selectors.
+// scores one row and offers it to the block's top-k selectors.
 #include <algorithm>
 
 #include "backends/gpu/kernels/kernels.h"
@@ -18,7 +18,8 @@ constexpr unsigned kMostThreads = 512;
 constexpr unsigned kDeep = 3;
 // Longer queries are read from global memory.
 constexpr std::size_t kMostStagedBytes = std::size_t{24} << 10;
-// A lone query from the host travels with the launch: reading it over the bus takes microseconds.
+// A single query from the host is passed in the kernel's arguments, since reading it over the bus
+// takes microseconds.
 constexpr std::uint32_t kMostCarriedFloats = 768;
 // A split this small still hides the cost of merging it.
 constexpr std::size_t kLeastSplitBytes = std::size_t{32} << 10;
@@ -66,7 +67,8 @@ class Group {
             args_.scan.k};
   }
 
-  /// Where to read a member's vector, after the next barrier.
+  /// Copies a member's query to shared memory, if it fits. Returns where to read it after the next
+  /// barrier.
   [[nodiscard]] NEARFIELD_DEVICE const float* stage(unsigned member) const {
     const QueriesView& queries = args_.scan.queries;
     const float* vector = queries.vector(query(member));
@@ -164,7 +166,7 @@ void read_kernel(const NEARFIELD_ARGUMENTS ReadArgs args) {
     sync_block();
   });
   arrives_last(args.counters, grid_size());
-  // As good as never true, but the compiler cannot know, and so must keep the loads.
+  // Almost never true, but the compiler cannot know, and so must keep the loads.
   if (digest == 0x9E37'79B9) {
     *args.sink = digest;
   }
@@ -201,7 +203,7 @@ void launch_direct(Launcher& launcher, compute::Workspace& workspace, const Scan
   const std::size_t query_bytes = std::size_t{group_size} * scan.queries.stride * sizeof(float);
   const bool stages_queries = query_bytes <= kMostStagedBytes;
   const bool deep = group_size == 1 && reads_deep(scan);
-  // Such as the candidates that codes have found. Small blocks run more of them at once.
+  // Short lists are typical of reranking. Small blocks run more of them at once.
   const bool has_short_lists = scan.allow.offsets != nullptr && scan.positions <= kMostRankSorted &&
                                scan.queries.count > launcher.capabilities().multiprocessors;
   const Launch launch{

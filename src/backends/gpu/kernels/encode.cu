@@ -78,7 +78,8 @@ NEARFIELD_DEVICE void encode_row(const EncodeArgs& args, const Elements& source,
   }
 }
 
-/// kKnown is the source's type, or empty. Knowing it keeps branches from between the loads.
+/// kKnown is the source's type, or empty if that is only known at run time. A constant type keeps
+/// branches out from between the loads.
 template <DType... kKnown>
 NEARFIELD_KERNEL(kThreads, 1)
 void encode_kernel(const NEARFIELD_ARGUMENTS EncodeArgs args) {

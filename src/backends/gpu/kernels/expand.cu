@@ -1,6 +1,7 @@
-// Expands short codes, pq and bits, to the values that a matrix kernel multiplies. A block takes a
-// *strip* of 32 words of the values of a few tiles, and each of its threads keeps to one word. So
-// rows are written in whole lines, and under pq each thread looks in a bank of its own.
+// Expands short codes (pq and bit) to the int8 values that the prefilter multiplies. A block takes
+// a *strip* of 32 words of the values of a few tiles, and each of its threads keeps to one word. So
+// rows are written in whole cache lines, and under pq each thread reads its own bank of shared
+// memory.
 #include "backends/gpu/kernels/filter.h"
 #include "backends/gpu/kernels/sieve.cuh"
 
@@ -11,7 +12,7 @@ constexpr unsigned kThreads = 512;
 constexpr unsigned kStripWords = 32;
 constexpr unsigned kRowsPerPass = kThreads / kStripWords;
 constexpr unsigned kRowsEach = kTileRows / kRowsPerPass;
-/// Enough to be worth loading their centroids for.
+/// The tiles per block: enough to amortise loading the centroids.
 constexpr unsigned kBlockTiles = 4;
 
 using Centroids = std::uint32_t[compute::kCentroids][kStripWords];
@@ -37,7 +38,7 @@ NEARFIELD_DEVICE void load_centroids(const compute::CodeView& code, std::uint32_
   sync_block();
 }
 
-/// A block's last row stands in for those past its end.
+/// Rows past the end of a table's block repeat its last row.
 NEARFIELD_DEVICE void expand_tile(const FilterArgs& args, std::uint32_t index, std::uint32_t word,
                                   const Centroids& centroids) {
   const compute::CodeView& code = args.scan.table.code;

@@ -1,6 +1,7 @@
-// The portable filter. A block works through patches of 128 queries by 128 rows, 64 bytes of each
-// at a time, copying two steps ahead of the one that it multiplies. Each *crew* of 32 lanes takes
-// 32 of the queries and 64 of the rows, on tensor cores where there are some for the type.
+// The portable prefilter, a tiled GEMM. A block works through patches of 128 queries by 128 rows,
+// 64 bytes of each at a time, copying two steps ahead of the one that it multiplies. Each *crew* of
+// 32 lanes (a warp, or half of a 64-lane one) takes 32 of the queries and 64 of the rows, on tensor
+// cores where there are some for the type.
 #include "backends/gpu/kernels/filter.h"
 #include "backends/gpu/kernels/sieve.cuh"
 
@@ -21,7 +22,7 @@ constexpr unsigned kCrewQueries = 32;
 constexpr unsigned kCrewRows = 64;
 static_assert(kPatchRows == kTileQueries, "one loop copies both");
 
-/// One step of 128 rows or queries, permuted so that eight rows' pieces fall in different banks.
+/// One step of 128 rows or queries, swizzled so that eight rows' pieces fall in different banks.
 struct Panel {
   Piece pieces[kPatchRows * kStepPieces];
 
@@ -44,7 +45,7 @@ struct Shared {
 static_assert(sizeof(Shared<Code>::queues) == kThreads * sizeof(Bundle), "at any width of a warp");
 static_assert(sizeof(Shared<Code>) <= 64 << 10, "Turing has no more");
 
-/// For each 16 queries, in the layout that the sieve takes.
+/// A crew's accumulators: for each 16 queries, in the layout that the epilogue takes.
 template <class Element>
 using Products = SumOf<Element>[kCrewQueries / 16][kCrewRows / 8][4];
 
@@ -130,7 +131,7 @@ class Loader {
   const std::byte* queries_[kCopies] = {};
 };
 
-/// A piece that is ready to be multiplied with many others.
+/// A piece whose elements are converted once, to be multiplied with many others.
 template <class Element>
 class Unpacked {
  public:

@@ -11,10 +11,10 @@
 
 namespace nearfield::gpu {
 
-/// The matrix kernels take queries in tiles of this many.
+/// The GEMM kernels take queries in tiles of this many.
 inline constexpr std::uint32_t kTileQueries = 128;
 
-/// A warp sifts this many of them at a time.
+/// A warp's epilogue takes this many queries at a time.
 inline constexpr std::uint32_t kSiftedQueries = 16;
 
 /// The most queries in one launch, which keeps its items within 32 bits.
@@ -25,12 +25,13 @@ inline constexpr std::uint32_t kMostPartQueries = 64 * kTileQueries;
 inline constexpr float kOperandScale = 0x1p14F;
 inline constexpr std::uint32_t kOperandAlignment = 128;
 
-/// The tiles whose number is a multiple of `stride`, less those that earlier phases took.
+/// One pass of the prefilter: the tiles whose number is a multiple of `stride`, less those that
+/// earlier phases took.
 struct Phase {
   std::uint32_t stride;
-  std::uint32_t growth;  ///< The previous stride over this one; 0 in the first phase.
+  std::uint32_t growth;  ///< The previous stride divided by this one; 0 in the first phase.
   std::uint32_t tiles;
-  std::uint32_t skipped = 0;  ///< A phase may be taken in parts, each with some of its tiles.
+  std::uint32_t skipped = 0;  ///< The tiles done already, if the phase is launched in parts.
 
   [[nodiscard]] NEARFIELD_PORTABLE std::uint32_t tile(std::uint32_t index) const {
     index += skipped;
@@ -39,7 +40,8 @@ struct Phase {
 };
 
 struct alignas(8) QueryTerms {
-  /// Estimates below it are dropped. NaN, which nothing reaches, once the query is to be redone.
+  /// Estimates below the cut are dropped. Once the query is to be redone by a direct scan, the cut
+  /// is NaN, which nothing reaches.
   float cut;
   float term;  ///< Estimator::query_term, or a target's scale.
 
@@ -48,7 +50,7 @@ struct alignas(8) QueryTerms {
   }
 };
 
-/// Alone in its cache line, as atomics on one line take turns.
+/// Padded to a cache line, as atomics on one line are serialised.
 struct alignas(128) ListSize {
   std::uint32_t keys;  ///< More than the capacity after an overflow.
 };
@@ -56,15 +58,16 @@ struct alignas(128) ListSize {
 struct FilterArgs {
   ScanView scan;
   compute::Estimator estimator;
-  std::byte* operands;          ///< Followed by room for kSiftedQueries more, which may be read.
-  std::uint32_t operand_bytes;  ///< Of each, padded with zeros to kOperandAlignment.
+  std::byte* operands;          ///< Followed by room for kEpilogueQueries more, which may be read.
+  std::uint32_t operand_bytes;  ///< Per operand, padded with zeros to kOperandAlignment.
   QueryTerms* terms;
   compute::Key* lists;  ///< For each query, `capacity` keys whose merits are estimates.
   std::uint32_t capacity;
   ListSize* list_sizes;
-  std::uint32_t* picked;  ///< The queries to redo.
+  std::uint32_t* picked;  ///< The queries to redo by a direct scan.
   std::uint32_t* picked_count;
-  std::uint32_t* distrust_all;  ///< Set on meeting a row that the estimator does not cover.
+  /// Set if a row's norm is outside the estimator's range, so that every query is redone.
+  std::uint32_t* distrust_all;
   Phase phase;
   std::byte* expanded;  ///< For short codes, the values of the phase's tiles. Else null.
 
@@ -84,7 +87,7 @@ struct FilterArgs {
   }
 };
 
-/// Calls `choose(element, scales_by_row)` with values whose types name the variant of a filter
+/// Calls `choose(element, scales_by_row)` with values whose types name the variant of a prefilter
 /// kernel that `args` need.
 template <class Choose>
 [[nodiscard]] auto for_filter(const FilterArgs& args, Choose choose) {
@@ -107,10 +110,11 @@ void expand_codes(Launcher& launcher, const FilterArgs& args);
 /// Lists the phase's rows whose estimates reach their query's cut.
 void filter_portably(Launcher& launcher, const FilterArgs& args);
 
-/// Raises the cuts and shortens the lists, or gives a query up.
+/// Raises the cuts and shortens the lists, or marks a query to be redone.
 void refine(Launcher& launcher, const FilterArgs& args);
 
-/// Scores what is left in the lists directly and writes the results. Picks the queries given up.
+/// Scores what is left in the lists directly and writes the results. Lists the queries that are to
+/// be redone in `args.picked`.
 void settle(Launcher& launcher, compute::Workspace& workspace, const FilterArgs& args);
 
 inline constexpr unsigned kFewThreads = 128;

@@ -1,4 +1,4 @@
-// Selects among a block's keys, and sorts them, by counting them into equal ranges.
+// Radix selection and bucket sort of a block's keys, by counting them into equal ranges.
 #pragma once
 
 #include <cstdint>
@@ -21,8 +21,8 @@ struct SharedKeys {
   }
 };
 
-/// It lives in shared memory. One thread resets it before each use, and the whole block uses it,
-/// after a barrier.
+/// A histogram in shared memory. One thread resets it before each use; then, after a barrier, the
+/// whole block uses it.
 class alignas(16) Histogram {
  public:
   NEARFIELD_DEVICE void reset() {
@@ -30,8 +30,8 @@ class alignas(16) Histogram {
     most_merit_ = 0;
   }
 
-  /// A key that from `k` to `most` of the distinct keys reach; kNoKey if there are fewer than `k`.
-  /// Each pass divides the bin that held the k-th key in the pass before.
+  /// Returns a threshold that between `k` and `most` of the distinct keys reach; kNoKey if there
+  /// are fewer than `k`. Each pass subdivides the bin that held the k-th key in the pass before.
   template <class Source>
   [[nodiscard]] NEARFIELD_DEVICE compute::Key find_least_kept(Source for_keys, std::uint32_t k,
                                                               std::uint32_t most) {
@@ -57,8 +57,8 @@ class alignas(16) Histogram {
     }
   }
 
-  /// Sorts keys, greatest first, through as many `spare` ones: into bins, and by counting within
-  /// each. It ends with a barrier, and declines if many keys share a bin.
+  /// Sorts keys, greatest first: into bins, and by counting within each. `spare` has room for
+  /// `size` keys. Ends with a barrier. Returns false, without sorting, if many keys share a bin.
   [[nodiscard]] NEARFIELD_DEVICE bool try_sort(compute::Key* keys, std::uint32_t size,
                                                compute::Key* spare) {
     constexpr std::uint32_t kMostInBin = 160;

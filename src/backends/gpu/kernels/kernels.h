@@ -1,4 +1,4 @@
-// The host functions that launch the kernels of this folder, but for the filter's.
+// The host functions that launch the kernels of this folder.
 #pragma once
 
 #include <algorithm>
@@ -36,9 +36,9 @@ inline constexpr std::uint32_t kGroupSize = 4;
 
 struct DirectOptions {
   unsigned block_size = 0;
-  /// If given, the only query as the host sees it. Its status must be kOk.
+  /// If there is only one query, optionally its host address. Its status must be kOk.
   const float* host_query = nullptr;
-  /// If given, only these queries are searched. The device knows how many there are.
+  /// If given, only these queries are searched. The list and its length are in device memory.
   const std::uint32_t* picked = nullptr;
   const std::uint32_t* picked_count = nullptr;
 };

@@ -1,4 +1,4 @@
-// Turns the caller's row numbers and flags into bitsets and sorted lists.
+// Turns the caller's row numbers and flags into bitmaps and sorted lists.
 #include "backends/gpu/kernels/kernels.h"
 #include "backends/gpu/kernels/sort.h"
 #include "backends/gpu/platform/intrinsics.cuh"
@@ -34,7 +34,7 @@ struct BitsArgs {
 
 NEARFIELD_KERNEL(kThreads, 1) void change_bits_kernel(const NEARFIELD_ARGUMENTS BitsArgs args) {
   const std::size_t items = args.items();
-  // Whole warps go round together, for the vote.
+  // Every lane of a warp runs each iteration, as the ballot requires.
   for (std::size_t item = global_index(); item - lane_index() < items; item += global_size()) {
     const bool inside = item < items;
     const std::int64_t element = inside ? args.source.integer(item) : 0;
@@ -63,7 +63,8 @@ struct ListArgs {
   KeySlab slab;
 };
 
-/// Keys of equal merit descend as their rows ascend, and kNoKey, which sorts last, has kNoRow.
+/// Makes keys of equal merit, so that the descending sort leaves their rows ascending. kNoKey sorts
+/// last, and its row is kNoRow.
 NEARFIELD_KERNEL(kThreads, 1) void list_keys_kernel(const NEARFIELD_ARGUMENTS ListArgs args) {
   const KeySlab& slab = args.slab;
   for (std::size_t item = global_index(); item < slab.size(); item += global_size()) {

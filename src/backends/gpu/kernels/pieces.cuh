@@ -1,4 +1,5 @@
-// How a warp reads a row: stored ones in pieces of 16 bytes, others by the element.
+// How a warp reads a row: a stored one in *pieces*, which are 16-byte vector loads, and others by
+// the element.
 #pragma once
 
 #include <cstddef>

@@ -30,7 +30,7 @@ struct Warp {
 };
 using Quantizer = compute::Quantizer<Warp>;
 
-/// A warp's scratch has a float for each value, and then a byte.
+/// A warp's scratch holds a float for each value, followed by a byte for each.
 NEARFIELD_PORTABLE std::size_t scratch_floats(const CodeView& code) {
   return std::size_t{code.width} + code.words();
 }
@@ -155,7 +155,7 @@ NEARFIELD_KERNEL(kThreads, 4) void decode_codes_kernel(const NEARFIELD_ARGUMENTS
   }
 }
 
-/// Runs as many warps as there are vectors, and scratch for.
+/// Runs a warp for each vector, or as many warps as there is scratch for.
 template <class Args>
 void run_warps(Launcher& launcher, compute::Workspace& workspace, const Launch& launch,
                const CodeView& code, std::size_t vectors, Args args) {

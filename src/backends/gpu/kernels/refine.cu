@@ -1,5 +1,5 @@
-// The work of a batch scan before and after each phase. A warp starts one query, and a block
-// refines one.
+// The kernels of a batch scan that run before the first phase and after each one. A warp prepares
+// one query, and a block refines one query's cut.
 #include <cmath>
 
 #include "backends/gpu/kernels/filter.h"
@@ -80,8 +80,8 @@ struct Shared {
   std::uint32_t kept;
 };
 
-/// As much of a list as a block holds in its registers: the keys kept so far, then, after a gap,
-/// unread ones.
+/// The part of a candidate list that a block holds in its registers: the keys kept so far, then,
+/// after a gap, unread ones.
 template <unsigned kThreads>
 struct Window {
   static constexpr unsigned kMostKeys = kPerThread * kThreads;
@@ -120,8 +120,8 @@ NEARFIELD_DEVICE float length_of(const TableView& table, std::uint32_t row) {
               .norm;
 }
 
-/// Each candidate proves that rows below some cut are worse than itself, so the k-th highest of
-/// those cuts drops only rows that are worse than k others.
+/// Returns the raised cut. Each candidate proves that rows below some cut are worse than itself, so
+/// the k-th highest of those cuts drops only rows that are worse than k others.
 template <unsigned kThreads>
 NEARFIELD_DEVICE float raise_cut(const FilterArgs& args, const Window<kThreads>& window,
                                  float query_norm, float cut, Histogram& histogram) {
@@ -132,7 +132,7 @@ NEARFIELD_DEVICE float raise_cut(const FilterArgs& args, const Window<kThreads>&
   window.for_places([&](unsigned i) {
     const bool needs_norm = !estimator.scales_by_row() && keys[i] != compute::kNoKey;
     const float norm = needs_norm ? length_of(args.scan.table, compute::row_of(keys[i])) : 0.0F;
-    // No key gives NaN, which is above no cut.
+    // kNoKey gives NaN, which is above no cut.
     proven[i] = estimator.cut_for_estimate(compute::merit_of(keys[i]), norm, query_norm);
   });
   const auto for_keys = [&](auto visit) {
@@ -200,7 +200,7 @@ NEARFIELD_DEVICE void refine_query(const FilterArgs& args, std::uint32_t query, 
     shorten(window, cut, shared.kept);
     window.kept = shared.kept;
     window.gap += window.size - window.kept;
-    // Near ties would leave no room, so they stay behind.
+    // Many near ties would fill the window, so keep them in the list and move past them.
     if (window.kept > window.kMostKeys / 2) {
       window.first += window.kept;
       window.kept = 0;

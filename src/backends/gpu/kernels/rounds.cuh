@@ -1,6 +1,6 @@
-// How the blocks of a direct scan share out the rows. In each round a block takes a *run*, of a row
+// How the blocks of a direct scan share out the rows. In each round a block takes a *run*: one row
 // for each thread. Multiprocessors get unequal shares of a saturated memory, so after its first two
-// runs a block draws tickets for more.
+// runs a block claims more from an atomic counter, as *tickets*.
 #pragma once
 
 #include <cstddef>
@@ -33,7 +33,7 @@ struct Rounds {
       if (is_last && whole_positions == positions) {
         return;
       }
-      // A ticket is drawn two rounds ahead, as it may take most of one to come.
+      // Draw a ticket two rounds ahead, as the atomic may take most of a round to return.
       const bool draws = thread_index() == 0 && splits > 1 && whole_rounds > 2;
       const std::uint32_t ticket = draws ? atomic_add(&counters->tickets, 1) : 0;
       visit(is_last ? whole_positions + dealt_out(lanes_per_row)
@@ -48,7 +48,8 @@ struct Rounds {
     }
   }
 
-  /// What is left for the last round goes to all teams, as many rows at a time as a team reads.
+  /// This thread's position in the last, partial round, whose rows are dealt out to all teams,
+  /// kRowsAtOnce at a time.
   [[nodiscard]] NEARFIELD_DEVICE std::uint32_t dealt_out(unsigned lanes) const {
     const unsigned turn = lane_index() % lanes / kRowsAtOnce;
     const unsigned team = thread_index() / lanes * splits + split;

@@ -13,8 +13,8 @@ constexpr unsigned kThreads = 256;
 
 struct ScoreArgs {
   ScanView scan;
-  KeySlab slab;   ///< The queries and positions; and where keys go, unless there are `scores`.
-  float* scores;  ///< With the slab's stride.
+  KeySlab slab;  ///< The queries and positions to score, and where the keys go if `scores` is null.
+  float* scores;  ///< Optional: the score matrix, with the slab's stride.
 };
 
 template <class Element, unsigned kQueries>

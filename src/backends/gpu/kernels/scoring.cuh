@@ -22,7 +22,7 @@ struct StoredRow {
   const std::byte* vector = nullptr;
   const float* norm = nullptr;
 
-  /// Of a code.
+  /// For quantized rows only.
   [[nodiscard]] NEARFIELD_DEVICE compute::Factors factors() const {
     return *reinterpret_cast<const compute::Factors*>(norm);
   }
@@ -124,7 +124,7 @@ NEARFIELD_DEVICE void add_pieces(const Piece (&rows)[kRowsAtOnce], const float* 
   }
 }
 
-/// The same for values.
+/// The overload for int8 codes, which adds integer products with a target's values.
 template <class Element, bool kDifferences>
 NEARFIELD_DEVICE void add_pieces(const Piece (&rows)[kRowsAtOnce], const float* values,
                                  std::int32_t (&sums)[kRowsAtOnce]) {

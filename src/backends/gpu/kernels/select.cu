@@ -1,9 +1,9 @@
-// Ranks the rows of a matrix of scores where it lies.
+// Top-k over each row of a matrix of scores, which is read in place.
 //
 // A block takes one row and a split of its *runs*: the columns that a warp loads at once. A thread
 // looks closer at its 16 scores only if their best reaches the selector's bound.
 //
-// A few long rows would give each of many blocks a selection to start from nothing. So a first
+// With a few long rows, many blocks would each have to start a selection with no bound. So a first
 // kernel takes the maximum of each *group* of runs. The best k scores lie in the k groups with the
 // best maxima, and only those are read again.
 #include <algorithm>
@@ -29,7 +29,7 @@ struct SelectArgs {
   compute::ResultSlots results;
   Splits splits;
   std::uint32_t k;
-  std::uint32_t capacity;  ///< Of the selector, after which shared memory has a list of groups.
+  std::uint32_t capacity;  ///< The selector's. A GroupList follows it in shared memory.
   float* maxima;           ///< Merits: `groups` for each row.
   std::uint32_t groups;
   std::uint32_t runs_per_group;  ///< 0 if every run is to be offered.
@@ -63,7 +63,7 @@ class ScoreRow {
   [[nodiscard]] NEARFIELD_DEVICE std::int64_t first_col(std::uint32_t run) const {
     return start_ + std::int64_t{run} * kRunLength + lane_index() * kPerLoad;
   }
-  /// How far its other scores are from that one.
+  /// The distance in columns from this lane's first score to its score number `index`.
   [[nodiscard]] NEARFIELD_DEVICE static constexpr unsigned offset_of(unsigned index) {
     return index / kPerLoad * kPerLoad * kWarpSize + index % kPerLoad;
   }
@@ -129,7 +129,7 @@ NEARFIELD_KERNEL(kMaximaThreads, 4) void maxima_kernel(const NEARFIELD_ARGUMENTS
       row.load(run, merits);
       NEARFIELD_UNROLL
       for (const float merit : merits) {
-        best = fmaxf(best, merit);  // It passes over NaN.
+        best = fmaxf(best, merit);  // fmaxf ignores NaN.
       }
     }
     best = reduce_warp(best, [](float left, float right) { return fmaxf(left, right); });
@@ -145,8 +145,9 @@ struct GroupList {
   std::uint32_t groups[Selector::with_slack(kMostSelected)];
 };
 
-/// Leaves the selector empty, with a bound that k scores of the row beat. The blocks of a row may
-/// keep different groups, but each keeps the best k.
+/// Lists the groups that this split must read again. Leaves the selector empty, with a bound that k
+/// scores of the row beat. The blocks of a row may keep different groups, but each keeps the best
+/// k.
 NEARFIELD_DEVICE void list_groups(const SelectArgs& args, const Selector& selector, std::size_t row,
                                   std::uint32_t split, std::uint32_t splits, GroupList& list) {
   const ScoreRow maxima(reinterpret_cast<const std::byte*>(args.maxima + row * args.groups),

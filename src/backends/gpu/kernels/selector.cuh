@@ -1,4 +1,4 @@
-// Keeps the best k of the keys that a block offers.
+// Top-k selection within a block.
 //
 // Keys that beat a bound go, unordered, into a buffer in shared memory. When it is full, a radix
 // selection finds a bound that about k of them reach, and the rest are dropped. So once the bound
@@ -24,7 +24,7 @@ class Selector {
 
   struct alignas(16) State {
     compute::Key bound;
-    std::uint32_t size;  ///< More than the capacity while keys are waiting.
+    std::uint32_t size;  ///< May exceed the capacity until the next shrink.
     Histogram histogram;
   };
 
@@ -43,7 +43,7 @@ class Selector {
   NEARFIELD_DEVICE Selector(std::size_t offset, std::uint32_t capacity, std::uint32_t k)
       : offset_(static_cast<std::uint32_t>(offset)), capacity_(capacity), k_(k) {}
 
-  /// Empties it. Only keys above `bound` will be kept.
+  /// Empties the selector. Only keys above `bound` will be kept.
   NEARFIELD_DEVICE void reset(compute::Key bound) const {
     sync_block();
     if (thread_index() == 0) {
@@ -54,7 +54,7 @@ class Selector {
     sync_block();
   }
 
-  /// A key that is not above it cannot be among the best k.
+  /// A key that is not above this cannot be among the best k.
   [[nodiscard]] NEARFIELD_DEVICE compute::Key bound() const { return state().bound; }
 
   /// Offers `key_at(i)` for each bit i that is set in `waiting`.
@@ -95,7 +95,7 @@ class Selector {
     return promising != 0;
   }
 
-  /// If it holds `most` keys or more, raises the bound until from k to `most` are left.
+  /// If there are `most` keys or more, raises the bound until between k and `most` are left.
   NEARFIELD_DEVICE void shrink(std::uint32_t most) const { shrink(*this, most); }
 
   /// Orders the keys, best first, and returns how many of them are results.
@@ -162,7 +162,7 @@ class Selector {
   std::uint32_t k_;
 };
 
-/// Writes a query's results from a selector that `count` keys were left in.
+/// Writes a query's results from `count` sorted keys, padding the slots that remain.
 NEARFIELD_DEVICE void write_results(const compute::ResultSlots& results, std::size_t query,
                                     const compute::Key* keys, std::uint32_t count,
                                     std::int32_t status) {

@@ -1,5 +1,5 @@
-// Ends a batch scan. One or several blocks replace the estimates in a query's list with direct
-// scores; the last of them to finish selects the results.
+// Ends a batch scan by reranking. One or several blocks replace the estimates in a query's list
+// with direct scores; the last of them to finish selects the top k.
 #include "backends/gpu/kernels/filter.h"
 #include "backends/gpu/kernels/scoring.cuh"
 #include "backends/gpu/kernels/splits.cuh"

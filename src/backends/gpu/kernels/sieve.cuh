@@ -1,10 +1,10 @@
-// What both matrix kernels do with their products: turn them into estimates, and list the few that
-// reach their query's cut.
+// The epilogue of both prefilter kernels: turns the GEMM's products into estimates, and lists the
+// few that reach their query's cut.
 //
-// Both hold products as the tensor cores leave them. Within 32 lanes, lane i has two of 16 queries
-// (i / 4 and eight more) and, of every eight rows, two (from i % 4 * 2). So of 32 rows it has eight
-// estimates a query: a *bundle*. Only a bundle's maximum is compared. The rare bundle that passes
-// goes to a *sink*, which brings its rows to the lists.
+// Both kernels hold products in the tensor cores' accumulator layout. Within 32 lanes, lane i has
+// two of 16 queries (i / 4 and eight more) and, of every eight rows, two (from i % 4 * 2). So of 32
+// rows it has eight estimates a query: a *bundle*. Only a bundle's maximum is compared. The rare
+// bundle that passes goes to a *sink*, which buffers its rows on their way to the candidate lists.
 #pragma once
 
 #include <cmath>
@@ -15,11 +15,11 @@
 
 namespace nearfield::gpu {
 
-/// One item of a filter's work.
+/// One item of the prefilter's work: a tile of rows and a tile of queries.
 struct Tile {
   BlockView block;
-  std::uint32_t offset;  ///< Of its first row in the block.
-  std::uint32_t index;   ///< Among the phase's tiles of rows.
+  std::uint32_t offset;  ///< The position of its first row in the block.
+  std::uint32_t index;   ///< Its position among the phase's tiles of rows.
   std::uint32_t first_query;
 
   [[nodiscard]] NEARFIELD_DEVICE std::uint32_t first_row() const {
@@ -42,10 +42,10 @@ NEARFIELD_DEVICE Tile tile_of(const FilterArgs& args, std::uint32_t item) {
   return tile_at(args, index, (item - index * args.query_tiles()) * kTileQueries);
 }
 
-/// What is loaded for a row. It is used much later, so that nothing waits for the loads.
+/// What the epilogue needs of a row. It is loaded long before its use, to hide the latency.
 struct RowFacts {
   float norm;
-  float scale;  ///< Of a code.
+  float scale;  ///< For codes only.
   std::uint32_t mask_word;
   std::uint32_t row;
 };
@@ -69,7 +69,8 @@ NEARFIELD_DEVICE RowFacts row_facts(const FilterArgs& args, const Tile& tile, un
   return facts;
 }
 
-/// NaN, which makes estimates that reach no cut, for a row that is absent, bad or masked.
+/// A row's term in its estimates. NaN for a row that is absent, bad or masked, so that it reaches
+/// no cut.
 template <class Element>
 NEARFIELD_DEVICE float row_term(const FilterArgs& args, const RowFacts& facts) {
   if (!(facts.norm >= 0) || (facts.mask_word >> (facts.row % 32) & 1) == 0) {
@@ -108,7 +109,7 @@ struct alignas(16) RowTerms {
 struct QueryPair {
   std::uint32_t first;
   QueryTerms terms[2];
-  bool has_second;  ///< In any lane.
+  bool has_second;  ///< Whether any lane's second query exists.
 };
 
 /// This lane's two of 16 queries from `first` on, of which only `width` may exist.
@@ -132,7 +133,7 @@ struct alignas(16) Bundle {
   std::uint32_t first_row;
   float cut;
 
-  /// fmaxf passes over NaN.
+  /// Whether any estimate reaches the cut. fmaxf ignores NaN.
   [[nodiscard]] NEARFIELD_DEVICE bool passes() const {
     const float(&all)[kSize] = estimates;
     return fmaxf(fmaxf(fmaxf(all[0], all[1]), fmaxf(all[2], all[3])),
@@ -152,8 +153,9 @@ struct alignas(16) Bundle {
   }
 };
 
-/// Takes the products of 16 queries and 8 x kColumns rows, whose terms start at `first_term`.
-/// The whole warp calls it, and it calls `sink.take(bundle, passes)` in the whole warp.
+/// The epilogue for the products of 16 queries and 8 x kColumns rows, whose terms start at
+/// `first_term`. The whole warp calls it, and it calls `sink.take(bundle, passes)` in the whole
+/// warp.
 template <bool kScalesByRow, class Element, unsigned kColumns, unsigned kRows, class Sink>
 NEARFIELD_DEVICE void sift(const SumOf<Element> (&products)[kColumns][4],
                            const RowTerms<Element, kRows>& row_terms, unsigned first_term,
@@ -203,7 +205,7 @@ NEARFIELD_DEVICE void sift(const SumOf<Element> (&products)[kColumns][4],
     }
   };
   queries.has_second ? look_at_every(1) : look_at_every(2);
-  // A loop of its own, as a copy of the sink for each bundle would overflow the instruction cache.
+  // A separate loop, since inlining the sink for each bundle would overflow the instruction cache.
   for (; any_lane(passing != 0); passing &= passing - 1) {
     const unsigned chosen = first_lane(passing | 1U << (kBundles - 1));
     Bundle bundle;

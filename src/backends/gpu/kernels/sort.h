@@ -21,7 +21,7 @@ struct KeySlab {
 
   [[nodiscard]] NEARFIELD_PORTABLE std::size_t size() const { return lists * positions; }
 
-  /// Both are counted from the slab's first.
+  /// `list` and `position` are relative to the slab.
   [[nodiscard]] NEARFIELD_PORTABLE compute::Key& at(std::size_t list, std::size_t position) const {
     return keys[list * stride + position];
   }

@@ -14,10 +14,10 @@ namespace nearfield::gpu {
 struct Splits {
   /// A sorted list for each query and split, interleaved: all first keys, all second keys, ...
   compute::Key* lists;
-  Counters* counters;  ///< For each group of queries that is split.
+  Counters* counters;  ///< One for each group of queries that is split.
   std::uint32_t most;  ///< The most splits that are worth making.
 
-  /// As many as keep the launch's blocks busy. With more than one, there is a block for each.
+  /// How many splits keep the launch's blocks busy. With more than one, there is a block for each.
   [[nodiscard]] NEARFIELD_DEVICE std::uint32_t count_for(std::size_t groups) const {
     return static_cast<std::uint32_t>(
         greater<std::size_t>(1, lesser<std::size_t>(most, grid_size() / groups)));
@@ -55,7 +55,8 @@ class SplitLists {
     }
   }
 
-  /// Offers the lists to a selector from the top down, until a whole rank has nothing to add.
+  /// Offers the lists to a selector rank by rank, best first, until a whole rank has nothing to
+  /// add.
   NEARFIELD_DEVICE void merge(const Selector& selector) const {
     const std::uint32_t total = k_ * count_;
     const std::uint32_t step = Selector::kAtOnce * block_size();

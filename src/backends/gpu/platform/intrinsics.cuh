@@ -21,7 +21,7 @@ NEARFIELD_DEVICE unsigned lane_index() { return thread_index() % kWarpSize; }
 NEARFIELD_DEVICE unsigned warp_index() { return thread_index() / kWarpSize; }
 NEARFIELD_DEVICE unsigned warps_per_block() { return block_size() / kWarpSize; }
 
-/// The thread's place among all threads of the launch, and their number.
+/// The thread's index among all threads of the launch, and their number.
 NEARFIELD_DEVICE std::size_t global_index() {
   return std::size_t{block_index()} * block_size() + thread_index();
 }

@@ -13,7 +13,7 @@
 
 namespace nearfield::gpu::platform {
 
-/// What kernels are launched by.
+/// The properties of a GPU that decide how kernels are launched.
 struct Capabilities {
   Location location{};
   unsigned multiprocessors = 0;
@@ -21,7 +21,7 @@ struct Capabilities {
   std::size_t shared_memory = 0;    ///< The most that a block can ask for.
   double memory_bandwidth = 0;      ///< The peak, in bytes a second; 0 if it is not known.
   int compute_capability = 0;       ///< NVIDIA's, such as 75 for 7.5; 0 for other vendors.
-  bool lacks_tensor_cores = false;  ///< Or the build does not use them.
+  bool lacks_tensor_cores = false;  ///< Also true if the build does not use them.
   bool has_unified_memory = false;
   bool has_watchdog = false;  ///< The driver kills a kernel that runs for some seconds.
 
@@ -46,7 +46,7 @@ struct Capabilities {
 /// Whether the process has a context on the GPU, and so may have work there. Creates none.
 [[nodiscard]] bool has_context(int ordinal) noexcept;
 
-/// What a thread had selected. Each platform uses the member that suits it.
+/// A thread's earlier choice of GPU. Each platform uses the member that suits it.
 struct PreviousDevice {
   void* context = nullptr;
   int ordinal = 0;
@@ -63,13 +63,13 @@ void check_device();
 
 [[nodiscard]] std::size_t free_memory();
 [[nodiscard]] void* allocate(std::size_t size, compute::Placement placement);
-/// Waits for the GPU's work first.
+/// Frees memory, after waiting for the GPU's work.
 void release(void* address, compute::Placement placement) noexcept;
 void synchronize_device() noexcept;
 
-/// Locks ordinary host memory for direct copies. Returns false if the system will not.
+/// Page-locks ordinary host memory for direct copies. Returns false if the system refuses.
 [[nodiscard]] bool pin(void* address, std::size_t size) noexcept;
-/// Waits for the GPU's work first.
+/// Undoes pin, after waiting for the GPU's work.
 void unpin(void* address) noexcept;
 
 /// A stream that is not ordered with the default stream.
@@ -98,9 +98,10 @@ struct Launch {
   const void* entry = nullptr;  ///< From entry_point in intrinsics.cuh.
   unsigned threads = 0;
   std::size_t shared_memory = 0;
-  /// It may start while the kernel before it still runs, as it calls await_previous_kernel.
+  /// Programmatic dependent launch: the kernel may start while the one before it still runs. It
+  /// must call await_previous_kernel.
   bool starts_early = false;
-  /// It may have more blocks than run at once, which evens out items of unequal length.
+  /// The launch may have more blocks than run at once, which evens out items of unequal length.
   bool has_block_per_item = false;
 };
 
@@ -109,7 +110,8 @@ struct Resources {
   std::size_t local_memory = 0;
   unsigned blocks_per_multiprocessor = 0;  ///< At least 1.
   double occupancy = 0;
-  bool can_start_early = false;  ///< Whether await_previous_kernel works in this build of it.
+  /// Whether await_previous_kernel works in this build of the kernel.
+  bool can_start_early = false;
 };
 
 /// Readies a kernel for launches of this shape.

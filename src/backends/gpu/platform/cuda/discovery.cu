@@ -156,7 +156,7 @@ void check_device() {
     cudaGetLastError();
     fail(ErrorCode::kDeviceError, "this build has no code that runs on sm_",
          architecture(current_device()), " (", cudaGetErrorString(status),
-         "): add that to CMAKE_CUDA_ARCHITECTURES");
+         "): rebuild with that architecture in CMAKE_CUDA_ARCHITECTURES");
   }
   check(status, "load a kernel");
 }

@@ -11,7 +11,8 @@
 #define NEARFIELD_DEVICE __device__ __forceinline__
 /// For rare work, which would otherwise take registers from the loop around it.
 #define NEARFIELD_OUT_OF_LINE __device__ __noinline__
-/// Declares a kernel with at most `threads` a block, whose registers leave room for `blocks`.
+/// Declares a kernel with at most `threads` per block, and few enough registers that `blocks` of
+/// them fit on a multiprocessor.
 #if !defined(__CUDA_ARCH__) || __CUDA_ARCH__ == 800 || __CUDA_ARCH__ == 900 || __CUDA_ARCH__ == 1000
 #define NEARFIELD_KERNEL(threads, blocks) __global__ __launch_bounds__(threads, blocks)
 #else  // Other multiprocessors may have no room for more than 16 blocks.
@@ -55,14 +56,14 @@ NEARFIELD_DEVICE std::byte* shared_memory() {
 }
 
 NEARFIELD_DEVICE void sync_block() { __syncthreads(); }
-/// A barrier that tells whether any thread of the block brought a true condition.
+/// A barrier that returns whether `condition` is true in any thread of the block.
 NEARFIELD_DEVICE bool sync_block_any(bool condition) {
   return __syncthreads_or(condition ? 1 : 0) != 0;
 }
 /// Orders the warp's use of shared memory. Votes and shuffles do not.
 NEARFIELD_DEVICE void sync_warp() { __syncwarp(); }
 
-/// In a launch that starts early, every thread calls it before it touches global memory.
+/// In a launch that starts early, every thread must call this before it touches global memory.
 NEARFIELD_DEVICE void await_previous_kernel() {
 #if __CUDA_ARCH__ >= 900
   asm volatile("griddepcontrol.wait;" ::: "memory");
@@ -79,18 +80,18 @@ NEARFIELD_DEVICE LaneMask ballot(bool condition) {
   return __ballot_sync(kAllLanes, condition ? 1 : 0);
 }
 NEARFIELD_DEVICE unsigned count_lanes(LaneMask lanes) { return __popc(lanes); }
-/// The lowest of `lanes`, of which there must be one.
+/// The lowest of `lanes`, which must not be empty.
 NEARFIELD_DEVICE unsigned first_lane(LaneMask lanes) { return __ffs(static_cast<int>(lanes)) - 1; }
-/// 64 for 0.
+/// Returns 64 for 0.
 NEARFIELD_DEVICE unsigned leading_zeros(std::uint64_t value) {
   return __clzll(static_cast<long long>(value));
 }
 
-/// The lanes that bring the same value as this one.
+/// The lanes that pass the same value as this one.
 NEARFIELD_DEVICE LaneMask lanes_with(std::uint32_t value) {
   return __match_any_sync(kAllLanes, value);
 }
-/// The union of the masks that the lanes bring.
+/// The union of the masks that the lanes pass.
 NEARFIELD_DEVICE LaneMask or_lanes(LaneMask lanes) {
 #if __CUDA_ARCH__ >= 800
   return __reduce_or_sync(kAllLanes, lanes);
@@ -112,7 +113,7 @@ NEARFIELD_DEVICE T shuffle_xor(T value, unsigned distance) {
   return __shfl_xor_sync(kAllLanes, value, static_cast<int>(distance));
 }
 
-/// These four return the value from before.
+/// These four return the old value.
 NEARFIELD_DEVICE std::uint32_t atomic_add(std::uint32_t* target, std::uint32_t value) {
   return atomicAdd(target, value);
 }
@@ -157,10 +158,11 @@ NEARFIELD_DEVICE Piece load_streaming(const std::byte* address) {
 #endif
 }
 
-/// Reads device memory that the launch does not write, where the compiler cannot tell that it is.
+/// Reads through the read-only cache, where the compiler cannot tell that it may. The launch must
+/// not write the memory.
 NEARFIELD_DEVICE std::uint32_t load_global(const std::uint32_t* address) { return __ldg(address); }
 
-/// Asks for a line of device memory to be brought into the cache.
+/// Prefetches a line of device memory into the L2 cache.
 NEARFIELD_DEVICE void prefetch(const void* address) {
   asm volatile("prefetch.global.L2 [%0];" ::"l"(address));
 }

@@ -115,7 +115,7 @@ Resources prepare(const Launch& launch) {
   const int ordinal = current_device();
   cudaFuncAttributes attributes{};
   check(cudaFuncGetAttributes(&attributes, launch.entry), "load a kernel");
-  // Always the device's limit, so that threads with different needs cannot undercut each other.
+  // Always set the device's maximum, so that one thread cannot lower the limit that another needs.
   int most_shared = 0;
   check(cudaDeviceGetAttribute(&most_shared, cudaDevAttrMaxSharedMemoryPerBlockOptin, ordinal),
         "read a device attribute");

@@ -8,7 +8,7 @@ void check(cudaError_t status, const char* action) {
   if (status == cudaSuccess) {
     return;
   }
-  cudaGetLastError();  // Or the program's next check of its own would find this error.
+  cudaGetLastError();  // Clear the error, or the host program's next check would find it.
   throw DeviceFault(
       status == cudaErrorMemoryAllocation ? ErrorCode::kOutOfMemory : ErrorCode::kDeviceError,
       "CUDA could not ", action, ": ", cudaGetErrorString(status));

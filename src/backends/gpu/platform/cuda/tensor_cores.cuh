@@ -64,7 +64,7 @@ NEARFIELD_DEVICE void multiply_add(float (&sums)[4], const Piece& left, std::uin
 #undef NEARFIELD_SUMS
 }
 
-/// The same for signed bytes.
+/// The overload for int8 operands.
 template <class Element>
 NEARFIELD_DEVICE void multiply_add(std::int32_t (&sums)[4], const Piece& left,
                                    std::uint32_t right_first, std::uint32_t right_second) {

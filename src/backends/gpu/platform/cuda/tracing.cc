@@ -1,4 +1,4 @@
-// NVTX does nothing unless a profiler has started the process.
+// NVTX does nothing unless the process was started by a profiler.
 #include <nvtx3/nvToolsExt.h>
 
 #include "backends/gpu/backend.h"

@@ -79,7 +79,7 @@ std::string missing_code(int ordinal) {
     return {};
   }
   return concat("this build has code for ", NEARFIELD_HIP_ARCHITECTURES, ", but not for ", name,
-                ": add that to NEARFIELD_HIP_ARCHITECTURES");
+                ": rebuild with that architecture in NEARFIELD_HIP_ARCHITECTURES");
 }
 
 }  // namespace nearfield::gpu::platform

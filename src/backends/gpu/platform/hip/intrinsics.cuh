@@ -23,7 +23,8 @@ const void* entry_point() {
   return reinterpret_cast<const void*>(kKernel);
 }
 
-/// One build has code for GPUs of both widths. So the host must not use this, but Capabilities.
+/// One build has code for GPUs of both warp sizes, so host code must use Capabilities::warp_size
+/// instead of this.
 #if defined(__GFX9__) || !defined(__HIP_DEVICE_COMPILE__)
 inline constexpr unsigned kWarpSize = 64;
 using LaneMask = std::uint64_t;
@@ -84,7 +85,7 @@ NEARFIELD_DEVICE T shuffle_xor(T value, unsigned distance) {
   return __shfl_xor(value, static_cast<int>(distance), kWarpSize);
 }
 
-/// A vote on each bit.
+/// Emulates __match_any_sync with a ballot for each bit.
 NEARFIELD_DEVICE LaneMask lanes_with(std::uint32_t value) {
   LaneMask lanes = kAllLanes;
   for (unsigned bit = 0; bit < 32; ++bit) {
@@ -138,7 +139,7 @@ NEARFIELD_DEVICE std::uint32_t load_global(const std::uint32_t* address) { retur
 
 NEARFIELD_DEVICE void prefetch(const void* /*address*/) {}
 
-/// A copy is done at once.
+/// Copies are synchronous on HIP.
 NEARFIELD_DEVICE void copy_async(Piece* to, const std::byte* from, bool valid) {
   *to = valid ? *reinterpret_cast<const Piece*>(from) : Piece{};
 }

@@ -41,7 +41,7 @@ std::optional<PreviousDevice> select_device(int ordinal) {
 
 void restore_device(PreviousDevice previous) noexcept { ignore(hipSetDevice(previous.ordinal)); }
 
-/// missing_code has the last word on HIP, so this only asks whether the GPU answers.
+/// missing_code has already checked the architecture, so this only checks that the GPU responds.
 void check_device() { static_cast<void>(free_memory()); }
 
 std::size_t free_memory() {

@@ -6,8 +6,8 @@
 
 namespace nearfield::gpu::platform {
 
-/// For a call whose failure changes nothing. Else the program's next check of its own would find
-/// it.
+/// Clears the error of a call whose failure does not matter, or the host program's next check would
+/// find it.
 inline void ignore(hipError_t status) noexcept {
   if (status != hipSuccess) {
     static_cast<void>(hipGetLastError());
