@@ -25,12 +25,12 @@ PATHS = {
     "search": {
         "src/index": "dispatch divided_search eligibility merger outputs planner queries search "
         "serving",
-        "src/backends/cpu": "filtered_scan row_batch scan scan_queries scanner shortlists",
+        "src/backends/cpu": "prefiltered_scan row_batch scan scan_queries scanner shortlists",
         "src/backends/cpu/kernels": "codes-inl direct-inl product-inl",
         "src/backends/cpu/graph": "beam ranker visited walk walker",
-        "src/backends/gpu": "batch_scan scan",
-        "src/backends/gpu/kernels": "direct_scan expand filter refine rounds scoring selector "
-        "settle sieve sort",
+        "src/backends/gpu": "scan",
+        "src/backends/gpu/batch": "batch_scan epilogue expand prefilter refine settle",
+        "src/backends/gpu/kernels": "direct_scan rounds scoring selector sort",
         "src/backends/gpu/graph": "beam ranker visited walk walk_plan walker",
         "src/collection": "filter reading",
     },
@@ -42,7 +42,9 @@ PATHS = {
 }
 
 # These need a GPU to run and its toolkit to compile. Their host code counts as not covered.
-GPU_ONLY = [f"src/backends/gpu/{folder}" for folder in ("hopper", "platform/cuda", "platform/hip")]
+GPU_ONLY = [
+    f"src/backends/gpu/{folder}" for folder in ("batch/hopper", "platform/cuda", "platform/hip")
+]
 
 TESTS = "cpp/nearfield_tests"
 EMULATED = "emulator/nearfield_emulator_tests"
@@ -235,7 +237,7 @@ def check_errors(files: dict[Path, Lines]) -> list[str]:
 
 def report(files: dict[Path, Lines]) -> list[str]:
     """Returns the goals that were missed."""
-    kernels = sources_in(GPU_ONLY, ".cuh", "filter.cu")
+    kernels = sources_in(GPU_ONLY, ".cuh", "prefilter.cu")
     for path in sources_in(FOLDERS, ".cc", ".cu") + sources_in(GPU_ONLY, ".h"):
         if path not in files and path not in kernels:
             files[path] = dict.fromkeys(code_lines(path), False)  # More than gcov would count.

@@ -40,8 +40,9 @@ TEST(Discovery, NamesTheGpuAndTellsAForkedChildWhyItHasNone) {
 }
 
 TEST(Watchdog, ScansAreCutAndGiveTheSameBits) {
-  runtime::add_device(gpu::make_device(0, "whole", {.least_filter_work = 0}));
-  runtime::add_device(gpu::make_device(0, "cut", {.least_filter_work = 0, .launch_seconds = 1e-9}));
+  runtime::add_device(gpu::make_device(0, "whole", {.least_prefilter_work = 0}));
+  runtime::add_device(
+      gpu::make_device(0, "cut", {.least_prefilter_work = 0, .launch_seconds = 1e-9}));
   const auto expect_cut = [](const std::string& kernel, std::size_t rows, std::size_t count,
                              std::size_t k) {
     const test::Vectors queries = test::Random(1).vectors(count, 4);
@@ -78,8 +79,8 @@ gpu::platform::Capabilities emulator::emulated_device() {
 }
 
 std::vector<test::Variant> test::variants() {
-  return {tuned("emulator", {.least_filter_work = 0}),
-          tuned("emulator-cramped", {.least_filter_work = 0,
+  return {tuned("emulator", {.least_prefilter_work = 0}),
+          tuned("emulator-cramped", {.least_prefilter_work = 0,
                                      .list_capacity = 256,
                                      .scratch_bytes = 32U << 10,
                                      .groups_per_row = 16,

@@ -8,9 +8,9 @@
 #include <span>
 #include <type_traits>
 
-#include "backends/cpu/filtered_scan.h"
 #include "backends/cpu/kernels.h"
 #include "backends/cpu/operations.h"
+#include "backends/cpu/prefiltered_scan.h"
 #include "backends/cpu/row_batch.h"
 #include "backends/cpu/scanner.h"
 #include "backends/cpu/shortlists.h"
@@ -122,15 +122,15 @@ void scan_picked(const compute::ScanArgs& args, std::span<const std::uint32_t> q
                  compute::Context context) {
   const std::size_t k = Scanner::k_of(args);
   const std::size_t most_queries = std::min(Shortlists::passes(queries.size(), k).step,
-                                            most_filtered_queries(args.table->format()));
+                                            most_prefiltered_queries(args.table->format()));
   const Split passes = Split::evenly(queries.size(), most_queries);
   for (std::size_t pass = 0; pass < passes.size(); ++pass) {
     const compute::Workspace::Scope scope(context.workspace);
     Scanner scanner(args, queries.subspan(passes[pass].first, passes[pass].size()), context);
     if (args.allow) {
       scan_allowed(scanner, args.allow.longest, context.cancellation);
-    } else if (filter_pays(scanner, k)) {
-      scan_filtered(scanner, context);
+    } else if (prefilter_pays(scanner, k)) {
+      scan_prefiltered(scanner, context);
     } else {
       scan_directly(scanner, context.cancellation);
     }

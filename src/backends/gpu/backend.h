@@ -15,7 +15,7 @@ struct Tuning {
   /// Use Hopper's GEMM kernel where the device has one, else the portable one.
   bool use_hopper = true;
   /// Batches go through the GEMM prefilter once rows x dimensions x queries reaches this.
-  std::size_t least_filter_work = std::size_t{1} << 26;
+  std::size_t least_prefilter_work = std::size_t{1} << 26;
   /// The candidates that a query may list before it is redone by a direct scan. 0 derives the
   /// number from k and the batch size.
   std::size_t list_capacity = 0;

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "backends/gpu/batch_scan.h"
+#include "backends/gpu/batch/batch_scan.h"
 #include "backends/gpu/kernels/kernels.h"
 #include "backends/gpu/table.h"
 
@@ -44,10 +44,10 @@ bool has_enough_queries(const ScanView& scan) {
   return count > direct_group_size(scan) || bytes >= kLeastBytesForFew;
 }
 
-bool is_worth_filtering(const ScanView& scan, const Tuning& tuning) {
+bool is_worth_prefiltering(const ScanView& scan, const Tuning& tuning) {
   const double work = static_cast<double>(scan.table.rows) * scan.table.dim * scan.queries.count;
   return has_enough_queries(scan) && scan.allow.offsets == nullptr && scan.k > 0 &&
-         work >= static_cast<double>(tuning.least_filter_work);
+         work >= static_cast<double>(tuning.least_prefilter_work);
 }
 
 const float* host_query(const compute::ScanArgs& args) {
@@ -92,7 +92,7 @@ void run_scan(Launcher& launcher, compute::Workspace& workspace, const compute::
     for_each_launch(launcher, scan, [&](std::uint32_t first, std::uint32_t count) {
       scan_by_sorting(launcher, workspace, scan.part(first, count));
     });
-  } else if (!args.is_sparse && is_worth_filtering(scan, launcher.tuning())) {
+  } else if (!args.is_sparse && is_worth_prefiltering(scan, launcher.tuning())) {
     scan_batch(launcher, workspace, scan, GpuTable::of(*args.table).row_maps());
   } else {
     scan_directly(launcher, workspace, scan,

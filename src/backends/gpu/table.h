@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "backends/gpu/hopper/hopper.h"
+#include "backends/gpu/batch/hopper/hopper.h"
 #include "backends/gpu/views.h"
 #include "compute/device.h"
 

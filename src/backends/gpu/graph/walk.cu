@@ -9,12 +9,12 @@ namespace {
 
 using compute::Key;
 
-template <bool kCrew>
-constexpr unsigned kThreads = kCrew ? kMostWalkThreads : kWarpSize;
+template <bool kMultiWarp>
+constexpr unsigned kThreads = kMultiWarp ? kMostWalkThreads : kWarpSize;
 /// With more single-warp blocks than this on a multiprocessor, each would have too few registers
 /// for its loads in flight.
-template <bool kCrew>
-constexpr unsigned kLeastBlocks = kCrew ? 1 : 28;
+template <bool kMultiWarp>
+constexpr unsigned kLeastBlocks = kMultiWarp ? 1 : 28;
 
 /// `picked` and `overflowed` are lists of queries, each preceded by its length.
 struct WalkArgs {
@@ -25,11 +25,11 @@ struct WalkArgs {
   ItemRange items{};
 };
 
-template <class Element, bool kCrew>
-NEARFIELD_KERNEL(kThreads<kCrew>, kLeastBlocks<kCrew>)
+template <class Element, bool kMultiWarp>
+NEARFIELD_KERNEL(kThreads<kMultiWarp>, kLeastBlocks<kMultiWarp>)
 void walk_kernel(const NEARFIELD_ARGUMENTS WalkArgs args) {
   const ScanView& scan = args.plan.ranker.scan;
-  Walker<Element, kCrew> walker(args.plan);
+  Walker<Element, kMultiWarp> walker(args.plan);
   const auto most = static_cast<std::uint32_t>(args.items.end);
   const std::uint32_t end = args.picked != nullptr ? lesser(args.picked[0], most) : most;
   for (auto item = static_cast<std::uint32_t>(args.items.first) + block_index(); item < end;
@@ -67,10 +67,10 @@ struct ProbeArgs {
   ItemRange items{};
 };
 
-template <class Element, bool kCrew>
-NEARFIELD_KERNEL(kThreads<kCrew>, kLeastBlocks<kCrew>)
+template <class Element, bool kMultiWarp>
+NEARFIELD_KERNEL(kThreads<kMultiWarp>, kLeastBlocks<kMultiWarp>)
 void probe_kernel(const NEARFIELD_ARGUMENTS ProbeArgs args) {
-  Walker<Element, kCrew> walker(args.plan);
+  Walker<Element, kMultiWarp> walker(args.plan);
   for (std::size_t item = args.items.first + block_index(); item < args.items.end;
        item += grid_size()) {
     walker.ranker().aim_at_row(args.rows[item]);
@@ -88,9 +88,10 @@ struct Entries {
   const void* probe;
 };
 
-template <class Element, bool kCrew>
+template <class Element, bool kMultiWarp>
 Entries entries() {
-  return {entry_point<walk_kernel<Element, kCrew>>(), entry_point<probe_kernel<Element, kCrew>>()};
+  return {entry_point<walk_kernel<Element, kMultiWarp>>(),
+          entry_point<probe_kernel<Element, kMultiWarp>>()};
 }
 
 Entries entries_for(const WalkPlan& plan) {

@@ -11,7 +11,7 @@
 namespace nearfield::gpu {
 
 /// The whole block calls every function. Unless kMultiWarp, the block is a single warp.
-template <class Element, bool kCrew>
+template <class Element, bool kMultiWarp>
 class Walker {
  public:
   NEARFIELD_DEVICE explicit Walker(const WalkPlan& plan)
@@ -69,10 +69,12 @@ class Walker {
 
  private:
   /// A thread loads this many edges before it looks at any.
-  static constexpr unsigned kEdgesAtOnce = kCrew ? 1 : 4;
+  static constexpr unsigned kEdgesAtOnce = kMultiWarp ? 1 : 4;
 
-  [[nodiscard]] NEARFIELD_DEVICE static unsigned warp() { return kCrew ? warp_index() : 0; }
-  [[nodiscard]] NEARFIELD_DEVICE unsigned warp_bits() const { return kCrew ? plan_.warp_bits : 0; }
+  [[nodiscard]] NEARFIELD_DEVICE static unsigned warp() { return kMultiWarp ? warp_index() : 0; }
+  [[nodiscard]] NEARFIELD_DEVICE unsigned warp_bits() const {
+    return kMultiWarp ? plan_.warp_bits : 0;
+  }
   [[nodiscard]] NEARFIELD_DEVICE unsigned threads() const { return kWarpSize << warp_bits(); }
 
   [[nodiscard]] NEARFIELD_DEVICE bool is_eligible(std::uint32_t row) const {
@@ -150,7 +152,7 @@ class Walker {
       NEARFIELD_UNROLL
       for (const std::uint32_t row : rows) {
         if (row != compute::kNoRow && visited_.meet(row)) {
-          if (kCrew && plan_.prefetches_rows) {
+          if (kMultiWarp && plan_.prefetches_rows) {
             ranker_.prefetch_row(row);
           }
           fresh_[atomic_add(&board_.fresh, 1)] = row;
@@ -165,7 +167,7 @@ class Walker {
     for (std::uint32_t first = 0;; first += threads()) {
       const std::uint32_t left = count - first;
       const std::uint32_t even = ((lesser(left, threads()) - 1) >> warp_bits()) + 1;
-      const std::uint32_t share = kCrew ? round_up(even, kRowsAtOnce) : kWarpSize;
+      const std::uint32_t share = kMultiWarp ? round_up(even, kRowsAtOnce) : kWarpSize;
       if (left > 0 && warp() * share < left) {
         const std::uint32_t index = warp() * share + lane_index();
         const bool has_row = lane_index() < share && index < left;
@@ -192,7 +194,7 @@ class Walker {
     NEARFIELD_NO_UNROLL
     for (std::uint32_t first = 0; first < count; first += kWarpSize) {
       beam_.merge(newcomers_ + first, lesser(count - first, kWarpSize), [&](std::uint32_t row) {
-        if (kCrew && layer_ == 0 && row < plan_.graph.rows) {
+        if (kMultiWarp && layer_ == 0 && row < plan_.graph.rows) {
           prefetch(plan_.graph.list(0, row));
         }
         return flags_of(row);

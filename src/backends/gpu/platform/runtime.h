@@ -1,5 +1,5 @@
 // The host side of a vendor's runtime. Each platform implements these functions once; nothing
-// outside platform/ and hopper/ names a vendor. Failures throw DeviceFault.
+// outside platform/ and batch/hopper/ names a vendor. Failures throw DeviceFault.
 #pragma once
 
 #include <cstddef>

@@ -7,10 +7,10 @@
 // tensor cores.
 #include <type_traits>
 
-#include "backends/gpu/hopper/hopper.h"
-#include "backends/gpu/hopper/instructions.cuh"
-#include "backends/gpu/hopper/outbox.cuh"
-#include "backends/gpu/kernels/sieve.cuh"
+#include "backends/gpu/batch/epilogue.cuh"
+#include "backends/gpu/batch/hopper/hopper.h"
+#include "backends/gpu/batch/hopper/instructions.cuh"
+#include "backends/gpu/batch/hopper/outbox.cuh"
 
 namespace nearfield::gpu::hopper {
 namespace {
@@ -41,7 +41,7 @@ constexpr std::size_t kSharedBytes =
 struct Args {
   RowMaps rows;
   TensorMap queries;
-  FilterArgs filter;
+  PrefilterArgs prefilter;
 };
 
 /// A position in the ring of stages.
@@ -55,27 +55,27 @@ struct Cursor {
   }
 };
 
-NEARFIELD_DEVICE unsigned step_count(const FilterArgs& filter) {
-  return ceil_div(filter.scan.table.operand_bytes(), kStepBytes);
+NEARFIELD_DEVICE unsigned step_count(const PrefilterArgs& prefilter) {
+  return ceil_div(prefilter.scan.table.operand_bytes(), kStepBytes);
 }
 
 template <class Element>
 NEARFIELD_DEVICE void produce(const Args& args, Shared<Element>& shared) {
   const bool one_map = args.rows.all == nullptr;
-  const unsigned steps = step_count(args.filter);
+  const unsigned steps = step_count(args.prefilter);
   Cursor cursor;
-  for (unsigned item = block_index(); item < args.filter.items(); item += grid_size()) {
-    const Tile tile = tile_of(args.filter, item);
+  for (unsigned item = block_index(); item < args.prefilter.items(); item += grid_size()) {
+    const Tile tile = tile_of(args.prefilter, item);
     const TensorMap* rows = one_map ? &args.rows.first : args.rows.all + tile.block.index;
     const unsigned first_row =
-        args.filter.expanded != nullptr ? tile.index * kTileRows : tile.offset;
+        args.prefilter.expanded != nullptr ? tile.index * kTileRows : tile.offset;
     for (unsigned step = 0; step < steps; ++step, cursor.advance()) {
       Stage& stage = shared.stages[cursor.stage];
       Barrier& full = shared.full[cursor.stage];
       shared.empty[cursor.stage].wait(cursor.parity ^ 1);
       full.arrive_and_expect(sizeof(Stage));
       load_box(stage.rows, rows, step, first_row, 0, full);
-      load_box(stage.queries, &args.queries, step, 0, tile.first_query / kSiftedQueries, full);
+      load_box(stage.queries, &args.queries, step, 0, tile.first_query / kEpilogueQueries, full);
     }
   }
 }
@@ -111,38 +111,39 @@ struct Facts {
 };
 
 template <class Element>
-NEARFIELD_DEVICE Facts load_facts(const FilterArgs& filter, unsigned item, std::uint32_t width) {
+NEARFIELD_DEVICE Facts load_facts(const PrefilterArgs& prefilter, unsigned item,
+                                  std::uint32_t width) {
   const unsigned thread = thread_index() % kWarpgroupSize;
-  const Tile tile = tile_of(filter, lesser(item, filter.items() - 1));
-  return {query_pair(filter, tile.first_query + warp_index() * width, width),
-          row_facts<Element>(filter, tile, thread),
-          row_facts<Element>(filter, tile, thread + kWarpgroupSize)};
+  const Tile tile = tile_of(prefilter, lesser(item, prefilter.items() - 1));
+  return {query_pair(prefilter, tile.first_query + warp_index() * width, width),
+          row_facts<Element>(prefilter, tile, thread),
+          row_facts<Element>(prefilter, tile, thread + kWarpgroupSize)};
 }
 
 template <class Element, bool kScalesByRow, class Sink>
-NEARFIELD_DEVICE void consume(const FilterArgs& filter, Shared<Element>& shared,
+NEARFIELD_DEVICE void consume(const PrefilterArgs& prefilter, Shared<Element>& shared,
                               unsigned consumer) {
   const unsigned thread = thread_index() % kWarpgroupSize;
-  const unsigned steps = step_count(filter);
-  Sink sink(filter, shared_at<typename Sink::Memory>(sizeof(Shared<Element>))[warp_index()]);
+  const unsigned steps = step_count(prefilter);
+  Sink sink(prefilter, shared_at<typename Sink::Memory>(sizeof(Shared<Element>))[warp_index()]);
   Products<Element> products{};
   Cursor cursor;
   unsigned turn = 0;
   const std::uint32_t width =
-      std::is_same_v<Sink, Outbox<Element>> ? queries_per_warp(filter) : kSiftedQueries;
-  Facts next = load_facts<Element>(filter, block_index(), width);
-  for (unsigned item = block_index(); item < filter.items(); item += grid_size(), turn ^= 1) {
+      std::is_same_v<Sink, Outbox<Element>> ? queries_per_warp(prefilter) : kEpilogueQueries;
+  Facts next = load_facts<Element>(prefilter, block_index(), width);
+  for (unsigned item = block_index(); item < prefilter.items(); item += grid_size(), turn ^= 1) {
     products.pin();
     multiply_stage<Element>(shared, cursor, consumer, false, products);
 
     // Double-buffered: a warp may write the next tile's terms while another reads these.
     auto& row_terms = shared.row_terms[consumer][turn];
-    row_terms.set(filter, thread, next.upper);
-    row_terms.set(filter, thread + kWarpgroupSize, next.lower);
+    row_terms.set(prefilter, thread, next.upper);
+    row_terms.set(prefilter, thread + kWarpgroupSize, next.lower);
     const QueryPair queries = next.queries;
     const std::uint32_t first_row = next.upper.row - thread;
     // Load a whole item ahead, as short rows are multiplied sooner than a load returns.
-    next = load_facts<Element>(filter, item + grid_size(), width);
+    next = load_facts<Element>(prefilter, item + grid_size(), width);
 
     for (unsigned step = 1; step < steps; ++step) {
       const unsigned previous = cursor.stage;
@@ -157,19 +158,19 @@ NEARFIELD_DEVICE void consume(const FilterArgs& filter, Shared<Element>& shared,
     release(shared, cursor.stage);
     cursor.advance();
 
-    sift<kScalesByRow>(products.values, row_terms, 0, queries, first_row, sink);
+    run_epilogue<kScalesByRow>(products.values, row_terms, 0, queries, first_row, sink);
   }
   sink.flush();
 }
 
 template <class Element, bool kScalesByRow, class Sink>
 NEARFIELD_KERNEL(kThreads, 1)
-void filter_kernel(const NEARFIELD_ARGUMENTS Args args) {
+void prefilter_kernel(const NEARFIELD_ARGUMENTS Args args) {
   static_assert(kSharedBytes<Element, Sink> <= 227 << 10);
   auto& shared = *shared_at<Shared<Element>>(0);
   // The smallest batches leave the second warpgroup with nothing to do.
   const unsigned consumers =
-      args.filter.scan.queries.count > kConsumerWarps / kConsumers ? kConsumers : 1;
+      args.prefilter.scan.queries.count > kConsumerWarps / kConsumers ? kConsumers : 1;
   if (thread_index() == 0) {
     for (unsigned stage = 0; stage < kStages; ++stage) {
       shared.full[stage].init(1);
@@ -178,7 +179,7 @@ void filter_kernel(const NEARFIELD_ARGUMENTS Args args) {
     Barrier::publish();
   }
   await_previous_kernel();
-  const unsigned maps = args.rows.all != nullptr ? args.filter.scan.table.block_count : 0;
+  const unsigned maps = args.rows.all != nullptr ? args.prefilter.scan.table.block_count : 0;
   for (unsigned map = thread_index(); map < maps; map += kThreads) {
     acquire_map(args.rows.all + map);
   }
@@ -194,21 +195,21 @@ void filter_kernel(const NEARFIELD_ARGUMENTS Args args) {
   } else {
     grow_registers<232>();
     if (warpgroup < consumers) {
-      consume<Element, kScalesByRow, Sink>(args.filter, shared, warpgroup);
+      consume<Element, kScalesByRow, Sink>(args.prefilter, shared, warpgroup);
     }
   }
 }
 
 template <class Element, bool kScalesByRow, class Sink>
 Launch launch_with() {
-  return {"filter_hopper", entry_point<filter_kernel<Element, kScalesByRow, Sink>>(), kThreads,
+  return {"filter_hopper", entry_point<prefilter_kernel<Element, kScalesByRow, Sink>>(), kThreads,
           kSharedBytes<Element, Sink>, true};
 }
 
 }  // namespace
 
-void filter(Launcher& launcher, const FilterArgs& args, const RowMaps& row_maps) {
-  const Launch launch = for_filter(args, [&](auto element, auto scales_by_row) {
+void prefilter(Launcher& launcher, const PrefilterArgs& args, const RowMaps& row_maps) {
+  const Launch launch = for_prefilter(args, [&](auto element, auto scales_by_row) {
     using Element = decltype(element);
     constexpr bool kScalesByRow = decltype(scales_by_row)::value;
     return args.query_tiles() == 1 ? launch_with<Element, kScalesByRow, Outbox<Element>>()
@@ -216,7 +217,7 @@ void filter(Launcher& launcher, const FilterArgs& args, const RowMaps& row_maps)
   });
   const RowMaps rows = args.expanded != nullptr ? RowMaps{map_expanded(args), nullptr} : row_maps;
   launcher.run(launch, args.items(),
-               Args{.rows = rows, .queries = map_operands(args), .filter = args});
+               Args{.rows = rows, .queries = map_operands(args), .prefilter = args});
 }
 
 }  // namespace nearfield::gpu::hopper

@@ -1,7 +1,7 @@
 // The queries are packed into panels once. A task packs one tile of rows, which stays in its core's
 // cache, and multiplies it by one panel after another. Only when a query's best estimate in the
 // tile reaches its cut are its other estimates looked at.
-#include "backends/cpu/filtered_scan.h"
+#include "backends/cpu/prefiltered_scan.h"
 
 #include <algorithm>
 #include <array>
@@ -42,9 +42,9 @@ struct Tile {
   float* packed;
 };
 
-class FilteredScan {
+class PrefilteredScan {
  public:
-  FilteredScan(Scanner& scanner, compute::Context context)
+  PrefilteredScan(Scanner& scanner, compute::Context context)
       : scanner_(scanner),
         context_(context),
         format_(scanner.table().format()),
@@ -80,7 +80,7 @@ class FilteredScan {
       const bool probes = piece.first % kTilesPerProbe == 0;
       for (std::size_t panel = panels.first; panel < panels.last; ++panel) {
         if (probes || !is_wasted_[panel].load(std::memory_order_relaxed)) {
-          filter(panel, tile);
+          prefilter(panel, tile);
         } else {
           consider_all(panels_[panel], tile.rows);
         }
@@ -164,7 +164,7 @@ class FilteredScan {
     scanner_.kernels().pack(format_, tile.rows, tile.packed);
   }
 
-  void filter(std::size_t panel, const Tile& tile) {
+  void prefilter(std::size_t panel, const Tile& tile) {
     const Range queries = panels_[panel];
     alignas(kCacheLine) std::array<float, kMostTileRows * kMostPanelQueries> estimates;
     alignas(kCacheLine) std::array<float, kMostPanelQueries> best;
@@ -242,19 +242,19 @@ class FilteredScan {
 
 }  // namespace
 
-std::size_t most_filtered_queries(const compute::RowFormat& format) {
+std::size_t most_prefiltered_queries(const compute::RowFormat& format) {
   return std::min(kMostPassQueries, kMostPanelBytes / (terms_of(format) * sizeof(float)));
 }
 
-bool filter_pays(const Scanner& scanner, std::size_t k) {
+bool prefilter_pays(const Scanner& scanner, std::size_t k) {
   // A panel costs the same however few queries it has, and some multiple of k rows survive. For bit
   // codes, popcount is quicker than any GEMM of floats.
   return scanner.table().format().storage != Storage::kBit && scanner.query_count() >= 8 &&
          scanner.table().rows() >= 16 * k;
 }
 
-void scan_filtered(Scanner& scanner, compute::Context context) {
-  FilteredScan(scanner, context).run();
+void scan_prefiltered(Scanner& scanner, compute::Context context) {
+  PrefilteredScan(scanner, context).run();
 }
 
 }  // namespace nearfield::cpu

@@ -8,8 +8,8 @@
 
 #include <cstdint>
 
-#include "backends/gpu/hopper/hopper.h"
-#include "backends/gpu/kernels/sieve.cuh"
+#include "backends/gpu/batch/epilogue.cuh"
+#include "backends/gpu/batch/hopper/hopper.h"
 
 namespace nearfield::gpu::hopper {
 
@@ -21,10 +21,10 @@ class Outbox {
 
   struct Memory {
     compute::Key keys[kKeys];
-    std::uint32_t sizes[kSiftedQueries];  ///< May exceed a box's size until the next flush.
+    std::uint32_t sizes[kEpilogueQueries];  ///< May exceed a box's size until the next flush.
   };
 
-  NEARFIELD_DEVICE Outbox(const FilterArgs& args, Memory& memory)
+  NEARFIELD_DEVICE Outbox(const PrefilterArgs& args, Memory& memory)
       : args_(args),
         memory_(memory),
         boxes_(queries_per_warp(args)),
@@ -81,7 +81,7 @@ class Outbox {
     sync_warp();
   }
 
-  const FilterArgs& args_;
+  const PrefilterArgs& args_;
   Memory& memory_;
   std::uint32_t boxes_;
   std::uint32_t box_size_;

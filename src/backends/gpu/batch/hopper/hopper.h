@@ -6,7 +6,7 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "backends/gpu/kernels/filter.h"
+#include "backends/gpu/batch/prefilter.h"
 #include "backends/gpu/launcher.h"
 #include "backends/gpu/views.h"
 
@@ -22,13 +22,13 @@ inline constexpr bool kIsBuilt = false;
 inline constexpr std::uint32_t kStepBytes = 128;
 
 /// The warps that share a tile of queries.
-inline constexpr std::uint32_t kConsumerWarps = kTileQueries / kSiftedQueries;
+inline constexpr std::uint32_t kConsumerWarps = kTileQueries / kEpilogueQueries;
 
 /// A batch that does not fill a tile is spread over all consumer warps, so that they share the
 /// epilogue's work.
-[[nodiscard]] NEARFIELD_PORTABLE std::uint32_t queries_per_warp(const FilterArgs& args) {
+[[nodiscard]] NEARFIELD_PORTABLE std::uint32_t queries_per_warp(const PrefilterArgs& args) {
   return args.query_tiles() == 1 ? ceil_div(args.scan.queries.count, kConsumerWarps)
-                                 : kSiftedQueries;
+                                 : kEpilogueQueries;
 }
 
 /// Describes a matrix to the TMA. Opaque.
@@ -44,10 +44,10 @@ struct RowMaps {
 
 /// Returns whether the TMA can read the block.
 [[nodiscard]] bool map_rows(const TableView& table, const BlockView& block, TensorMap& map);
-[[nodiscard]] TensorMap map_expanded(const FilterArgs& args);
+[[nodiscard]] TensorMap map_expanded(const PrefilterArgs& args);
 /// Maps the query operands. The map's box is a tile of queries, with zeros after each warp's share.
-[[nodiscard]] TensorMap map_operands(const FilterArgs& args);
+[[nodiscard]] TensorMap map_operands(const PrefilterArgs& args);
 
-void filter(Launcher& launcher, const FilterArgs& args, const RowMaps& row_maps);
+void prefilter(Launcher& launcher, const PrefilterArgs& args, const RowMaps& row_maps);
 
 }  // namespace nearfield::gpu::hopper

@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <type_traits>
 
-#include "backends/gpu/hopper/hopper.h"
+#include "backends/gpu/batch/hopper/hopper.h"
 #include "backends/gpu/platform/intrinsics.cuh"
 #include "base/half.h"
 

@@ -1,6 +1,6 @@
 #include <cudaTypedefs.h>
 
-#include "backends/gpu/hopper/hopper.h"
+#include "backends/gpu/batch/hopper/hopper.h"
 #include "backends/gpu/platform/cuda/status.h"
 #include "base/errors.h"
 
@@ -54,16 +54,16 @@ bool map_rows(const TableView& table, const BlockView& block, TensorMap& map) {
                     map);
 }
 
-TensorMap map_expanded(const FilterArgs& args) {
+TensorMap map_expanded(const PrefilterArgs& args) {
   return map_scratch(args.expanded, args.scan.table.code.width,
                      {std::size_t{args.phase.tiles} * kTileRows, 1}, {kTileRows, 1});
 }
 
-TensorMap map_operands(const FilterArgs& args) {
+TensorMap map_operands(const PrefilterArgs& args) {
   const std::uint32_t width = queries_per_warp(args);
   return map_scratch(args.operands, args.operand_bytes,
                      {width, ceil_div(args.scan.queries.count, width)},
-                     {kSiftedQueries, kConsumerWarps});
+                     {kEpilogueQueries, kConsumerWarps});
 }
 
 }  // namespace nearfield::gpu::hopper

@@ -1,10 +1,10 @@
-#include "backends/gpu/batch_scan.h"
+#include "backends/gpu/batch/batch_scan.h"
 
 #include <algorithm>
 #include <bit>
 #include <vector>
 
-#include "backends/gpu/kernels/filter.h"
+#include "backends/gpu/batch/prefilter.h"
 #include "backends/gpu/kernels/kernels.h"
 
 namespace nearfield::gpu {
@@ -60,14 +60,14 @@ compute::Estimator estimator_for(const TableView& table) {
   return {table.metric, table.dim, 0x1p-11F + row_error + 0x1p-20F, kOperandScale};
 }
 
-void filter(Launcher& launcher, const FilterArgs& args, const hopper::RowMaps* row_maps) {
+void prefilter(Launcher& launcher, const PrefilterArgs& args, const hopper::RowMaps* row_maps) {
   if constexpr (hopper::kIsBuilt) {
     if (row_maps != nullptr) {
-      hopper::filter(launcher, args, *row_maps);
+      hopper::prefilter(launcher, args, *row_maps);
       return;
     }
   }
-  filter_portably(launcher, args);
+  prefilter_portably(launcher, args);
 }
 
 /// The tiles that are expanded at once. More make fewer launches, and take more scratch.
@@ -80,15 +80,15 @@ std::uint32_t tiles_to_expand(const TableView& table, const Tuning& tuning,
 }
 
 /// Prefilters a phase `most_tiles` at a time, expanding those first if they have short codes.
-void filter_phase(Launcher& launcher, FilterArgs args, std::uint32_t most_tiles,
-                  const hopper::RowMaps* row_maps) {
+void prefilter_phase(Launcher& launcher, PrefilterArgs args, std::uint32_t most_tiles,
+                     const hopper::RowMaps* row_maps) {
   const std::uint32_t tiles = args.phase.tiles;
   for (Phase& part = args.phase; part.skipped < tiles; part.skipped += part.tiles) {
     part.tiles = std::min(most_tiles, tiles - part.skipped);
     if (args.expanded != nullptr) {
       expand_codes(launcher, args);
     }
-    filter(launcher, args, row_maps);
+    prefilter(launcher, args, row_maps);
   }
 }
 
@@ -98,7 +98,7 @@ void scan_part(Launcher& launcher, compute::Workspace& workspace, const ScanView
   const std::size_t count = scan.queries.count;
   const std::uint32_t operand_bytes = round_up(scan.table.operand_bytes(), kOperandAlignment);
   const compute::Buffer lists = workspace.take<compute::Key>(count * capacity);
-  const compute::Buffer operands = workspace.take((count + kSiftedQueries) * operand_bytes);
+  const compute::Buffer operands = workspace.take((count + kEpilogueQueries) * operand_bytes);
   const compute::Buffer terms = workspace.take<QueryTerms>(count);
   const compute::Buffer sizes = workspace.take<ListSize>(count);
   const compute::Buffer counters = workspace.take<std::uint32_t>(count + 2);
@@ -110,25 +110,25 @@ void scan_part(Launcher& launcher, compute::Workspace& workspace, const ScanView
           : compute::Buffer();
   auto* words = counters.address<std::uint32_t>();
 
-  FilterArgs args{.scan = scan,
-                  .estimator = estimator_for(scan.table),
-                  .operands = operands.address(),
-                  .operand_bytes = operand_bytes,
-                  .terms = terms.address<QueryTerms>(),
-                  .lists = lists.address<compute::Key>(),
-                  .capacity = static_cast<std::uint32_t>(capacity),
-                  .list_sizes = sizes.address<ListSize>(),
-                  .picked = words,
-                  .picked_count = words + count,
-                  .distrust_all = words + count + 1,
-                  .phase = {},
-                  .expanded = expanded.address()};
+  PrefilterArgs args{.scan = scan,
+                     .estimator = estimator_for(scan.table),
+                     .operands = operands.address(),
+                     .operand_bytes = operand_bytes,
+                     .terms = terms.address<QueryTerms>(),
+                     .lists = lists.address<compute::Key>(),
+                     .capacity = static_cast<std::uint32_t>(capacity),
+                     .list_sizes = sizes.address<ListSize>(),
+                     .picked = words,
+                     .picked_count = words + count,
+                     .distrust_all = words + count + 1,
+                     .phase = {},
+                     .expanded = expanded.address()};
   const auto most_tiles = static_cast<std::uint32_t>(launcher.limit().multiplying(
       expanded ? expanded_tiles : scan.table.tiles, scan.table, round_up(count, kTileQueries)));
-  start_filter(launcher, args);
+  start_prefilter(launcher, args);
   for (const Phase& phase : plan_phases(scan, capacity)) {
     args.phase = phase;
-    filter_phase(launcher, args, most_tiles, row_maps);
+    prefilter_phase(launcher, args, most_tiles, row_maps);
     refine(launcher, args);
   }
   settle(launcher, workspace, args);

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "backends/gpu/hopper/hopper.h"
+#include "backends/gpu/batch/hopper/hopper.h"
 #include "backends/gpu/launcher.h"
 #include "backends/gpu/views.h"
 

@@ -1,6 +1,6 @@
 // Ends a batch scan by reranking. One or several blocks replace the estimates in a query's list
 // with direct scores; the last of them to finish selects the top k.
-#include "backends/gpu/kernels/filter.h"
+#include "backends/gpu/batch/prefilter.h"
 #include "backends/gpu/kernels/scoring.cuh"
 #include "backends/gpu/kernels/splits.cuh"
 
@@ -10,13 +10,13 @@ namespace {
 using compute::Key;
 
 struct SettleArgs {
-  FilterArgs filter;
+  PrefilterArgs prefilter;
   Splits splits;
   std::uint32_t capacity;
 };
 
 template <class Element>
-NEARFIELD_DEVICE void rescore(const FilterArgs& args, std::uint32_t query, std::uint32_t split,
+NEARFIELD_DEVICE void rescore(const PrefilterArgs& args, std::uint32_t query, std::uint32_t split,
                               std::uint32_t splits) {
   const ScanView& scan = args.scan;
   const float* const vectors[1] = {scan.queries.vector(query)};
@@ -36,12 +36,12 @@ NEARFIELD_DEVICE void rescore(const FilterArgs& args, std::uint32_t query, std::
 }
 
 NEARFIELD_DEVICE void write_best(const SettleArgs& args, std::uint32_t query) {
-  const ScanView& scan = args.filter.scan;
-  const std::uint32_t size = args.filter.list_sizes[query].keys;
+  const ScanView& scan = args.prefilter.scan;
+  const std::uint32_t size = args.prefilter.list_sizes[query].keys;
   const Selector selector(0, args.capacity, scan.k);
   selector.reset(compute::kNoKey);
   for (std::uint32_t first = 0; first < size; first += Selector::kAtOnce * block_size()) {
-    selector.offer_stored(args.filter.list(query), first, size);
+    selector.offer_stored(args.prefilter.list(query), first, size);
   }
   const std::uint32_t count = selector.finish();
   write_results(scan.results, query, selector.keys(), count, kOk);
@@ -52,18 +52,18 @@ NEARFIELD_KERNEL(kManyThreads, 2)
 void settle_kernel(const NEARFIELD_ARGUMENTS SettleArgs args) {
   await_previous_kernel();
   admit_next_kernel();
-  const FilterArgs& filter = args.filter;
-  const std::uint32_t splits = args.splits.count_for(filter.scan.queries.count);
-  for (std::uint32_t item = block_index(); item < filter.scan.queries.count * splits;
+  const PrefilterArgs& prefilter = args.prefilter;
+  const std::uint32_t splits = args.splits.count_for(prefilter.scan.queries.count);
+  for (std::uint32_t item = block_index(); item < prefilter.scan.queries.count * splits;
        item += grid_size()) {
     const std::uint32_t query = item / splits;
-    if (filter.terms[query].is_given_up()) {
+    if (prefilter.terms[query].is_given_up()) {
       if (item % splits == 0 && thread_index() == 0) {
-        filter.picked[atomic_add(filter.picked_count, 1)] = query;
+        prefilter.picked[atomic_add(prefilter.picked_count, 1)] = query;
       }
       continue;
     }
-    rescore<Element>(filter, query, item % splits, splits);
+    rescore<Element>(prefilter, query, item % splits, splits);
     if (splits == 1 || arrives_last(args.splits.counters + query, splits)) {
       write_best(args, query);
     }
@@ -72,7 +72,7 @@ void settle_kernel(const NEARFIELD_ARGUMENTS SettleArgs args) {
 
 }  // namespace
 
-void settle(Launcher& launcher, compute::Workspace& workspace, const FilterArgs& args) {
+void settle(Launcher& launcher, compute::Workspace& workspace, const PrefilterArgs& args) {
   const ScanView& scan = args.scan;
   const std::uint32_t capacity = Selector::capacity_for(scan.k);
   const Launch launch{.name = "settle",

@@ -2,8 +2,8 @@
 // 64 bytes of each at a time, copying two steps ahead of the one that it multiplies. Each *crew* of
 // 32 lanes (a warp, or half of a 64-lane one) takes 32 of the queries and 64 of the rows, on tensor
 // cores where there are some for the type.
-#include "backends/gpu/kernels/filter.h"
-#include "backends/gpu/kernels/sieve.cuh"
+#include "backends/gpu/batch/epilogue.cuh"
+#include "backends/gpu/batch/prefilter.h"
 
 #if defined(NEARFIELD_TENSOR_CORES)
 #include "backends/gpu/platform/cuda/tensor_cores.cuh"
@@ -52,7 +52,7 @@ using Products = SumOf<Element>[kCrewQueries / 16][kCrewRows / 8][4];
 NEARFIELD_DEVICE unsigned crew_query() { return thread_index() / 64 * kCrewQueries; }
 NEARFIELD_DEVICE unsigned crew_row() { return thread_index() / 32 % 2 * kCrewRows; }
 
-NEARFIELD_DEVICE Tile patch_of(const FilterArgs& args, unsigned patch) {
+NEARFIELD_DEVICE Tile patch_of(const PrefilterArgs& args, unsigned patch) {
   Tile tile = tile_of(args, patch / kPatchesPerTile);
   tile.offset += patch % kPatchesPerTile * kPatchRows;
   return tile;
@@ -62,7 +62,7 @@ NEARFIELD_DEVICE Tile patch_of(const FilterArgs& args, unsigned patch) {
 template <class Element>
 class Loader {
  public:
-  NEARFIELD_DEVICE Loader(const FilterArgs& args, Shared<Element>& shared)
+  NEARFIELD_DEVICE Loader(const PrefilterArgs& args, Shared<Element>& shared)
       : args_(args), shared_(shared) {}
 
   NEARFIELD_DEVICE void load_next() {
@@ -122,7 +122,7 @@ class Loader {
     }
   }
 
-  const FilterArgs& args_;
+  const PrefilterArgs& args_;
   Shared<Element>& shared_;
   unsigned patch_ = block_index();
   std::uint32_t offset_ = 0;
@@ -228,7 +228,7 @@ NEARFIELD_DEVICE void multiply(Stage& stage, Products<Element>& products) {
 
 template <class Element, bool kScalesByRow>
 NEARFIELD_KERNEL(kThreads, 2)
-void filter_kernel(const NEARFIELD_ARGUMENTS FilterArgs args) {
+void prefilter_kernel(const NEARFIELD_ARGUMENTS PrefilterArgs args) {
   auto& shared = *shared_at<Shared<Element>>(0);
   BundleQueue queue(args, shared.queues[warp_index()]);
   await_previous_kernel();
@@ -263,10 +263,10 @@ void filter_kernel(const NEARFIELD_ARGUMENTS FilterArgs args) {
     }
     sync_block();
     if (has_queries) {
-      sift<kScalesByRow>(products[0], shared.row_terms, crew_row(), upper,
-                         tile.first_row() + crew_row(), queue);
-      sift<kScalesByRow>(products[1], shared.row_terms, crew_row(), lower,
-                         tile.first_row() + crew_row(), queue);
+      run_epilogue<kScalesByRow>(products[0], shared.row_terms, crew_row(), upper,
+                                 tile.first_row() + crew_row(), queue);
+      run_epilogue<kScalesByRow>(products[1], shared.row_terms, crew_row(), lower,
+                                 tile.first_row() + crew_row(), queue);
     }
   }
   queue.flush();
@@ -274,9 +274,9 @@ void filter_kernel(const NEARFIELD_ARGUMENTS FilterArgs args) {
 
 }  // namespace
 
-void filter_portably(Launcher& launcher, const FilterArgs& args) {
-  const void* entry = for_filter(args, [](auto element, auto scales_by_row) {
-    return entry_point<filter_kernel<decltype(element), decltype(scales_by_row)::value>>();
+void prefilter_portably(Launcher& launcher, const PrefilterArgs& args) {
+  const void* entry = for_prefilter(args, [](auto element, auto scales_by_row) {
+    return entry_point<prefilter_kernel<decltype(element), decltype(scales_by_row)::value>>();
   });
   launcher.run({"filter", entry, kThreads, sizeof(Shared<Code>), true},
                std::size_t{args.items()} * kPatchesPerTile, args);

@@ -10,7 +10,7 @@
 #include <cmath>
 #include <cstdint>
 
-#include "backends/gpu/kernels/filter.h"
+#include "backends/gpu/batch/prefilter.h"
 #include "backends/gpu/kernels/pieces.cuh"
 
 namespace nearfield::gpu {
@@ -30,14 +30,14 @@ struct Tile {
   }
 };
 
-NEARFIELD_DEVICE Tile tile_at(const FilterArgs& args, std::uint32_t index,
+NEARFIELD_DEVICE Tile tile_at(const PrefilterArgs& args, std::uint32_t index,
                               std::uint32_t first_query = 0) {
   const std::uint32_t tile = args.phase.tile(index);
   const BlockView block = args.scan.table.block_of_tile(tile);
   return {block, (tile - block.first_tile) * kTileRows, index, first_query};
 }
 
-NEARFIELD_DEVICE Tile tile_of(const FilterArgs& args, std::uint32_t item) {
+NEARFIELD_DEVICE Tile tile_of(const PrefilterArgs& args, std::uint32_t item) {
   const std::uint32_t index = args.query_tiles() == 1 ? item : item / args.query_tiles();
   return tile_at(args, index, (item - index * args.query_tiles()) * kTileQueries);
 }
@@ -51,7 +51,7 @@ struct RowFacts {
 };
 
 template <class Element>
-NEARFIELD_DEVICE RowFacts row_facts(const FilterArgs& args, const Tile& tile, unsigned index) {
+NEARFIELD_DEVICE RowFacts row_facts(const PrefilterArgs& args, const Tile& tile, unsigned index) {
   RowFacts facts{NAN, 0, ~0U, tile.first_row() + index};
   if (tile.has(index)) {
     if constexpr (kIsCode<Element>) {
@@ -72,7 +72,7 @@ NEARFIELD_DEVICE RowFacts row_facts(const FilterArgs& args, const Tile& tile, un
 /// A row's term in its estimates. NaN for a row that is absent, bad or masked, so that it reaches
 /// no cut.
 template <class Element>
-NEARFIELD_DEVICE float row_term(const FilterArgs& args, const RowFacts& facts) {
+NEARFIELD_DEVICE float row_term(const PrefilterArgs& args, const RowFacts& facts) {
   if (!(facts.norm >= 0) || (facts.mask_word >> (facts.row % 32) & 1) == 0) {
     return NAN;
   }
@@ -98,7 +98,7 @@ template <class Element, unsigned kRows>
 struct alignas(16) RowTerms {
   float values[(kIsCode<Element> ? 2 : 1) * kRows];
 
-  NEARFIELD_DEVICE void set(const FilterArgs& args, unsigned row, const RowFacts& facts) {
+  NEARFIELD_DEVICE void set(const PrefilterArgs& args, unsigned row, const RowFacts& facts) {
     values[term_slot(row)] = row_term<Element>(args, facts);
     if constexpr (kIsCode<Element>) {
       values[kRows + term_slot(row)] = facts.scale;
@@ -113,8 +113,8 @@ struct QueryPair {
 };
 
 /// This lane's two of 16 queries from `first` on, of which only `width` may exist.
-NEARFIELD_DEVICE QueryPair query_pair(const FilterArgs& args, std::uint32_t first,
-                                      std::uint32_t width = kSiftedQueries) {
+NEARFIELD_DEVICE QueryPair query_pair(const PrefilterArgs& args, std::uint32_t first,
+                                      std::uint32_t width = kEpilogueQueries) {
   QueryPair pair{first + thread_index() % 32 / 4, {{NAN, 0}, {NAN, 0}}, width > 8};
   NEARFIELD_UNROLL
   for (unsigned i = 0; i < 2; ++i) {
@@ -157,9 +157,9 @@ struct alignas(16) Bundle {
 /// `first_term`. The whole warp calls it, and it calls `sink.take(bundle, passes)` in the whole
 /// warp.
 template <bool kScalesByRow, class Element, unsigned kColumns, unsigned kRows, class Sink>
-NEARFIELD_DEVICE void sift(const SumOf<Element> (&products)[kColumns][4],
-                           const RowTerms<Element, kRows>& row_terms, unsigned first_term,
-                           const QueryPair& queries, std::uint32_t first_row, Sink& sink) {
+NEARFIELD_DEVICE void run_epilogue(const SumOf<Element> (&products)[kColumns][4],
+                                   const RowTerms<Element, kRows>& row_terms, unsigned first_term,
+                                   const QueryPair& queries, std::uint32_t first_row, Sink& sink) {
   // Bundle n has the query n % 2, and rows from 32 x (n / 2).
   constexpr unsigned kBundles = kColumns / 2;
   const auto copy_products = [&](unsigned number, Bundle& bundle) {
@@ -227,7 +227,7 @@ class BundleQueue {
     Bundle bundles[kWarpSize];
   };
 
-  NEARFIELD_DEVICE BundleQueue(const FilterArgs& args, Memory& memory)
+  NEARFIELD_DEVICE BundleQueue(const PrefilterArgs& args, Memory& memory)
       : args_(args), memory_(memory) {}
 
   NEARFIELD_DEVICE void take(const Bundle& bundle, bool passes) {
@@ -259,7 +259,7 @@ class BundleQueue {
   }
 
  private:
-  const FilterArgs& args_;
+  const PrefilterArgs& args_;
   Memory& memory_;
   unsigned size_ = 0;
 };

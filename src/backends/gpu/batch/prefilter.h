@@ -15,7 +15,7 @@ namespace nearfield::gpu {
 inline constexpr std::uint32_t kTileQueries = 128;
 
 /// A warp's epilogue takes this many queries at a time.
-inline constexpr std::uint32_t kSiftedQueries = 16;
+inline constexpr std::uint32_t kEpilogueQueries = 16;
 
 /// The most queries in one launch, which keeps its items within 32 bits.
 inline constexpr std::uint32_t kMostPartQueries = 64 * kTileQueries;
@@ -55,7 +55,7 @@ struct alignas(128) ListSize {
   std::uint32_t keys;  ///< More than the capacity after an overflow.
 };
 
-struct FilterArgs {
+struct PrefilterArgs {
   ScanView scan;
   compute::Estimator estimator;
   std::byte* operands;          ///< Followed by room for kEpilogueQueries more, which may be read.
@@ -90,7 +90,7 @@ struct FilterArgs {
 /// Calls `choose(element, scales_by_row)` with values whose types name the variant of a prefilter
 /// kernel that `args` need.
 template <class Choose>
-[[nodiscard]] auto for_filter(const FilterArgs& args, Choose choose) {
+[[nodiscard]] auto for_prefilter(const PrefilterArgs& args, Choose choose) {
   return for_element(args.scan.table.storage, [&](auto element) {
     if constexpr (!kIsCode<decltype(element)>) {
       if (args.estimator.scales_by_row()) {
@@ -102,20 +102,20 @@ template <class Choose>
 }
 
 /// Makes the operands and the first cuts, and empties the lists.
-void start_filter(Launcher& launcher, const FilterArgs& args);
+void start_prefilter(Launcher& launcher, const PrefilterArgs& args);
 
 /// Fills `args.expanded`.
-void expand_codes(Launcher& launcher, const FilterArgs& args);
+void expand_codes(Launcher& launcher, const PrefilterArgs& args);
 
 /// Lists the phase's rows whose estimates reach their query's cut.
-void filter_portably(Launcher& launcher, const FilterArgs& args);
+void prefilter_portably(Launcher& launcher, const PrefilterArgs& args);
 
 /// Raises the cuts and shortens the lists, or marks a query to be redone.
-void refine(Launcher& launcher, const FilterArgs& args);
+void refine(Launcher& launcher, const PrefilterArgs& args);
 
 /// Scores what is left in the lists directly and writes the results. Lists the queries that are to
 /// be redone in `args.picked`.
-void settle(Launcher& launcher, compute::Workspace& workspace, const FilterArgs& args);
+void settle(Launcher& launcher, compute::Workspace& workspace, const PrefilterArgs& args);
 
 inline constexpr unsigned kFewThreads = 128;
 inline constexpr unsigned kManyThreads = 512;

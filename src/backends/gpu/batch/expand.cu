@@ -2,8 +2,8 @@
 // a *strip* of 32 words of the values of a few tiles, and each of its threads keeps to one word. So
 // rows are written in whole cache lines, and under pq each thread reads its own bank of shared
 // memory.
-#include "backends/gpu/kernels/filter.h"
-#include "backends/gpu/kernels/sieve.cuh"
+#include "backends/gpu/batch/epilogue.cuh"
+#include "backends/gpu/batch/prefilter.h"
 
 namespace nearfield::gpu {
 namespace {
@@ -39,8 +39,8 @@ NEARFIELD_DEVICE void load_centroids(const compute::CodeView& code, std::uint32_
 }
 
 /// Rows past the end of a table's block repeat its last row.
-NEARFIELD_DEVICE void expand_tile(const FilterArgs& args, std::uint32_t index, std::uint32_t word,
-                                  const Centroids& centroids) {
+NEARFIELD_DEVICE void expand_tile(const PrefilterArgs& args, std::uint32_t index,
+                                  std::uint32_t word, const Centroids& centroids) {
   const compute::CodeView& code = args.scan.table.code;
   const Tile tile = tile_at(args, index);
   const std::byte* source = tile.block.vectors + code.byte_of(word);
@@ -60,14 +60,14 @@ NEARFIELD_DEVICE void expand_tile(const FilterArgs& args, std::uint32_t index, s
   }
 }
 
-NEARFIELD_PORTABLE std::uint32_t strip_count(const FilterArgs& args) {
+NEARFIELD_PORTABLE std::uint32_t strip_count(const PrefilterArgs& args) {
   return ceil_div(args.scan.table.code.words(), kStripWords);
 }
-NEARFIELD_PORTABLE std::uint32_t item_count(const FilterArgs& args) {
+NEARFIELD_PORTABLE std::uint32_t item_count(const PrefilterArgs& args) {
   return ceil_div(args.phase.tiles, kBlockTiles) * strip_count(args);
 }
 
-NEARFIELD_KERNEL(kThreads, 2) void expand_kernel(const NEARFIELD_ARGUMENTS FilterArgs args) {
+NEARFIELD_KERNEL(kThreads, 2) void expand_kernel(const NEARFIELD_ARGUMENTS PrefilterArgs args) {
   const compute::CodeView& code = args.scan.table.code;
   auto& centroids = *shared_at<Centroids>(0);
   for (std::uint32_t item = block_index(); item < item_count(args); item += grid_size()) {
@@ -85,7 +85,7 @@ NEARFIELD_KERNEL(kThreads, 2) void expand_kernel(const NEARFIELD_ARGUMENTS Filte
 
 }  // namespace
 
-void expand_codes(Launcher& launcher, const FilterArgs& args) {
+void expand_codes(Launcher& launcher, const PrefilterArgs& args) {
   launcher.run({.name = "expand",
                 .entry = entry_point<expand_kernel>(),
                 .threads = kThreads,

@@ -10,12 +10,12 @@
 namespace nearfield::cpu {
 
 /// The most queries for one pass, which bounds its scratch and the length of its tasks.
-[[nodiscard]] std::size_t most_filtered_queries(const compute::RowFormat& format);
+[[nodiscard]] std::size_t most_prefiltered_queries(const compute::RowFormat& format);
 
 /// Whether scan_prefiltered is likely to beat scoring every row directly.
-[[nodiscard]] bool filter_pays(const Scanner& scanner, std::size_t k);
+[[nodiscard]] bool prefilter_pays(const Scanner& scanner, std::size_t k);
 
 /// Passes the scanner every row that is in its mask and may be a result.
-void scan_filtered(Scanner& scanner, compute::Context context);
+void scan_prefiltered(Scanner& scanner, compute::Context context);
 
 }  // namespace nearfield::cpu

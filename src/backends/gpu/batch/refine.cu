@@ -2,7 +2,7 @@
 // one query, and a block refines one query's cut.
 #include <cmath>
 
-#include "backends/gpu/kernels/filter.h"
+#include "backends/gpu/batch/prefilter.h"
 #include "backends/gpu/kernels/histogram.cuh"
 #include "backends/gpu/kernels/scoring.cuh"
 
@@ -19,7 +19,7 @@ NEARFIELD_DEVICE float round_operand(float value) {
   return bits_as<float>((bits_as<std::uint32_t>(value) + 0x1000U) & ~0x1FFFU);
 }
 
-NEARFIELD_DEVICE void copy_values(const FilterArgs& args, std::uint32_t query) {
+NEARFIELD_DEVICE void copy_values(const PrefilterArgs& args, std::uint32_t query) {
   const Piece* values = values_of(args.scan.queries.vector(query));
   auto* operand = reinterpret_cast<Piece*>(args.operands + std::size_t{query} * args.operand_bytes);
   for (std::uint32_t piece = lane_index(); piece < args.operand_bytes / kPieceBytes;
@@ -28,7 +28,7 @@ NEARFIELD_DEVICE void copy_values(const FilterArgs& args, std::uint32_t query) {
   }
 }
 
-NEARFIELD_DEVICE void round_query(const FilterArgs& args, std::uint32_t query, float scale) {
+NEARFIELD_DEVICE void round_query(const PrefilterArgs& args, std::uint32_t query, float scale) {
   const ScanView& scan = args.scan;
   const bool halves = scan.table.storage == Storage::kF16;
   std::byte* operand = args.operands + std::size_t{query} * args.operand_bytes;
@@ -48,22 +48,22 @@ NEARFIELD_DEVICE void round_query(const FilterArgs& args, std::uint32_t query, f
       });
 }
 
-NEARFIELD_DEVICE void start_query(const FilterArgs& args, std::uint32_t query) {
+NEARFIELD_DEVICE void start_query(const PrefilterArgs& args, std::uint32_t query) {
   const ScanView& scan = args.scan;
   const float norm = scan.queries.norms[query];
-  const bool filtered = scan.queries.status(query) == kOk && args.estimator.covers_query(norm);
+  const bool prefiltered = scan.queries.status(query) == kOk && args.estimator.covers_query(norm);
   const bool has_codes = compute::is_compressed(scan.table.storage);
   has_codes ? copy_values(args, query)
-            : round_query(args, query, filtered && norm > 0 ? kOperandScale / norm : 0.0F);
+            : round_query(args, query, prefiltered && norm > 0 ? kOperandScale / norm : 0.0F);
   if (lane_index() == 0) {
     args.terms[query] = {
-        filtered ? args.estimator.cut_for_merit(scan.least_merit, norm) : NAN,
+        prefiltered ? args.estimator.cut_for_merit(scan.least_merit, norm) : NAN,
         has_codes ? terms_of(scan.queries.vector(query)).scale : args.estimator.query_term(norm)};
     args.list_sizes[query].keys = 0;
   }
 }
 
-NEARFIELD_KERNEL(kStartThreads, 1) void start_kernel(const NEARFIELD_ARGUMENTS FilterArgs args) {
+NEARFIELD_KERNEL(kStartThreads, 1) void start_kernel(const NEARFIELD_ARGUMENTS PrefilterArgs args) {
   admit_next_kernel();
   if (global_index() == 0) {
     *args.picked_count = 0;
@@ -123,7 +123,7 @@ NEARFIELD_DEVICE float length_of(const TableView& table, std::uint32_t row) {
 /// Returns the raised cut. Each candidate proves that rows below some cut are worse than itself, so
 /// the k-th highest of those cuts drops only rows that are worse than k others.
 template <unsigned kThreads>
-NEARFIELD_DEVICE float raise_cut(const FilterArgs& args, const Window<kThreads>& window,
+NEARFIELD_DEVICE float raise_cut(const PrefilterArgs& args, const Window<kThreads>& window,
                                  float query_norm, float cut, Histogram& histogram) {
   const compute::Estimator& estimator = args.estimator;
   Key keys[kPerThread];
@@ -176,7 +176,7 @@ NEARFIELD_DEVICE void blank_excluded(const ListsView& exclude, std::uint32_t que
 }
 
 template <unsigned kThreads>
-NEARFIELD_DEVICE void refine_query(const FilterArgs& args, std::uint32_t query, Shared& shared) {
+NEARFIELD_DEVICE void refine_query(const PrefilterArgs& args, std::uint32_t query, Shared& shared) {
   Key* list = args.list(query);
   const std::uint32_t size = args.list_sizes[query].keys;
   const QueryTerms terms = args.terms[query];
@@ -215,7 +215,7 @@ NEARFIELD_DEVICE void refine_query(const FilterArgs& args, std::uint32_t query, 
 
 template <unsigned kThreads>
 NEARFIELD_KERNEL(kThreads, kThreads == kManyThreads ? 1 : 6)
-void refine_kernel(const NEARFIELD_ARGUMENTS FilterArgs args) {
+void refine_kernel(const NEARFIELD_ARGUMENTS PrefilterArgs args) {
   await_previous_kernel();
   admit_next_kernel();
   for (std::uint32_t query = block_index(); query < args.scan.queries.count; query += grid_size()) {
@@ -225,13 +225,13 @@ void refine_kernel(const NEARFIELD_ARGUMENTS FilterArgs args) {
 
 }  // namespace
 
-void start_filter(Launcher& launcher, const FilterArgs& args) {
+void start_prefilter(Launcher& launcher, const PrefilterArgs& args) {
   launcher.run({"start_filter", entry_point<start_kernel>(), kStartThreads},
                ceil_div(args.scan.queries.count, kStartThreads / launcher.capabilities().warp_size),
                args);
 }
 
-void refine(Launcher& launcher, const FilterArgs& args) {
+void refine(Launcher& launcher, const PrefilterArgs& args) {
   const unsigned threads = threads_per_query(launcher, args.scan);
   launcher.run({.name = "refine",
                 .entry = threads == kManyThreads ? entry_point<refine_kernel<kManyThreads>>()
