@@ -11,7 +11,7 @@ foreach(source ${shaders})
   string(APPEND embedded "constexpr std::uint32_t ${name}_code[] =\n#include \"${name}.inc\"\n;\n"
                          "const Shader ${name}{\"${name}\", ${name}_code};\n")
 
-  # MoltenVK makes this translation on Apple's GPUs.
+  # Test that each shader translates to Metal, as MoltenVK does on Apple's GPUs.
   if(NEARFIELD_BUILD_TESTS)
     add_test(NAME metal.${name}
       COMMAND ${CMAKE_COMMAND} "-Dcompile=${compile}" -Dname=${name}

@@ -16,7 +16,7 @@ namespace {
 
 constexpr const char* kPortabilitySubset = "VK_KHR_portability_subset";
 
-/// A chain that starts at `core`. The links for extensions are there if the device has them.
+/// A pNext chain that starts at `core`. The links for extensions are there if the device has them.
 struct Properties {
   Properties(VkPhysicalDevice device, const std::vector<VkExtensionProperties>& extensions) {
     const auto link = [&](auto& properties) {
@@ -64,7 +64,7 @@ std::string find_lack(const Adapter& adapter, const Properties& properties) {
   return unmet != needs.end() ? unmet->second : "";
 }
 
-/// In the form that CUDA and HIP give.
+/// The PCI address, in the form that CUDA and HIP give.
 std::string pci_id(const VkPhysicalDevicePCIBusInfoPropertiesEXT& bus) {
   std::array<char, 48> text{};
   std::snprintf(text.data(), text.size(), "%04X:%02X:%02X.%X", bus.pciDomain, bus.pciBus,
@@ -72,7 +72,7 @@ std::string pci_id(const VkPhysicalDevicePCIBusInfoPropertiesEXT& bus) {
   return text.data();
 }
 
-/// One that does no graphics if there is one, so that a long search does not freeze the screen.
+/// Prefers a compute-only queue family, so that a long search does not freeze the screen.
 void choose_queue_family(Adapter& adapter) {
   const auto families = enumerate<VkQueueFamilyProperties>(
       api().vkGetPhysicalDeviceQueueFamilyProperties, adapter.handle);
@@ -81,7 +81,7 @@ void choose_queue_family(Adapter& adapter) {
                      (family.queueFlags & VK_QUEUE_GRAPHICS_BIT) == 0);
   });
   if (best == families.end() || (best->queueFlags & VK_QUEUE_COMPUTE_BIT) == 0) {
-    adapter.lack = "a queue for computing";
+    adapter.lack = "a compute queue";
     return;
   }
   adapter.queue_family = static_cast<std::uint32_t>(best - families.begin());

@@ -11,12 +11,12 @@
 
 namespace nearfield::vulkan {
 
-/// A physical device, and what can be told of it without starting it.
+/// A physical device, and what can be learned about it without starting it.
 struct Adapter {
   explicit Adapter(VkPhysicalDevice device);
 
-  /// What it lacks, as in "64-bit integers"; empty if it can be used. If not, only `info.name`,
-  /// `type` and the vendor are sure to be set.
+  /// The feature that it lacks, such as "64-bit integers"; empty if it can be used. If not empty,
+  /// only `info.name`, `type` and the vendor are sure to be set.
   std::string lack;
   /// The setting of an environment variable that hides it; empty if none does.
   std::string hidden_by;
@@ -25,7 +25,7 @@ struct Adapter {
   VkPhysicalDevice handle;
   VkPhysicalDeviceType type;
   DeviceInfo info;                      ///< Without the id and the free memory.
-  std::vector<const char*> extensions;  ///< To enable.
+  std::vector<const char*> extensions;  ///< The device extensions to enable.
   std::uint32_t queue_family = 0;
   std::uint32_t subgroup_size = 0;
   std::uint32_t least_subgroup_size = 0;  ///< A compiler may choose a size for each shader.
@@ -41,7 +41,7 @@ struct Adapter {
   }
 };
 
-/// What the shaders need, as a chain that starts at `core`.
+/// The features that the shaders need, as a pNext chain that starts at `core`.
 struct Features {
   Features();
   Features(const Features&) = delete;

@@ -17,7 +17,7 @@ using Report = std::function<void(std::string_view)>;
 
 Report& validation_report() { return per_process<Report>(); }
 
-/// MoltenVK also serves without a loader.
+/// MoltenVK can also be opened directly, without a loader.
 PFN_vkGetInstanceProcAddr open_loader() {
   for (const char* name : {"libvulkan.so.1", "libvulkan.1.dylib", "libMoltenVK.dylib"}) {
     if (void* library = dlopen(name, RTLD_NOW | RTLD_LOCAL)) {

@@ -47,8 +47,8 @@ struct Api {
 #undef NEARFIELD_DECLARE
 };
 
-/// The process's one Api. Throws kDeviceError if there can be none, as in a forked child of a
-/// process that had one.
+/// The process's singleton Api. Throws kDeviceError if Vulkan cannot be loaded, or in a forked
+/// child of a process that had loaded it.
 [[nodiscard]] const Api& api();
 
 /// Throws a DeviceFault if `result` is an error. `action` follows "could not".
@@ -67,7 +67,7 @@ template <class Element, class Function, class... Arguments>
 
 [[nodiscard]] bool lists(const std::vector<VkExtensionProperties>& extensions, const char* name);
 
-/// Owns an object of a device.
+/// Owns a Vulkan object that belongs to a device.
 template <class Handle, auto kDestroy>
 class Owned {
  public:

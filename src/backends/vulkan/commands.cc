@@ -9,9 +9,9 @@
 namespace nearfield::vulkan {
 namespace {
 
-/// A queue that has so many operations in flight waits for the oldest.
+/// A queue with this many operations in flight waits for the oldest.
 constexpr std::size_t kMostInFlight = 256;
-/// What every device allows along one axis of a grid.
+/// The number of workgroups that every device allows along one axis of a grid.
 constexpr std::size_t kGridWidth = 65'535;
 
 }  // namespace
@@ -40,8 +40,10 @@ void Commands::finish(Cancellation& cancellation) {
   if (const uint complaint = std::exchange(*complaint_.host<uint>(), 0)) {
     throw DeviceFault(ErrorCode::kDeviceError, "the Vulkan driver of ", gpu_.adapter().info.name,
                       complaint == kLoopsCutShort
-                          ? " cut a shader's loops short: this work is too large for it"
-                          : " does not put adjacent threads into one subgroup");
+                          ? "  stopped a shader's loops early: this work is too large for that "
+                            "driver, so use another device"
+                          : "  does not put adjacent threads into one subgroup, which nearfield "
+                            "needs; use another device");
   }
 }
 

@@ -15,7 +15,7 @@
 
 namespace nearfield::vulkan {
 
-/// Records one queue's work, an operation to a command buffer. Each command is followed by a
+/// Records one queue's work, one operation per command buffer. Each command is followed by a
 /// barrier, so it sees all that came before it, on any queue. For one thread at a time.
 class Commands {
  public:
@@ -27,7 +27,7 @@ class Commands {
   [[nodiscard]] Gpu& gpu() const noexcept { return gpu_; }
   [[nodiscard]] const Tuning& tuning() const noexcept { return tuning_; }
 
-  /// The threads that read a row together.
+  /// The size of a *team*: the threads that read a row together.
   [[nodiscard]] std::uint32_t team() const noexcept {
     return gpu_.adapter().least_subgroup_size >= 8 ? 8 : 4;
   }
@@ -38,12 +38,13 @@ class Commands {
   [[nodiscard]] bool is_shaped_for_software() const noexcept {
     return gpu_.adapter().is_software() && !tuning_.acts_as_hardware;
   }
-  /// How many turns of its loops a thread may plan on: see shaders/prelude.glsl.
+  /// How many loop iterations (*turns*) a thread may run. lavapipe has a limit: see
+  /// shaders/prelude.glsl.
   [[nodiscard]] std::size_t most_turns() const noexcept {
     return gpu_.adapter().is_software() ? 50'000 : std::size_t{1} << 36;
   }
 
-  /// Submits what `record` records. It does not wait.
+  /// Submits the commands that `record` records, without waiting for them.
   template <class Record>
   void submit(Record record) {
     try {
@@ -58,7 +59,7 @@ class Commands {
   /// Blocks until all that any queue has submitted is done.
   void finish(Cancellation& cancellation);
 
-  /// Room for `count` elements, which stays alive until it has been submitted.
+  /// Scratch for `count` elements, kept alive until the current commands are submitted.
   template <class T>
   [[nodiscard]] compute::Buffer scratch(compute::Workspace& workspace, std::size_t count) {
     return held_.emplace_back(workspace.take<T>(count));
@@ -68,8 +69,8 @@ class Commands {
   void copy(const compute::Buffer& to, const compute::Buffer& from);
   void fill(const compute::Buffer& buffer, std::uint8_t byte);
 
-  /// Runs a shader in so many workgroups, which may be none. If each reads about `group_bytes`,
-  /// and that makes long work, it is submitted in parts.
+  /// Runs a shader in `groups` workgroups, which may be 0. `group_bytes` is about what each reads;
+  /// long work is split into several submissions.
   template <class Arguments>
   void run(const Shader& shader, const Specialization& specialization, std::size_t groups,
            const Arguments& arguments, std::size_t group_bytes = 0) {
@@ -84,7 +85,7 @@ class Commands {
     }
   }
 
-  /// The same with at least so many threads.
+  /// Runs a shader in enough workgroups for `threads` threads.
   template <class Arguments>
   void run_threads(const Shader& shader, const Specialization& specialization, std::size_t threads,
                    const Arguments& arguments) {
@@ -101,7 +102,7 @@ class Commands {
     Tick tick;
   };
 
-  /// The command buffer that is being recorded, which it starts if there is none.
+  /// Returns the command buffer that is being recorded, starting one if there is none.
   [[nodiscard]] VkCommandBuffer current();
   [[nodiscard]] Span span_of(const compute::Buffer& buffer) const;
   void barrier();

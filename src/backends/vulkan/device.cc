@@ -28,7 +28,7 @@ class Slot {
     return gpu_ ? *gpu_ : gpu_.emplace(adapter_);
   }
 
-  /// Null unless it has been started.
+  /// Null unless the adapter has been started.
   [[nodiscard]] Gpu* started() {
     static_cast<void>(api());
     const std::scoped_lock lock(mutex_);
@@ -110,8 +110,9 @@ class VulkanDevice final : public compute::Device {
     return std::make_shared<Table>(format, std::move(blocks), allocator(), queue);
   }
 
-  /// Vulkan does not tell how large a device is, so these are guesses for a middling one of its
-  /// kind. Their ratios choose between a walk and a scan, and "auto" goes by measured times.
+  /// Vulkan does not report how large a device is, so these are guesses for a typical one of its
+  /// kind. Only their ratios matter, to choose between a walk and a scan; "auto" goes by measured
+  /// times.
   [[nodiscard]] compute::Speeds speeds() const override {
     const Adapter& adapter = slot_.adapter();
     const double size = adapter.is_software() ? 1e-3 : (adapter.has_unified_memory() ? 0.2 : 1);

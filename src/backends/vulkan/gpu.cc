@@ -69,7 +69,7 @@ bool Gpu::has_passed(Tick tick) const {
 
 void Gpu::wait(Tick tick, Cancellation& cancellation) const {
   using std::chrono::steady_clock;
-  // Polling answers soonest, but a software driver needs the core.
+  // Polling has the lowest latency, but a software driver needs the core, so block at once there.
   const auto block_from =
       steady_clock::now() + std::chrono::milliseconds(adapter_.is_software() ? 0 : 3);
   const VkSemaphoreWaitInfo info{.sType = VK_STRUCTURE_TYPE_SEMAPHORE_WAIT_INFO,

@@ -12,14 +12,14 @@
 
 namespace nearfield::vulkan {
 
-/// The number of a submission. They count up from 1.
+/// The number of a submission, counting from 1: a value of the timeline semaphore.
 using Tick = std::uint64_t;
 
 /// A device that has been started. All work goes on one VkQueue and runs in the order that it is
 /// submitted in, so a point in it is a Tick, and no work need be told to wait. Thread-safe.
 class Gpu {
  public:
-  /// `adapter` must outlive it.
+  /// `adapter` must outlive this object.
   explicit Gpu(const Adapter& adapter);
 
   [[nodiscard]] const Adapter& adapter() const noexcept { return adapter_; }

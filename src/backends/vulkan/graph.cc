@@ -9,10 +9,11 @@
 namespace nearfield::vulkan {
 namespace {
 
-/// What a walk has in shared memory besides its beam and its table of visited rows.
+/// The shared memory that a walk needs besides its beam and its visited table.
 constexpr std::size_t kOtherBytes = 2048;
 
-/// One subgroup if that is wide enough for a usual list, as its barriers then cost nothing.
+/// The shader variant for a graph operation. Its workgroup is one subgroup if that is wide enough
+/// for a usual adjacency list, as barriers then cost nothing.
 Specialization for_graph(const Commands& commands, const compute::RowFormat& format,
                          bool among_rows) {
   Specialization variant = for_scoring(format, among_rows);
@@ -20,7 +21,8 @@ Specialization for_graph(const Commands& commands, const compute::RowFormat& for
   return variant;
 }
 
-/// More room means fewer walks at once.
+/// The shader variant whose beam has room for `ef` and `detours` ineligible rows. More room means
+/// fewer walks at once.
 Specialization for_walks(const Commands& commands, const compute::RowFormat& format,
                          bool among_rows, std::uint32_t ef, double detours) {
   constexpr std::size_t kKeyBytes = sizeof(compute::Key) + sizeof(uint);
@@ -35,7 +37,7 @@ Specialization for_walks(const Commands& commands, const compute::RowFormat& for
   return variant;
 }
 
-/// About what a walk reads.
+/// An estimate of the bytes that one walk reads.
 std::size_t walk_bytes(const compute::RowFormat& format, const compute::Graph& graph,
                        const Specialization& variant) {
   return std::size_t{variant.beam_room} * graph.shape.m * format.padded_bytes();
@@ -48,7 +50,7 @@ WalkArguments walking(const Commands& commands, const compute::RowTable& table,
   const std::size_t step_turns =
       ceil_div(2 * graph.shape.m, variant.threads) *
       (usual_turns(commands, table.format()) + kMergeTurns + 2 * ef / variant.threads);
-  // A walk that meets a copy of its target takes the long way to that score.
+  // Leave turns for one slow rescoring, which a duplicate of the target needs.
   const std::size_t turns = commands.most_turns() - further_turns(table.format());
   WalkArguments arguments{
       .table = view_of(table),
@@ -61,7 +63,8 @@ WalkArguments walking(const Commands& commands, const compute::RowTable& table,
   return arguments;
 }
 
-/// Few queries need this, so the parts are small and share their scratch.
+/// Walks with the beams in device memory. Few queries need this, so the parts are small and share
+/// their scratch.
 void walk_with_spilled_beams(Commands& commands, compute::Workspace& workspace,
                              const compute::WalkArgs& args, const WalkArguments& all) {
   constexpr std::size_t kMostAtOnce = 256;
@@ -94,7 +97,7 @@ void record(Commands& commands, compute::Workspace& workspace, const compute::Wa
   const compute::RowFormat& format = search.table->format();
   const bool is_filtered = search.mask || search.allow;
   const std::size_t ineligible = is_filtered ? args.graph->shape.rows : search.exclude.longest;
-  // A filter that ignores the query leaves about ef / share rows in the beam.
+  // A filter that is uncorrelated with the query leaves about ef / share rows in the beam.
   const double likely = is_filtered ? 3.0 * args.ef / std::max(args.share, 1e-6) : HUGE_VAL;
   const Specialization variant = for_walks(commands, format, false, args.ef,
                                            std::min(likely, static_cast<double>(ineligible)));
@@ -113,8 +116,9 @@ void record(Commands& commands, compute::Workspace& workspace, const compute::Wa
   if (may_give_up) {
     arguments.redo = address_of(commands.scratch<uint>(workspace, all.count));
   }
-  // The filter may be opposed to a query, or stricter than anyone knew. So the queries whose beams
-  // were too small try again in the largest one, and then in device memory.
+  // The filter may exclude the rows near a query, or pass fewer rows than was estimated. So the
+  // queries whose beams overflowed try again with the largest one in shared memory, and then with
+  // one in device memory.
   const auto walk = [&](const Specialization& with) {
     const bool is_last = !lacks_room(with.beam_room);
     arguments.given_up = is_last ? address_of(args.given_up) : 0;
@@ -158,7 +162,7 @@ void record(Commands& commands, compute::Workspace& workspace, const compute::Li
                           .edges = allocate_runs(commands, workspace, 1, {1, edges}).keys,
                           .edge_count = static_cast<uint>(edges),
                           .layer = args.layer};
-  // A list compares each of its candidates with the rows that it has chosen.
+  // Pruning compares each candidate with the neighbours chosen so far.
   const std::size_t m = args.graph->shape.m;
   const std::size_t candidate_bytes = m * args.table->format().padded_bytes();
   commands.run(shaders::link, variant, args.count, arguments, args.width * candidate_bytes);

@@ -96,7 +96,7 @@ struct Memory::Piece {
     address = api().vkGetBufferDeviceAddress(device, &info);
   }
 
-  /// Takes the best type of memory that has room.
+  /// Backs the buffer with the best type of memory that has room.
   void back(VkDevice device, const MemoryChoice& choice) {
     VkMemoryRequirements needs{};
     api().vkGetBufferMemoryRequirements(device, buffer.get(), &needs);
@@ -140,12 +140,12 @@ Memory::~Memory() = default;
 
 compute::Allocation Memory::allocate(std::size_t size, Placement placement) {
   const bool is_staging = placement == Placement::kStaging;
-  // Some drivers would not refuse, but spill to the host.
+  // Check the size here, since some drivers would spill to the host instead of failing.
   const std::size_t room = std::min(is_staging ? for_staging_.bytes : free_bytes(),
                                     adapter_.largest_allocation - kAlignment);
   if (size > room) {
     throw DeviceFault(ErrorCode::kOutOfMemory, "Vulkan could not allocate ", size,
-                      " bytes: the device has room for ", room, " in one piece");
+                      " bytes: the device has room for ", room, " in one allocation");
   }
   const std::scoped_lock lock(mutex_);
   if (pieces_.size() >= adapter_.most_allocations) {
@@ -168,7 +168,7 @@ compute::Allocation Memory::allocate(std::size_t size, Placement placement) {
 
 void Memory::release(const compute::Allocation& allocation) noexcept {
   if (generation_ != fork_generation()) {
-    return;  // It is the parent's, and the lock may be held.
+    return;  // The memory is the parent's, and the lock may be held.
   }
   const std::scoped_lock lock(mutex_);
   pieces_.erase(address_of(allocation.handle));

@@ -15,20 +15,20 @@
 
 namespace nearfield::vulkan {
 
-/// A handle is a device address with this bit flipped. Host code that takes one for a pointer then
-/// fails on every driver, also on those whose addresses are the host's.
+/// A handle is a device address with this bit flipped. Host code that mistakes one for a pointer
+/// then fails on every driver, even on those whose device addresses are valid on the host.
 inline constexpr Address kHandleBit = Address{1} << 62;
 
 [[nodiscard]] inline Address address_of(const void* handle) noexcept {
   return handle != nullptr ? reinterpret_cast<std::uintptr_t>(handle) ^ kHandleBit : 0;
 }
 
-/// Where shaders see a buffer; 0 for none.
+/// A buffer's address in shaders; 0 for an empty buffer.
 [[nodiscard]] inline Address address_of(const compute::Buffer& buffer) noexcept {
   return address_of(buffer.address());
 }
 
-/// Where transfer commands see it.
+/// A buffer's position for transfer commands.
 struct Span {
   VkBuffer buffer = VK_NULL_HANDLE;
   std::size_t offset = 0;
@@ -42,7 +42,7 @@ struct Span {
 struct MemoryChoice {
   MemoryChoice(const Adapter& adapter, compute::Placement placement);
 
-  /// What the driver grants besides all that this process has, if it tells.
+  /// How much more memory the driver would grant this process, if it reports a budget.
   [[nodiscard]] std::optional<std::size_t> budget_left(const Adapter& adapter) const;
 
   std::vector<std::uint32_t> types;
@@ -60,15 +60,16 @@ class Memory {
   ~Memory();
 
   [[nodiscard]] compute::Allocation allocate(std::size_t size, compute::Placement placement);
-  /// The device must have finished with it.
+  /// The device must have finished with the allocation.
   void release(const compute::Allocation& allocation) noexcept;
 
-  /// A uint in staging memory, outside the allocator's accounts. It is released with the buffer.
+  /// Allocates a uint in staging memory, which the Allocator does not count. It is released with
+  /// the buffer.
   [[nodiscard]] compute::Buffer allocate_word();
 
   [[nodiscard]] std::size_t free_bytes() const;
 
-  /// Empty for ordinary host memory.
+  /// The VkBuffer and offset of `buffer`; nullopt for ordinary host memory.
   [[nodiscard]] std::optional<Span> find(const compute::Buffer& buffer) const;
 
  private:

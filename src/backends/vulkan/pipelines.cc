@@ -11,7 +11,8 @@ constexpr VkDescriptorSetLayoutBinding kBinding{.descriptorType = VK_DESCRIPTOR_
 constexpr VkPushConstantRange kConstants{VK_SHADER_STAGE_COMPUTE_BIT, 0, sizeof(Dispatch)};
 constexpr VkDescriptorPoolSize kPoolSize{VK_DESCRIPTOR_TYPE_UNIFORM_BUFFER, 1};
 
-/// From the very start of a VkBuffer, where a uniform buffer may be bound on any device.
+/// Allocates the arguments at offset 0 of a VkBuffer, where a uniform buffer may be bound on any
+/// device.
 Span allocate_arguments(Memory& memory) {
   const compute::Allocation allocation =
       memory.allocate(Pipelines::kArgumentBytes, compute::Placement::kDevice);

@@ -9,7 +9,7 @@ namespace {
 
 using compute::Buffer;
 
-/// Ordinary host memory goes through staging memory, so much at a time.
+/// Ordinary host memory is copied through a staging buffer of this size.
 constexpr std::size_t kBounceBytes = std::size_t{16} << 20;
 
 class Point final : public compute::Event {

@@ -6,11 +6,10 @@
 
 namespace nearfield::vulkan {
 
-/// The point after all that has been submitted.
+/// Returns an event that follows all that has been submitted.
 [[nodiscard]] compute::EventPtr present_point(const Gpu& gpu);
 
-/// The operations as shaders. A device's queues share its one order of work, so a stream means
-/// nothing here.
+/// The operations as shaders. A device's queues all submit to one VkQueue, so streams are ignored.
 class VulkanQueue final : public compute::Queue {
  public:
   VulkanQueue(Gpu& gpu, const Tuning& tuning, compute::Allocator& allocator)

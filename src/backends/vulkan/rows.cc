@@ -24,7 +24,8 @@ ElementsView rows_of(const compute::Matrix& matrix, std::size_t first, std::size
 }  // namespace
 
 void record(Commands& commands, compute::Workspace& workspace, const compute::EncodeArgs& args) {
-  constexpr std::size_t kMostRows = std::size_t{1} << 29;  // A row and its fault share a word.
+  // A row's number and its Fault share 32 bits.
+  constexpr std::size_t kMostRows = std::size_t{1} << 29;
   const compute::Buffer found =
       args.first_fault ? commands.scratch<uint>(workspace, 1) : compute::Buffer();
   for (std::size_t first = 0; first < args.source.rows; first += kMostRows) {

@@ -10,7 +10,8 @@ namespace {
 
 using compute::Key;
 
-/// Few steps suit short lists, and few searches for each key long ones.
+/// How many lists one step merges. Short lists gain from fewer steps, and long ones from fewer
+/// binary searches for each key.
 std::size_t fan_in_for(RunShape shape) {
   const std::size_t most = shape.size <= 64 ? 16 : 4;
   return ceil_div(shape.lists, ceil_div(shape.lists, most));
@@ -21,7 +22,7 @@ RunShape merged(RunShape shape, std::size_t k) {
   return {ceil_div(shape.lists, fan_in), std::min(k, fan_in * shape.size)};
 }
 
-/// Steps take turns with two buffers, each large enough for any of them.
+/// The size of each of the two buffers between which the merge steps alternate.
 std::size_t most_merged_keys(RunShape shape, std::size_t k) {
   std::size_t most = 0;
   while (shape.lists > 1) {
@@ -51,7 +52,7 @@ std::size_t queries_per_part(const Commands& commands, const compute::Workspace&
 RunsView allocate_runs(Commands& commands, compute::Workspace& workspace, std::size_t queries,
                        RunShape shape) {
   const std::size_t keys = queries * shape.lists * shape.size;
-  // Shaders count them in 32 bits, with the padding that a merge adds.
+  // Shaders count keys in 32 bits, including the padding that a merge adds.
   if (keys > std::numeric_limits<uint>::max() / 4) {
     throw DeviceFault(ErrorCode::kOutOfMemory, keys, " keys are more than Vulkan can sort");
   }

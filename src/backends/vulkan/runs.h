@@ -1,5 +1,5 @@
-// Sorted lists of keys. Whatever ranks or sorts leaves a list for each workgroup, and they are
-// merged.
+// Sorted lists of keys, or *runs*. A shader that ranks or sorts leaves a run for each workgroup,
+// and those are then merged.
 #pragma once
 
 #include <cstddef>
@@ -18,10 +18,10 @@ struct RunShape {
   [[nodiscard]] std::size_t bytes_to_merge(std::size_t k) const;
 };
 
-/// For sorting `cols` keys.
+/// The runs that sorting `cols` keys starts with.
 [[nodiscard]] RunShape tiles_of(std::size_t cols);
 
-/// How many queries to take at once if each needs so much scratch: at least one.
+/// How many queries to take at once if each needs `bytes_each` of scratch: at least one.
 [[nodiscard]] std::size_t queries_per_part(const Commands& commands,
                                            const compute::Workspace& workspace, std::size_t queries,
                                            std::size_t bytes_each);

@@ -19,7 +19,7 @@ struct Work {
   bool shares_rows = false;  ///< Whether several queries may go into one workgroup.
   bool is_mostly_unwanted = false;
   std::size_t position_bytes = 0;
-  /// Of a thread's loops in a round, at worst: for its row, and then for each query.
+  /// The most loop iterations of a thread in a round: for its row, and then for each query.
   std::size_t row_turns = 0;
   std::size_t query_turns = 0;
 };
@@ -57,14 +57,15 @@ class Slicing {
   }
 
  private:
-  /// If the round ends in a sort.
+  /// The loop iterations of a round that ends in a sort.
   [[nodiscard]] std::size_t round_turns(std::size_t targets) const {
     const std::size_t levels = std::bit_width(capacity_);
     const std::size_t sorting = levels * levels / 2 * (targets * capacity_ / kGroupSize / 2 + 3);
     return work_.row_turns + targets * work_.query_turns + sorting;
   }
 
-  /// Long slices sort least, but there must be enough workgroups to fill the device.
+  /// The rounds in a slice. Long slices need the least sorting, but there must be enough workgroups
+  /// to fill the device.
   [[nodiscard]] std::size_t rounds(const Commands& commands) const {
     if (work_.k > kTileKeys) {
       return kTileKeys / kGroupSize;  // A slice keeps every key.
@@ -91,7 +92,8 @@ class Slicing {
   std::size_t positions_ = 0;
 };
 
-/// Ranks in parts of the queries. `select(slices, first, part)` records the shader for one.
+/// Finds the top k, taking the queries in parts. `select(slices, targets, first, part)` records the
+/// shader for one part.
 template <class Select>
 void rank(Commands& commands, compute::Workspace& workspace, const Work& work,
           const QueriesView& queries, const compute::Results& results, bool lower_is_better,
@@ -122,7 +124,7 @@ std::size_t groups_in(const SlicesView& slices) {
 
 void scan(Commands& commands, compute::Workspace& workspace, const compute::ScanArgs& args,
           const QueriesView& queries) {
-  constexpr std::size_t kSearchTurns = 36;  // Of a binary search.
+  constexpr std::size_t kSearchTurns = 36;  // The most steps of a binary search.
   const compute::RowFormat& format = args.table->format();
   const std::size_t positions = args.allow ? args.allow.longest : args.table->rows();
   const Work work{.queries = queries.count,

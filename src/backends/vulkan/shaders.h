@@ -10,7 +10,7 @@
 
 namespace nearfield::vulkan {
 
-/// No shader has more shared memory.
+/// The most shared memory that any shader uses.
 inline constexpr std::size_t kSharedBytes = std::size_t{32} << 10;
 
 struct Shader {
@@ -18,11 +18,11 @@ struct Shader {
   std::span<const std::uint32_t> code;
 };
 
-/// The constants of shaders/prelude.glsl, in order. Each combination is compiled when it is first
-/// used, so leave those alone that a shader has no use for.
+/// The specialization constants of shaders/prelude.glsl, in order. Each combination is compiled
+/// when it is first used, so leave at their defaults those that a shader does not use.
 struct Specialization {
   std::uint32_t threads = kGroupSize;
-  std::uint32_t team = 0;  ///< Commands fills it in.
+  std::uint32_t team = 0;  ///< Set by Commands.
   std::uint32_t half_rows = 0;
   std::uint32_t is_distance = 0;
   std::uint32_t source_type = kF32;
@@ -30,7 +30,7 @@ struct Specialization {
   std::uint32_t beam_room = 1;
   std::uint32_t visited_slots = 1;
   std::uint32_t spills = 0;
-  std::uint32_t codes = 0;  ///< Of int8.
+  std::uint32_t codes = 0;  ///< Whether the rows are int8 codes.
 
   // NOLINTNEXTLINE(modernize-use-nullptr)
   friend auto operator<=>(const Specialization&, const Specialization&) = default;

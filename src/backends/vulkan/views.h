@@ -26,7 +26,7 @@ class Table final : public compute::RowTable {
   compute::Buffer centre_;
 };
 
-/// Tables that a device's operations get are all its own.
+/// The downcast is safe: a device's operations only get tables that it made.
 [[nodiscard]] const TableView& view_of(const compute::RowTable& table);
 [[nodiscard]] ElementsView view_of(const compute::Matrix& matrix);
 [[nodiscard]] ListsView view_of(const compute::RowLists& lists);
@@ -34,18 +34,19 @@ class Table final : public compute::RowTable {
 
 [[nodiscard]] FilterView filter_of(const compute::ScanArgs& args);
 
-/// Shaders read a query over and over, so one that is across a bus is first copied to scratch.
+/// Shaders read a query over and over, so queries in host memory are first copied to scratch,
+/// unless memory is unified.
 [[nodiscard]] QueriesView bring_queries(Commands& commands, compute::Workspace& workspace,
                                         const compute::ScanArgs& args);
 
-/// `count` of them, from `first` on.
+/// `count` of the queries, from `first` on.
 [[nodiscard]] QueriesView part_of(QueriesView queries, std::size_t first, std::size_t count);
 [[nodiscard]] FilterView part_of(FilterView filter, std::size_t first);
 
 /// For a shader that scores rows against queries or, if `among_rows`, against each other.
 [[nodiscard]] Specialization for_scoring(const compute::RowFormat& format, bool among_rows = false);
 
-/// How many turns of a loop a thread takes to score its row, and how many more at worst.
+/// The loop iterations that a thread usually takes to score its row, and how many more at worst.
 [[nodiscard]] std::size_t usual_turns(const Commands& commands, const compute::RowFormat& format);
 [[nodiscard]] std::size_t further_turns(const compute::RowFormat& format);
 

@@ -31,7 +31,7 @@ std::vector<std::string> entries_of(std::string_view list, char separator) {
   return entries;
 }
 
-/// The number that `entry` is, if it is one below `count`.
+/// Parses `entry` as a number below `count`; nullopt if it is not one.
 std::optional<std::size_t> index_in(const std::string& entry, std::size_t count) {
   std::size_t index = 0;
   const char* end = entry.data() + entry.size();
@@ -66,8 +66,9 @@ bool lists_all(std::string_view list, std::size_t count) {
   return listed.size() == count;
 }
 
-/// CUDA takes numbers and the starts of UUIDs, up to the first entry that names no GPU. A MIG
-/// instance is such an entry here, as Vulkan would take the whole GPU.
+/// Whether CUDA_VISIBLE_DEVICES shows `gpu`. CUDA takes numbers and prefixes of UUIDs, up to the
+/// first entry that names no GPU. A MIG instance counts as such an entry here, as Vulkan would take
+/// the whole GPU.
 bool cuda_shows(std::string_view list, const GpuIdentity& gpu, std::span<const GpuIdentity> gpus,
                 bool is_in_pci_order) {
   for (const std::string& entry : entries_of(list, ',')) {

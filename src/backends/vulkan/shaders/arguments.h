@@ -35,11 +35,11 @@ const uint kMostCandidates = 512;
 const uint kMostLayers = 16;
 const uint kGuideWidth = 4;
 
-/// As Metric and DType have them.
+/// These match the values of Metric and DType.
 const uint kCosine = 0, kDot = 1, kEuclidean = 2;
 const uint kF16 = 0, kBF16 = 1, kF32 = 2, kF64 = 3, kI8 = 4, kI64 = 7, kU8 = 8, kU64 = 11,
            kBool = 12;
-/// As compute::Fault and compute::MaskArgs::Source have them.
+/// These match the values of compute::Fault and compute::MaskArgs::Source.
 const uint kNotFinite = 1, kZero = 2, kTooLarge = 3, kTooLargeToCompress = 4, kTooSmall = 5;
 const uint kRowNumbers = 0, kFlags = 1, kBits = 2;
 /// Statuses of a query.
@@ -52,7 +52,7 @@ const uint kLoopsCutShort = 1, kTeamsScattered = 2;
 struct Dispatch {
   Address complaint;  ///< Out: a uint, one of the above.
   uint first_group;
-  uint end_group;  ///< The grid may have more.
+  uint end_group;  ///< The grid may have more workgroups, which do nothing.
   uint two_bits;
 };
 
@@ -66,8 +66,8 @@ struct BlockView {
 
 struct TableView {
   BlockView first;
-  Address blocks;       ///< All of them, if there are several.
-  Address centre;       ///< Of codes.
+  Address blocks;       ///< All the blocks, if there are several.
+  Address centre;       ///< For codes: the codebook's centre.
   uint centre_squares;  ///< The bits of a float.
   uint width;
   uint block_count;
@@ -89,9 +89,9 @@ struct QueriesView {
   Address norms;
   Address status;
   Address call_status;
-  Address wanted;  ///< A uint each. Those with 0 are left alone.
+  Address wanted;  ///< Optional: a uint for each query. Those with 0 are skipped.
   uint count;
-  uint stride;  ///< Bytes.
+  uint stride;  ///< In bytes.
 };
 
 struct ListsView {
@@ -118,7 +118,7 @@ struct SlicesView {
   uint64_t floor;
   uint positions;
   uint slice_positions;
-  uint capacity;  ///< Of each query's part of the pool: a power of two.
+  uint capacity;  ///< The size of each query's part of the pool: a power of two.
   uint query_groups;
 };
 
@@ -135,7 +135,7 @@ struct EncodeArguments {
   Address vectors;
   Address norms;
   Address status;
-  Atomics first_fault;  ///< A uint: a row and three bits of fault.
+  Atomics first_fault;  ///< A uint: the first bad row, and its Fault in the low three bits.
   uint stride;
   uint normalize;
   uint reject_zero;
@@ -252,7 +252,7 @@ struct WalkArguments {
   QueriesView queries;  ///< A probe has only their count.
   Address targets;      ///< A probe's rows.
   RunsView found;
-  Address redo;      ///< Out: a uint each, 1 if the walk gave up.
+  Address redo;      ///< Out: a uint for each query, 1 if its walk gave up.
   Atomics given_up;  ///< In and out: a uint that counts those.
   Address spill;     ///< Scratch: kSpilledBeamBytes for each workgroup, if beams spill.
   uint64_t floor;
@@ -269,7 +269,7 @@ struct LinkArguments {
   GraphView graph;
   Address rows;
   RunsView candidates;
-  Address edges;  ///< The edges back, each as the key ~edge: out, or in and sorted.
+  Address edges;  ///< The reverse edges, each as the key ~edge: out, or in and sorted.
   uint edge_count;
   uint layer;
 };

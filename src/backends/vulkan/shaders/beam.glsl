@@ -5,7 +5,7 @@
 
 #include "beam_slots.glsl"
 
-const uint kWaiting = 1;  ///< It has not had its turn.
+const uint kWaiting = 1;  ///< Not yet expanded.
 const uint kEligible = 2;
 
 shared Key newcomers[gl_WorkGroupSize.x];
@@ -14,7 +14,7 @@ shared Key newcomers[gl_WorkGroupSize.x];
 uint beam_size = 0;
 uint beam_eligible = 0;
 uint beam_width = 0;
-/// No key before this one is waiting.
+/// Every key before this position is expanded.
 uint cursor = 0;
 
 /// What the threads work out together.
@@ -73,7 +73,7 @@ void make_room(uint first, uint count) {
   }
 }
 
-/// Drops what lies behind the last eligible key that there is width for.
+/// Cuts the beam after its last eligible key, keeping at most `beam_width` of those.
 void trim(uint eligible) {
   beam_eligible = min(eligible, beam_width);
   if (eligible == beam_size || eligible < beam_width) {
@@ -91,8 +91,8 @@ void trim(uint eligible) {
   beam_size = trimmed_size;
 }
 
-/// Each thread brings kNoKey, or a key of its own that beats the bound. One that is in the beam
-/// already is ignored. Returns false, and changes nothing, if there is too little room.
+/// Merges a key from each thread: kNoKey, or a distinct key that beats the bound. One that is in
+/// the beam already is ignored. Returns false, and changes nothing, if there is too little room.
 bool merge(Key key, bool is_eligible) {
   const uint position = key != kNoKey ? count_better(key) : 0;
   const bool is_new = key != kNoKey && (position == beam_size || key_at(position) != key);
@@ -119,8 +119,8 @@ bool merge(Key key, bool is_eligible) {
   return fits;
 }
 
-/// The best row that is waiting, which then no longer is, or kNoRow. A merge must come before the
-/// next call.
+/// Marks the best unexpanded row as expanded and returns it, or kNoRow. A merge must come before
+/// the next call.
 uint take_parent() {
   for (uint slot = cursor + thread_index(); slot < beam_size; slot += thread_count()) {
     if ((flags_at(slot) & kWaiting) != 0) {

@@ -1,4 +1,4 @@
-// A workgroup chooses a row's edges among candidates, by the rules of compute/linking.h.
+// A workgroup prunes a row's candidates to its edges, by the rules of compute/linking.h.
 #ifndef NEARFIELD_CHOOSER_GLSL
 #define NEARFIELD_CHOOSER_GLSL
 
@@ -16,13 +16,14 @@ const uint kGone = 2;
 
 /// The candidates, best first.
 shared Key pool[kMostCandidates];
-/// Only the thread that a candidate falls to uses its state.
+/// Each candidate's state, used only by the thread that it is assigned to.
 shared uint states[kMostCandidates];
 shared uint best_slot;
-/// The outcome.
+/// The chosen neighbours.
 shared uint chosen[kMostCandidates / 2];
 
-/// Closenesses are at most 0, and are compared in the order that keys have them.
+/// Closeness is at most 0, and 0 for a duplicate. Closenesses are compared as the high words of
+/// keys.
 bool is_copy(Key key) { return merit_of(key) == 0; }
 
 bool covers(Key neighbor, Key candidate, Key between) {
@@ -46,7 +47,7 @@ uint find_best(uint count) {
   return best_slot;
 }
 
-/// Judges the open candidates by a new neighbour.
+/// Marks the open candidates that a new neighbour covers.
 void cover(uint count, uint neighbor) {
   aim_at_row(row_of(pool[neighbor]));
   for (uint first = neighbor - neighbor % thread_count(); first < count; first += thread_count()) {
@@ -59,7 +60,7 @@ void cover(uint count, uint neighbor) {
   }
 }
 
-/// Fills `chosen` from the first `count` of the pool, and returns how many it has. The whole
+/// Fills `chosen` from the first `count` keys of the pool, and returns how many it chose. The whole
 /// workgroup calls it, and it has a barrier at each end.
 uint choose(uint count, uint most) {
   barrier();

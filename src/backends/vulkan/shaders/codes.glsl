@@ -26,7 +26,7 @@ float team_max(float value) {
   return value;
 }
 
-/// As compute::code_merit.
+/// The GLSL version of compute::code_merit.
 float code_merit(uint metric, float product, Place row, Place target) {
   const float term = uintBitsToFloat(target.norm);
   precise const float scaled = product * row.scale;

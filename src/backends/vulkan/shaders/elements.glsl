@@ -20,7 +20,7 @@ uint64_t load_bits(Address address, uint type) {
   return bitfieldExtract(word, 8 * int(uint(address) & 3), 8 * int(size_of(type)));
 }
 
-/// Values past the range of int64 become its highest.
+/// Values above the range of int64 saturate.
 int64_t load_integer(Address address, uint type) {
   const uint64_t bits = load_bits(address, type);
   const uint spare = 64 - 8 * size_of(type);
@@ -58,7 +58,7 @@ Address element_at(ElementsView matrix, uint64_t row, uint64_t col) {
          uint64_t(int64_t(row) * matrix.row_stride + int64_t(col) * matrix.col_stride);
 }
 
-/// Counts through the matrix row by row.
+/// The element at a row-major index.
 int64_t integer_at(ElementsView matrix, uint64_t index) {
   const uint64_t row = matrix.rows == 1 ? 0 : (matrix.cols == 1 ? index : index / matrix.cols);
   return load_integer(element_at(matrix, row, index - row * matrix.cols), kSourceType);

@@ -45,7 +45,7 @@ uvec4 store_quad(Address vector, uint quad, uvec4 bits) {
 }
 
 void run() {
-  // Spare teams go through the motions with the last row.
+  // Spare teams repeat the last row, to take part in the shuffles, and write nothing.
   const bool has_row = global_index() / kTeam < args.source.rows;
   const uint row = uint(min(global_index() / kTeam, args.source.rows - 1));
   const Values values = Values(element_at(args.source, row, 0), args.source.col_stride, kSourceType,

@@ -38,7 +38,7 @@ uvec4 widen_halves(uvec4 halves) {
   return (halves & 0x8000) << 16 | mix(normal, subnormal, lessThan(magnitude, uvec4(0x400)));
 }
 
-/// 0 where that is too small to be a normal float.
+/// 2^exponent, or 0 where that is too small to be a normal float.
 vec4 power_of_two(ivec4 exponent) { return intBitsToFloat(max(exponent + 127, 0) << 23); }
 
 /// fraction * 2^exponent, where the fraction is 0 or has a magnitude from 1 up to 2.
@@ -59,7 +59,7 @@ Wide make_wide(vec4 value, ivec4 exponent) {
               mix(exponent + biased - 127, kWideZero.exponent, is_zero));
 }
 
-/// From finite floats.
+/// Converts the bits of finite floats.
 Wide to_wide(uvec4 bits) {
   const uvec4 biased = bits >> 23 & 0xFF;
   const vec4 digits = vec4(bits & 0x7FFFFF | min(biased, 1) << 23);
@@ -97,7 +97,7 @@ Wide add_up(Wide value) {
   return add(value, Wide(value.fraction.zwxy, value.exponent.zwxy));
 }
 
-/// high + low, where high is that sum rounded to a float (Dekker, 1971).
+/// A double-float: high + low, where high is that sum rounded to a float (Dekker, 1971).
 struct Pair {
   vec4 high;
   vec4 low;
@@ -110,7 +110,8 @@ Pair make_pair(vec4 larger, vec4 smaller) {
   return Pair(high, low);
 }
 
-/// What rounding takes from left * right. Halves of twelve digits multiply exactly.
+/// The rounding error of left * right. Each is split into halves of twelve bits, which multiply
+/// exactly.
 vec4 product_error(vec4 left, vec4 right) {
   const vec4 left_high = uintBitsToFloat(floatBitsToUint(left) & 0xFFFFF000u);
   const vec4 right_high = uintBitsToFloat(floatBitsToUint(right) & 0xFFFFF000u);
@@ -128,7 +129,7 @@ Pair multiply(Pair left, Pair right) {
   return make_pair(high, low);
 }
 
-/// For numbers of one sign.
+/// Both numbers must have the same sign.
 Pair add(Pair left, Pair right) {
   const Pair sum = make_pair(max(left.high, right.high), min(left.high, right.high));
   precise const vec4 low = sum.low + (left.low + right.low);
@@ -142,7 +143,8 @@ Pair inverse_root(Pair value) {
   return make_pair(guess.high, guess.high * miss * (0.5 + 0.375 * miss));
 }
 
-/// A device's own division and square root may be off by several units in the last place.
+/// Division and square root with a correction step, since a device's own may be off by several
+/// units in the last place.
 float quotient(float dividend, float divisor) {
   const float guess = dividend / divisor;
   precise const float rest =

@@ -74,7 +74,7 @@ struct Scale {
   int exponent;
 };
 
-/// A row of zeros keeps its length.
+/// The scale that brings a row to unit length; 1 for a row of zeros.
 Scale unit_scale(Values values, uint largest) {
   Squares squares = no_squares(largest);
   for (uint quad = lane_index(); 4 * quad < values.dim; quad += kTeam) {

@@ -1,5 +1,5 @@
 #version 460
-// A workgroup chooses the edges of one new row, and lists the edges back to it.
+// A workgroup chooses the edges of one new row, and lists the reverse edges.
 #define ARGUMENTS LinkArguments
 #include "prelude.glsl"
 

@@ -1,6 +1,6 @@
 #version 460
-// Adds the edges back. Each has a workgroup, and that of a row's first edge adds all of the row's,
-// so a list has one writer.
+// Adds the reverse edges. Each has a workgroup, and that of a row's first edge adds all of the
+// row's, so a list has one writer.
 #define ARGUMENTS LinkArguments
 #include "prelude.glsl"
 

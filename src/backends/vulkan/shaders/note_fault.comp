@@ -1,5 +1,6 @@
 #version 460
-// One thread lowers a fault word to what `encode` has found, which had only 32-bit atomics.
+// One thread merges the first bad row that `encode` found into the 64-bit FaultWord, which `encode`
+// cannot do with 32-bit atomics.
 #define ARGUMENTS FaultArguments
 #include "prelude.glsl"
 

@@ -1,4 +1,5 @@
-// The start of every shader. It defines ARGUMENTS as its struct first, and `run` afterwards.
+// The start of every shader. A shader defines ARGUMENTS as its struct before including this, and
+// `run` afterwards.
 //
 // Shaders ask little of a device: no float64, no small integers and no 64-bit atomics. They do not
 // count on subnormal numbers or NaN either, so a float that must keep its value travels as its
@@ -12,7 +13,7 @@
 
 #include "arguments.h"
 
-// As Specialization has them.
+// These match the members of Specialization.
 layout(local_size_x_id = 0) in;
 layout(constant_id = 1) const uint kTeam = 8;
 layout(constant_id = 2) const bool kHalfRows = false;
@@ -64,9 +65,9 @@ void main() {
   if (group_index() < dispatch.end_group) {
     run();
   }
-  // lavapipe gives a thread 65,535 turns of its loops, and after that ends each after one turn.
-  // The host keeps well below that. To be sure, a last loop counts the two bits of a constant that
-  // the compiler does not know.
+  // lavapipe allows a thread 65,535 loop iterations, and after that ends each loop after one. The
+  // host keeps well below that. To detect it anyway, a last loop counts the two bits of a constant
+  // that the compiler does not know.
   uint turns = 0;
   for (uint bits = dispatch.two_bits; bits != 0; bits &= bits - 1) {
     ++turns;

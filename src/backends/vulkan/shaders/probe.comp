@@ -1,5 +1,5 @@
 #version 460
-// A workgroup walks the graph for one stored row. One that gives up keeps what it has found.
+// A workgroup walks the graph for one stored row. A walk that gives up keeps what it has found.
 #define ARGUMENTS WalkArguments
 #include "prelude.glsl"
 

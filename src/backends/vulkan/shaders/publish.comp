@@ -23,7 +23,7 @@ void run() {
   WORD(args.scores, slot) =
       flip_if(args.lower_is_better != 0, key != kNoKey ? merit_of(key) : kSign | kInfinity);
 
-  // The last result knows the count or, if there is none, the first slot does.
+  // The thread with the last result writes the count or, if there is none, the first slot's does.
   if (key != kNoKey ? key_at(query, rank + 1) == kNoKey : rank == 0) {
     const int status = status_of(query);
     LONG(args.counts, query) = key != kNoKey ? rank + 1 : 0;

@@ -44,7 +44,7 @@ float product_with_centre(Residual residual) {
 }
 
 void run() {
-  // Spare teams go through the motions with the last vector.
+  // Spare teams repeat the last vector, to take part in the shuffles, and write nothing.
   const bool has_row = global_index() / kTeam < args.count;
   const uint64_t row = min(global_index() / kTeam, args.count - 1);
   const Address code = args.codes + row * args.code_bytes;

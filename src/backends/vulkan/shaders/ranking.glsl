@@ -8,13 +8,13 @@
 #ifdef ROW_TARGETS
 void aim_at_row(uint row) { targets[0] = locate(row, true); }
 
-/// For a code, as compute::code_closeness takes it.
+/// A row's length, from its Place::norm. For a code, as compute::code_closeness derives it.
 float length_from(uint norm) {
   const float value = uintBitsToFloat(norm);
   return kCodes ? sqrt(uintBitsToFloat(args.table.centre_squares) - 2 * value) : value;
 }
 
-/// As compute::closeness.
+/// The GLSL version of compute::closeness.
 uint closeness(uint merit, uint norm, uint other_norm) {
   const float value = uintBitsToFloat(merit);
   if (args.table.metric == kCosine && !kCodes) {

@@ -17,7 +17,7 @@ void run() {
       seen ^= Piece(rows[row] + 16 * piece).value;
     }
   }
-  if (seen == uvec4(1, 2, 3, 4)) {  // Which keeps the loads alive.
+  if (seen == uvec4(1, 2, 3, 4)) {  // Keeps the compiler from dropping the loads.
     Word(args.sink).value = 0;
   }
 }

@@ -12,7 +12,7 @@
 #include "selector.glsl"
 #include "table.glsl"
 
-/// kNoRow for one that need not be read.
+/// The row at a position; kNoRow if it need not be read.
 uint row_at(uint position) {
   uint row = position;
   if (args.eligible.allow.offsets != 0) {

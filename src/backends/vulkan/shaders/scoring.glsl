@@ -19,7 +19,8 @@ const bool kRowTargets = false;
 #endif
 
 Place targets[kTargets];
-/// Row by row at first, and in the end the thread's own row's in the first kTargets.
+/// The partial sums: first kTargets for each of the team's rows; after exchange_sums, the first
+/// kTargets are the totals for the thread's own row.
 float sums[kTeam * kTargets];
 
 /// One quad of a piece, which has two if the rows are halves, and four if they are codes.
@@ -67,7 +68,8 @@ void exchange_sums() {
   }
 }
 
-/// The whole subgroup calls it. A thread without a row brings a target, which is in the cache.
+/// Sums the terms of the team's rows. The whole subgroup calls it. A thread without a row passes a
+/// target's address, which is in the cache.
 void sum_rows(Address own) {
   Address rows[kTeam];
   [[unroll]] for (uint row = 0; row < kTeam; ++row) {
@@ -99,7 +101,7 @@ uint bits_of_power(int exponent) { return uint(exponent + 127) << 23; }
 /// Whether a sum has neither overflowed nor lost anything that matters to underflow, even on a
 /// device that takes every subnormal number for 0. Positive floats are in the order of their bits.
 bool is_sound(float sum, uint norm, uint target_norm) {
-  // Subnormal halves are not small enough to lose, and a device may take them for 0 too.
+  // A device that flushes subnormal halves to 0 loses values that matter, so never trust its sums.
   if (kHalfRows && unpackHalf2x16(dispatch.two_bits).x == 0) {
     return false;
   }
@@ -128,7 +130,7 @@ Wide wide_root(Wide square) {
 
 uint clamp_cosine(uint bits) { return bits & kSign | min(bits & ~kSign, bits_of_power(0)); }
 
-/// As compute::least_near_cosine.
+/// See compute::least_near_cosine.
 bool is_near_one(uint cosine) {
   return uintBitsToFloat(cosine) >= 1.0 - float(args.table.dim + 64) / 16777216.0;
 }
@@ -137,7 +139,7 @@ vec4 unit_quad(Address vector, uint quad, bool is_halves, Wide norm) {
   return scaled_down(to_wide(load_exactly(vector, quad, is_halves)), norm.exponent) / norm.fraction;
 }
 
-/// As compute::cosine_from_chord, for two vectors of the given lengths.
+/// The GLSL version of compute::cosine_from_chord, for two vectors of the given lengths.
 uint cosine_from_chord(Address vector, Wide norm, Address target, Wide target_norm) {
   precise float squares = 0;
   for (uint quad = 0; 4 * quad < args.table.dim; ++quad) {

@@ -30,7 +30,7 @@ void start_selecting(bool is_searched) {
   barrier();
 }
 
-/// At most once for each thread and query in a round.
+/// Call at most once for each thread and query in a round.
 void keep(uint list, Key key) {
   pool[list * args.slices.capacity + atomicAdd(sizes[list], 1)] = key;
 }
@@ -64,7 +64,7 @@ void end_round(bool is_last) {
   }
 }
 
-/// After the last round.
+/// Writes the sorted lists, after the last round.
 void write_lists(uint lists) {
   for (uint list = 0; list < lists; ++list) {
     const Address keys = run_at(args.slices.runs, first_query() + list, slice_index());

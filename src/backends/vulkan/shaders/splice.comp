@@ -8,7 +8,7 @@
 uint origin_at(uint edge) { return high_word(LONG(args.edges, edge)); }
 uint target_at(uint edge) { return uint(LONG(args.edges, edge)); }
 
-/// Returns the row that the list had to let go, or kNoRow.
+/// Gives `row` a base edge to `target`. Returns the neighbour that this evicted, or kNoRow.
 uint force_edge(uint row, uint target) {
   const Address list = list_of(0, row);
   uint slot = 0;

@@ -10,12 +10,12 @@ layout(buffer_reference, scalar, buffer_reference_align = 8) readonly buffer Blo
 struct Place {
   Address vector;
   uint norm;    ///< For a code, the term that it has as a target.
-  float scale;  ///< Of a code.
+  float scale;  ///< For codes only.
 };
 
 uint pieces_per_row() { return ceil_div(args.table.dim, kCodes ? 16 : (kHalfRows ? 8 : 4)); }
 
-/// A distance has no use for the norm, which is one more miss of the cache.
+/// Finds a row. Its norm is read only if `needs_norm`, as that costs one more cache miss.
 Place locate(uint row, bool needs_norm) {
   Address vectors = args.table.first.vectors;
   Address norms = args.table.first.norms;

@@ -1,6 +1,7 @@
-// A workgroup walks for one target, as compute::WalkArgs describes. In each step its threads take
-// the edges of one parent, and score the rows that have not been met lately. The table of those may
-// forget a row, which costs a repeated score but never changes the outcome.
+// A workgroup does a beam search for one target, as compute::WalkArgs describes. In each step its
+// threads expand one row, the *parent*, and score those of its neighbours that are not in the
+// visited table. That table may forget a row, which costs a repeated score but never changes the
+// result.
 #ifndef NEARFIELD_WALKER_GLSL
 #define NEARFIELD_WALKER_GLSL
 
@@ -15,7 +16,7 @@
 
 shared uint visited[kVisitedSlots];
 
-/// The walk is in this layer, which may only lead the way.
+/// The current layer, and whether it is an upper one, walked with the narrow beam.
 uint layer;
 bool guides;
 
@@ -33,7 +34,8 @@ bool is_first_meeting(uint row) {
 
 bool counts(uint row) { return guides || is_eligible(group_index(), row); }
 
-/// Goes down a layer. The keys from above wait again, and the layer's entry is offered.
+/// Goes down a layer. The keys from above become unexpanded, and the layer's entry point is
+/// offered.
 Offer enter_next_layer() {
   guides = layer > args.lowest_guide;
   layer = guides ? layer - 1 : args.layer;
@@ -41,7 +43,7 @@ Offer enter_next_layer() {
   beam_eligible = 0;
   cursor = 0;
   reset_board();
-  // Rows that were too poor to guide may be good enough for a wider beam.
+  // Rows that the narrow beam rejected may suit the wider one.
   if (!guides || beam_size == 0) {
     for (uint slot = thread_index(); slot < kVisitedSlots; slot += thread_count()) {
       visited[slot] = kNoRow;
@@ -71,14 +73,14 @@ bool take(Offer offer) {
     const Key key = rank(row != kNoRow && is_first_meeting(row) ? row : kNoRow);
     const bool is_good = key > beam_bound();
     const bool is_counted = is_good && counts(row);
-    // A row outside the graph leads nowhere.
+    // An ineligible row outside the graph has no edges to follow, so it is dropped.
     fits = merge(is_good && (is_counted || row < args.graph.rows) ? key : kNoKey, is_counted);
     first += thread_count();
   } while (fits && first < offer.count);
   return fits;
 }
 
-/// Leaves the outcome in the beam. Returns false if it gave up.
+/// Leaves the result in the beam. Returns false if the walk gave up.
 bool walk(uint unlinked_rows) {
   layer = args.layers;
   Offer offer = enter_next_layer();
