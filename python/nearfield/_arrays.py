@@ -1,9 +1,9 @@
 """Turns whatever is array-like into something that the bindings can view.
 
-They read plain NumPy arrays themselves, and what DLPack's C table gives them, and call the
-functions here for all else. Each takes the argument, its name and the call's DLPack stream number,
-and returns a DLPack capsule or a NumPy array of real numbers in the machine's byte order. Shapes
-are checked by the bindings.
+The bindings read plain NumPy arrays and DLPack's C API themselves, and call the functions here for
+all else. Each function takes the argument, its name and the call's DLPack stream number, and
+returns a DLPack capsule or a NumPy array of real numbers in the machine's byte order. Shapes are
+checked by the bindings.
 """
 
 from collections.abc import Sequence, Set
@@ -25,7 +25,7 @@ class Bfloat16Bits(np.ndarray[Any, np.dtype[np.uint16]]):
 
 
 def vectors(value: Any, name: str, stream: int, dim: int, first_row: int) -> object:
-    """Real numbers. `dim` is the width expected or 0; errors number rows from `first_row`."""
+    """Converts vectors. `dim` is the expected width, or 0; errors number rows from `first_row`."""
     column = _arrow.column_of(value)
     if _arrow.holds_lists(column):
         lengths, elements = _arrow.unpack_lists(column, name, first_row)
@@ -47,14 +47,14 @@ def vectors(value: Any, name: str, stream: int, dim: int, first_row: int) -> obj
 
 
 def row_numbers(value: Any, name: str, stream: int) -> object:
-    """Row numbers in any shape, or a mask."""
+    """Converts row numbers in any shape, or a mask."""
     if _is_foreign(value):
         return _dlpack.capsule(value, name, stream)
     return _host_numbers(value, name)
 
 
 def row_filter(value: Any, name: str, stream: int) -> object:
-    """As row_numbers, but a list for each query becomes a tuple: int64 offsets and rows."""
+    """Like row_numbers, but a list for each query becomes a tuple of int64 offsets and rows."""
     if _is_foreign(value):
         return _dlpack.capsule(value, name, stream)
     if not isinstance(value, (Sequence, Set)):
@@ -73,7 +73,7 @@ def row_filter(value: Any, name: str, stream: int) -> object:
 
 
 def in_place(value: Any, name: str, stream: int) -> object:
-    """The array's own memory, never a copy."""
+    """Returns the array's own memory, never a copy."""
     if _is_foreign(value):
         return _dlpack.capsule(value, name, stream)
     if not isinstance(value, np.ndarray):
@@ -84,7 +84,7 @@ def in_place(value: Any, name: str, stream: int) -> object:
 
 
 def _is_foreign(value: object) -> bool:
-    """Whether DLPack is the way to read it. NumPy and Arrow offer that for only some arrays."""
+    """Whether to read `value` through DLPack. NumPy and Arrow support that for only some arrays."""
     return (
         hasattr(value, "__dlpack__")
         and not isinstance(value, np.ndarray)
@@ -99,7 +99,7 @@ def _is_sequence(value: object) -> bool:
 
 
 def _holds_sequences(value: Any) -> bool:
-    """Whether it is a list of rows, or the 1-D array of objects that pandas keeps those in."""
+    """Whether `value` is a list of rows, or the 1-D array of objects that pandas keeps those in."""
     if isinstance(value, np.ndarray):
         return value.dtype == object and value.ndim == 1 and any(map(_is_sequence, value))
     return isinstance(value, (list, tuple)) and bool(value) and _is_sequence(value[0])
@@ -116,13 +116,13 @@ def _to_numpy(value: Any, name: str) -> Array:
 
 
 def _table(table: Any, name: str) -> Array:
-    """A table with a number in each cell. pandas gives objects for its nullable types."""
+    """Converts a table with a number in each cell. pandas gives objects for its nullable types."""
     array = _to_numpy(table, name)
     if array.dtype != object:
         return array
     if all(getattr(dtype, "kind", "O") in "biuf" for dtype in getattr(table, "dtypes", [None])):
         return np.asarray(table.to_numpy(np.float64, na_value=np.nan))
-    raise InvalidArgument(f"{name} is a table, and not only of numbers; pass its column of vectors")
+    raise InvalidArgument(f"{name} is a table with non-numeric columns; pass its column of vectors")
 
 
 def _real(array: Array, name: str) -> Array:
@@ -137,7 +137,7 @@ def _real(array: Array, name: str) -> Array:
 
 
 def _float32(array: Array) -> Array:
-    with np.errstate(over="ignore"):  # The library refuses the infinity, and names its row.
+    with np.errstate(over="ignore"):  # The library refuses the resulting infinity, naming its row.
         return array.astype(np.float32, copy=False)
 
 
@@ -153,7 +153,7 @@ def _host_numbers(value: Any, name: str) -> Array:
 
 
 def _stack(rows: Sequence[Any], name: str, dim: int, first_row: int) -> Array:
-    """A list of numbers or of rows, as float32 unless the rows hold 16-bit floats."""
+    """Stacks a list of numbers or of rows, as float32 unless the rows hold 16-bit floats."""
     if not rows:
         return np.empty((0, dim) if dim else 0, np.float32)
     try:

@@ -1,4 +1,4 @@
-"""Arrow columns of lists. pyarrow is never imported: whoever has such a column has done that."""
+"""Reads Arrow columns of lists. Never imports pyarrow: a caller with such a column already has."""
 
 import sys
 from typing import Any
@@ -28,7 +28,7 @@ def holds_lists(column: Any) -> bool:
 
 
 def unpack_lists(column: Any, name: str, first_row: int) -> tuple[NDArray[Any], NDArray[Any]]:
-    """Return the length of each list, and all their elements in a row. Nulls are refused."""
+    """Return the length of each list, and all their elements, flattened. Nulls are refused."""
     if column.null_count:
         raise bad_row(name, first_row + _first_null(column), "is null")
     lengths = np.asarray(column.value_lengths())

@@ -20,7 +20,7 @@ def capsule(array: Any, name: str, stream: int) -> object:
     try:
         kind = array.__dlpack_device__()[0]
         if kind == _ROCM and stream == _CUDA_DEFAULT_STREAM:
-            stream = 0  # DLPack's number for ROCm's.
+            stream = 0  # DLPack's number for ROCm's default stream.
         options = {"stream": stream} if kind in (_CUDA, _CUDA_MANAGED, _ROCM) else {}
         with _its_gpu(array):
             try:
@@ -32,7 +32,7 @@ def capsule(array: Any, name: str, stream: int) -> object:
 
 
 def _its_gpu(array: Any) -> AbstractContextManager[object]:
-    """PyTorch exports a tensor only while its GPU is the current one."""
+    """Selects a PyTorch tensor's GPU: PyTorch exports it only while that GPU is current."""
     if getattr(array, "is_cuda", False) and (torch := sys.modules.get("torch")):
         selected: AbstractContextManager[object] = torch.cuda.device_of(array)
         return selected
@@ -42,7 +42,8 @@ def _its_gpu(array: Any) -> AbstractContextManager[object]:
 def current_stream(array: Any) -> int | None:
     """The handle of the stream on which a GPU array's library would next write to it.
 
-    DLPack has no way to ask, so it is None except for PyTorch and CuPy. JAX never writes in place.
+    DLPack has no way to ask, so this returns None except for PyTorch and CuPy. JAX never writes in
+    place.
     """
     if (torch := sys.modules.get("torch")) and isinstance(array, torch.Tensor):
         return int(torch.cuda.current_stream(array.device).cuda_stream)
@@ -54,7 +55,8 @@ def current_stream(array: Any) -> int | None:
 def stream_handle(stream: Any) -> int:
     """The cudaStream_t or hipStream_t of a stream object, or a handle itself."""
     if hasattr(stream, "__cuda_stream__"):
-        protocol = stream.__cuda_stream__  # A method, but an attribute in its first draft.
+        # A method, but an attribute in the protocol's first draft.
+        protocol = stream.__cuda_stream__
         _, handle = protocol() if callable(protocol) else protocol
     else:
         handle = getattr(stream, "cuda_stream", getattr(stream, "ptr", stream))  # PyTorch, CuPy

@@ -19,7 +19,7 @@ def join(text: str, metadata: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def split(stored: Mapping[str, Any]) -> tuple[str, dict[str, Any]]:
-    """A record's text and its own metadata. One that was written by other means may lack text."""
+    """A record's text and its document's metadata. One written by other means may lack text."""
     text = stored.get(_TEXT)
     own = {
         key[1:] if _is_displaced(key) else key: value
@@ -30,7 +30,7 @@ def split(stored: Mapping[str, Any]) -> tuple[str, dict[str, Any]]:
 
 
 def stored_filter(given: Any) -> Any:
-    """A filter on documents as one on their records. The collection refuses a malformed one."""
+    """Translates a filter on documents to one on their records. The collection validates it."""
     if isinstance(given, (list, tuple)):
         return [stored_filter(part) for part in given]
     if not isinstance(given, Mapping):

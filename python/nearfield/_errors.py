@@ -5,10 +5,10 @@ import reprlib
 
 
 class Error(Exception):
-    """What nearfield raises."""
+    """The base class of nearfield's exceptions."""
 
     row: int | None = None
-    """The position in the call's input of the row or query at fault, if one is."""
+    """The position of the bad row or query in the call's input, if the error concerns one."""
 
 
 class InvalidArgument(Error, ValueError):
@@ -28,7 +28,7 @@ class StorageError(Error, OSError):
 
 
 class Busy(Error):
-    """A bounded resource is taken. Try again later."""
+    """A file is locked or a queue is full. Try again later."""
 
 
 class DeviceError(Error):
@@ -51,13 +51,13 @@ def bad_argument(name: str, value: object, expected: str) -> InvalidArgument:
     return InvalidArgument(f"{name} is {describe(value)}, but it must be {expected}")
 
 
-def bad_row(name: str, row: int, fault: str) -> InvalidArgument:
+def bad_row(name: str, row: int, problem: str) -> InvalidArgument:
     """The error for one row of the argument `name`."""
-    error = InvalidArgument(f"{'query' if name == 'queries' else 'row'} {row} {fault}")
+    error = InvalidArgument(f"{'query' if name == 'queries' else 'row'} {row} {problem}")
     error.row = row
     return error
 
 
 def cause_of(error: Error) -> str:
-    """Of an error that names a row, without that number: it counts within one call."""
+    """An error's message without its leading row number, which counts only within one call."""
     return re.sub(r"^(row|query) \d+ ", "", str(error))

@@ -53,7 +53,7 @@ class _File:
     name: str
     header_size: int
     shape: tuple[int, ...]
-    sha256: str  # Of the contents, since Debian compresses them anew.
+    sha256: str  # Of the uncompressed contents, since Debian recompresses the files.
 
     @property
     def size(self) -> int:
@@ -109,7 +109,7 @@ def _folder() -> Path:
 
 def _load_file(file: _File, folder: Path) -> NDArray[np.uint8]:
     path = folder / file.name
-    # Browsers and other libraries unpack these files.
+    # Also look for an unpacked file, as browsers and other libraries leave it.
     found = next((choice for choice in (path, path.with_suffix("")) if choice.exists()), None)
     if found is None:
         return _download(file, path)
@@ -123,7 +123,7 @@ def _load_file(file: _File, folder: Path) -> NDArray[np.uint8]:
 
 
 def _download(file: _File, path: Path) -> NDArray[np.uint8]:
-    """The file appears at `path` only once it is whole and checked."""
+    """Downloads a file, which appears at `path` only once it is whole and checked."""
     url = _URL + file.name
     print(f"Downloading {url}", file=sys.stderr)
     try:

@@ -52,7 +52,7 @@ def by_extension(path: Path, writers: Mapping[str, _Writer]) -> _Writer:
 
 @contextmanager
 def replacing(path: Path) -> Iterator[IO[bytes]]:
-    """A stream whose bytes take the place of `path` once they are all on the disk."""
+    """Yields a stream whose bytes atomically replace `path` once they are all on the disk."""
     target = path.resolve()
     try:
         with tempfile.TemporaryDirectory(prefix=".nearfield-", dir=target.parent) as scratch:

@@ -1,7 +1,7 @@
-"""Says what a Python value stands for in metadata, in a filter or as an id.
+"""Converts a Python value to what it stands for in metadata, in a filter or as an id.
 
-Every way in uses these rules. The bindings write the built-in types as JSON, and call `plain` for
-any other value, at any depth.
+The API and the importers share these rules. The bindings write the built-in types as JSON, and call
+`plain` for any other value, at any depth.
 """
 
 import math
@@ -20,13 +20,14 @@ from nearfield._tables import is_arrow_scalar, values_of
 from nearfield._times import datetime_text
 
 NARROW_FLOATS = (np.float32, np.float16)
-"""These are stored as the shortest decimal that gives them back, so float32(4.7) is 4.7."""
+"""These are stored as the shortest decimal that round-trips, so float32(4.7) is 4.7."""
 
 
 def plain(value: object) -> object:
     """Return what `value` stands for: NaN if it is missing, and NotImplemented if it is refused.
 
-    This is one step. The elements of a container, and an enum's value, may need it in their turn.
+    This converts one level. The elements of a container, and an enum's value, may need converting
+    too.
     """
     if isinstance(value, (date, time, np.datetime64)):
         return datetime_text(value)

@@ -1,6 +1,6 @@
 """A pickled corpus is the bytes of its saved file, and the name of its device.
 
-Pickles name `restore_corpus`, so it must keep its place and its parameters.
+Pickles refer to `restore_corpus`, so it must keep its module, its name and its parameters.
 """
 
 from collections.abc import Callable, Iterator

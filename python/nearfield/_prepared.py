@@ -78,7 +78,7 @@ class _Courier:
 
     def _complete(self, ticket: int) -> None:
         with self._pending_lock:
-            if ticket not in self._pending:  # Ctrl-C struck in the middle of submit.
+            if ticket not in self._pending:  # Ctrl-C interrupted submit.
                 return
             future, submission = self._pending.pop(ticket)
         try:
@@ -107,7 +107,7 @@ class Prepared:
     def __init__(self, _pool: Pool, _batch: int, _k: int, _workers: int) -> None:
         self._text = f"Prepared(batch={_batch}, k={_k}, workers={_workers})"
         self._courier = _Courier(_pool)
-        # Not close: the collector may run while this thread holds a lock that the courier needs.
+        # Not close(): the garbage collector may run while this thread holds the courier's lock.
         weakref.finalize(self, self._courier.stop)
 
     def submit(self, queries: object, *, stream: object = None) -> AwaitableFuture:

@@ -24,7 +24,7 @@ class Bar:
             self.draw(stage, f"{stage} {done:,}")
 
     def __del__(self) -> None:
-        # A call holds the only reference, so this runs as it ends, with an error or without.
+        # The call holds the only reference, so this runs as the call ends, even by an error.
         self.end_line()
 
     def show(self, stage: str, percent: int, note: str) -> None:

@@ -26,7 +26,10 @@ def _equal(one: Record | Hit, other: object) -> bool:
 
 @dataclass(slots=True, eq=False)
 class Record:
-    """`vector` is as stored, in float32, or None if it was not asked for."""
+    """An id, its vector and its metadata.
+
+    `vector` is as stored, in float32, or None if it was not asked for.
+    """
 
     id: str
     vector: Vector | None
@@ -50,7 +53,7 @@ class Hit:
 
 
 class Hits(list[Hit]):
-    """One query's hits, best first. `plan` says what ran, and why."""
+    """One query's hits, best first. `plan` names the method and the device used, and why."""
 
     plan: Plan
 

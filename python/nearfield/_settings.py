@@ -23,7 +23,7 @@ def settings_of(info: CollectionInfo) -> dict[str, Any]:
 
 
 def stated_settings(stated: Mapping[str, Any]) -> dict[str, Any]:
-    """Of what a file states, the settings that this release knows."""
+    """The settings that a file states, without any that this release does not know."""
     return {name: str(stated[name]) for name in NAMED_SETTINGS if name in stated} | {
         group: {name: value for name, value in (stated.get(group) or {}).items() if name in names}
         for group, names in _DETAILS.items()

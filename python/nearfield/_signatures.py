@@ -11,7 +11,7 @@ from typing import Any, TypeVar, cast
 
 _Callable = TypeVar("_Callable", bound=Callable[..., Any])
 
-_IMPLICIT = ("self", "cls", "_cls")  # The last is a named tuple's.
+_IMPLICIT = ("self", "cls", "_cls")  # `_cls` is a named tuple's.
 _VARIADIC = (Parameter.VAR_POSITIONAL, Parameter.VAR_KEYWORD)
 
 # What other libraries call our parameters. If a function has two that match, the earlier one wins.
@@ -78,7 +78,7 @@ def explains_bad_calls(target: _Callable) -> _Callable:
 def check_bound_call(
     scope: Any, name: str, args: Sequence[object], kwargs: Mapping[str, object]
 ) -> None:
-    """Raises TypeError unless the arguments fit `name`, which is in a compiled class or module."""
+    """Raises TypeError unless the arguments fit the compiled function `name` of `scope`."""
     function = getattr(scope, name)
     label = scope.__name__ if name == "__init__" else function.__qualname__
     parameters = _parameters(function)
@@ -106,7 +106,7 @@ def check_keywords(subject: str, given: Iterable[str], known: Collection[str]) -
 
 def _explaining(function: _Callable, label: str) -> _Callable:
     if inspect.iscoroutinefunction(function):
-        return function  # Callers can tell that it is one only if it is not wrapped.
+        return function  # A plain wrapper would hide that it is a coroutine function.
 
     @functools.wraps(function)
     def call(*args: Any, **kwargs: Any) -> Any:
@@ -122,7 +122,7 @@ def _explaining(function: _Callable, label: str) -> _Callable:
 def _check_call(
     label: str, parameters: Mapping[str, Parameter], count: int, given: Collection[str]
 ) -> None:
-    """`count` is that of the positional arguments, with `self`, and `given` has the keywords."""
+    """`count` is the number of positional arguments, with `self`; `given` has the keywords."""
     kinds = {parameter.kind for parameter in parameters.values()}
     named = [one for one in parameters.values() if one.kind not in _VARIADIC]
     positional = [one.name for one in named if one.kind != Parameter.KEYWORD_ONLY]
@@ -130,7 +130,7 @@ def _check_call(
     missing = [
         one.name for one in named if one.default is one.empty and one.name not in (*passed, *given)
     ]
-    # A function with **options checks those itself, unless one stands for an argument it lacks.
+    # A function with **options checks those itself, unless one is a misspelt required argument.
     takes_any = Parameter.VAR_KEYWORD in kinds
     suspects = [name for name in given if not takes_any or _nearest(name, missing)]
     check_keywords(f"{label}()", suspects, _keywords(parameters))
@@ -138,16 +138,18 @@ def _check_call(
         shown = [name for name in positional if name not in _IMPLICIT]
         takes = f"at most {len(shown)} ({', '.join(shown)})" if shown else "none"
         got = count - len(positional) + len(shown)
-        fault = f"got {got} positional argument{'s' * (got > 1)}, but it takes {takes}"
+        problem = f"got {got} positional argument{'s' * (got > 1)}, but it takes {takes}"
         if by_keyword := [one.name for one in named if one.kind == Parameter.KEYWORD_ONLY]:
-            fault += f"; give these by keyword: {', '.join(by_keyword)}"
+            problem += f"; give these by keyword: {', '.join(by_keyword)}"
     elif repeated := [name for name in passed if name in given]:
-        fault = f"got {repeated[0]!r} both by position and by keyword"
+        problem = f"got {repeated[0]!r} both by position and by keyword"
     elif missing:
-        fault = f"is missing the argument{'s' * (len(missing) > 1)} {', '.join(map(repr, missing))}"
+        problem = (
+            f"is missing the argument{'s' * (len(missing) > 1)} {', '.join(map(repr, missing))}"
+        )
     else:
         return
-    raise TypeError(f"{label}() {fault}") from None
+    raise TypeError(f"{label}() {problem}") from None
 
 
 def _keywords(parameters: Mapping[str, Parameter]) -> list[str]:

@@ -1,6 +1,7 @@
-"""Ctrl-C while the nearfield command loads the package, which is before `main` can catch it.
+"""Handles Ctrl-C while the nearfield command imports the package, before `main` can catch it.
 
-Importing this module starts the watch, and `finish` ends it. Other programs are left alone.
+Importing this module installs a signal handler, and `finish` removes it. Programs other than the
+command are left alone.
 """
 
 import os
@@ -10,13 +11,13 @@ from contextlib import suppress
 
 
 def _is_command() -> bool:
-    """What precedes the arguments is the script's path, or the module's name after -m."""
+    """Whether this process is the command: its script or, after -m, its module is "nearfield"."""
     started = sys.orig_argv[-len(sys.argv) :]
     return bool(started) and started[0].rpartition(os.sep)[2] == "nearfield"
 
 
 def _leave(*_: object) -> None:
-    """An extension module that is being loaded would turn an exception into an ImportError."""
+    """Exits at once: a loading extension module would turn an exception into an ImportError."""
     os._exit(128 + signal.SIGINT)
 
 
@@ -26,5 +27,5 @@ def finish() -> None:
 
 
 if _is_command() and signal.getsignal(signal.SIGINT) is signal.default_int_handler:
-    with suppress(ValueError):  # Only the main thread may.
+    with suppress(ValueError):  # Only the main thread may set a handler.
         signal.signal(signal.SIGINT, _leave)

@@ -2,7 +2,7 @@
 
 The libraries' own `tolist` would widen float32, drop nanoseconds, or turn integers into floats
 beside a null. Here float32, float16 and datetime64 stay NumPy scalars, and a null cell becomes NaN.
-pandas and Polars are never imported: whoever has one of their objects has done that.
+This never imports pandas or Polars: a caller with one of their objects already has.
 """
 
 import math
@@ -24,7 +24,7 @@ _PERIOD_EXTENSION = "pandas.period"
 
 
 class Period:
-    """Stands for a pandas Period in an Arrow or Polars column, and is refused as that is.
+    """A placeholder for a pandas Period in an Arrow or Polars column. Metadata refuses it.
 
     The column holds only a count of periods since 1970, which must not pass for a number.
     """
@@ -142,7 +142,7 @@ def _from_pandas(column: Any) -> list[Any]:
 
 
 def _from_polars(column: Any) -> list[Any]:
-    """Polars has no need of pyarrow, so its users may not have that."""
+    """Converts a Polars column without pyarrow, which Polars's users may not have."""
     kind = column.dtype.base_type().__name__  # By name, since not every release has every type.
     if kind == "Struct":
         fields = [_from_polars(column.struct.field(name)) for name in column.struct.fields]
@@ -170,7 +170,7 @@ def _arrow_rows(fields: Any, columns: Iterable[Any], count: int) -> list[Any]:
 
 
 def values_of_field(field: Any, column: Any) -> list[Any]:
-    """Until pandas has registered its extension types, only the field's metadata names them."""
+    """A column's values. Until pandas registers its extension types, only `field` names them."""
     if (field.metadata or {}).get(b"ARROW:extension:name") == _PERIOD_EXTENSION.encode():
         return _periods(column.is_null().to_pylist())
     return _from_arrow(column)
@@ -184,7 +184,7 @@ def _from_arrow(column: Any) -> list[Any]:
     if getattr(kind, "extension_name", None) == _PERIOD_EXTENSION:
         return _periods(column.is_null().to_pylist())
     if isinstance(column, pyarrow.ExtensionArray) and kind.storage_type.num_fields:
-        return _from_arrow(column.storage)  # As a tensor is. A UUID knows its own Python value.
+        return _from_arrow(column.storage)  # Such as a tensor. A UUID converts itself.
     if types.is_dictionary(kind):
         return _decoded(column.indices.to_pylist(), _from_arrow(column.dictionary))
     if types.is_run_end_encoded(kind):

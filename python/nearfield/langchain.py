@@ -54,7 +54,7 @@ _SEARCH_OPTIONS = [
     name for name in keywords(Collection.search) if name not in ("queries", "where", "with_vectors")
 ]
 
-# Each keeps the order of the results, whatever the lengths of the vectors.
+# Maps a score to a relevance from 0 to 1, keeping the order whatever the vectors' lengths.
 _RELEVANCE: dict[str, Callable[[float], float]] = {
     "cosine": lambda score: float(np.clip((1 + score) / 2, 0, 1)),
     "dot": lambda score: float(0.5 + np.arctan(score) / np.pi),
@@ -108,7 +108,7 @@ class _Batch:
 def _columns(
     documents: Iterable[Document], ids: Any
 ) -> tuple[list[str], list[dict[str, Any]], list[Any]]:
-    """The texts, metadata and ids of documents. Any that are given take the place of their own."""
+    """The texts, metadata and ids of documents. An id in `ids` overrides the document's own."""
     documents = list(documents)
     names = _entries("ids", ids, len(documents))
     return (
@@ -161,7 +161,7 @@ class NearfieldVectorStore(VectorStore):
 
     @classmethod
     def _open(cls, embedding: Embeddings, options: Mapping[str, Any]) -> Self:
-        """For from_texts, whose options LangChain also lets have a `batch_size` for the write."""
+        """Opens a store for from_texts, ignoring the `batch_size` that LangChain may pass."""
         if cls.__init__ is NearfieldVectorStore.__init__:  # A subclass may take other options.
             known = ("texts", "metadatas", "ids", "batch_size", *_STORE_OPTIONS)
             check_keywords("NearfieldVectorStore.from_texts()", options, known)
@@ -173,11 +173,11 @@ class NearfieldVectorStore(VectorStore):
 
     @property
     def collection(self) -> Collection:
-        """The collection beneath, for the likes of `count`, `refresh`, `compact` and `backup`."""
+        """The underlying collection, for `count`, `refresh`, `compact` and `backup`."""
         return self._collection
 
     def close(self) -> None:
-        """Lets go of the file. Later calls raise, except this one."""
+        """Releases the file. Later calls raise, except close()."""
         self._collection.close()
 
     def __enter__(self) -> Self:
@@ -194,7 +194,7 @@ class NearfieldVectorStore(VectorStore):
         ids: list[str] | None = None,
         **kwargs: Any,
     ) -> list[str]:
-        """Adds or replaces all the texts or none, and returns their ids. Missing ids are random."""
+        """Adds or replaces the texts atomically, and returns their ids. Missing ids are random."""
         batch = _Batch(texts, metadatas, ids, kwargs)
         vectors = self._embedding.embed_documents(batch.texts) if batch.texts else []
         return self._write(batch, vectors)
@@ -202,7 +202,7 @@ class NearfieldVectorStore(VectorStore):
     def add_documents(
         self, documents: list[Document], ids: list[str] | None = None, **kwargs: Any
     ) -> list[str]:
-        """As add_texts. A document keeps its own id unless `ids` has one for it."""
+        """Like add_texts. A document keeps its own id unless `ids` has one for it."""
         texts, metadatas, names = _columns(documents, ids)
         return self.add_texts(texts, metadatas, ids=names, **kwargs)
 
@@ -211,7 +211,7 @@ class NearfieldVectorStore(VectorStore):
     ) -> bool:
         """Deletes the documents with these ids, or that pass `filter`.
 
-        Given both, it deletes only those that meet both. Giving neither is an error.
+        Given both, it deletes only those that meet both. At least one must be given.
         """
         known = ("ids", "filter", "progress", "timeout")
         check_keywords("NearfieldVectorStore.delete()", kwargs, known)
@@ -252,7 +252,7 @@ class NearfieldVectorStore(VectorStore):
     def similarity_search_with_score(
         self, query: str, k: int = 4, *, filter: _Filter = None, **kwargs: Any
     ) -> list[tuple[Document, float]]:
-        """With the collection's scores: similarities, or under "euclidean" distances."""
+        """Also returns the collection's scores: similarities, or distances under "euclidean"."""
         vector = self._embedding.embed_query(query)
         return self.similarity_search_with_score_by_vector(vector, k, filter=filter, **kwargs)
 
@@ -271,7 +271,7 @@ class NearfieldVectorStore(VectorStore):
         filter: _Filter = None,
         **kwargs: Any,
     ) -> list[Document]:
-        """Picks k of the max(k, fetch_k) best that are, by cosine, also unlike each other."""
+        """Picks k of the max(k, fetch_k) best documents that are also unlike each other (MMR)."""
         vector = self._embedding.embed_query(query)
         return self.max_marginal_relevance_search_by_vector(
             vector, k, fetch_k, lambda_mult, filter=filter, **kwargs
@@ -296,7 +296,7 @@ class NearfieldVectorStore(VectorStore):
         picks = maximal_marginal_relevance(np.asarray(embedding), vectors, lambda_mult, k)
         return [_document(hits[pick]) for pick in picks]
 
-    # The inherited forms of these would hold a thread while a remote model embeds.
+    # These override LangChain's defaults, which would hold a thread while a remote model embeds.
 
     @classmethod
     async def afrom_texts(
@@ -379,7 +379,7 @@ class NearfieldVectorStore(VectorStore):
 
         if not callable(filter):
             return best(k, _documents.stored_filter(filter))
-        # Only Python can run a function, so it is shown ever more of the best until enough pass.
+        # Only Python can run a function, so fetch ever more of the best hits until k of them pass.
         count = k
         while True:
             hits = best(count)

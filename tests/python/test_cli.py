@@ -214,7 +214,7 @@ def test_other_programs_get_their_keyboard_interrupt():
     [
         ([], 2, "required"),
         (["--id", 1, "--vector", 1], 2, "not allowed"),
-        (["--id", 1, "-k", 0], 2, "whole number from 1"),
+        (["--id", 1, "-k", 0], 2, "whole number of at least 1"),
         (["--id", 1, "--js"], 2, "unrecognized"),
         (["--vector", "1,x"], 2, "'x', which is not a number"),
         (["--id", 1, "--where", "{odd: 1}"], 2, "not JSON"),

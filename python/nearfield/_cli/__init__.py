@@ -41,7 +41,7 @@ def _run(arguments: Sequence[str]) -> int:
 
 def _prepare_streams() -> None:
     for name in ("stdout", "stderr"):
-        if getattr(sys, name) is None:  # It was closed, as by `>&-`.
+        if getattr(sys, name) is None:  # The stream was closed, as by `>&-`.
             nowhere = os.open(os.devnull, os.O_WRONLY)
             setattr(sys, name, os.fdopen(nowhere, "w", errors="backslashreplace", closefd=False))
     if isinstance(sys.stdout, io.TextIOWrapper):
@@ -49,7 +49,7 @@ def _prepare_streams() -> None:
 
 
 def _drop_unwritable_output() -> None:
-    """Python would flush it again at exit, and complain."""
+    """Discards output that cannot be written, or Python would flush it at exit and complain."""
     try:
         sys.stdout.flush()
     except OSError:

@@ -21,10 +21,10 @@ example:
   nearfield search papers.nf --id 42 -k 5 --where '{"year": {"$gte": 2020}}'"""
 _FORMATS = (
     ".csv, .tsv, .json, .jsonl, .parquet, .arrow, .npy, .npz, .hdf5, .safetensors, .txt and .bin "
-    "(GloVe, word2vec), .fvecs, .fbin and their kin; also packed, or a folder or a glob of them; "
+    "(GloVe, word2vec), .fvecs, .fbin and similar; also compressed, or a folder or glob of them; "
     "- is standard input"
 )
-_WITH_ROLES = "CoNLL-U with roles, as Universal Propositions has them"
+_WITH_ROLES = "CoNLL-U with roles, in the layout of Universal Propositions"
 
 
 class _Parser(argparse.ArgumentParser):
@@ -37,7 +37,7 @@ class _Parser(argparse.ArgumentParser):
 
 
 def parse(arguments: Sequence[str]) -> argparse.Namespace:
-    """The result's `run` names the command's module and function."""
+    """Parses the command line. The result's `run` names the command's module and function."""
     parser, arguments = _make_parser(), _join_vector(arguments)
     options, left_over = parser.parse_known_args(arguments)
     if left_over:  # Ids or inputs may follow an option, which only a command's own parser allows.
@@ -51,7 +51,7 @@ def parse(arguments: Sequence[str]) -> argparse.Namespace:
 
 
 def _join_vector(arguments: Sequence[str]) -> list[str]:
-    """argparse would take the value in `--vector -0.1,0.2` for an option."""
+    """Joins `--vector -0.1,0.2` with "=", or argparse would take the value for an option."""
     joined: list[str] = []
     for argument in arguments:
         if joined[-1:] == ["--vector"] and re.match(r"-[\d.]", argument):
@@ -85,35 +85,44 @@ def _make_parser() -> _Parser:
         "--columns",
         type=lambda text: [name for name in text.split(",") if name],
         metavar="C,...",
-        help="the only columns to keep as metadata; if they are numbers and no other column has "
-        "the vector, its elements",
+        help="keep only these columns as metadata; if they are numbers and no other column holds "
+        "a vector, they become the vector's elements",
     )
     command.add_argument(
         "--types",
         type=_types,
         metavar="C=TYPE,...",
-        help="of columns: text, int, float, bool or json",
+        help="set the types of columns: text, int, float, bool or json",
     )
     command.add_argument(
         "--metadata",
         type=Path,
         metavar="TABLE",
-        help="a table with a row for each vector, in order",
+        help="a table of metadata, with a row for each vector in the same order",
     )
     _add_skip_bad(command)
     for name, choices in (("metric", METRICS), ("storage", STORAGES), ("index", INDEXES)):
-        _add_choice(command, f"--{name}", choices, f"of a new collection (default: {choices[0]})")
+        _add_choice(command, f"--{name}", choices, f"for a new collection (default: {choices[0]})")
     _add_device(command)
 
     command = add("search", "querying:search", "find the nearest records")
     query = command.add_mutually_exclusive_group(required=True)
-    query.add_argument("--id", help="a record, which is left out of its own results")
-    query.add_argument("--vector", type=_vector, help='numbers, as in "0.1,0.2"')
-    query.add_argument("--queries", type=Path, metavar="INPUT", help="a file, as import reads it")
+    query.add_argument("--id", help="search with this record's vector, leaving the record out")
+    query.add_argument("--vector", type=_vector, help='search with this vector, as in "0.1,0.2"')
+    query.add_argument(
+        "--queries", type=Path, metavar="INPUT", help="search with each vector of a file"
+    )
     _add_k(command)
     _add_where(command)
-    command.add_argument("--ef", type=_count, metavar="N", help="more is slower and misses less")
-    command.add_argument("--exact", action="store_true", help="scan, even if there is a graph")
+    command.add_argument(
+        "--ef",
+        type=_count,
+        metavar="N",
+        help="the beam width: higher is slower, with better recall",
+    )
+    command.add_argument(
+        "--exact", action="store_true", help="search exactly, even if there is a graph"
+    )
     _add_reading(command)
     _add_device(command)
     _add_json(command)
@@ -137,7 +146,7 @@ def _make_parser() -> _Parser:
     _add_device(add("compact", "upkeep:compact", "free the space of deleted records"))
 
     command = add("index", "upkeep:set_index", "change a collection's index")
-    _add_choice(command, "index", INDEXES, "exact, or a graph")
+    _add_choice(command, "index", INDEXES, "flat is exact; hnsw is an approximate graph")
     _add_device(command)
 
     command = add("bench", "bench:run", "find the best settings for your vectors", has_file=False)
@@ -146,23 +155,23 @@ def _make_parser() -> _Parser:
         type=Path,
         nargs="?",
         metavar="INPUT",
-        help="a collection, or a file as import reads it (default: Fashion-MNIST)",
+        help="a collection, or any file that import reads (default: Fashion-MNIST)",
     )
     command.add_argument(
-        "--queries", type=Path, metavar="INPUT", help="default: rows that are held out"
+        "--queries", type=Path, metavar="INPUT", help="a file of queries (default: held-out rows)"
     )
     _add_k(command)
     _add_choice(command, "--metric", METRICS, "default: the file's, or cosine")
     command.add_argument(
-        "--recall", type=_share, default=0.95, metavar="R", help="the least wanted (default: 0.95)"
+        "--recall", type=_share, default=0.95, metavar="R", help="the target recall (default: 0.95)"
     )
-    command.add_argument("--rows", type=_count, metavar="N", help="use only the first N")
+    command.add_argument("--rows", type=_count, metavar="N", help="use only the first N rows")
     command.add_argument(
         "--batch", type=_count, metavar="N", help="queries in each call (default: all)"
     )
     _add_reading(command)
     _add_skip_bad(command)
-    command.add_argument("--device", metavar="D", help="default: each in turn")
+    command.add_argument("--device", metavar="D", help="default: try every device")
     _add_picture(command, "--plot", "nearfield-bench.png")
     _add_json(command)
 
@@ -188,9 +197,15 @@ def _add_semantics(parser: _Parser) -> None:
 
     command = add("fetch", "download VerbNet, PropBank and a treebank", has_model=False)
     command.add_argument(
-        "folder", type=Path, nargs="?", metavar="DIR", help="default: the cache, where train looks"
+        "folder",
+        type=Path,
+        nargs="?",
+        metavar="DIR",
+        help="where to put the files (default: the cache, where train looks)",
     )
-    command.add_argument("--mirror", metavar="URL", help="in place of https://github.com")
+    command.add_argument(
+        "--mirror", metavar="URL", help="download from here, not https://github.com"
+    )
 
     command = add("train", "make a model, by default from what fetch has downloaded")
     command.add_argument("--verbnet", type=Path, metavar="DIR", help="VerbNet 3.4's XML files")
@@ -215,7 +230,7 @@ def _add_semantics(parser: _Parser) -> None:
     command = add("evaluate", "score a model against gold labels")
     command.add_argument("gold", type=Path, metavar="GOLD", help=_WITH_ROLES)
     command.add_argument(
-        "--parsed", type=Path, metavar="FILE", help="other trees of the same words, to analyse"
+        "--parsed", type=Path, metavar="FILE", help="analyse this parse of the same words instead"
     )
     _add_threshold(command)
     _add_device(command)
@@ -228,16 +243,18 @@ def _add_threshold(command: _Parser) -> None:
         type=_share,
         default=0.7,
         metavar="S",
-        help="the least similarity to a construction (default: 0.7)",
+        help="the minimum similarity to report a construction (default: 0.7)",
     )
 
 
 def _add_reading(command: _Parser) -> None:
-    group = command.add_argument_group("for a file whose reading is in doubt")
-    group.add_argument("--format", metavar="EXTENSION", help="default: the end of its name")
-    group.add_argument("--id-column", metavar="C", help="'' numbers the rows")
+    group = command.add_argument_group("how to read an input file, if the defaults are wrong")
+    group.add_argument("--format", metavar="EXTENSION", help="default: the file's extension")
+    group.add_argument("--id-column", metavar="C", help="the column of ids; '' numbers the rows")
     group.add_argument(
-        "--vector-column", metavar="C", help="one column or dotted path, A,B,C or FIRST:LAST"
+        "--vector-column",
+        metavar="C",
+        help="the column or dotted path of the vectors, or their elements as A,B,C or FIRST:LAST",
     )
     group.add_argument("--encoding", type=_encoding, metavar="E", help="default: UTF-8")
 
@@ -260,7 +277,9 @@ def _add_where(command: _Parser) -> None:
 
 
 def _add_k(command: _Parser) -> None:
-    command.add_argument("-k", type=_count, default=10, metavar="N", help="results (default: 10)")
+    command.add_argument(
+        "-k", type=_count, default=10, metavar="N", help="results for each query (default: 10)"
+    )
 
 
 def _add_device(command: _Parser) -> None:
@@ -287,7 +306,7 @@ def _picture(text: str) -> Path:
 
 def _count(text: str) -> int:
     if not re.fullmatch(r"[0-9]{1,18}", text) or not int(text):
-        raise argparse.ArgumentTypeError(f"{text!r} is not a whole number from 1")
+        raise argparse.ArgumentTypeError(f"{text!r} is not a whole number of at least 1")
     return int(text)
 
 

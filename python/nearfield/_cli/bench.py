@@ -47,7 +47,7 @@ def run(options: Namespace) -> None:
         for storage in ("f32", "f16"):
             trials.extend(_try(work, device, storage, options.recall))
     if not trials:
-        raise nf.Error("no setting could be tried")
+        raise nf.Error("every setting failed; see the warnings above")
     best = choose(trials, options.recall)
 
     is_drawn = pictures.draw(options.plot, (7, 4.5), partial(_plot, trials, best, title, work.k))
@@ -71,7 +71,7 @@ def _try(work: Workload, device: str, storage: str, wanted: float) -> Iterator[T
 
 
 def _load(options: Namespace) -> tuple[str, list[Array], Array]:
-    """The metric, the rows in blocks, and the queries."""
+    """Returns the metric, the rows in batches, and the queries."""
     if options.input is None:
         data = _fashion_mnist.load()
         warn(f"no file was named, so this is {_fashion_mnist.CREDIT}")
@@ -89,7 +89,7 @@ def _load(options: Namespace) -> tuple[str, list[Array], Array]:
 def _read(
     path: Path, options: Namespace, metric: str | None, most: int | None, dim: int | None = None
 ) -> tuple[str, list[Array]]:
-    """Queries are those that are given a `dim`."""
+    """Returns the metric, and a file's vectors in batches. Pass `dim` to read queries."""
     reading = Options(
         options.format,
         options.id_column,
@@ -140,7 +140,7 @@ def _batches_of(collection: nf.Collection) -> Iterator[Batch]:
 
 
 def _hold_out(blocks: list[Array]) -> Array:
-    """Takes queries from all over the rows. One that stayed among them would be too easy."""
+    """Removes a random sample of the rows to be queries. Left in, each would just find itself."""
     total = sum(map(len, blocks))
     if total < 2:
         raise nf.InvalidArgument("one row is too few to take a query from; pass --queries")

@@ -75,11 +75,11 @@ def _fill(clothes: nf.Collection, data: FashionMnist) -> None:
     info = clothes.info()
     name = next(device.name for device in nf.devices() if device.id == info.device)
     say(f"{info.records:,} pictures of {info.dim} pixels on {info.device} ({name})")
-    say(f"They were on the disk after {seconds:.2f} s.")
+    say(f"They were added and saved in {seconds:.2f} s.")
 
 
 def _search_all(clothes: nf.Collection, data: FashionMnist) -> NDArray[np.int64]:
-    """The rows, which are the ids as long as nothing is deleted."""
+    """Times a batch search, and returns its rows, which equal the ids until a delete."""
     queries, snapshot = data.test_images[:_QUERIES].astype(np.float32), clothes.snapshot()
     found = snapshot.search(queries, _K)
     _, batch = _timed(lambda: snapshot.search(queries, _K))
@@ -106,7 +106,7 @@ def _use_a_graph(clothes: nf.Collection, data: FashionMnist, exact: NDArray[np.i
     _step("HNSW: a graph, for approximate search")
     with progress() as bar:
         _, seconds = _timed(lambda: clothes.set_index("hnsw", progress=bar))
-    say(f"It was built and saved in {seconds:.2f} s.")
+    say(f"The graph was built and saved in {seconds:.2f} s.")
     rows = _search_all(clothes, data)
     recall = (rows[:, :, None] == exact[:, None, :]).any(axis=2).mean()
     say(f"It finds {recall:.1%} of the exact neighbours.")
@@ -139,7 +139,7 @@ def _reopen(path: Path, data: FashionMnist, before: _Strip) -> None:
     size = in_units(info.file_bytes)
     say(f"{info.records:,} records and their graph, {size}, in {seconds:.2f} s.")
     if [hit.id for hit in hits] != [hit.id for hit in before.hits]:
-        raise nf.Error("the results have changed, which is a fault in nearfield")
+        raise nf.Error("the results have changed, which is a bug in nearfield")
     say("The last search gives the same results.")
 
 
@@ -175,7 +175,7 @@ def _paint(data: FashionMnist, strips: list[_Strip], figure: Any) -> None:
 
 
 def _check(images: NDArray[np.uint8], queries: NDArray[np.uint8], rows: NDArray[np.int64]) -> None:
-    """Compare distances, not rows, so that ties may go either way."""
+    """Checks results against NumPy by distance, not by row, so that ties may go either way."""
     # Pixels are small integers, so float64 makes no rounding error here.
     stored, asked = images.astype(np.float64), queries.astype(np.float64)
     squared = np.einsum("ij,ij->i", stored, stored) - 2 * asked @ stored.T
@@ -184,4 +184,4 @@ def _check(images: NDArray[np.uint8], queries: NDArray[np.uint8], rows: NDArray[
     agreeing = np.isclose(np.take_along_axis(squared, rows, axis=1), best, rtol=1e-6).sum()
     say(f"Agreement with NumPy in float64: {agreeing:,} of {best.size:,} neighbours.")
     if agreeing != best.size:
-        raise nf.Error("the results differ from NumPy's, which is a fault in nearfield")
+        raise nf.Error("the results differ from NumPy's, which is a bug in nearfield")

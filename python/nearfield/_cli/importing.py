@@ -27,7 +27,7 @@ _OPTIONS = (
 
 def run(options: Namespace) -> None:
     if extension_of(options.file) in READERS:
-        options.parser.error(f"the collection comes first, and {options.file} is named as an input")
+        options.parser.error(f"the collection comes first, but {options.file} looks like an input")
     given = {name: getattr(options, name) for name in _OPTIONS}
     try:
         with progress() as bar, showing_log(bar):
@@ -63,4 +63,4 @@ def export(options: Namespace) -> None:
         if getattr(found, name) != getattr(usual, name)
     ]
     if flags and kind in (".csv", ".jsonl", ".npy"):
-        say(f"The format has no room for settings: import it with {shlex.join(flags)}")
+        say(f"This format does not store settings: import it with {shlex.join(flags)}")

@@ -1,4 +1,7 @@
-"""All that the commands print. Users' text cannot move the cursor, or turn a line around."""
+"""All that the commands print.
+
+Control characters in users' text are escaped, so they cannot move the cursor or reverse a line.
+"""
 
 import json
 import logging
@@ -116,7 +119,7 @@ def progress() -> Iterator[Bar]:
 
 @contextmanager
 def showing_log(bar: Bar) -> Iterator[None]:
-    """Prints what nearfield.io logs: its notes on standard output, and its warnings as ours."""
+    """Prints nearfield.io's log: notes on standard output, and warnings on standard error."""
 
     class Printer(logging.Handler):
         def emit(self, record: logging.LogRecord) -> None:

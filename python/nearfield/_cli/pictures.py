@@ -10,7 +10,7 @@ from nearfield._optional import require
 
 
 def draw(path: Path, inches: tuple[float, float], fill: Callable[[Any], None]) -> bool:
-    """`fill` gets a matplotlib Figure. Returns whether it was saved, and if not says why."""
+    """Saves the matplotlib Figure that `fill` draws. On failure, warns and returns False."""
     try:
         figure = require("matplotlib.figure", "drawing").Figure(inches, layout="constrained")
         fill(figure)

@@ -65,7 +65,7 @@ def _answer_one(collection: nf.Collection, options: Namespace) -> Iterator[_Answ
 
 
 def _answer_file(collection: nf.Collection, options: Namespace) -> Iterator[_Answer]:
-    # Other commands start sooner without these.
+    # Imported late, so that other commands start sooner.
     from nearfield.io._bad_rows import BadRows  # noqa: PLC0415
     from nearfield.io._dataset import Dataset, inputs_of  # noqa: PLC0415
     from nearfield.io._table import Options  # noqa: PLC0415
@@ -144,7 +144,7 @@ def _say_rows(
 
 
 def _shortest(values: object) -> object:
-    """float32 values with no more digits than tell them apart."""
+    """Rounds float32 values to the shortest decimals that round-trip."""
     return np.asarray(values, np.float32).astype(str).astype(np.float64).tolist()
 
 

@@ -18,7 +18,7 @@ from nearfield.semantics._fetch import places
 from nearfield.semantics._native import Reader
 from nearfield.semantics._writing import write_analyses, writer_for
 
-_SHARES = ("senses", "theta_roles", "theta_coverage")  # Their one figure is the recall.
+_SHARES = ("senses", "theta_roles", "theta_coverage")  # Only recall is shown for these.
 _AGREEMENTS = ("relative_clauses", "questions", "conditionals", "existentials")
 _SCORE_FIELDS = ("name", "gold", "found", "right", "precision", "recall", "f1")
 
@@ -50,7 +50,7 @@ def analyze(options: Namespace) -> None:
     if options.output:
         writer_for(options.output)
         _protect(options.output, [options.model, *options.inputs])
-    for path in options.inputs:  # Now, and not after hours on those before it.
+    for path in options.inputs:  # Check them all now, not after hours on earlier inputs.
         if not path.exists():
             raise nf.StorageError(f"{path} does not exist")
     corpus = _Corpus(options)
@@ -95,7 +95,7 @@ def _protect(output: Path, inputs: Iterable[Path]) -> None:
     if output.is_dir():
         raise nf.InvalidArgument(f"{output} is a folder; name a file to write")
     if output.exists() and any(path.exists() and path.samefile(output) for path in inputs):
-        raise nf.InvalidArgument(f"{output} is an input too, and would be lost")
+        raise nf.InvalidArgument(f"{output} is also an input, and would be lost")
 
 
 def _show(text: bytes, is_json: bool) -> None:

@@ -16,7 +16,7 @@ _SECONDS_PER_TRIAL = 0.25
 _EF_FACTORS = (1, 2, 4, 8, 16, 32, 64, 128)
 _ENOUGH_RECALL = 0.999
 _WORTH_A_LOSS = 1.15
-"""How many times as fast a setting must be, to be chosen over one that gives up less."""
+"""How many times as fast a setting must be, to be chosen over a more exact one."""
 
 
 @dataclass(frozen=True)
@@ -43,7 +43,7 @@ class Workload:
         self._worst = self._sign * exact.search(queries, self.k).scores[:, -1:]
 
     def trials(self, device: str, storage: str, wanted: float, bar: Bar) -> Iterator[Trial]:
-        """Flat, and then a graph with ever wider beams, for as long as they are of use."""
+        """Tries a flat index, and then a graph at doubling `ef`, while that could still win."""
         start = time.perf_counter()
         flat = nf.Corpus.from_batches(
             self._rows, metric=self._exact.metric, storage=storage, device=device, progress=bar
@@ -64,7 +64,7 @@ class Workload:
 
     def _measure(self, corpus: nf.Corpus, ef: int | None, build_seconds: float) -> Trial:
         search = partial(corpus.search, k=self.k, ef=ef, method="walk" if ef else "scan")
-        # By score, so that a row which ties with a right answer is one.
+        # Compare scores, so that a row which ties with a right answer counts as found.
         found = self._exact.search(self._queries, self.k, allow=search(self._queries).rows)
         recall = float(np.mean(self._sign * found.scores >= self._worst))
         memory = corpus.memory()
@@ -91,7 +91,7 @@ class Workload:
 
 
 def choose(trials: Sequence[Trial], wanted: float) -> Trial:
-    """Of those with the recall and nearly the best speed, the most exact."""
+    """The most exact trial among those that have the recall and nearly the best speed."""
     wanted = min(wanted, max(trial.recall for trial in trials))
     good = [trial for trial in trials if trial.recall >= wanted]
     fastest = max(trial.queries_per_second for trial in good)

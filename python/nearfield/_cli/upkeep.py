@@ -20,7 +20,7 @@ def info(options: Namespace) -> None:
         if stated := fields.pop(details, None):
             fields[field] += f" ({', '.join(f'{name}={value}' for name, value in stated.items())})"
     fields["records"] = f"{found.records:,}"
-    fields["deleted"] = f"{found.deleted:,}, until it is compacted" if found.deleted else None
+    fields["deleted"] = f"{found.deleted:,}, awaiting compaction" if found.deleted else None
     say_fields(fields | {"size": in_units(found.file_bytes)})
 
 

@@ -36,7 +36,7 @@ class Deadline:
         self._end = time.monotonic() + self._seconds
 
     def remaining(self) -> float | None:
-        """Seconds, or None if there is no end. Raises Timeout if there are none left."""
+        """The seconds left, or None if there is no timeout. Raises Timeout if none are left."""
         seconds = self._end - time.monotonic()
         if seconds <= 0:
             raise self._passed()
@@ -74,7 +74,7 @@ def translated(subject: str) -> Iterator[None]:
 
 @contextmanager
 def numbered_from(first_row: int) -> Iterator[None]:
-    """Makes an error about a part of the rows name its row among all of them."""
+    """Adds `first_row` to the row number of an error raised inside the block."""
     try:
         yield
     except Error as error:

@@ -1,4 +1,4 @@
-"""Finds or starts the Ray cluster, and says what each shard gets of it."""
+"""Finds or starts the Ray cluster, and divides its resources among the shards."""
 
 import logging
 import math
@@ -32,7 +32,7 @@ def connect() -> None:
 
 
 def session() -> object:
-    """Equal between two calls if the actors that were made at the first can be reached."""
+    """Identifies this process's connection to Ray. Its actors are reachable while it is equal."""
     if not ray.is_initialized():
         return None
     context = ray.get_runtime_context()
@@ -40,7 +40,7 @@ def session() -> object:
 
 
 class Share(NamedTuple):
-    """What each shard gets."""
+    """The resources that each shard gets."""
 
     device: str
     gpus: float
@@ -48,7 +48,7 @@ class Share(NamedTuple):
 
 
 def share(device: str, shards: int) -> Share:
-    """A whole GPU if enough are free, else the largest part of one that every shard can have."""
+    """Gives each shard a whole GPU if enough are free, else the largest equal fraction of one."""
     cluster: Any = ray  # Its functions for resources have no types.
     resources = cluster.cluster_resources()
     threads = max(1, math.ceil(resources.get("CPU", 0) / shards))

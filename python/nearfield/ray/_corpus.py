@@ -1,4 +1,4 @@
-"""ShardedCorpus: starts the shards' actors, and asks them all."""
+"""ShardedCorpus: starts the shards' actors, and sends each search to all of them."""
 
 from __future__ import annotations
 
@@ -26,8 +26,8 @@ if TYPE_CHECKING:
 
 _Actor: Any = ray.remote(Shard)
 _ACTOR_OPTIONS = {
-    # A shard is idle between searches. Were it to reserve a CPU, more shards than cores would never
-    # start, and the tasks that compute lost blocks again might never run.
+    # A shard is idle between searches. If it reserved a CPU, more shards than cores would never
+    # start, and the tasks that recompute lost blocks might never run.
     "num_cpus": 0,
     "scheduling_strategy": "SPREAD",
     "max_concurrency": 4,
@@ -74,7 +74,7 @@ class ShardedCorpus:
         self._session = _cluster.session()
         with translated("reading the rows"):
             source = _source.store(dataset_or_arrays, column, deadline)
-        # Describes the shards, and checks arguments as they would, without a trip to them.
+        # An empty local corpus with the shards' settings, to check arguments without a remote call.
         self._model = _empty_corpus(source.dim, options)
         self._rows = source.rows
         self._shards = _start(source, count, options)  # Empty once closed.
@@ -97,9 +97,9 @@ class ShardedCorpus:
         method: str | None = None,
         timeout: float | None = None,
     ) -> Neighbors:
-        """As Corpus.search, with results on the host. Every shard answers, or the call raises.
+        """Like Corpus.search, with results on the host. Every shard answers, or the call raises.
 
-        It waits for a lost actor to be restored, and raises DeviceError if that cannot be done.
+        Waits for a lost actor to be restored, and raises DeviceError if that cannot be done.
         """
         shards = self._open_shards()
         queries = host_vectors(queries, "queries", self.dim)
@@ -120,12 +120,12 @@ class ShardedCorpus:
         try:
             answers = _ask(shards, request, deadline)
         except Error:
-            self._open_shards()  # Another thread's close() is the better explanation.
+            self._open_shards()  # If another thread called close(), raise that instead.
             raise
         return merge(answers, request.k, largest=self.metric != "euclidean")
 
     def close(self) -> None:
-        """Ends the actors and lets go of the rows. Searches raise, also those under way."""
+        """Ends the actors and releases the rows. Searches then raise, including those under way."""
         shards, self._shards = self._shards, []
         if shards and _cluster.session() == self._session:
             for shard in shards:
@@ -166,7 +166,7 @@ class ShardedCorpus:
         raise TypeError("a ShardedCorpus cannot be pickled: it belongs to the process that made it")
 
     def _open_shards(self) -> list[_Remote]:
-        """Also keeps Ray from starting a cluster of its own accord, as it does when it has none."""
+        """Raises if closed or disconnected, when a remote call would start a new cluster."""
         shards = self._shards
         if not shards:
             raise InvalidArgument("the sharded corpus is closed")
@@ -191,7 +191,7 @@ def _start(source: _source.Source, shards: int, options: dict[str, Any]) -> list
 def _built(
     shards: list[_Remote], deadline: Deadline, report: Callable[[str, int, int], object]
 ) -> list[_Remote]:
-    """Builds them all at once, but waits in order, so that an error names the first bad row."""
+    """Builds the shards in parallel, but waits in order, so an error names the first bad row."""
     calls = [actor.build.remote(recipe) for actor, recipe in shards]
     built: list[_Remote] = []
     report("shards", 0, len(shards))
@@ -223,7 +223,7 @@ def _ask(shards: list[_Remote], request: Request, deadline: Deadline) -> list[Ne
     finally:
         if calls and ray.is_initialized():
             for call in calls.values():
-                ray.cancel(call)  # Drops it if it has not begun.
+                ray.cancel(call)  # Cancels a call that has not started.
     return [answers[index] for index in range(len(shards))]
 
 
@@ -234,7 +234,7 @@ def _shard_count(shards: Any) -> int:
 
 
 def _checked_options(given: dict[str, Any]) -> dict[str, Any]:
-    """Refuses what it can before any work is done. Whether a storage suits the rows must wait."""
+    """Checks the options before any work is done, except the storage, which needs the dimension."""
     if given.get("stream") is not None:
         raise bad_argument("stream", given["stream"], "None, as the shards are in other processes")
     device = given.get("device", "auto")

@@ -15,7 +15,7 @@ _DEFAULT_STREAM = 1  # As DLPack numbers it.
 
 
 def host_vectors(value: Any, name: str, dim: int = 0) -> Array:
-    """Whatever a Corpus takes, with the values that it would read. Host memory is not copied."""
+    """Converts any input that a Corpus takes, to the same values. Host memory is not copied."""
     if _is_foreign(value):
         value = value.detach() if getattr(value, "requires_grad", False) else value
         try:
@@ -34,7 +34,7 @@ def host_matrix(value: Any, dim: int = 0) -> Array:
 
 
 def _read_by_corpus(value: Any, name: str) -> Array:
-    """For what NumPy cannot read: bfloat16, and arrays on a GPU. These options change no value."""
+    """Converts what NumPy cannot read (bfloat16, GPU arrays) through a corpus, losslessly."""
     is_one_query = name == "queries" and getattr(value, "ndim", 2) == 1
     corpus = Corpus(value[None] if is_one_query else value, metric="dot", device="cpu")
     rows: Array = corpus.gather(0 if is_one_query else np.arange(len(corpus)))
@@ -62,7 +62,7 @@ class RowFilter:
 
 
 def row_filter(value: Any, name: str, rows: int, queries: int) -> RowFilter:
-    """Checks here what no shard can, since each sees only its part."""
+    """Converts and checks a filter here, since each shard sees only its own part."""
     if _is_foreign(value):
         value = _host_numbers(value, name)
     given: Any = _arrays.row_filter(value, name, _DEFAULT_STREAM)
@@ -88,7 +88,8 @@ def row_filter(value: Any, name: str, rows: int, queries: int) -> RowFilter:
         )
     if offsets is None and values.itemsize == 1 and values.size == rows > 256:
         raise InvalidArgument(
-            f"{name} has a byte for each row, but a mask must be boolean, and row numbers wider"
+            f"{name} has a byte for each row, but a mask must be boolean, and row numbers "
+            "must have a wider integer type"
         )
     for number in (int(values.min()), int(values.max())) if values.size else ():
         if not -1 <= number < rows:

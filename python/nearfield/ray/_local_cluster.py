@@ -36,16 +36,18 @@ def start() -> None:
         ray.init(
             address="local",
             include_dashboard=False,
-            resources={"TPU": 0},  # Ray would ask the cloud about any that it found.
+            resources={"TPU": 0},  # Ray would query a cloud metadata address for any TPU it found.
             _node_ip_address="127.0.0.1",
         )
 
 
 @contextmanager
 def _without_cloud_detection() -> Iterator[None]:
-    """Ray's API server asks the clouds' metadata addresses where it is, even with statistics off,
-    unless its home has a cluster's configuration. So it alone gets such a home: the workers need
-    the user's, for packages and credentials.
+    """Keeps Ray's API server from querying the clouds' metadata addresses.
+
+    The server does so even with statistics off, unless its home folder has a cluster's
+    configuration. So it alone gets such a home: the workers need the user's, for packages and
+    credentials.
     """
     from ray._private.node import Node  # noqa: PLC0415 (Only checked releases are sure to have it.)
 

@@ -10,13 +10,13 @@ _LARGEST = np.finfo(np.float32).max
 
 
 def merge(answers: Sequence[Neighbors], k: int, *, largest: bool) -> Neighbors:
-    """`answers` have row numbers of the whole corpus, and come in the order of those.
+    """Merges the shards' top k. `answers` are in row order, with row numbers of the whole corpus.
 
     So among equal scores, topk's lower column is the lower row.
     """
     rows = np.concatenate([answer.rows for answer in answers], axis=-1)
     scores = np.concatenate([answer.scores for answer in answers], axis=-1)
-    # A score that overflowed is a result, but topk would take the worst infinity for a gap.
+    # A score that overflowed is a result, but topk would treat the worst infinity as absent.
     keys = np.maximum(scores, -_LARGEST) if largest else np.minimum(scores, _LARGEST)
     keys[rows < 0] = np.nan
     best = topk(keys, k, largest=largest)

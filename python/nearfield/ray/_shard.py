@@ -26,7 +26,7 @@ class Recipe:
     pieces: list[Piece]
     options: dict[str, Any]
     threads: int
-    checksum: int | None = None  # Of the rows, once they have been read.
+    checksum: int | None = None  # The rows' CRC-32, once they have been read.
 
 
 @dataclass(frozen=True)
@@ -40,9 +40,9 @@ class Request:
 
 
 class Shard:
-    """Starts empty, also when Ray restarts it. Thread-safe.
+    """Holds one shard's corpus. It starts empty, even when Ray restarts it. Thread-safe.
 
-    Its methods return an Error instead of raising it, which Ray would wrap and log.
+    The methods return an Error instead of raising it, since Ray would wrap and log a raised one.
     """
 
     def __init__(self) -> None:
@@ -52,7 +52,7 @@ class Shard:
         self._checksum = 0
 
     def build(self, recipe: Recipe) -> int | Error:
-        """Does nothing the second time. Returns the checksum of the rows."""
+        """Builds the corpus, unless that is done already. Returns the checksum of the rows."""
         with self._building:
             if self._corpus is None:
                 configure(threads=min(recipe.threads, os.cpu_count() or 1))
@@ -88,7 +88,7 @@ class Shard:
         return found
 
     def _batches(self, recipe: Recipe) -> Iterator[Array]:
-        yield np.empty((0, recipe.dim), np.float32)  # Holds every shard to the same dimension.
+        yield np.empty((0, recipe.dim), np.float32)  # Fixes the dimension for every shard.
         checksum = done = 0
         for piece in recipe.pieces:
             with numbered_from(done):
@@ -96,7 +96,7 @@ class Shard:
             checksum = zlib.crc32(batch.data, checksum)
             done += len(batch)
             yield batch
-        # Ray replaces a lost block by running its task again, which need not give the same rows.
+        # Ray replaces a lost block by rerunning its task, which need not give the same rows.
         if done != len(recipe.rows) or recipe.checksum not in (None, checksum):
             raise DeviceError(
                 f"rows {recipe.rows.start} to {recipe.rows.stop - 1} were lost, and Ray computed "

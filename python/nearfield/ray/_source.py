@@ -18,7 +18,7 @@ from nearfield.ray._inputs import host_matrix
 
 _BLOCK_BYTES = 64 << 20
 
-_changing_settings = threading.Lock()  # Datasets may share theirs.
+_changing_settings = threading.Lock()  # Datasets may share their settings.
 
 
 @dataclass(frozen=True)
@@ -30,7 +30,7 @@ class Piece:
     column: str | None = None
 
     def read(self, dim: int = 0) -> Array:
-        """Fetches the block, so it is for workers to call. Errors number rows from the piece's."""
+        """Fetches the rows; call it on a worker. Errors number rows from the piece's first."""
         values = ray.get(self.block)
         if self.column is not None:
             values = values[self.column]
@@ -64,7 +64,7 @@ class Source:
 
 
 def store(data: Any, column: str | None, deadline: Deadline) -> Source:
-    # Ray Data is slow to import, and whoever has a Dataset has done that.
+    # Ray Data is slow to import, and a caller with a Dataset has already imported it.
     if isinstance(data, getattr(sys.modules.get("ray.data"), "Dataset", ())):
         return _from_dataset(data, column, deadline)
     if column is not None:
@@ -73,7 +73,7 @@ def store(data: Any, column: str | None, deadline: Deadline) -> Source:
 
 
 def _holds_arrays(data: Any) -> bool:
-    """Whether it is several 2-D arrays, rather than the rows of one."""
+    """Whether `data` is several 2-D arrays, rather than the rows of one."""
     if not isinstance(data, (list, tuple)):
         return isinstance(data, Iterator)
     first = data[0] if data else ()
@@ -136,7 +136,7 @@ def _from_dataset(dataset: Any, column: str | None, deadline: Deadline) -> Sourc
 
 
 def _materialized_in_order(dataset: Any) -> Any:
-    """By default Ray gives blocks in the order in which their tasks end."""
+    """Materializes in row order. By default, Ray orders blocks by when their tasks end."""
     with _changing_settings:
         options = dataset.context.execution_options
         before, options.preserve_order = options.preserve_order, True
@@ -154,7 +154,7 @@ def _column_among(names: list[str], column: str | None) -> str:
     return column
 
 
-@ray.remote  # With a CPU each, or Ray would start a process for every block.
+@ray.remote  # Reserves a CPU, or Ray would start a process for every block.
 def _length(table: Any) -> int:
     return len(table)
 

@@ -17,9 +17,9 @@ class Sentence:
     """A sentence and its verbs."""
 
     number: int
-    """From 0, among the sentences of its input that were not skipped."""
+    """The position, from 0, among the input's sentences that were not skipped."""
     id: str | None
-    """Its sent_id."""
+    """The CoNLL-U sent_id."""
     words: list[str]
     verbs: list[Verb]
 
@@ -68,7 +68,7 @@ class Analysis(Sequence[Sentence]):
         return to_table(self._native.columns(self._first_number))
 
     def __arrow_c_stream__(self, requested_schema: object = None) -> object:
-        """The same table, for pandas, Polars, cuDF and others."""
+        """Exports the table of `to_arrow`, for pandas, Polars, cuDF and others."""
         return self.to_arrow().__arrow_c_stream__(requested_schema)
 
     def _format(self, form: str) -> bytes:
@@ -91,13 +91,14 @@ class ClauseIndex:
         return len(self._native)
 
     def add(self, analysis: Analysis) -> None:
-        """Its sentences are numbered on from those before. The analysis is not kept."""
+        """Adds an analysis's clauses, numbering its sentences after those already added."""
         self._native.add(_unwrap(analysis, "analysis"))
 
     def search(self, example: Analysis, k: int = 10, *, word: int = 0) -> list[SimilarClause]:
-        """The k clauses most like one in the first sentence of `example`, best first.
+        """The k clauses most like an example clause, best first.
 
-        That is the clause of the verb numbered `word`, or by default the main clause.
+        The example is in the first sentence of `example`: the clause of the verb numbered `word`,
+        or by default the main clause.
         """
         return self._native.search(_unwrap(example, "example"), k, word)
 

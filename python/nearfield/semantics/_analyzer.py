@@ -63,17 +63,17 @@ class Analyzer:
 
     @property
     def constructions(self) -> list[str]:
-        """The names of those that it knows."""
+        """The names of the constructions that this analyzer knows."""
         return self._native.constructions
 
     def evaluate(self, gold: Input, parsed: Input | None = None) -> dict[str, _native.Score]:
-        """Score its analysis of `gold`, which has the layout of Universal Propositions.
+        """Score the analysis of `gold`, which has the layout of Universal Propositions.
 
         Given `parsed`, which must have the same words, it analyses those trees instead.
 
-        The figure of "roles" and "core_roles" is `f1`, and that of "senses", "theta_roles" and
-        "theta_coverage" is `recall`. "relative_clauses", "questions", "conditionals" and
-        "existentials" are agreement with the rule-made labels in MISC, if the file has any.
+        Read `f1` for "roles" and "core_roles", and `recall` for "senses", "theta_roles" and
+        "theta_coverage". "relative_clauses", "questions", "conditionals" and "existentials" measure
+        agreement with the rule-made labels in MISC, if the file has any.
         """
         answers = to_sentences(gold, "gold")
         trees = None if parsed is None else to_sentences(parsed, "parsed")

@@ -9,7 +9,7 @@ T = TypeVar("T")
 
 
 def in_background(call: Callable[[], T]) -> Future[T]:
-    """Not on an executor's thread, for which the process would wait: a pipe may never end."""
+    """Runs `call` on a daemon thread. An executor's would block exit, and a pipe may never end."""
     future: Future[T] = Future()
 
     def run() -> None:

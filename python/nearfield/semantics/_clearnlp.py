@@ -38,7 +38,7 @@ _RENAMED = {
     "quantmod": "advmod",
     "relcl": "acl:relcl",
 }
-# Their object is the one addressed, unless there are two.
+# With these verbs, a single object is the person addressed.
 _ADDRESSING_VERBS = {"advise", "ask", "convince", "email", "inform", "remind", "tell", "warn"}
 _CONTRACTED_LEMMAS = {
     **dict.fromkeys(("'m", "m", "'re", "re", "r", "'s", "s", "ai"), "be"),
@@ -104,7 +104,7 @@ def _gather_conjuncts(node: Node) -> None:
     for conjunction in before.children("cc"):
         if before.place < conjunction.place < node.place:
             conjunction.attach(node)
-    if before.relation == "conj" and not before.child(*_SUBJECTS):  # Which it may share.
+    if before.relation == "conj" and not before.child(*_SUBJECTS):  # Others may share its subject.
         node.attach(before.head)
 
 
@@ -181,7 +181,7 @@ def _join_stranded(node: Node) -> None:
 
 
 def _lower_preposition(node: Node) -> None:
-    """Its object takes its place and its label, or "prepcl" if that is a clause."""
+    """Replaces a preposition by its object, which takes its label, or "prepcl" for a clause."""
     if node.relation not in _PREPOSITIONS and node.upos not in ("ADP", "SCONJ"):
         return
     inner = node.child("prep", "pcomp")
@@ -236,7 +236,7 @@ def _lower_copula(node: Node) -> None:
         if other is not predicate and not node.child(*_SUBJECTS):
             other.relation = "nsubj"
     if predicate.upos in _NOMINALS:
-        for modifier in node.children("prep", "prepcl", "npadvmod"):  # They are the clause's.
+        for modifier in node.children("prep", "prepcl", "npadvmod"):  # These modify the clause.
             if modifier is not predicate:
                 modifier.relation = _modifier_label(modifier, of_noun=False)
     node.yield_to(predicate, "cop")
@@ -268,7 +268,7 @@ def _rename(node: Node) -> None:
         node.relation = _modifier_label(node, of_noun=node.head.upos in _NOMINALS)
     elif node.relation == "dative" and node.upos == "ADP":
         node.relation = "obl"
-    elif node.relation == "nmod":  # One before its noun, with no preposition.
+    elif node.relation == "nmod":  # A modifier before its noun, with no preposition.
         node.relation = "compound"
     else:
         node.relation = _RENAMED.get(node.relation, node.relation)

@@ -22,7 +22,7 @@ _Progress = Callable[[str, int, int], object]
 _SITE = "https://github.com"
 _TIMEOUT_SECONDS = 30
 _CHUNK_BYTES = 1 << 18
-_MAX_BYTES = 1 << 30  # Of a download, and of what is taken out of it.
+_MAX_BYTES = 1 << 30  # The limit on a download, and on its unpacked size.
 
 
 @dataclass(frozen=True)
@@ -71,8 +71,8 @@ def fetch(
     Returns their paths, by the names of `train`'s arguments. `folder` defaults to the user's cache,
     where `train` looks. `mirror` is a URL to use in place of https://github.com.
 
-    Each appears only once it is whole, and is not downloaded again, so after a StorageError another
-    call goes on with the rest.
+    Each download appears only once it is whole, and is not repeated, so after a StorageError
+    another call resumes with the rest.
     """
     if mirror is not None and not re.match(r"https?://", str(mirror)):
         raise bad_argument("mirror", mirror, "a URL that starts with https:// or http://")
@@ -85,7 +85,7 @@ def fetch(
 
 
 def places(folder: str | os.PathLike[str] | None = None) -> dict[str, Path]:
-    """The names have the commits, so that one release never takes another's data for its own."""
+    """The path of each download. Names include the commit, so releases never mix up their data."""
     if folder is None:
         cache = os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache"
         folder = Path(cache, "nearfield", "semantics")
@@ -110,7 +110,7 @@ def _install(name: str, site: str, path: Path, report: _Progress) -> None:
             try:
                 ready.replace(path)
             except OSError:
-                if not path.is_dir():  # Or else another process was quicker.
+                if not path.is_dir():  # If it exists, another process finished first.
                     raise
     except (OSError, ValueError, http.client.HTTPException) as error:
         raise StorageError(
@@ -138,7 +138,7 @@ def _check_conllu(path: Path) -> None:
 
 
 def _unpack(archive: Path, inner: str) -> Path:
-    """A new folder with the XML files of `inner`. Only plain files with plain names are taken."""
+    """Unpacks the XML files of `inner` into a new folder, taking only plain files and names."""
     folder, size = archive.with_name("unpacked"), 0
     folder.mkdir()
     wanted = re.compile(rf"[^/]+/{re.escape(inner)}/([^/]+\.xml)")
@@ -155,7 +155,7 @@ def _unpack(archive: Path, inner: str) -> Path:
             while stream.read(_CHUNK_BYTES):  # The checksum is at the end.
                 pass
     except (EOFError, gzip.BadGzipFile, tarfile.TarError, zlib.error) as error:
-        raise ValueError(f"it is not a sound archive ({error})") from error
+        raise ValueError(f"it is not a valid archive ({error})") from error
     if not size:
         raise ValueError(f"it has no XML files in {inner}")
     return folder

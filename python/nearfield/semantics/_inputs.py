@@ -14,7 +14,7 @@ Input: TypeAlias = FilePath | Sentences | Iterable[Any]
 
 
 def to_sentences(source: Input, name: str, *, skip_bad: bool = False) -> Sentences:
-    """`name` is the argument's, for a message."""
+    """Converts any form of input. `name` is the argument's name, for error messages."""
     if isinstance(source, Sentences):
         return source
     if isinstance(source, (str, PathLike)):

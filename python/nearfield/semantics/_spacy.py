@@ -1,4 +1,4 @@
-"""Sentences from spaCy, which is never imported: whoever has a Doc has done that."""
+"""Sentences from spaCy. This never imports spaCy: a caller with a Doc already has."""
 
 from typing import Any
 
@@ -12,7 +12,7 @@ _ONLY_UNIVERSAL = {"obj", "iobj", "obl", "cop", "aux:pass", "acl:relcl", "nmod:p
 
 
 def is_spacy(value: object) -> bool:
-    """Whether it is a Doc or a Span."""
+    """Whether `value` is a spaCy Doc or Span."""
     return hasattr(type(value), "sents")
 
 

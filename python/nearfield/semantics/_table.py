@@ -18,7 +18,7 @@ def _pyarrow() -> Any:
 
 @cache
 def schema() -> Any:
-    """No column is a dictionary, which not every reader takes inside a list."""
+    """The table's schema. No column is a dictionary, which not every reader takes inside a list."""
     pyarrow = _pyarrow()
     text, word = pyarrow.large_string(), pyarrow.int32()
     phrase = {"head": word, "first": word, "last": word, "text": text}
@@ -66,14 +66,14 @@ def _column(buffers: _Buffers, name: str, kind: Any) -> Any:
 
 
 def _numbers(values: NDArray[Any]) -> Any:
-    """pyarrow.array would import pandas."""
+    """Wraps a NumPy array without pyarrow.array, which would import pandas."""
     pyarrow = _pyarrow()
     kind = pyarrow.from_numpy_dtype(values.dtype)
     return pyarrow.Array.from_buffers(kind, len(values), [None, pyarrow.py_buffer(values)])
 
 
 def _strings(offsets: NDArray[Any], contents: NDArray[Any]) -> Any:
-    """An empty one becomes null."""
+    """Wraps offsets and bytes as an array of strings, in which an empty string becomes null."""
     pyarrow = _pyarrow()
     validity = np.packbits(offsets[1:] > offsets[:-1], bitorder="little")
     parts = [pyarrow.py_buffer(part) for part in (validity, offsets, contents)]

@@ -20,11 +20,11 @@ def train(
     progress: bool | Callable[[str, int, int], object] | None = None,
     timeout: float | None = None,
 ) -> None:
-    """Write a model file. If it fails, a file that was at `model` is as before.
+    """Write a model file. If that fails, a file that was at `model` is unchanged.
 
-    `verbnet` and `propbank` are folders of XML files; a malformed one is skipped, with a warning in
-    the log. `treebank` is CoNLL-U in the layout of Universal Propositions, and `skip_bad` leaves
-    out its malformed sentences. Each defaults to what `fetch` has put in the user's cache.
+    `verbnet` and `propbank` are folders of XML files; a malformed file is skipped, with a warning
+    in the log. `treebank` is CoNLL-U in the layout of Universal Propositions, and `skip_bad` leaves
+    out its malformed sentences. Each path defaults to what `fetch` has put in the user's cache.
     """
     _native.train(
         model,

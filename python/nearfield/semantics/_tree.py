@@ -23,7 +23,7 @@ class Node:
         return node
 
     def children(self, *relations: str) -> "list[Node]":
-        """Those with one of the relations, or all, in the order of the sentence."""
+        """The children with one of the relations, or all of them, in sentence order."""
         found = [one for one in self._children if not relations or one.relation in relations]
         return sorted(found, key=lambda one: one.place)
 
@@ -38,7 +38,7 @@ class Node:
         self.head, self.relation = head, relation or self.relation
 
     def yield_to(self, heir: "Node", relation: str) -> None:
-        """`heir`, from below it, takes its place and its children. It becomes heir's `relation`."""
+        """Promotes the descendant `heir` to this node's place, and makes this its `relation`."""
         heir.attach(self.head, self.relation)
         for child in self.children():
             child.attach(heir)

@@ -7,16 +7,16 @@ from nearfield._signatures import explains_bad_calls
 
 @explains_bad_calls
 class Word(NamedTuple):
-    """The columns of CoNLL-U that are ever read. Words are numbered from 1."""
+    """A word, with the columns of CoNLL-U that the analyzer reads. Words are numbered from 1."""
 
     form: str
     lemma: str
-    """If it is empty or "_", it is inferred from the form."""
+    """If empty or "_", the lemma is inferred from the form."""
     upos: str
     head: int
     """0 for the root."""
     deprel: str
     xpos: str = ""
-    """A Penn Treebank tag. Without one, `feats` stand in."""
+    """A Penn Treebank tag. Without one, `feats` is used instead."""
     feats: str = ""
     """As in "Tense=Past|VerbForm=Part"."""

@@ -16,7 +16,7 @@ T = TypeVar("T")
 Batches = Iterable[Analysis]
 
 _GROUP_ROWS = 1 << 16
-_ENCODED_AT_ONCE = 1 << 14  # Values. The default of 1,024 is slower.
+_ENCODED_AT_ONCE = 1 << 14  # Values per write batch. The default of 1,024 is slower.
 _REPETITIVE_COLUMNS = [
     *("lemma", "voice", "roleset", "frame", "classes.list.element"),
     *("arguments.list.element.role", "arguments.list.element.theta"),
@@ -26,7 +26,7 @@ _REPETITIVE_COLUMNS = [
 
 
 def write_analyses(path: Path, batches: Batches) -> None:
-    """The format goes by the extension. If it fails, what was at `path` is as before."""
+    """Writes the format that the extension names. On failure, a file at `path` is unchanged."""
     write = writer_for(path)
     with replacing(path) as output:
         write(output, batches)
@@ -70,7 +70,7 @@ def _write_parquet(output: IO[bytes], batches: Batches) -> None:
 
 
 def _row_groups(batches: Batches) -> Iterator[Any]:
-    """The writer keeps a note on every group, so a group for each batch would add up."""
+    """Joins batches into large row groups, since the writer keeps metadata on each in memory."""
     pyarrow = require("pyarrow", "writing Parquet")
     tables = []
     for batch in batches:
