@@ -1,4 +1,4 @@
-# The linguistic library. It uses the engine's runtime and search, and the engine does not know it.
+# The linguistic library. It uses the engine's runtime and search; the engine does not depend on it.
 set(sources
   analyzer.cc clause_index.cc evaluation.cc prototypes.cc runner.cc
   input/batch.cc input/conllu.cc input/gold.cc input/inflection.cc input/lemmas.cc
@@ -20,7 +20,7 @@ target_link_libraries(nearfield_semantics
   PRIVATE pugixml::pugixml simdjson::simdjson)
 nearfield_precompile(nearfield_semantics)
 nearfield_unity(nearfield_semantics)
-# The emulator's tests link a runner of their own in its place.
+# The emulator's tests link their own build of runner.cc in place of this one.
 set_source_files_properties(src/runner.cc PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 nearfield_warnings(nearfield_semantics)
 

@@ -1,4 +1,5 @@
-// A corpus holds each distinct pattern once, with a list of the clauses that have it.
+// The index is a Corpus with a row for each distinct pattern, and a list of the clauses that have
+// it.
 #include "nearfield/semantics/clause_index.h"
 
 #include <mutex>
@@ -18,10 +19,11 @@ struct ClauseIndex::State {
   std::mutex mutex;
   std::unordered_map<Pattern, std::size_t> rows;
   std::vector<Pattern> patterns;
-  std::vector<std::vector<std::uint64_t>> clauses;  ///< A sentence above a word.
+  /// For each pattern, its clauses as `sentence << kWordBits | word`.
+  std::vector<std::vector<std::uint64_t>> clauses;
   std::size_t sentences = 0;
   std::size_t size = 0;
-  std::optional<Corpus> corpus;  ///< It may lack the latest patterns.
+  std::optional<Corpus> corpus;  ///< Rebuilt by a search if it lacks new patterns.
 };
 
 ClauseIndex::ClauseIndex() : state_(std::make_unique<State>()) {}

@@ -19,8 +19,8 @@ double share(std::size_t part, std::size_t whole) {
   return whole > 0 ? static_cast<double>(part) / static_cast<double>(whole) : 0;
 }
 
-/// Counts the words that the treebank calls VERB. What is found for one that is no predicate there
-/// is wrong.
+/// Scores the words that the treebank tags as VERB. Roles found for one that is not a predicate
+/// there count as wrong.
 class RoleScorer {
  public:
   RoleScorer(const Batch& gold, const Findings& found) : gold_(gold), found_(found) {
@@ -57,7 +57,7 @@ class RoleScorer {
     ++score.gold;
     score.right += is_right ? 1 : 0;
   }
-  /// For a score that is an accuracy.
+  /// Counts one answer of a score that is an accuracy.
   static void judge(Score& score, bool is_right) {
     count(score, is_right);
     ++score.found;

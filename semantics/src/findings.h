@@ -11,14 +11,14 @@
 
 namespace nearfield::semantics::detail {
 
-/// What an Analyzer is.
+/// The state behind an Analyzer.
 class Engine {
  public:
   std::shared_ptr<const Runner> runner;
   std::shared_ptr<const Prototypes> prototypes;
 };
 
-/// What an Analysis is: a finding for each predicate of its input.
+/// The state behind an Analysis: a finding for each predicate of its input.
 struct Findings {
   [[nodiscard]] const Batch& batch() const { return Access::batch(input); }
   [[nodiscard]] const Model& model() const { return engine->runner->model(); }
@@ -26,7 +26,7 @@ struct Findings {
     return {memory.host<Finding>(), batch().predicates.size()};
   }
 
-  /// Calls `visit(verb, finding)` for those of a sentence.
+  /// Calls `visit(verb, finding)` for each verb of a sentence.
   template <class Visit>
   void for_verbs(std::size_t sentence, Visit visit) const {
     for (auto index = batch().starts[sentence].predicate;
@@ -35,7 +35,8 @@ struct Findings {
     }
   }
 
-  /// That of a verb or, for 0, of the main clause or else the first. Null if there is none.
+  /// The finding for the verb numbered `word` or, if `word` is 0, for the main clause or else the
+  /// first. Null if there is none.
   [[nodiscard]] const Finding* of_verb(std::size_t sentence, std::size_t word) const;
 
   std::shared_ptr<const Engine> engine;

@@ -1,5 +1,5 @@
-// Some lanes of a warp analyse each verb. A block writes its findings together, in whole words,
-// which suits the host's memory.
+// A team of lanes within a warp analyses each verb. A block writes its findings together, in
+// coalesced 64-bit words, which suits host memory.
 #include "backends/gpu/handles.h"
 #include "backends/gpu/platform/intrinsics.cuh"
 #include "grammar/verb.h"

@@ -12,7 +12,7 @@ namespace {
 
 using enum Trait;
 
-/// Traits that make a construction outweigh all that usually comes with them.
+/// A trait's weight. One that defines a construction outweighs all that usually comes with it.
 float weight_of(unsigned trait) {
   constexpr Pattern kDefining =
       pattern_with(kRecipient, kMovedObject, kResult, kWay, kExistence, kQuestion, kCondition);
@@ -43,7 +43,8 @@ std::vector<float> vectors_of(std::span<const Pattern> patterns) {
   return vectors;
 }
 
-// They are few, and a GPU's rounding could put a similarity on the other side of the threshold.
+// Always on the CPU: the patterns are few, and a GPU's rounding could put a similarity on the other
+// side of the threshold.
 Corpus corpus_of(std::span<const Pattern> patterns) {
   const std::vector<float> vectors = vectors_of(patterns);
   return Corpus(MatrixView::of(vectors.data(), patterns.size(), kTraits), {.device = "cpu"});

@@ -12,9 +12,9 @@
 
 namespace nearfield::semantics {
 
-/// kTraits floats for each pattern.
+/// The patterns' weighted vectors: kTraits floats for each.
 [[nodiscard]] std::vector<float> vectors_of(std::span<const Pattern> patterns);
-/// A flat corpus of those, under cosine.
+/// A flat corpus of the patterns' vectors, under cosine.
 [[nodiscard]] Corpus corpus_of(std::span<const Pattern> patterns);
 
 /// Named patterns, among which clauses find their constructions. Thread-safe.
@@ -29,27 +29,27 @@ class Prototypes {
     float similarity;
   };
 
-  /// The built-in ones.
+  /// Makes the built-in prototypes.
   explicit Prototypes(float threshold);
-  /// Those of `base`, and more.
+  /// Makes the prototypes of `base`, with `patterns` added under `name`.
   Prototypes(const Prototypes& base, const std::string& name, std::span<const Pattern> patterns);
 
   [[nodiscard]] const std::vector<std::string>& names() const noexcept { return names_; }
 
-  /// Searches for the patterns that are new.
+  /// Finds and caches the matches of each pattern that has not been seen before.
   void search(std::span<const Finding> findings) const;
-  /// Of a pattern that has been searched for, best first. They last as long as this object.
+  /// The matches of a pattern that `search` has seen, best first. They last as long as this object.
   [[nodiscard]] std::span<const Match> matches(Pattern pattern) const;
 
  private:
   void add(const std::string& name, Pattern pattern);
-  /// Sorted. Needs the lock.
+  /// The patterns that are not cached yet, sorted. The caller holds `mutex_`.
   [[nodiscard]] std::vector<Pattern> new_patterns(std::span<const Finding> findings) const;
 
   float threshold_;
   std::vector<std::string> names_;
   std::vector<Pattern> patterns_;
-  std::vector<std::size_t> owners_;  ///< Each one's name.
+  std::vector<std::size_t> owners_;  ///< For each pattern, the index of its name.
   std::optional<Corpus> corpus_;
   mutable std::mutex mutex_;
   mutable std::unordered_map<Pattern, std::vector<Match>> found_;

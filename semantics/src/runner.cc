@@ -40,7 +40,7 @@ void work_on_host(const Work& work, Cancellation& cancellation) {
   }
 }
 
-/// A device whose memory is the host's is one that stands in for a GPU in a test.
+/// Runs the work on the host if the device's memory is the host's, as a test's mock GPU's is.
 void enqueue(runtime::Call& call, const Work& work) {
   [[maybe_unused]] const Stream stream = call.queue().stream();
 #if defined(NEARFIELD_SEMANTICS_KERNEL)
@@ -60,7 +60,7 @@ runtime::Siting choose_siting(const std::string& name) {
   if (siting.devices.front()->location().kind != Location::Kind::kVulkan) {
     return siting;
   }
-  // The variable NEARFIELD_DEVICE may have named it, for the sake of searches.
+  // Under "auto", NEARFIELD_DEVICE may name Vulkan for searches. Use the CPU then.
   if (name != "auto") {
     refuse("device is \"", name,
            R"(", but semantics has no kernel for Vulkan; use "auto" or "cpu")");
@@ -100,7 +100,7 @@ std::shared_ptr<const Runner::Resident> Runner::resident() const {
   auto made = std::make_shared<const Resident>(copy_to(*siting_.devices.front()));
   std::shared_ptr<const Resident> other = made;
   const std::scoped_lock lock(fork_safe_mutex(this));
-  resident_.swap(other);  // Any that another thread has made goes after the lock.
+  resident_.swap(other);  // Another thread's copy, if any, is freed after unlocking.
   return made;
 }
 
@@ -163,7 +163,8 @@ const compute::Device& Runner::run(const detail::Batch& batch, Finding* findings
     run_on_gpu(batch, findings, cancellation);
     return device;
   }
-  // A verb is about as much work as this many terms of a scan. The first size is no scan's.
+  // A verb is about as much work as this many terms of a scan. The leading 0 keeps the call's kind
+  // distinct from every scan's.
   constexpr double kTermsPerVerb = 2e4;
   const auto verbs = static_cast<double>(batch.predicates.size());
   const runtime::Route route(

@@ -19,7 +19,7 @@ class Runner {
 
   [[nodiscard]] const Model& model() const noexcept { return model_; }
 
-  /// Writes a finding for each predicate. Returns the device that did.
+  /// Writes a finding for each predicate. Returns the device that did the work.
   const compute::Device& run(const detail::Batch& batch, Finding* findings,
                              Cancellation& cancellation) const;
 
@@ -39,7 +39,7 @@ class Runner {
   Model model_;
   Resident on_host_;
   runtime::Siting siting_;
-  mutable std::shared_ptr<const Resident> resident_;  ///< Guarded by this one's fork_safe_mutex.
+  mutable std::shared_ptr<const Resident> resident_;  ///< Guarded by fork_safe_mutex(this).
 };
 
 }  // namespace nearfield::semantics

@@ -14,7 +14,7 @@ NEARFIELD_PORTABLE bool is_predicate(const Token& token) {
 
 struct Clause {
   Id verb;
-  Id head;  ///< What its parts depend on: the verb, or a copula's predicate.
+  Id head;  ///< The word its parts depend on: the verb, or a copula's predicate.
   Id subject;
   Id expletive;
   Id object;
@@ -23,7 +23,7 @@ struct Clause {
   Id ccomp;
   Id particle;
   Id mark;
-  Id auxiliary;  ///< The first, or the copula.
+  Id auxiliary;  ///< The first auxiliary, or the copula.
   Id stranded;   ///< A preposition without its object.
   bool is_passive;
   bool is_negated;
@@ -32,7 +32,8 @@ struct Clause {
   [[nodiscard]] NEARFIELD_PORTABLE Id first_verb() const {
     return auxiliary != 0 && auxiliary < verb ? auxiliary : verb;
   }
-  /// Which complements it has, as bits. Releases of UD disagree on what a lone object is.
+  /// The clause's complements, as bits. Releases of UD disagree on whether a lone object is `obj`
+  /// or `iobj`, so either sets the same bit.
   [[nodiscard]] NEARFIELD_PORTABLE std::uint32_t valency() const {
     return (subject != 0 ? 1U : 0) | (object != 0 || indirect_object != 0 ? 2U : 0) |
            (object != 0 && indirect_object != 0 ? 4U : 0) | (xcomp != 0 ? 8U : 0) |
@@ -99,7 +100,8 @@ NEARFIELD_PORTABLE Clause clause_of(const Tree& tree, Id verb) {
   return clause;
 }
 
-/// The subject, also where it is left to a clause further up, or is the noun that is modified.
+/// The clause's subject, even if that is inherited from a clause further up, or is the noun that
+/// the clause modifies.
 NEARFIELD_PORTABLE Id understood_subject(const Tree& tree, Clause clause) {
   using enum Relation;
   while (clause.subject == 0 && clause.expletive == 0) {

@@ -1,5 +1,6 @@
-// The evidence for senses and roles. A *feature* is the hash of a few facts, and picks weights from
-// a table. Training and analysis share this file, and a change to it needs a new model format.
+// The features from which senses and roles are predicted. A *feature* is the hash of a few facts,
+// and indexes a table of weights (feature hashing). Training and analysis share this file, and a
+// change to it needs a new model format.
 #pragma once
 
 #include "grammar/clause.h"
@@ -14,8 +15,8 @@ NEARFIELD_PORTABLE Hash mix(Hash hash, Facts... facts) {
   return hash;
 }
 
-/// Whether the word that a sense needs goes with the verb: as a dependent, or the preposition of
-/// one.
+/// Whether the word that a sense needs, such as "up" for give_up, depends on the verb or is the
+/// preposition of a dependent.
 NEARFIELD_PORTABLE bool is_possible(const Tree& tree, const Clause& clause, const Sense& sense) {
   return sense.needs == 0 || tree.find_child(clause.verb, [&](Id child, const Token& token) {
     return token.lemma == sense.needs || tree.marker(child) == sense.needs;
@@ -68,13 +69,13 @@ NEARFIELD_PORTABLE void for_sense_features(const Lexicon& lexicon, const Tree& t
 /// A word that may be an argument, and the relations that lead to it from the verb.
 struct Candidate {
   Id word;
-  Id ascent;  ///< How many of those lead up.
+  Id ascent;  ///< How many steps of `path` lead up the tree.
   Hash path;
 };
 inline constexpr unsigned kMostCandidates = 32;
 
-/// The clause's own parts, and those of the clauses above from which it may inherit. Returns how
-/// many it has written.
+/// Writes the candidate arguments: the clause's own parts, and those of the clauses above from
+/// which it may inherit. Returns how many it has written.
 NEARFIELD_PORTABLE unsigned find_candidates(const Tree& tree, const Clause& clause,
                                             Candidate* candidates) {
   using enum Relation;
@@ -130,7 +131,7 @@ NEARFIELD_PORTABLE unsigned find_candidates(const Tree& tree, const Clause& clau
 
 inline constexpr unsigned kRoleFeatures = 48;
 
-/// `subject` is the understood one.
+/// Writes a candidate's features. `subject` is from understood_subject.
 NEARFIELD_PORTABLE void role_features(const Lexicon& lexicon, const Tree& tree,
                                       const Clause& clause, Id subject, const Sense& sense,
                                       const Candidate& candidate, Hash (&features)[kRoleFeatures]) {
@@ -141,7 +142,7 @@ NEARFIELD_PORTABLE void role_features(const Lexicon& lexicon, const Tree& tree,
   const Hash path = candidate.path;
   const bool is_before = candidate.word < clause.verb;
   const bool is_subject = candidate.word == subject;
-  // Any understood subject is like the clause's own.
+  // An understood subject gets the same features as the clause's own.
   const Hash slot = mix(is_subject ? 2 : path, clause.is_passive);
   const Hash phrase = mix(slot, marker);
   const Hash roleset = sense.key != 0 ? sense.key : verb.lemma;

@@ -10,7 +10,7 @@ namespace nearfield::semantics {
 
 /// A verb that is to be analysed.
 struct Predicate {
-  std::uint32_t first_token;  ///< Of its sentence, in the batch.
+  std::uint32_t first_token;  ///< The position in the batch of its sentence's first token.
   Id words;
   Id verb;
 };
@@ -26,7 +26,7 @@ inline constexpr unsigned kMostRoles = 12;
 struct Finding {
   Pattern pattern;
   std::uint32_t sense;
-  std::uint32_t reading;  ///< Of the sense's. It has the frame, if there is one.
+  std::uint32_t reading;  ///< Which of the sense's readings has `frame`.
   Name frame;
   Id particle;
   std::uint8_t role_count;

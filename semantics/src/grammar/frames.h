@@ -5,7 +5,8 @@
 
 namespace nearfield::semantics {
 
-/// The place that an argument would have in a frame, which is active and has nothing moved.
+/// The place that an argument would have in a frame. Frames are in the active voice, with no
+/// movement.
 enum class Slot : std::uint8_t {
   kNone,
   kSubject,
@@ -18,7 +19,7 @@ enum class Slot : std::uint8_t {
 
 class FrameMatcher {
  public:
-  /// `finding` has the sense and the roles. `subject` is the understood one.
+  /// `finding` must have its sense and roles already. `subject` is from understood_subject.
   NEARFIELD_PORTABLE FrameMatcher(const Tree& tree, const Clause& clause, Id subject,
                                   Finding& finding)
       : tree_(tree), clause_(clause), subject_(subject), finding_(finding) {
@@ -99,8 +100,8 @@ class FrameMatcher {
     return token.relation == kIobj ? Slot::kFirstObject : Slot::kLastObject;
   }
 
-  /// Above 0 if the frame has the clause's objects and complement, and no preposition that it
-  /// lacks.
+  /// How well a frame fits: above 0 if it has the clause's objects and complement, and needs no
+  /// preposition that the clause lacks.
   [[nodiscard]] NEARFIELD_PORTABLE int fit_of(const Frame& frame) const {
     if (frame.objects != objects_ || (frame.has_clause != 0) != has_clause_ ||
         (frame.has_adjective != 0) != has_adjective_) {
@@ -119,7 +120,7 @@ class FrameMatcher {
     return fit;
   }
 
-  /// For how many core roles the frame has the theta role that PropBank links them to.
+  /// Counts the core roles to which the frame gives the theta role that PropBank links them to.
   [[nodiscard]] NEARFIELD_PORTABLE int agreement(const Frame& frame, const Reading& reading) const {
     int count = 0;
     for (unsigned index = 0; index < finding_.role_count; ++index) {
@@ -162,7 +163,7 @@ class FrameMatcher {
   unsigned objects_ = 0;
   bool has_clause_ = false;
   bool has_adjective_ = false;
-  std::uint64_t core_ = 0;  ///< The prepositions of core roles, and of the others.
+  std::uint64_t core_ = 0;  ///< Preposition bits: of the core roles, and of the others.
   std::uint64_t optional_ = 0;
 };
 

@@ -7,7 +7,7 @@
 
 namespace nearfield::semantics {
 
-/// A text among the model's names. 0 is the empty one, and theta roles come next.
+/// An index into the model's names. 0 is the empty name, and theta roles come next.
 using Name = std::uint32_t;
 using Theta = std::uint8_t;
 
@@ -24,16 +24,16 @@ struct Entry {
 };
 inline constexpr unsigned kMostSenses = 256;
 
-/// A roleset that a lemma may have. The first of all stands for an unknown verb.
+/// A roleset that a lemma may have. Sense 0 stands for an unknown verb.
 struct Sense {
   Name roleset;
-  Hash key;    ///< Of that name.
+  Hash key;    ///< The hash of the roleset's name.
   Hash needs;  ///< A word that must go with the verb, as "up" for give_up; or 0.
-  Hash kin;    ///< Of its first VerbNet class, without subclasses; or 0.
+  Hash kin;    ///< The hash of its first VerbNet class, without subclasses; or 0.
   std::uint32_t first_reading;
   std::uint32_t readings;
   std::uint8_t functions[kCoreRoles];  ///< A hash of each role's function tag; 0 for no role.
-  Theta thetas[kCoreRoles];            ///< Where all of a role's links agree.
+  Theta thetas[kCoreRoles];            ///< Each role's theta role, if all its links agree; else 0.
 };
 
 /// A sense as a member of one VerbNet class.
@@ -82,7 +82,8 @@ struct Lexicon {
   std::uint32_t sense_mask;
   std::uint32_t role_mask;
 
-  /// It has no senses for a lemma that is unknown. The table is never full.
+  /// Looks up a lemma by linear probing. An unknown one gets an entry with no senses. The table is
+  /// never full.
   [[nodiscard]] NEARFIELD_PORTABLE Entry find(Hash lemma) const {
     std::uint32_t slot = lemma & entry_mask;
     while (entries[slot].lemma != lemma && entries[slot].lemma != 0) {

@@ -64,7 +64,7 @@ NEARFIELD_PORTABLE Gap gap_of(const Tree& tree, const Clause& clause, Id phrase)
   return gap_in(tree, clause, relation == Relation::kMark ? Relation::kAdvmod : relation, phrase);
 }
 
-/// For a relative clause without a pronoun: the first place that lacks something.
+/// The gap of a relative clause without a pronoun: the first place where something is missing.
 NEARFIELD_PORTABLE Gap silent_gap(const Tree& tree, const Clause& top, Id antecedent) {
   using enum Relation;
   Clause clause = top;
@@ -114,7 +114,8 @@ NEARFIELD_PORTABLE bool raises_subject(const Tree& tree, const Clause& clause) {
                    "cease", "commence", "keep", "chance">(lemma);
 }
 
-/// The same of its object, which is its subject in the passive.
+/// Whether a verb gives its object no role, so that the object belongs to its complement. In the
+/// passive, that object is the subject.
 NEARFIELD_PORTABLE bool raises_object(Hash lemma) {
   return is_one_of<"believe", "expect", "consider", "assume", "suppose", "presume", "know", "think",
                    "say", "report", "allege", "rumor", "rumour", "find", "show", "prove", "declare",
@@ -127,7 +128,7 @@ class MoveFinder {
   NEARFIELD_PORTABLE MoveFinder(const Tree& tree, const Clause& clause, Move* moves)
       : tree_(tree), clause_(clause), moves_(moves) {}
 
-  /// Writes up to kMostMoves, and returns how many. `subject` is the understood one.
+  /// Writes up to kMostMoves moves, and returns how many. `subject` is from understood_subject.
   NEARFIELD_PORTABLE unsigned find(Id subject) {
     find_passive(subject);
     find_relative_clause();
@@ -140,7 +141,7 @@ class MoveFinder {
 
  private:
   NEARFIELD_PORTABLE void add(MoveKind kind, Id phrase, Gap gap) {
-    Move& move = moves_[count_++];  // Field by field, so that the padding stays as it is.
+    Move& move = moves_[count_++];  // Field by field, to leave the padding bytes untouched.
     move.phrase = span_of(tree_, phrase, clause_.verb);
     move.gap.head = gap.head;
     move.gap.after = gap.after;

@@ -8,7 +8,7 @@ namespace nearfield::semantics {
 using Pattern = std::uint64_t;
 
 enum class Trait : std::uint8_t {
-  // Of its arguments. A passive subject counts as the object that it is understood as.
+  // Traits of the arguments. A passive subject counts as the object that it is understood as.
   kSubject,
   kObject,
   kRecipient,
@@ -25,7 +25,7 @@ enum class Trait : std::uint8_t {
   kDummy,
   kPassive,
   kReflexive,
-  // Of the clause as a whole.
+  // Traits of the clause as a whole.
   kQuestion,
   kCondition,
   kRelative,
@@ -182,7 +182,8 @@ class PatternFinder {
             object.lemma));
   }
 
-  /// As the "be" of "there seems to be".
+  /// Whether the clause is an existential whose "there" is raised, as the "be" of "there seems to
+  /// be".
   [[nodiscard]] NEARFIELD_PORTABLE bool is_raised_there() const {
     const Token token = tree_[clause_.head];
     return is_one_of<"be">(token.lemma) && token.relation == Relation::kXcomp &&

@@ -46,8 +46,8 @@ struct Extraction {
   Clause source;
 };
 
-/// The same from the clause or from a complement at any depth. Without one, `source` is the
-/// deepest.
+/// Finds a fronted wh-phrase of the clause, or of a complement at any depth. If there is none,
+/// `source` is the deepest complement.
 NEARFIELD_PORTABLE Extraction extracted_wh(const Tree& tree, const Clause& top, bool is_relative) {
   for (Clause clause = top;; clause = clause_at(tree, complement_of(clause))) {
     const Id phrase = fronted_wh(tree, clause, top.first_verb(), is_relative);
@@ -94,7 +94,7 @@ NEARFIELD_PORTABLE bool starts_with_verb(const Tree& tree, const Clause& clause)
          }) == 0;
 }
 
-/// As in "you sold what?".
+/// Whether the clause has a wh-word in situ, as in "you sold what?".
 NEARFIELD_PORTABLE bool has_wh_in_place(const Tree& tree, const Clause& clause) {
   return tree.find_child(clause.head, [&](Id child, const Token& token) {
     return child > clause.verb && token.is_wh && tree.child(child, Relation::kRelative) == 0;
@@ -136,8 +136,8 @@ NEARFIELD_PORTABLE_OUT_OF_LINE bool is_question(const Tree& tree, const Clause& 
          (place == kXcomp && asks && wh > tree[first].head);
 }
 
-/// Where a question counts as the construction: as a sentence, or as a verb's complement. Questions
-/// that are coordinated count once.
+/// Whether a question counts as the construction, which it does as a sentence or as a verb's
+/// complement. Questions that are coordinated count once.
 NEARFIELD_PORTABLE bool is_question_construction(const Tree& tree, const Clause& clause, Id wh) {
   const Relation place = tree[clause.head].relation;
   const bool is_signalled =

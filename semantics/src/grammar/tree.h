@@ -15,7 +15,7 @@ using Id = std::uint16_t;
 /// The hash of a text in lower case. It is never 0.
 using Hash = std::uint32_t;
 
-/// Fowler, Noll and Vo's hash. Model files depend on it.
+/// The FNV-1a hash, ignoring ASCII case. Model files depend on it.
 NEARFIELD_PORTABLE constexpr Hash hash_text(const char* text, std::size_t size) {
   Hash hash = 0x811C'9DC5U;
   for (std::size_t i = 0; i < size; ++i) {
@@ -27,7 +27,7 @@ NEARFIELD_PORTABLE constexpr Hash hash_text(const char* text, std::size_t size) 
 
 inline Hash hash_of(std::string_view text) { return hash_text(text.data(), text.size()); }
 
-/// A word in the source, which is hashed as it is compiled.
+/// A string literal that is hashed at compile time.
 struct Lemma {
   template <std::size_t kSize>
   consteval Lemma(const char (&text)[kSize])  // NOLINT(*-explicit-*)
@@ -43,7 +43,7 @@ NEARFIELD_PORTABLE bool is_one_of(Hash lemma) {
   return ((lemma == kLemmas.hash) || ...);
 }
 
-/// Its position in the list, or else the list's length.
+/// The lemma's position in the list, or else the list's length.
 template <Lemma... kLemmas>
 NEARFIELD_PORTABLE unsigned position_among(Hash lemma) {
   unsigned position = 0;
@@ -56,7 +56,7 @@ NEARFIELD_PORTABLE bool is_any(T value, Others... others) {
   return ((value == others) || ...);
 }
 
-// The values of these three are in model files too.
+// Model files depend on the values of these three enumerations.
 enum class Pos : std::uint8_t {
   kOther,
   kAdj,
@@ -125,7 +125,7 @@ struct alignas(16) Token {
   Pos pos;
   Relation relation;
   Inflection inflection;
-  bool is_passive;  ///< Its relation has that subtype.
+  bool is_passive;  ///< Its relation has the subtype "pass".
   bool is_wh;
 };
 
@@ -134,7 +134,7 @@ class Tree {
   NEARFIELD_PORTABLE Tree(const Token* tokens, Id size) : tokens_(tokens), size_(size) {}
 
   [[nodiscard]] NEARFIELD_PORTABLE Id size() const { return size_; }
-  /// All zeros for none, and past the end.
+  /// A word's token; all zeros for word 0, and past the end.
   [[nodiscard]] NEARFIELD_PORTABLE Token operator[](unsigned word) const {
     return word - 1 < size_ ? tokens_[word - 1] : Token{};
   }
@@ -199,7 +199,7 @@ struct Span {
 };
 
 /// The words of a phrase, as seen from a verb: without punctuation at its ends, and without the
-/// verb's own clause if the phrase holds that.
+/// verb's own clause if the phrase contains that.
 NEARFIELD_PORTABLE_OUT_OF_LINE Span span_of(const Tree& tree, Id head, Id verb) {
   using enum Relation;
   const bool is_predicate = tree[verb].relation == kCop && tree[verb].head == head;

@@ -15,7 +15,7 @@ struct Verdict {
   std::uint8_t labels[2];
 };
 
-/// What a team has in common.
+/// The memory that a team shares.
 struct Desk {
   Finding finding;
   Candidate candidates[kMostCandidates];
@@ -28,7 +28,7 @@ NEARFIELD_PORTABLE std::uint32_t choose_sense(const Lexicon& lexicon, const Tree
                                               const Clause& clause) {
   constexpr std::int32_t kLargestScore = (1 << 22) - 1;
   const Entry entry = lexicon.find(tree[clause.verb].lemma);
-  std::uint32_t best = 0;  // A score and a position, of which the earlier wins a tie.
+  std::uint32_t best = 0;  // A score and a position, packed so that the earlier wins a tie.
   for (std::uint32_t position = Team::lane(); position < entry.senses; position += Team::size()) {
     const Sense& sense = lexicon.senses[entry.first_sense + position];
     if (!is_possible(tree, clause, sense)) {
@@ -82,7 +82,7 @@ NEARFIELD_PORTABLE void judge_candidates(const Lexicon& lexicon, Desk& desk, Des
     desk.verdicts[index] = judge(lexicon, features);
   }
 #else
-  // A CPU has no other warps to run while it waits for the weights, so it asks for them early.
+  // A CPU has no other warps to run while it waits for the weights, so prefetch them.
   Hash features[kMostCandidates][kRoleFeatures];
   for (unsigned index = 0; index < desk.count; ++index) {
     describe(desk.candidates[index], features[index]);
@@ -96,8 +96,9 @@ NEARFIELD_PORTABLE void judge_candidates(const Lexicon& lexicon, Desk& desk, Des
 #endif
 }
 
-/// The surest verdict goes first. Once a core role is given, its other claimants take their second
-/// choice, unless they have no doubt: in "let me know", both "me" and "know" are ARG1.
+/// Assigns roles greedily, most confident first. Once a core role is given, other candidates for it
+/// take their second choice, unless they are very confident: in "let me know", both "me" and "know"
+/// are ARG1.
 NEARFIELD_PORTABLE void settle_roles(Desk& desk) {
   constexpr int kBeyondDoubt = 90;
   Finding& finding = desk.finding;
@@ -128,7 +129,7 @@ NEARFIELD_PORTABLE void settle_roles(Desk& desk) {
   }
 }
 
-/// Leaves the outcome in `desk.finding`, for the whole team to see.
+/// Leaves the result in `desk.finding`, visible to the whole team.
 template <class Team>
 NEARFIELD_PORTABLE void analyze_verb(const Lexicon& lexicon, const Token* tokens,
                                      Predicate predicate, Desk& desk) {

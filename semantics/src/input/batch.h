@@ -26,23 +26,23 @@ enum Column : std::uint8_t {
   kRoleset
 };
 
-/// Takes the first line from `text`, and returns it without its end.
+/// Removes the first line from `text`, and returns it without its line ending.
 [[nodiscard]] std::string_view take_line(std::string_view& text);
-/// Such a line ends a sentence.
+/// Whether a line is blank, and so ends a sentence.
 [[nodiscard]] bool is_blank(std::string_view line);
 /// Whether a column has no value.
 [[nodiscard]] inline bool is_unspecified(std::string_view column) {
   return column.empty() || column == "_";
 }
-/// Empty if the line has too few.
+/// One column of a line; empty if the line has too few.
 [[nodiscard]] std::string_view column_of(std::string_view line, std::size_t column);
 
 namespace detail {
 
-/// What Sentences are: the text as it came, and its trees.
+/// The state behind Sentences: the input text, and its trees.
 struct Batch {
   struct Start {
-    std::uint64_t text;  ///< Of its first comment, or word.
+    std::uint64_t text;  ///< The offset of the sentence's first comment or word.
     std::uint32_t token;
     std::uint32_t predicate;
   };
@@ -63,17 +63,17 @@ struct Batch {
   [[nodiscard]] std::string_view column(std::size_t sentence, Id word, std::size_t column) const {
     return column_of(line(sentence, word), column);
   }
-  /// Its sent_id, or nothing.
+  /// A sentence's sent_id; empty if it has none.
   [[nodiscard]] std::string_view id(std::size_t sentence) const;
   /// Appends the predicates of the sentence that has these tokens.
   void add_predicates(std::uint32_t first_token, Id words);
 
   std::string text;
-  std::vector<Start> starts{{}};  ///< And where the next one would.
+  std::vector<Start> starts{{}};  ///< One for each sentence, and one for the end.
   std::vector<Token> tokens;
-  std::vector<std::uint32_t> lines;  ///< Of each token, from the start of its sentence.
+  std::vector<std::uint32_t> lines;  ///< Each token's line, as an offset in its sentence.
   std::vector<Predicate> predicates;
-  /// Where the blocks of comments start that stand alone in the text, as a `# newdoc` may.
+  /// The offsets of *remarks*: blocks of comments that belong to no sentence, as a `# newdoc` may.
   std::vector<std::uint64_t> remarks;
   std::vector<std::string> skipped;
   std::vector<std::uint64_t> skipped_lines;

@@ -1,4 +1,4 @@
-// The text is cut at blank lines into pieces, which threads parse apart.
+// The text is cut at blank lines into pieces, which threads parse in parallel.
 #include "input/conllu.h"
 
 #include <simdjson.h>
@@ -32,14 +32,14 @@ std::optional<std::size_t> number_in(std::string_view text) {
                                                                   : std::nullopt;
 }
 
-/// As in "3-4" and "8.1".
+/// Whether an ID is a multiword range such as "3-4", or an empty node such as "8.1".
 bool is_range_or_empty_node(std::string_view id) {
   const std::size_t mark = id.find_first_of("-.");
   return mark != std::string_view::npos && number_in(id.substr(0, mark)) &&
          number_in(id.substr(mark + 1));
 }
 
-/// Whether it has comments, and nothing else, up to its first blank line.
+/// Whether a block has comments, and nothing else, up to its first blank line.
 bool is_remark(std::string_view block) {
   const bool has_comment = block.starts_with('#');
   while (block.starts_with('#')) {
@@ -53,7 +53,7 @@ std::string quoted(std::string_view text) {
   return text.size() <= kLongest ? concat('"', text, '"') : "a long text";
 }
 
-struct Fault {
+struct Problem {
   std::uint64_t line;  ///< From 0, in the piece.
   std::string what;
 };
@@ -68,7 +68,7 @@ class Piece {
     is_utf8_ = simdjson::validate_utf8(rest_.data(), rest_.size());
     found.starts.clear();
     found.tokens.reserve(rest_.size() / 48);
-    while (!rest_.empty() && (skip_bad || faults.empty())) {
+    while (!rest_.empty() && (skip_bad || problems.empty())) {
       if (rest_.starts_with(kByteOrderMark)) {  // At any sentence, since files may be joined.
         rest_.remove_prefix(kByteOrderMark.size());
       }
@@ -76,10 +76,10 @@ class Piece {
       const Batch::Start start{static_cast<std::uint64_t>(rest_.data() - start_),
                                static_cast<std::uint32_t>(found.tokens.size()),
                                static_cast<std::uint32_t>(found.predicates.size())};
-      std::optional<Fault> fault = read_words();
-      fault = fault ? fault : link_words(std::span(found.tokens).subspan(start.token));
-      if (fault) {
-        faults.push_back(std::move(*fault));
+      std::optional<Problem> problem = read_words();
+      problem = problem ? problem : link_words(std::span(found.tokens).subspan(start.token));
+      if (problem) {
+        problems.push_back(std::move(*problem));
         found.tokens.resize(start.token);
         found.lines.resize(start.token);
       } else if (found.tokens.size() > start.token) {
@@ -92,14 +92,14 @@ class Piece {
   }
 
   Batch found;
-  std::vector<Fault> faults;
+  std::vector<Problem> problems;
   std::uint64_t lines = 0;
 
  private:
-  /// Reads up to the end of the sentence, even after a fault.
-  std::optional<Fault> read_words() {
+  /// Reads up to the end of the sentence, even after a problem, and returns the first one.
+  std::optional<Problem> read_words() {
     const char* sentence = rest_.data();
-    std::optional<Fault> fault;
+    std::optional<Problem> problem;
     word_lines_.clear();
     while (!rest_.empty()) {
       std::string_view line = take_line(rest_);
@@ -107,16 +107,16 @@ class Piece {
       if (is_blank(line)) {
         break;
       }
-      if (!fault) {
+      if (!problem) {
         if (std::string what = read_line(line, line.data() - sentence); !what.empty()) {
-          fault = {lines - 1, std::move(what)};
+          problem = {lines - 1, std::move(what)};
         }
       }
     }
-    return fault;
+    return problem;
   }
 
-  /// Returns what is wrong with it.
+  /// Parses a line. Returns what is wrong with it, or an empty string.
   std::string read_line(std::string_view line, std::size_t offset) {
     if (!is_utf8_ && !simdjson::validate_utf8(line.data(), line.size())) {
       return "it is not UTF-8";
@@ -152,7 +152,8 @@ class Piece {
     }
     const std::optional<std::size_t> head = number_in(columns[kHead]);
     if (!head || *head > kMaxWords) {
-      return concat("its HEAD is ", quoted(columns[kHead]), ", which is no word of the sentence");
+      return concat("its HEAD is ", quoted(columns[kHead]),
+                    ", which is not a word of the sentence");
     }
     if (is_unspecified(columns[kUpos]) || (*head != 0 && is_unspecified(columns[kDeprel]))) {
       return "it lacks its UPOS or its DEPREL";
@@ -164,11 +165,11 @@ class Piece {
     return {};
   }
 
-  std::optional<Fault> link_words(std::span<Token> words) {
+  std::optional<Problem> link_words(std::span<Token> words) {
     for (std::size_t word = words.size(); word > 0; --word) {
       Token& token = words[word - 1];
       if (token.head > words.size()) {
-        return Fault{
+        return Problem{
             word_lines_[word - 1],
             concat("its HEAD is ", token.head, ", but the sentence has ", words.size(), " words")};
       }
@@ -182,7 +183,8 @@ class Piece {
         token.relation = Relation::kObl;  // UD 1 has one name for both.
       }
     }
-    // Each word climbs until it meets the root or a word that has been passed, perhaps by itself.
+    // Detect cycles: climb from each word to the root or to a marked word. Meeting its own mark
+    // means a cycle.
     climbers_.assign(words.size() + 1, 0);
     for (std::size_t word = 1; word <= words.size(); ++word) {
       std::size_t at = word;
@@ -190,8 +192,8 @@ class Piece {
         climbers_[at] = word;
       }
       if (at != 0 && climbers_[at] == word) {
-        return Fault{word_lines_[at - 1],
-                     concat("the heads of word ", at, " lead back to it, in a cycle")};
+        return Problem{word_lines_[at - 1],
+                       concat("the heads of word ", at, " lead back to it, in a cycle")};
       }
     }
     return std::nullopt;
@@ -266,7 +268,7 @@ std::shared_ptr<Batch> parse_conllu(std::string text, Origin& origin, bool skip_
   batch->lines.reserve(tokens);
   batch->starts.clear();
   for (const Piece& piece : pieces) {
-    for (const auto& [offset, what] : piece.faults) {
+    for (const auto& [offset, what] : piece.problems) {
       const std::uint64_t line = origin.line + offset;
       std::string message =
           concat(origin.name, origin.name.empty() ? "" : ", ", "line ", line, ": ", what);

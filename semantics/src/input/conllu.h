@@ -12,10 +12,10 @@ namespace nearfield::semantics {
 /// Where a text comes from, for messages.
 struct Origin {
   std::string name{};
-  std::uint64_t line = 1;  ///< Of its first. Parsing advances it.
+  std::uint64_t line = 1;  ///< The number of its first line. Parsing advances it.
 };
 
-/// Checks whole sentences of CoNLL-U, and makes their trees. Unless it may skip them, it throws
+/// Checks whole sentences of CoNLL-U, and makes their trees. Unless `skip_bad`, throws
 /// kInvalidArgument for the first malformed one.
 [[nodiscard]] std::shared_ptr<detail::Batch> parse_conllu(std::string text, Origin& origin,
                                                           bool skip_bad,

@@ -1,4 +1,4 @@
-// The answers in a treebank's further columns. Only training and evaluation read them.
+// The gold labels in a treebank's extra columns. Only training and evaluation read them.
 #pragma once
 
 #include <string_view>
@@ -18,7 +18,7 @@ struct GoldVerb {
 /// Whether the sentence has been given roles at all, even if it has no predicate.
 [[nodiscard]] bool has_roles(const detail::Batch& batch, std::size_t sentence);
 
-/// Its predicates of every part of speech.
+/// The sentence's gold predicates, of every part of speech.
 [[nodiscard]] std::vector<GoldVerb> gold_verbs(const detail::Batch& batch, std::size_t sentence);
 
 }  // namespace nearfield::semantics

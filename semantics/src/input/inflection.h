@@ -8,7 +8,7 @@
 namespace nearfield::semantics {
 
 /// Returns the lemma of a verb or an auxiliary, whose `form` is in lower case. Where spelling
-/// allows several lemmas, it takes one that the lexicon has. Unless the form `may_be_past`, "found"
+/// allows several lemmas, prefers one that the lexicon has. Unless the form `may_be_past`, "found"
 /// and "saw" are verbs of their own. "'s" is taken for "be", and "'d" for "would".
 [[nodiscard]] std::string verb_lemma(const std::string& form, bool may_be_past,
                                      const Lexicon& lexicon);

@@ -76,8 +76,8 @@ bool forms_perfect(const detail::Batch& batch, std::size_t sentence, Id auxiliar
   return is_tagged_past(next) || is_either(next[kForm], "been", "got");
 }
 
-/// Without XPOS, a copula such as "is" passes for a modal, and so for no predicate, until it has
-/// its lemma.
+/// Lists the predicates again, once lemmas are inferred. Without XPOS or a lemma, a copula such as
+/// "is" was taken for a modal, and so not for a predicate.
 void relist_predicates(detail::Batch& batch) {
   batch.predicates.clear();
   for (std::size_t sentence = 0; sentence < batch.size(); ++sentence) {

@@ -26,7 +26,8 @@ class Source {
     }
   }
 
-  /// The whole sentences among the next `bytes`, or more if those have none. Null at the end.
+  /// Parses the whole sentences in about the next `bytes`, reading on if those have none. Returns
+  /// null at the end.
   [[nodiscard]] std::shared_ptr<Batch> next(std::size_t bytes) {
     constexpr std::size_t kStep = std::size_t{16} << 20;
     constexpr std::size_t kMostWithoutABreak = std::size_t{1} << 30;
@@ -84,7 +85,8 @@ class Source {
 
 namespace {
 
-/// Returns false, and adds nothing, if CoNLL-U cannot hold a word.
+/// Appends a sentence as CoNLL-U. Returns false, and adds nothing, if a word has a tab or a line
+/// break.
 bool add_conllu(std::string& text, const std::vector<Word>& words) {
   const std::size_t old = text.size();
   bool is_plain = true;
@@ -117,18 +119,18 @@ Sentences Sentences::read(const std::filesystem::path& path, const ReadOptions& 
   return Sentences(batch ? std::move(batch) : std::make_shared<detail::Batch>());
 }
 
-// Sentences become CoNLL-U, so that there is one reader. Its faults are then told by sentence and
-// word.
+// Converts the sentences to CoNLL-U, so that there is only one parser. The line numbers in its
+// messages are then turned into sentences and words.
 Sentences Sentences::of(std::span<const std::vector<Word>> sentences, const ReadOptions& options) {
   Cancellation cancellation(options.timeout, options.interrupt);
   std::string text;
-  std::vector<std::pair<std::size_t, std::string>> faults;
+  std::vector<std::pair<std::size_t, std::string>> problems;
   std::vector<std::uint64_t> ends{0};  // The lines up to the end of each sentence.
   for (const std::vector<Word>& words : sentences) {
     const bool is_added = !words.empty() && add_conllu(text, words);
     if (!is_added) {
-      faults.emplace_back(ends.size() - 1, words.empty() ? ": it has no words"
-                                                         : ": a word has a tab or a line break");
+      problems.emplace_back(ends.size() - 1, words.empty() ? ": it has no words"
+                                                           : ": a word has a tab or a line break");
     }
     ends.push_back(ends.back() + (is_added ? words.size() + 1 : 0));
   }
@@ -139,12 +141,12 @@ Sentences Sentences::of(std::span<const std::vector<Word>> sentences, const Read
     const std::uint64_t line = batch->skipped_lines[index];
     const std::size_t sentence = std::ranges::lower_bound(ends, line) - ends.begin() - 1;
     const std::string& message = batch->skipped[index];
-    faults.emplace_back(
+    problems.emplace_back(
         sentence, concat(", word ", line - ends[sentence], message.substr(message.find(':'))));
   }
-  std::ranges::sort(faults);
+  std::ranges::sort(problems);
   batch->skipped.clear();
-  for (const auto& [sentence, what] : faults) {
+  for (const auto& [sentence, what] : problems) {
     batch->skipped.push_back(concat("sentence ", sentence, what));
     if (!options.skip_bad) {
       throw Error(ErrorCode::kInvalidArgument, batch->skipped.back(), sentence);

@@ -14,7 +14,7 @@ bool is_same_in_any_case(std::string_view one, std::string_view other) {
   return one == other || std::ranges::equal(one, other, {}, lower, lower);
 }
 
-/// A small table of names in any case, which gives the value 0 for any other.
+/// A small case-insensitive hash table of names. An unknown name gives the value 0.
 template <class Value>
 class Names {
  public:
@@ -95,7 +95,7 @@ Relation relation_of(std::string_view deprel) {
   return whole != kOther ? whole : names[deprel.substr(0, deprel.find(':'))];
 }
 
-/// As "nsubj:pass" and "auxpass" do.
+/// Whether a relation is passive, as "nsubj:pass" and "auxpass" are.
 bool marks_passive(std::string_view deprel) {
   constexpr std::string_view kEnd = "pass";
   return deprel.size() >= kEnd.size() &&

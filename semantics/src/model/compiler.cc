@@ -9,7 +9,7 @@
 namespace nearfield::semantics {
 namespace {
 
-/// The verb of "give_up", and the word that it needs.
+/// Splits a lemma such as "give_up" into the hashes of its verb and of the word that it needs.
 std::pair<Hash, Hash> split_lemma(std::string_view lemma) {
   const std::size_t mark = lemma.find('_');
   if (mark == std::string_view::npos) {
@@ -40,7 +40,7 @@ class Compiler {
     model_.senses.emplace_back();
   }
 
-  /// `lemma` finds its classes if the roleset has no links.
+  /// Adds a roleset as a sense. If it has no links to VerbNet, `lemma` finds its classes.
   void add(const Roleset& roleset, const std::string& lemma, std::pair<Hash, Hash> words) {
     std::vector<Sense>& senses = by_lemma_[words.first];
     Sense sense{};
@@ -90,7 +90,7 @@ class Compiler {
     return place->second;
   }
 
-  /// 0 for one that VerbNet does not have.
+  /// A theta role's number; 0 for one that VerbNet does not have.
   [[nodiscard]] Theta theta(const std::string& text) const {
     const auto found = thetas_.find(plain(text));
     return found != thetas_.end() ? found->second : 0;

@@ -22,7 +22,7 @@ std::size_t table_size(std::size_t examples, std::size_t most) {
   return std::min(std::bit_ceil(64 * examples + 1), most);
 }
 
-/// Turns scores into the gradient of the loss.
+/// Replaces scores by the gradient of the softmax cross-entropy loss.
 void differentiate(std::span<float> scores, std::size_t answer) {
   const float best = std::ranges::max(scores);
   float total = 0;

@@ -22,7 +22,7 @@ struct RoleExample {
 
 inline constexpr unsigned kEpochs = 10;
 
-/// Each calls `passed` after each of its kEpochs, and sizes its table by the examples.
+/// Each calls `passed` after each of its kEpochs, and sizes its table by the number of examples.
 [[nodiscard]] std::vector<std::int16_t> learn_senses(const std::vector<SenseExample>& examples,
                                                      const std::function<void()>& passed);
 [[nodiscard]] std::vector<RoleWeights> learn_roles(const std::vector<RoleExample>& examples,

@@ -26,7 +26,7 @@ static_assert(sizeof(Entry) == 12 && sizeof(Sense) == 36 && sizeof(Reading) == 1
 struct Header {
   std::array<char, 12> signature;
   std::uint32_t format;
-  std::uint64_t checksum;  ///< Of all that follows.
+  std::uint64_t checksum;  ///< Covers all that follows the header.
 };
 
 /// Calls `visit(table)` in the order of the file.
@@ -64,7 +64,8 @@ bool is_sound(const Model& model, const Sense& sense) {
       !fits(sense.first_reading, sense.readings, model.readings)) {
     return false;
   }
-  // A verb tries all of these frames. Its readings are of distinct classes, so none repeats.
+  // Bound the work: a verb tries all these frames. Its readings are of distinct classes, so no
+  // frame repeats.
   std::uint64_t frames = 0;
   for (const Reading& reading :
        std::span(model.readings).subspan(sense.first_reading, sense.readings)) {
@@ -85,9 +86,10 @@ bool is_sound(const Model& model, const Frame& frame) {
                    std::array{frame.subject, frame.first_object, frame.last_object, frame.clause});
 }
 
-/// Whether an analysis stays within the tables. A checksum cannot vouch for a file's maker.
+/// Whether every index stays within its table. A checksum does not prove that, since anyone can
+/// write one.
 bool is_sound(const Model& model) {
-  std::uint64_t readings = 0;  // No two senses share any.
+  std::uint64_t readings = 0;  // No two senses share a reading.
   for (const Sense& sense : model.senses) {
     readings += sense.readings;
   }
@@ -133,7 +135,7 @@ Model Model::load(const std::filesystem::path& path) {
   store::InputFile file(path);
   const auto header = file.size() >= sizeof(Header) ? file.read<Header>() : Header{};
   if (header.signature != kSignature) {
-    fail_as("is not a model of nearfield's");
+    fail_as("is not a nearfield model file");
   }
   if (header.format != kFormat) {
     fail_as("has format ", header.format, ", but this version of nearfield reads only format ",
@@ -142,7 +144,7 @@ Model Model::load(const std::filesystem::path& path) {
   std::vector<std::byte> body(file.remaining());
   file.read(body);
   if (XXH3_64bits(body.data(), body.size()) != header.checksum) {
-    fail_as("is damaged: its checksum fails");
+    fail_as("is damaged: its checksum is wrong");
   }
 
   Model model;

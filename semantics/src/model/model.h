@@ -12,7 +12,7 @@
 
 namespace nearfield::semantics {
 
-/// Rarer labels than these are never given.
+/// The role labels that a model predicts. Rarer ones are left out.
 inline constexpr std::array<std::string_view, kLabels> kRoleNames{
     "",         "ARG0",     "ARG1",     "ARG2",     "ARG3",       "ARG4",       "ARG5",
     "ARGM-TMP", "ARGM-ADV", "ARGM-MOD", "ARGM-NEG", "ARGM-LOC",   "ARGM-MNR",   "ARGM-DIS",
@@ -20,15 +20,15 @@ inline constexpr std::array<std::string_view, kLabels> kRoleNames{
     "ARGM-COM", "R-ARG0",   "R-ARG1",   "R-ARG2",   "R-ARGM-TMP", "R-ARGM-LOC", "R-ARGM-ADV",
     "C-ARG0",   "C-ARG1",   "C-ARG2",   "C-V"};
 
-/// 0 for any other.
+/// A role's position in kRoleNames; 0 if it is not there.
 [[nodiscard]] unsigned label_of(std::string_view role);
 
 struct Model {
-  /// Throws kStorageError unless the file is a whole and sound model.
+  /// Throws kStorageError unless the file is a whole and valid model.
   [[nodiscard]] static Model load(const std::filesystem::path& path);
   void save(const std::filesystem::path& path) const;
 
-  /// `place(bytes)` returns where each table is to be read.
+  /// Makes a view of the tables. `place(bytes)` returns the address at which each is to be read.
   template <class Place>
   [[nodiscard]] Lexicon lexicon(Place place) const {
     const auto placed = [&]<class T>(const std::vector<T>& table) {

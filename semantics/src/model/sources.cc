@@ -42,7 +42,7 @@ void for_documents(const fs::path& folder, const char* root, const char* kind,
       write_log(LogLevel::kWarning,
                 concat("skipped ", path, ": ", parsed.description(), " at byte ", parsed.offset));
     } else if (document.child(root).empty()) {
-      write_log(LogLevel::kWarning, concat("skipped ", path, ": it is not a file of ", kind));
+      write_log(LogLevel::kWarning, concat("skipped ", path, ": it is not a ", kind, " file"));
     } else {
       take(document.child(root));
       has_any = true;
@@ -53,7 +53,8 @@ void for_documents(const fs::path& folder, const char* root, const char* kind,
   }
 }
 
-/// Empty unless it is UTF-8.
+/// The trimmed text of an attribute, or of the node if `attribute` is null. Empty unless it is
+/// UTF-8.
 std::string text_of(pugi::xml_node node, const char* attribute) {
   const std::string_view text =
       attribute != nullptr ? node.attribute(attribute).value() : node.child_value();
@@ -64,7 +65,8 @@ std::string text_of(pugi::xml_node node, const char* attribute) {
                  : "";
 }
 
-/// Every one if it names none. Of "out_of", a tree has the first word as the preposition.
+/// A PREP element's prepositions, as bits: all of them if it names none. Of "out_of", only the
+/// first word counts, as that is the preposition in a tree.
 std::uint64_t prepositions_of(pugi::xml_node node) {
   std::string list = text_of(node, "value");
   std::ranges::replace(list, '|', ' ');
@@ -117,7 +119,7 @@ SourceFrame read_frame(pugi::xml_node node) {
       frame.objects.push_back(theta);
     }
   }
-  // The syntax has an adjective as a noun phrase, and only the name tells.
+  // VerbNet's syntax lists an adjective as a noun phrase, so only the frame's name reveals it.
   if (frame.name.find(" ADJ") != std::string::npos && shape.has_adjective == 0 &&
       !frame.objects.empty()) {
     shape.has_adjective = 1;
@@ -165,7 +167,7 @@ void read_role(pugi::xml_node role, Roleset& roleset) {
   for (const pugi::xml_node link : role.child("rolelinks").children("rolelink")) {
     if (const std::string theta = plain(text_of(link, nullptr));
         text_of(link, "resource") == "VerbNet") {
-      // Versions disagree at times.
+      // VerbNet's versions sometimes disagree. Prefer 3.4.
       std::string& linked = roleset.links[text_of(link, "class")][index];
       linked = linked.empty() || text_of(link, "version").ends_with("3.4") ? theta : linked;
       roleset.thetas[index].insert(theta);

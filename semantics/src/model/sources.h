@@ -34,19 +34,21 @@ struct VerbNet {
 
 struct Roleset {
   std::string id{};
-  std::set<std::string> lemmas{};                   ///< With "_" before a particle.
-  std::array<std::string, kCoreRoles> functions{};  ///< Empty where it has no such role.
+  std::set<std::string> lemmas{};  ///< With "_" before a particle.
+  /// Each role's function tag; empty where there is no such role.
+  std::array<std::string, kCoreRoles> functions{};
   /// For each VerbNet class, the theta roles in lower case.
   std::map<std::string, std::array<std::string, kCoreRoles>> links{};
-  std::array<std::set<std::string>, kCoreRoles> thetas{};  ///< Of all its links, in any version.
+  /// Each role's theta roles, over all its links in any version of VerbNet.
+  std::array<std::set<std::string>, kCoreRoles> thetas{};
 };
 
-/// These skip a malformed file with a warning. They throw kInvalidArgument if none is left.
+/// These skip a malformed file with a warning. They throw kInvalidArgument if no file is left.
 [[nodiscard]] VerbNet read_verbnet(const std::filesystem::path& folder, Cancellation& cancellation);
 [[nodiscard]] std::vector<Roleset> read_propbank(const std::filesystem::path& folder,
                                                  Cancellation& cancellation);
 
-/// In lower case, and with "_" for "-" and spaces.
+/// Returns the text in lower case, with "_" for "-" and spaces.
 [[nodiscard]] std::string plain(std::string_view text);
 
 }  // namespace nearfield::semantics

@@ -16,7 +16,7 @@
 namespace nearfield::semantics {
 namespace {
 
-/// A verb of the treebank. It has no roleset if it is no predicate there.
+/// A training example: a verb of the treebank. It has no roleset if it is not a predicate there.
 struct Lesson {
   Tree tree;
   Clause clause;
@@ -35,7 +35,8 @@ std::vector<Lesson> lessons_of(const detail::Batch& batch) {
          index < batch.starts[sentence + 1].predicate; ++index) {
       const Id verb = batch.predicates[index].verb;
       const auto gold = std::ranges::find(verbs, verb, &GoldVerb::word);
-      // A treebank that leaves out a whole clause has not said that it lacks arguments.
+      // Skip an unannotated verb, unless it only modifies a noun: its clause may just have been
+      // left out, which does not mean that it has no arguments.
       if (gold != verbs.end() ||
           is_any(tree[verb].relation, Relation::kAmod, Relation::kCompound)) {
         lessons.push_back({tree, clause_of(tree, verb), gold != verbs.end() ? *gold : GoldVerb{}});
@@ -78,7 +79,7 @@ std::vector<SenseExample> sense_examples(const Model& model, const std::vector<L
   return examples;
 }
 
-/// They have the senses that the model chooses, as an analysis will.
+/// The examples use the senses that the model predicts, not the gold ones, as an analysis will.
 std::vector<RoleExample> role_examples(const Model& model, const std::vector<Lesson>& lessons) {
   const Lexicon lexicon = model.lexicon();
   std::vector<RoleExample> examples;
@@ -118,12 +119,15 @@ void train(const std::filesystem::path& model, const TrainOptions& options) {
   std::vector<Lesson> lessons = lessons_of(detail::Access::batch(treebank));
   if (attested_in(lessons).empty()) {
     refuse(options.treebank,
-           " has no verb with a roleset in its 11th column, as Universal Propositions has");
+           " has no verb with a roleset in its 11th column; it must have the layout of Universal "
+           "Propositions");
   }
   if (std::ranges::all_of(lessons, [](const Lesson& lesson) {
         return std::ranges::all_of(lesson.gold.labels, &std::string_view::empty);
       })) {
-    refuse(options.treebank, " has no roles after its 11th column, as Universal Propositions has");
+    refuse(
+        options.treebank,
+        " has no roles after its 11th column; it must have the layout of Universal Propositions");
   }
   passed();
   const VerbNet verbnet = read_verbnet(options.verbnet, cancellation);

@@ -1,4 +1,4 @@
-// Puts names and words to findings.
+// Turns findings into the public structs, with names and words in place of numbers.
 #include "nearfield/semantics/analysis.h"
 
 #include "base/errors.h"

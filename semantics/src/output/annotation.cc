@@ -6,7 +6,8 @@
 namespace nearfield::semantics {
 namespace {
 
-/// A verb that the lexicon lacks still needs a roleset, to be seen as a predicate.
+/// Writes a word's role columns. A verb that the lexicon lacks gets the roleset LEMMA.01, since
+/// readers need one to see it as a predicate.
 void write_roles(std::string& out, const Sentence& sentence, std::size_t word) {
   const auto own = std::ranges::find(sentence.verbs, word, &Verb::word);
   out.append("\t").append(own == sentence.verbs.end()
@@ -30,7 +31,7 @@ void write_block(std::string& out, std::string_view source, const Sentence& sent
       out.append(line.substr(0, last.data() - line.data() + last.size()));
       write_roles(out, sentence, is_word ? ++words : 0);
       out += '\n';
-    } else if (!line.starts_with("# propbank")) {  // That speaks of the old roles.
+    } else if (!line.starts_with("# propbank")) {  // Drop comments about the old roles.
       out.append(line) += '\n';
     }
   }

@@ -45,7 +45,7 @@ struct Texts {
   std::string bytes;
 };
 
-/// Texts that outlive it, of which few are distinct.
+/// A dictionary-encoded column of strings. The strings that are added must outlive it.
 struct Labels {
   void add(std::string_view text) {
     const auto [place, is_new] = known.try_emplace(text, static_cast<std::int32_t>(known.size()));

@@ -10,9 +10,9 @@
 
 namespace nearfield::semantics {
 
-/// Each is one row, and owns its memory. A list has "NAME.offsets", and its items "NAME.FIELD".
-/// Strings have "NAME.offsets" and "NAME.bytes", and if their values are few, "NAME.indices" into
-/// those.
+/// Returns the buffers by name. Each is a matrix of one row that owns its memory. A list has
+/// "NAME.offsets", and its items "NAME.FIELD". Strings have "NAME.offsets" and "NAME.bytes", and if
+/// they have few distinct values, "NAME.indices" into those.
 [[nodiscard]] std::map<std::string, MatrixView> columns_of(const Analysis& analysis,
                                                            std::size_t first_number);
 

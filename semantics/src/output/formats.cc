@@ -22,7 +22,7 @@ class Json {
     return *this;
   }
 
-  /// null for an empty one, unless it is to be kept.
+  /// Writes a string. An empty one becomes null, unless `keeps_empty`.
   Json& text(std::string_view value, bool keeps_empty = false) {
     separate();
     if (value.empty() && !keeps_empty) {
@@ -165,7 +165,7 @@ void write_text(std::string& out, const Sentence& sentence) {
     write_verb(out, verb, sentence);
   }
   out += '\n';
-  // It is for a terminal, which would obey control characters, and those of UTF-8's second page.
+  // Replace control characters, both C0 and C1 (U+0080 to U+009F), which a terminal would obey.
   for (std::size_t at = start; at < out.size(); ++at) {
     const auto code = static_cast<unsigned char>(out[at]);
     if (code == 0xC2 && static_cast<unsigned char>(out[at + 1]) < 0xA0) {

@@ -1,4 +1,4 @@
-// What every form of output calls things.
+// The names that all output formats share.
 #pragma once
 
 #include <array>
@@ -24,7 +24,7 @@ void append_text(std::string& text, const Span& span, const Words& words) {
   }
 }
 
-/// Calls `visit(name)` for each of a verb's classes, first for the one with its frame.
+/// Calls `visit(name)` for each of a verb's classes, starting with the one that has its frame.
 template <class Visit>
 void for_classes(const Model& model, const Finding& finding, Visit visit) {
   const Sense& sense = model.senses[finding.sense];

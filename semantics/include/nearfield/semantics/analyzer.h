@@ -15,7 +15,7 @@ class Engine;
 }  // namespace detail
 
 struct AnalyzerOptions {
-  /// One device, or "auto". Vulkan has no kernels for it.
+  /// One device, or "auto". Vulkan is not supported.
   std::string device = "auto";
   /// The least similarity, above 0 and at most 1, at which a clause has a construction.
   float threshold = 0.7F;
@@ -54,8 +54,8 @@ class Analyzer {
                                            const Sentences& examples) const;
   [[nodiscard]] std::vector<std::string> constructions() const;
 
-  /// Compares its analysis of `gold` with the roles in that, and with any constructions in its MISC
-  /// column. Given `parsed`, which must have the same words, it analyses those trees instead.
+  /// Scores the analysis of `gold` against its gold roles, and against any constructions in its
+  /// MISC column. Given `parsed`, which must have the same words, it analyses those trees instead.
   [[nodiscard]] std::vector<Score> evaluate(const Sentences& gold,
                                             const std::optional<Sentences>& parsed = {},
                                             const AnalyzeOptions& options = {}) const;

@@ -9,8 +9,8 @@
 namespace nearfield::semantics {
 
 struct SimilarClause {
-  std::size_t sentence = 0;  ///< Among all that were added, from 0.
-  std::size_t word = 0;      ///< Its verb.
+  std::size_t sentence = 0;  ///< The position among all added sentences, from 0.
+  std::size_t word = 0;      ///< The word number of the clause's verb.
   float similarity = 0;
 };
 
@@ -24,13 +24,13 @@ class ClauseIndex {
   ClauseIndex& operator=(const ClauseIndex&) = delete;
   ~ClauseIndex();
 
-  /// It keeps eight bytes of each clause, and not the analysis.
+  /// Adds an analysis's clauses. Keeps eight bytes for each, and not the analysis itself.
   void add(const Analysis& analysis);
-  /// The clauses.
+  /// The number of clauses.
   [[nodiscard]] std::size_t size() const;
 
-  /// The k most like the clause of the verb `word` in the first sentence of `example`, or for 0
-  /// like its main clause. Best first; equal patterns in the order of the corpus.
+  /// Returns the k clauses most like an example clause: in the first sentence of `example`, that of
+  /// the verb numbered `word`, or the main clause if `word` is 0. Best first; ties in corpus order.
   [[nodiscard]] std::vector<SimilarClause> search(const Analysis& example, std::size_t k = 10,
                                                   std::size_t word = 0) const;
 

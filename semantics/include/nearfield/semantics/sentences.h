@@ -18,23 +18,23 @@ struct Batch;
 class Source;
 }  // namespace detail
 
-inline constexpr std::size_t kMaxWords = 4096;  ///< In a sentence.
+inline constexpr std::size_t kMaxWords = 4096;  ///< The most words in a sentence.
 
-/// A word of a Universal Dependencies tree, with the columns of CoNLL-U that are ever read. Words
-/// are numbered from 1, here and in all results.
+/// A word of a Universal Dependencies tree, with the columns of CoNLL-U that the analyzer reads.
+/// Words are numbered from 1, here and in all results.
 struct Word {
   std::string form{};
   std::string lemma{};
   std::string upos{};
   std::size_t head = 0;  ///< 0 for the root.
   std::string deprel{};
-  std::string xpos{};   ///< A Penn Treebank tag. Without one, `feats` stand in.
+  std::string xpos{};   ///< A Penn Treebank tag. Without one, `feats` is used instead.
   std::string feats{};  ///< As in "Tense=Past|VerbForm=Part".
 };
 
 struct ReadOptions {
-  /// Whether to leave out a malformed sentence, and list it in `skipped`. Otherwise it throws
-  /// kInvalidArgument, whose row is the line.
+  /// Whether to leave out a malformed sentence, and list it in `skipped`. Otherwise reading throws
+  /// kInvalidArgument, whose row is the line number.
   bool skip_bad = false;
   Timeout timeout{};
   Interrupt interrupt{};
@@ -43,11 +43,11 @@ struct ReadOptions {
 /// Checked trees, ready to be analysed. Immutable; copies share the memory.
 class Sentences {
  public:
-  /// From CoNLL-U text, and from a whole file of it.
+  /// Parse CoNLL-U text, and read a whole CoNLL-U file.
   [[nodiscard]] static Sentences parse(std::string conllu, const ReadOptions& options = {});
   [[nodiscard]] static Sentences read(const std::filesystem::path& path,
                                       const ReadOptions& options = {});
-  /// The row of an error is the sentence's position.
+  /// Makes sentences from words in memory. An error's row is the sentence's position.
   [[nodiscard]] static Sentences of(std::span<const std::vector<Word>> sentences,
                                     const ReadOptions& options = {});
 
@@ -65,7 +65,7 @@ class Sentences {
 /// Reads a CoNLL-U file, or a pipe, some megabytes at a time. For one thread at a time.
 class Reader {
  public:
-  /// Throws kStorageError if it cannot be opened. A timeout is for each batch.
+  /// Throws kStorageError if the file cannot be opened. A timeout applies to each batch.
   explicit Reader(const std::filesystem::path& path, ReadOptions options = {});
   Reader(Reader&&) noexcept;
   Reader& operator=(Reader&&) noexcept;
@@ -73,7 +73,7 @@ class Reader {
   Reader& operator=(const Reader&) = delete;
   ~Reader();
 
-  /// Nothing at the end.
+  /// Returns the next batch, or nullopt at the end.
   [[nodiscard]] std::optional<Sentences> next();
 
  private:

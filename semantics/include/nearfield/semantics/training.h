@@ -19,7 +19,7 @@ struct TrainOptions {
   Interrupt interrupt{};
 };
 
-/// Writes a model file. If it throws, a file that was at `model` is as before.
+/// Writes a model file. If it throws, a file that was at `model` is unchanged.
 void train(const std::filesystem::path& model, const TrainOptions& options);
 
 }  // namespace nearfield::semantics
