@@ -30,10 +30,20 @@ def parse_arguments() -> argparse.Namespace:
     add("--device", default="cuda", help="where the GPU groups run (default: %(default)s)")
     add("--threads", type=int, default=usable_cores(), help="CPU threads, for every contestant")
     add("--photos", type=Path, default=photo_sift.DEFAULT_FOLDER, help="Photo-SIFT's photographs")
-    add("--dictionaries", type=Path, default=text_set.DEFAULT_FOLDER, help="has dictd and wordnet")
+    add(
+        "--dictionaries",
+        type=Path,
+        default=text_set.DEFAULT_FOLDER,
+        help="the folder of dictd/ and wordnet/",
+    )
     add("--model", default=text_set.DEFAULT_MODEL, help="embeds the Text set: a name or a folder")
-    add("--linguistic-data", type=Path, metavar="DIR", help="has the lexicons and the treebank")
-    add("--programs", type=Path, default=Path("build/release/bench"), help="the C++ part's folder")
+    add("--linguistic-data", type=Path, metavar="DIR", help="the lexicons' and treebank's folder")
+    add(
+        "--programs",
+        type=Path,
+        default=Path("build/release/bench"),
+        help="the built C++ benchmarks",
+    )
     add("--output", type=Path, default=Path("build/bench"), help="a folder, or a .json file")
     arguments = parser.parse_args()
     known = [group.name for group in GROUPS]
@@ -46,7 +56,7 @@ def parse_arguments() -> argparse.Namespace:
 
 
 def main() -> int:
-    """Returns 1 if a case failed. A missed target is no failure: targets name their hardware."""
+    """Returns 1 if a case failed. A missed target does not count: targets name their hardware."""
     arguments = parse_arguments()
     groups = [
         group.matching(arguments.only or [""])

@@ -9,7 +9,7 @@ from bench.results import Measured, Result
 
 @dataclass(frozen=True)
 class Case:
-    """One line of the table. It measures all that it is compared with, so it can be run alone."""
+    """One line of the table. A case measures its own baselines, so it can be run alone."""
 
     name: str
     run: Callable[[Context], Measured]
@@ -26,6 +26,6 @@ class Group:
     """For a group too long to read: lines to print instead of one for each measured case."""
 
     def matching(self, texts: Sequence[str]) -> "Group":
-        """Names end in a space here, so that "k=10 " leaves out k=100."""
+        """Keeps the matching cases. A space is added to names, so "k=10 " leaves out k=100."""
         cases = [case for case in self.cases if any(text in f"{case.name} " for text in texts)]
         return replace(self, cases=cases)

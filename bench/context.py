@@ -41,19 +41,19 @@ class Context:
 
     @property
     def accelerator(self) -> Accelerator:
-        """Skips the running case if there is none."""
+        """The GPU groups' device. Skips the running case if there is none."""
         if self._accelerator is None:
             self._accelerator = Accelerator(self.settings.device, self.settings.threads)
         return self._accelerator
 
     @property
     def device_or_cpu(self) -> str:
-        """For the cases that mean something on either."""
+        """The GPU if there is one, for the cases that mean something on the CPU too."""
         name = self.settings.device
         return name if any(found.id.startswith(name) for found in nf.devices()) else "cpu"
 
     def new_path(self) -> Path:
-        """A place for a file, which goes with the group's data."""
+        """A path for a temporary file, which is removed with the group's data."""
         folder = self.keep("folder", TemporaryDirectory)
         return Path(mkdtemp(dir=folder.name)) / "data"
 
@@ -62,14 +62,14 @@ class Context:
         return Timer(self.host_timer.budget, self.accelerator.synchronize)
 
     def rows(self, count: int) -> int:
-        """The number of rows to use for a case that names `count`."""
+        """The number of rows to use for a case that names `count`: fewer in a quick run."""
         return min(count, QUICK_ROWS) if self.settings.quick else count
 
     def queries(self, count: int) -> int:
         return min(count, QUICK_QUERIES) if self.settings.quick else count
 
     def keep(self, key: Hashable, make: Callable[[], T]) -> T:
-        """What `make` returned when this key was first asked for since the last `release`."""
+        """Returns `make()`, cached under `key` until the next `release`."""
         if key not in self._kept:
             self._kept[key] = make()
         value: T = self._kept[key]

@@ -24,7 +24,7 @@ class Dataset:
     rows: int
     metric: str
     source: Callable[[Context, int, int], NDArray[Any]]
-    """Given the numbers of queries and of rows, the queries and then at least those rows."""
+    """Given the numbers of queries and rows, returns the queries and then at least those rows."""
 
     def __str__(self) -> str:
         return f"{self.title} {short_count(self.rows)}"
@@ -50,7 +50,7 @@ def clustered(context: Context, count: int, dim: int) -> NDArray[np.float32]:
 
 
 def clustered_halves(context: Context, count: int, dim: int) -> Array:
-    """Rows of the same kind as f16 on the accelerator, made in chunks so that many fit."""
+    """Like `clustered`, but as f16 on the accelerator, and made in chunks so that many fit."""
     accelerator, torch = context.accelerator, context.accelerator.torch
     centres = accelerator.normal(max(1, count // ROWS_PER_CLUSTER), dim, ROW_SEED)
     spread = 1 / (1 + torch.arange(dim, device=accelerator.name) / 8)

@@ -42,7 +42,7 @@ def cpu_flags() -> set[str]:
 
 
 def describe_machine() -> dict[str, Any]:
-    # By prefix, since CuPy, FAISS and OpenCV come under several distribution names.
+    # Match by prefix, since CuPy, FAISS and OpenCV come under several distribution names.
     installed = {(found.name or "").lower(): found for found in metadata.distributions()}
     versions = {
         name: found.version for name, found in installed.items() if name.startswith(LIBRARIES)

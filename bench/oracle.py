@@ -15,12 +15,12 @@ from bench.results import WrongResultError
 SAMPLED_QUERIES = 32
 ELEMENTS_PER_CHUNK = 2**26
 TOLERANCE = 2e-6
-"""Float32 rounding, relative to scores above 1. Rounding a query to f16 errs by more."""
+"""Allows for float32 rounding, but not for rounding a query to f16. Relative for scores above 1."""
 
 
-def expect(condition: object, fault: str) -> None:
+def expect(condition: object, problem: str) -> None:
     if not condition:
-        raise WrongResultError(fault)
+        raise WrongResultError(problem)
 
 
 def check_search(found: nf.Neighbors, rows: Array, queries: Array, k: int, metric: str) -> None:
@@ -29,7 +29,7 @@ def check_search(found: nf.Neighbors, rows: Array, queries: Array, k: int, metri
     Every query's count and status are checked, and the lists of an even sample of the queries.
     """
     expect(not to_numpy(found.status).any(), "a query has a status other than 0")
-    expect((to_numpy(found.counts) == k).all(), f"a query has not {k} results")
+    expect((to_numpy(found.counts) == k).all(), f"a query does not have {k} results")
     sample = np.unique(np.linspace(0, len(queries) - 1, SAMPLED_QUERIES).astype(int)).tolist()
     listed = to_numpy(found.rows, sample)
     expect(listed.shape == (len(sample), k), f"the results have {listed.shape[1:]} columns")

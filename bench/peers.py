@@ -17,7 +17,7 @@ TILE = 256
 
 
 def time_pytorch(rows: Array, queries: Array, k: int, timer: Timer) -> Timing:
-    """An f16 matrix product and topk. Too many scores are chunked in the faster of two ways."""
+    """Times an f16 GEMM and topk. A score matrix that is too large is chunked, the faster way."""
     rows, queries = rows.half(), queries.half()
     if len(rows) * len(queries) <= SCORES_PER_CHUNK:
         return timer.time(lambda: (queries @ rows.T).topk(k))
@@ -39,9 +39,9 @@ def time_faiss_flat(rows: Array, queries: Array, k: int, threads: int, timer: Ti
 
 
 def faiss_pq(rows: Array, subspaces: int, threads: int) -> Array:
-    """The rows as FAISS's product quantizer, with a byte for each subspace, gives them back.
+    """The rows after a round trip through FAISS's product quantizer, at a byte for each subspace.
 
-    Its search ranks exactly by these, so an exact search of them has its recall.
+    FAISS's search ranks exactly by these, so an exact search of them has its recall.
     """
     faiss = require("faiss")
     faiss.omp_set_num_threads(threads)
@@ -51,7 +51,7 @@ def faiss_pq(rows: Array, subspaces: int, threads: int) -> Array:
 
 
 class Hnswlib:
-    """hnswlib's graph with M 16 and ef_construction 200, built as far as it is told."""
+    """hnswlib's graph with M 16 and ef_construction 200, built in steps by `build_until`."""
 
     def __init__(self, rows: Array, metric: str, k: int, threads: int) -> None:
         space = {"euclidean": "l2", "cosine": "cosine"}[metric]

@@ -32,7 +32,7 @@ class GroundTruth:
         self._kth_best = np.sort(self._scores(shortlists), axis=1)[:, -K, None]
 
     def recall(self, found: NDArray[Any]) -> float:
-        """Of K rows for each of the first queries. A tie is as good as the row that it equals."""
+        """Recall@K of `found`, the results of the first queries. A tie counts as found."""
         expect(found.shape[1] == K, f"the results have {found.shape[1]} columns")
         expect(((found >= 0) & (found < len(self._rows))).all(), "a row number is out of range")
         expect((np.diff(np.sort(found)) != 0).all(), "a row is listed twice")
@@ -40,7 +40,7 @@ class GroundTruth:
         return float((self._scores(found) >= bar - TOLERANCE * np.abs(bar)).mean())
 
     def _scores(self, listed: NDArray[Any]) -> NDArray[Any]:
-        """Higher is better. Cosines are times the query's length, which changes no order."""
+        """Higher is better. Cosines are multiplied by the query's length, keeping their order."""
         queries = self._queries[: len(listed)].astype(np.float64)
         scores = np.empty(listed.shape)
         for column in range(listed.shape[1]):

@@ -75,9 +75,9 @@ class Measured:
 
     timing: Timing
     bytes: int | None = None
-    """The least that the call must read."""
+    """The fewest bytes that the call must read."""
     operations: int | None = None
-    """The floating-point operations of its matrix product."""
+    """The floating-point operations of its GEMM."""
     comparisons: list[Comparison] = field(default_factory=list)
     bounds: list[Bound] = field(default_factory=list)
     curves: list[Curve] = field(default_factory=list)

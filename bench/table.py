@@ -30,7 +30,7 @@ def lines(result: Result) -> list[str]:
 
 
 def _rate(measured: Measured) -> str:
-    """The one that limits the call."""
+    """The rate that limits the call: TFLOP/s if it is compute-bound, else GB/s."""
     if (measured.operations or 0) > MEMORY_BOUND_OPERATIONS_PER_BYTE * (measured.bytes or 0):
         return f"{measured.teraflops:.3g} TFLOP/s"
     rate = measured.gigabytes_per_second

@@ -20,7 +20,7 @@ DEFAULT_FOLDER = Path("/usr/share")
 DEFAULT_MODEL = "sentence-transformers/all-MiniLM-L6-v2"
 E5_MODEL = "intfloat/e5-small-v2"
 E5_PROMPT = "query: "
-"""What e5 expects before texts that are compared with their own kind."""
+"""The prefix that e5 expects for symmetric tasks, where texts are compared with each other."""
 FEWEST_WORDS = 4
 MOST_TOKENS = 64
 MARKUP = re.compile(r"\[[^\]]*\]|\\[^\\]*\\|[{}]")

@@ -1,5 +1,5 @@
-// Prints the single queries a second that so many threads get from one graph. Python's threads
-// would take turns at its interpreter.
+// Prints the throughput, in single queries a second, of several threads that search one graph. This
+// is in C++ because Python's threads would contend for the GIL.
 //
 //   nearfield_bench_threads CORPUS QUERIES DEVICE EF SECONDS THREADS...
 #include <nearfield/nearfield.h>

@@ -30,7 +30,7 @@ class Timing:
 
 
 def time_once(call: Callable[[], T]) -> tuple[T, Timing]:
-    """For a call that is too long to repeat, and waits for its own work."""
+    """Times one call that is too long to repeat. The call must wait for its own work."""
     start = perf_counter()
     result = call()
     return result, Timing.of([perf_counter() - start])
@@ -65,13 +65,13 @@ class Timer:
         return self.time(min(variants, key=trial))
 
     def time_in_turns(self, contestants: Sequence[Callable[["Timer"], Timing]]) -> list[Timing]:
-        """Gives each many short turns, so that a machine whose speed drifts treats all alike."""
+        """Times contestants in many short turns, so that a drift in speed affects all alike."""
         brief = self.scaled(1 / TURNS / len(contestants))
         turns = [[contestant(brief) for contestant in contestants] for _ in range(TURNS)]
         return [Timing.of([one.seconds for one in own]) for own in zip(*turns, strict=True)]
 
     def time_alternately(self, calls: Sequence[Call], rounds: int) -> list[Timing]:
-        """The same for calls that are warm already, with a single call in each turn."""
+        """Like time_in_turns, for calls that are warm already, with a single call in each turn."""
         turns = [[self._repeat(call, 0, at_least=1)[0] for call in calls] for _ in range(rounds)]
         return [Timing.of(own) for own in zip(*turns, strict=True)]
 

@@ -47,7 +47,7 @@ def short_count(count: int) -> str:
 
 
 class Workload:
-    """A corpus beside its rows. They have the storage's type, so they are stored bit for bit."""
+    """A corpus and its source rows, which have the storage's type and so are stored bit for bit."""
 
     def __init__(self, rows: Array, device: str, metric: str = "cosine") -> None:
         storage: Storage = "f16" if rows.itemsize == 2 else "f32"

@@ -24,7 +24,7 @@ def _by_topic(rows: NDArray[np.float32]) -> NDArray[np.intp]:
 
 
 def recall(dataset: Dataset, metric: str, order: str, kind: str) -> Case:
-    """The time is of all the queries, NumPy in and out."""
+    """Times all the queries in one call, NumPy in and out."""
 
     def run(context: Context) -> Measured:
         accelerator = context.accelerator

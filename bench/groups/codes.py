@@ -19,7 +19,7 @@ from bench.workload import Shape, random_queries, random_workload, short_count
 FAISS_METRICS = ("euclidean", "dot")
 CANDIDATES = {"int8": 24, "pq": 60, "bit": 120}
 CHECKED_QUERIES = 4
-"""Of the largest corpus, since each takes a float64 for every row."""
+"""How many queries the oracle checks on the largest corpus. Each takes a float64 for every row."""
 
 
 def _text(context: Context, storage: nf.Quantized, index: str = "flat") -> nf.Corpus:
@@ -28,7 +28,7 @@ def _text(context: Context, storage: nf.Quantized, index: str = "flat") -> nf.Co
 
 
 def quality(kind: str, max_bytes: float, min_recall: float, min_alone: float | None) -> Case:
-    """The time is of 10,000 queries with the default settings, NumPy in and out."""
+    """Times 10,000 queries with the default settings, NumPy in and out."""
 
     def run(context: Context) -> Measured:
         (rows, queries), truth = TEXT.load(context), truth_of(context, TEXT)
@@ -57,9 +57,9 @@ def quality(kind: str, max_bytes: float, min_recall: float, min_alone: float | N
 
 
 def scan(kind: str, shape: Shape, min_speed: float | None) -> Case:
-    """With the originals on the device and a fixed `ef`, and so with all of the work there.
+    """Times a scan with the originals on the device and a fixed `ef`, so all work is done there.
 
-    Short codes rank random rows poorly, so a note has the cost and the gain of the default.
+    Short codes rank random rows poorly, so a note gives the time and recall without a fixed `ef`.
     """
 
     def run(context: Context) -> Measured:
@@ -137,7 +137,7 @@ def at_scale(count: int, dim: int, max_seconds: float, recall: float, min_rate: 
                 break
         timing = context.device_timer.time(partial(search, ef=ef))
         held = corpus.memory().device
-        del corpus, search  # The oracle needs their room.
+        del corpus, search  # The oracle needs their GPU memory.
         on_gpu = context.accelerator.torch.from_numpy(rows).to(context.accelerator.name)
         oracle.check_search(checked, on_gpu, few, K, "euclidean")
         return Measured(

@@ -24,7 +24,7 @@ def _run(*arguments: str | Path) -> None:
 
 
 def _save(batches: list[Batch], path: Path) -> None:
-    """With pyarrow's default settings, as most files are."""
+    """Writes Parquet with pyarrow's default settings, as most files are."""
     tables = (
         pa.Table.from_pylist(batch.metadata)
         .append_column("id", pa.array(batch.ids))
@@ -35,7 +35,7 @@ def _save(batches: list[Batch], path: Path) -> None:
 
 
 def importing(context: Context) -> Measured:
-    """The upserts get their ids, arrays and dicts ready-made, and write a file too."""
+    """Times `import` against upserts that get their inputs ready-made, and write a file too."""
     batches, device = list(make_batches(context, 10**6)), context.device_or_cpu
     source, target = context.new_path().with_suffix(".parquet"), context.new_path()
     _save(batches, source)

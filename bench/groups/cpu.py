@@ -38,8 +38,8 @@ def against_read(shape: Shape, min_speed: float) -> Case:
 
         def best_read() -> Timing:
             ways = cpu_read.ways_to_read(workload.rows.nbytes, settings.threads)
-            # The reads share their bytes, so each warms the cache for the next. A large cache
-            # takes many passes to fill, so the search gets as many turns, and its last counts.
+            # The reads share their bytes, so each warms the cache for the next. A large cache takes
+            # many passes to fill, so the search gets as many turns, and only its last one counts.
             timings = timer.time_in_turns([search] * len(ways) + ways)
             measured.timing, *reads = timings[len(ways) - 1 :]
             return min(reads, key=lambda read: read.seconds)

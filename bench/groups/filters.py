@@ -26,8 +26,11 @@ SELECTIVITY_QUERIES = 200
 
 
 class Twins:
-    """A collection and a corpus of the same rows. They are short, so that searches are quick and
-    what a collection adds to them can be told from the noise."""
+    """A collection and a corpus of the same rows.
+
+    The rows are short, so that searches are quick and a collection's overhead stands out from the
+    noise.
+    """
 
     def __init__(self, context: Context) -> None:
         random, size = np.random.default_rng(ROW_SEED), context.rows(RECORDS)
@@ -45,7 +48,7 @@ class Twins:
 
 
 def overhead(share: float | None, is_new: bool, max_microseconds: float) -> Case:
-    """The corpus is given the filter's rows ready-made."""
+    """Times a collection's search against that of a corpus that gets the filter's rows free."""
 
     def run(context: Context) -> Measured:
         twins = context.keep("twins", lambda: Twins(context))
@@ -83,7 +86,7 @@ def overhead(share: float | None, is_new: bool, max_microseconds: float) -> Case
 
 
 def first_use(context: Context) -> Measured:
-    """A key's column is made when a filter first names it. Every title is different."""
+    """Times the first filter on a key, which builds the key's column. Every title is different."""
     twins = context.keep("twins", lambda: Twins(context))
     found, timing = time_once(lambda: twins.collection.count({"title": "Paper 7"}))
     expect(found == 1, "the count is wrong")
@@ -91,7 +94,7 @@ def first_use(context: Context) -> Measured:
 
 
 def selectivity(context: Context) -> Measured:
-    """The queries are like each other, and an opposed filter passes the rows least like them."""
+    """Recall and speed by selectivity. An "opposed" filter passes rows far from the queries."""
     rows, queries = SELECTIVITY_DATA.load(context)
     queries = queries[np.linalg.norm(queries - queries[0], axis=1).argsort()[:SELECTIVITY_QUERIES]]
     ranks = {

@@ -1,4 +1,4 @@
-"""Graphs on the GPU. Every search is a walk, with its way in through the upper layers."""
+"""Graphs on the GPU. Every search is a walk, timed with its descent through the upper layers."""
 
 from dataclasses import replace
 from functools import partial
@@ -65,7 +65,7 @@ def throughput(dataset: Dataset, storage: Storage, recall: float, min_rate: floa
 
 
 def round_trip(dataset: Dataset, storage: Storage, count: int, max_seconds: float | None) -> Case:
-    """NumPy queries in, NumPy results out, and other queries in each call."""
+    """Times NumPy queries in and NumPy results out, with different queries in each call."""
 
     def run(context: Context) -> Measured:
         ours = walker(context, dataset, storage)
@@ -117,7 +117,7 @@ def scaling(count: int, base_count: int, dim: int, max_time: float) -> Case:
 
 
 def peak_memory(count: int, dim: int, max_ratio: float) -> Case:
-    """By the driver's count, in which memory that nearfield has freed stays until `trim`."""
+    """Measures by the driver's count, in which memory that nearfield freed stays until `trim`."""
 
     def run(context: Context) -> Measured:
         rows = clustered(context, count, dim)

@@ -31,7 +31,7 @@ class Contest:
             peer = peers.Hnswlib(rows, dataset.metric, K, context.settings.threads)
 
             def take_turn(stage: str, done: int, _total: int) -> None:
-                """hnswlib keeps pace, so that a machine whose speed drifts treats both alike."""
+                """Advances hnswlib's build in step with ours, so a drift affects both alike."""
                 if stage == "link":
                     peer.build_until(done)
 
@@ -65,7 +65,7 @@ def search(
     min_speed: float | None,
     storage: str = "f32",
 ) -> Case:
-    """All the queries in one call, or the first `count` of them in a call each."""
+    """Times all the queries in one call, or the first `count` of them in a call each."""
 
     def ask(contestant: Contestant, ef: int) -> None:
         queries = contestant.queries

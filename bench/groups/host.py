@@ -42,7 +42,7 @@ def round_trip(shape: Shape, max_microseconds: float) -> Case:
 
 
 def upload(count: int, dim: int, storage: Storage, min_rows_per_second: float) -> Case:
-    """Building a corpus from float32 rows in ordinary, pageable memory."""
+    """Times building a corpus from float32 rows in ordinary, pageable memory."""
 
     def run(context: Context) -> Measured:
         accelerator, timer = context.accelerator, context.device_timer

@@ -22,11 +22,11 @@ ROW_COUNTS = (100, 1000, 10**4, 10**5, 10**6, 10**7)
 QUERY_COUNTS = (1, 10, 100, MOST_QUERIES)
 WARM_UP_CALLS = 8
 HOPELESS = 10
-"""A CPU that is stopped at so many times the GPU's time is not timed any further."""
+"""A CPU search that takes this many times the GPU's time is cancelled, and not timed again."""
 
 
 def _corpora(context: Context, count: int) -> tuple[dict[str, nf.Corpus], NDArray[np.float32]]:
-    """One graph on each of the three, and queries. Only one size is kept at a time."""
+    """The same graph on "auto", the GPU and the CPU, and queries. One size is kept at a time."""
     held: dict[int, tuple[dict[str, nf.Corpus], NDArray[np.float32]]] = context.keep("rows", dict)
     if count not in held:
         held.clear()
@@ -54,13 +54,13 @@ def regret(index: str, count: int, batch: int) -> Case:
         batches = np.array_split(queries, max(1, len(queries) // context.queries(batch)))
 
         def searches(name: str) -> Callable[[], nf.Neighbors]:
-            """Each starts at other queries, or a CPU would remember the last one's branches."""
+            """Each device starts at other queries, or the CPU's branch predictor learns them."""
             start = list(corpora).index(name) * len(batches) // 3
             turns, corpus = cycle(batches[start:] + batches[:start]), corpora[name]
             return lambda: corpus.search(next(turns))
 
         exact = [corpora[name].search(batches[0][:8], exact=True).scores for name in ("auto", gpu)]
-        expect(np.allclose(exact[0], exact[1], rtol=1e-5), '"auto" finds other rows')
+        expect(np.allclose(exact[0], exact[1], rtol=1e-5), '"auto" gives other scores')
         auto = searches("auto")
         for _ in range(WARM_UP_CALLS):
             auto()

@@ -64,7 +64,7 @@ def _mixed_calls(context: Context) -> list[Callable[[], object]]:
 
 
 def steady(context: Context) -> Measured:
-    """The first half may fill pools and caches. The second must add nothing to speak of."""
+    """Checks for leaks: the first half may fill pools and caches, but the second must not grow."""
     tenth = 200 if context.settings.quick else 10**5
     calls = cycle(_mixed_calls(context))
     peaks, residents = list[float](), list[float]()
@@ -104,7 +104,7 @@ def _budget(limit: int) -> Iterator[None]:
 
 
 def _time_upload(context: Context, size: int) -> Timing:
-    """From pinned memory, by PyTorch."""
+    """Times PyTorch's upload of `size` bytes from pinned memory."""
     torch, part = context.accelerator.torch, min(size, 256 * MEBIBYTE)
     source = torch.empty(part, dtype=torch.uint8, pin_memory=True)
     target = torch.empty(part, dtype=torch.uint8, device=context.accelerator.name)
@@ -113,7 +113,7 @@ def _time_upload(context: Context, size: int) -> Timing:
 
 
 def beyond_budget(limit: int, batches: list[int]) -> Case:
-    """The limit is the longer of uploading what cannot stay and of searching it all in place."""
+    """Searches beyond memory_limit, against the slower of uploading and of searching in place."""
 
     def run(context: Context) -> Measured:
         accelerator, timer = context.accelerator, context.host_timer
@@ -134,8 +134,8 @@ def beyond_budget(limit: int, batches: list[int]) -> Case:
             measured = Measured(loading)
             for part, truth, compute in zip(parts, truths, in_place, strict=True):
                 found = corpus.search(part)
-                expect(np.allclose(found.scores, truth.scores, atol=1e-6), "other scores")
-                expect(np.mean(found.rows == truth.rows) > 0.999, "other rows")
+                expect(np.allclose(found.scores, truth.scores, atol=1e-6), "the scores differ")
+                expect(np.mean(found.rows == truth.rows) > 0.999, "the rows differ")
                 ours = timer.time(partial(corpus.search, part)).seconds
                 least = max(upload.seconds, compute.seconds)
                 measured.bounds.append(

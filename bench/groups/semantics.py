@@ -33,7 +33,7 @@ LEAST_SCORES = {
 LARGE_BATCH = 200_000
 ROUNDS = 3
 
-# The command, and then its peak memory. getrusage would count that of the process that started it.
+# Runs the command, and prints its peak memory. getrusage would include the parent process's.
 COMMAND = """
 import sys
 from nearfield._cli import main
@@ -129,7 +129,7 @@ def one_sentence(context: Context) -> Measured:
 
 
 def batch(count: int, goal: str, seconds: float) -> Case:
-    """From checked trees in host memory to results there."""
+    """Times the analysis from parsed trees in host memory to results in host memory."""
 
     def run(context: Context) -> Measured:
         device = context.device_or_cpu

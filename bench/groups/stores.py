@@ -23,7 +23,7 @@ PEERS: dict[str, type[Store]] = {"Chroma": Chroma, "LanceDB": LanceDb}
 
 
 class Filled:
-    """A store with all the rows, which have every year in turn."""
+    """A store filled with all the rows, whose years cycle through YEARS."""
 
     def __init__(self, context: Context, kind: type[Store]) -> None:
         self.context, self.kind, self.path = context, kind, context.new_path()
@@ -50,7 +50,7 @@ class Filled:
         return self.context.host_timer.time(lambda: self.store.search(next(turns), years))
 
     def time_reopening(self) -> Timing:
-        """Up to its first answer, as some read nothing before that."""
+        """Times reopening up to the first answer, as some stores read nothing before that."""
 
         def reopen() -> None:
             self.store = self.kind(self.path, is_new=False)

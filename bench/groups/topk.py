@@ -10,7 +10,7 @@ from bench.workload import short_count
 
 
 def _check(found: nf.Neighbors, scores: Array, k: int) -> None:
-    """Against a stable sort, which settles ties as topk must: by the lower column."""
+    """Checks against a stable sort, which breaks ties as topk must: by the lower column."""
     torch = require("torch")
     columns, values = torch.from_dlpack(found.rows), torch.from_dlpack(found.scores)
     expected = scores.sort(dim=1, descending=True, stable=True)

@@ -18,7 +18,7 @@ RECALL = 0.95
 
 
 def _devices(context: Context) -> tuple[str, str]:
-    """Ours and its peer. A software driver only shows that the cases run."""
+    """The Vulkan device and its peer. A software driver only shows that the cases run."""
     try:
         ours = nf.Corpus([[1]], device="vulkan").device
     except nf.DeviceError as error:
@@ -54,7 +54,7 @@ def _build(context: Context, device: str) -> nf.Corpus:
 
 
 def building(context: Context) -> Measured:
-    """The first build also compiles the shaders."""
+    """Times the second build, since the first also compiles the shaders."""
     ours, theirs = _devices(context)
     PHOTO_SIFT.load(context)
     first, timing = (time_once(partial(_build, context, ours))[1] for _ in range(2))

@@ -36,7 +36,7 @@ class Batch(NamedTuple):
 
 
 def make_batches(context: Context, records: int) -> Iterator[Batch]:
-    """New ids each time. The vectors have few dimensions of their own, like real ones."""
+    """Batches of new records. The vectors have a low intrinsic dimension, like real ones."""
     random, records = np.random.default_rng(ROW_SEED), context.rows(records)
     basis = random.standard_normal((8, DIM), dtype=np.float32)
     for first in range(0, records, BATCH):
@@ -66,7 +66,9 @@ def upserts_in_memory(context: Context) -> Measured:
 
 
 def upserts_on_file(context: Context) -> Measured:
-    """SQLite gets its bytes ready-made, has no index on the ids, and is as durable."""
+    """Times upserts against SQLite, which gets its bytes ready-made, has no index on the ids, and
+    is as durable.
+    """
     ours = theirs = 0.0
     with (
         nf.Collection(context.new_path(), device=context.device_or_cpu) as collection,
@@ -101,7 +103,7 @@ def _read_through(path: Path) -> None:
 
 
 def opening(context: Context) -> Measured:
-    """The file is in the system's cache, and the plain read keeps none of it."""
+    """Times opening a file in the page cache, against a plain read that keeps none of it."""
     path, device = context.new_path(), context.device_or_cpu
     with nf.Collection(path, device=device) as collection:
         for batch in make_batches(context, 10**6):
@@ -122,7 +124,7 @@ def opening(context: Context) -> Measured:
 
 
 def churn(context: Context) -> Measured:
-    """Each write gives random records new vectors, until there have been five for each."""
+    """Gives random records new vectors, until each has been replaced five times on average."""
     supply, queries = replace(PHOTO_SIFT, rows=6 * CHURNED).load(context)
     size, random = len(supply) // 6, np.random.default_rng(ROW_SEED)
     rows = supply[:size].copy()

@@ -21,7 +21,7 @@ HUGE_PAGE = 2**21
 GRANULE = 256
 """A cache line for each of four streams."""
 SMALL_CHUNK = 10**6 // GRANULE * GRANULE
-"""No power of two, at which the streams would compete for the same cache sets."""
+"""Not a power of two, at which the streams would compete for the same cache sets."""
 STREAMS = (1, 4)
 PREFETCH_DISTANCES = (0, 2048)
 
@@ -34,7 +34,7 @@ def ways_to_read(size: int, threads: int) -> list[Callable[[Timer], Timing]]:
     even_share = -(-words.nbytes // (threads * GRANULE)) * GRANULE
 
     def time_way(way: tuple[int, int, int], timer: Timer) -> Timing:
-        pool = library.start_pool(threads)  # Its threads spin, so it must not outlast its turn.
+        pool = library.start_pool(threads)  # Its threads spin, so stop it after this turn.
         try:
             read = partial(library.sum_words, pool, words.ctypes.data, words.nbytes, *way)
             if read() != expected:
