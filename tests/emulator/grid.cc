@@ -78,7 +78,7 @@ class Block {
       thread.fiber.restart(run_thread);
       thread.writes.clear();
     }
-    // From warps in step to each running as far as it can.
+    // Vary the schedule, from warps in lockstep to each running as far as it can.
     patience_ = std::array{1U, 8U, 1U << 30, 1U << 30}.at(choose(4));
     do {
       any_at_last_barrier_ = std::exchange(any_at_barrier_, false);

@@ -18,11 +18,11 @@ struct Kernel {
 struct Grid {
   const char* name = "";
   unsigned blocks = 1;
-  unsigned threads = 0;  ///< Of a block: whole warps.
+  unsigned threads = 0;  ///< Per block: whole warps.
   std::size_t shared_memory = 0;
 };
 
-/// Runs the blocks one after another, in an order of chance. Throws kDeviceError, naming the places
+/// Runs the blocks one after another, in a random order. Throws kDeviceError, naming the places
 /// in the source, if threads that must meet do not. For one thread at a time.
 void run(const Kernel& kernel, const Grid& grid, const void* args);
 
@@ -35,7 +35,7 @@ struct Position {
   std::byte* shared_memory = nullptr;
 };
 
-/// Of the thread that is running.
+/// The position of the thread that is running.
 inline Position position;
 
 using Site = std::source_location;

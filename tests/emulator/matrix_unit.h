@@ -15,12 +15,12 @@ using Words = std::array<std::uint32_t, 4>;
 [[nodiscard]] Words load_matrices(Words row, Site site);
 
 /// A word holds two halves, or else one float32. Truncates float32 operands and sums, as the
-/// hardware does, so that the filter's error bounds are put to the test.
+/// hardware does, so that the prefilter's error bounds are put to the test.
 void multiply_add(std::span<float, 4> sums, std::span<const std::uint32_t, 4> left,
                   std::uint32_t right_first, std::uint32_t right_second, bool are_halves,
                   Site site);
 
-/// The same for words of four signed bytes, which is exact.
+/// Like multiply_add, for words of four signed bytes. The result is exact.
 void multiply_bytes(std::span<std::int32_t, 4> sums, std::span<const std::uint32_t, 4> left,
                     std::uint32_t right_first, std::uint32_t right_second, Site site);
 

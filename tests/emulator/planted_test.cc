@@ -1,5 +1,5 @@
-// Small kernels, each with a switch that plants one fault: the emulator must pass the sound kernel
-// under every seed, and catch the faulty one.
+// Small kernels, each with a switch that plants one bug: the emulator must pass the correct kernel
+// under every seed, and catch the buggy one.
 #include <gtest/gtest.h>
 
 #include <cstddef>
@@ -36,7 +36,7 @@ void reverse_block(Args args) {
   args.output[thread_index()] = values[kThreads - 1 - thread_index()];
 }
 
-/// The same twice, which needs a second barrier before the values are overwritten.
+/// Reverses the block twice, which needs a second barrier before the values are overwritten.
 void reverse_block_twice(Args args) {
   auto* values = shared_at<std::uint32_t>(0);
   std::uint32_t value = thread_index();
@@ -51,7 +51,7 @@ void reverse_block_twice(Args args) {
   args.output[thread_index()] = value;
 }
 
-/// The fault trusts the lanes of a warp to run in step.
+/// The bug assumes that the lanes of a warp run in lockstep.
 void swap_neighbors(Args args) {
   auto* values = shared_at<std::uint32_t>(0);
   values[thread_index()] = thread_index() ^ 1U;
@@ -61,7 +61,7 @@ void swap_neighbors(Args args) {
   args.output[thread_index()] = values[thread_index() ^ 1U];
 }
 
-/// Finds each thread's index by counting the lanes before it. The fault is a 32-bit mask.
+/// Finds each thread's index by counting the lanes before it. The bug is a 32-bit mask.
 void count_earlier_lanes(Args args) {
   const LaneMask lanes = ballot(true);
   const auto narrow = static_cast<std::uint32_t>(lanes);
@@ -69,7 +69,7 @@ void count_earlier_lanes(Args args) {
       warp_index() * kWarpSize + lanes_before(args.is_faulty ? narrow : lanes);
 }
 
-/// The fault leaves the one group of copies pending.
+/// The bug leaves the only group of copies pending.
 void copy_through_shared_memory(Args args) {
   Piece* piece = shared_at<Piece>(0) + thread_index();
   copy_async(piece, reinterpret_cast<const std::byte*>(args.input + thread_index()), true);
@@ -81,7 +81,7 @@ void copy_through_shared_memory(Args args) {
   args.output[thread_index()] = piece->words[0];
 }
 
-/// The fault trusts shared memory to start as zeros.
+/// The bug assumes that shared memory starts as zeros.
 void add_to_shared_memory(Args args) {
   std::uint32_t* sum = shared_at<std::uint32_t>(0) + thread_index();
   if (!args.is_faulty) {
@@ -116,7 +116,7 @@ Values output_of(bool is_faulty, std::size_t shared_memory = kThreads * sizeof(P
   return output;
 }
 
-/// Under how many seeds the faulty kernel is wrong. Checks that the sound one never is.
+/// Returns under how many seeds the buggy kernel is wrong. Checks that the correct one never is.
 template <auto kKernel>
 unsigned times_caught(bool is_reversed = false) {
   Values expected(kThreads);

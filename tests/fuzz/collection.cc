@@ -58,7 +58,7 @@ std::vector<std::string> collection_seeds() {
   return seeds;
 }
 
-/// Its own, or one that it would take.
+/// The collection's dimension or, if it has none yet, one that it would accept.
 std::size_t dim_for(const Collection& collection) {
   const CollectionInfo info = collection.info();
   return info.dim.value_or(3 + info.quantized.value_or(Quantized{}).subspaces);

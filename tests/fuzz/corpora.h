@@ -21,7 +21,7 @@ class Rows {
   std::vector<float> values_;
 };
 
-/// Scans it, walks it and adds to it, and holds each result to the rules of a search.
+/// Scans a corpus, walks it and appends to it, checking each result against the rules of a search.
 void use_corpus(const Corpus& corpus);
 
 }  // namespace nearfield::fuzz

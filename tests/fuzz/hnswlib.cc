@@ -22,7 +22,7 @@ std::vector<std::string> hnswlib_seeds() {
   return seeds;
 }
 
-/// The one that a caller who knows the file would give.
+/// The dimension that a caller who knows the file would give.
 std::size_t dim_of(std::string_view file) {
   store::HnswlibHeader header{};
   std::memcpy(&header, file.data(), std::min(file.size(), sizeof(header)));

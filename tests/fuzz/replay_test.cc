@@ -19,7 +19,7 @@ class Replay : public ::testing::TestWithParam<Target> {};
 INSTANTIATE_TEST_SUITE_P(, Replay, ::testing::ValuesIn(targets().begin(), targets().end()),
                          [](const auto& test) { return std::string(test.param.name); });
 
-// Or else the fuzzer would spend its time on a checksum.
+// A seed that the parser rejects would have the fuzzer spend its time on a checksum.
 TEST_P(Replay, TheParserTakesEverySeed) {
   std::size_t number = 0;
   for (const std::string& seed : GetParam().seeds()) {

@@ -1,4 +1,4 @@
-// A *target* gives bytes to one parser, and then uses whatever that has made of them.
+// A fuzz *target* gives bytes to one parser, and then uses whatever the parser has made of them.
 #pragma once
 
 #include <filesystem>
@@ -14,7 +14,7 @@ namespace nearfield::fuzz {
 
 struct Target {
   std::string_view name;
-  /// Sound inputs, for mutation to start from.
+  /// Valid inputs, for mutation to start from.
   std::vector<std::string> (*seeds)();
   /// Returns whether the parser took the input. It throws only if the library broke a promise.
   bool (*run)(std::string_view input);

@@ -47,7 +47,7 @@ compute::Buffer AutoTest::crowd(std::size_t room) const {
   compute::Allocator& allocator = gpu().allocator();
   allocator.budget().set_limit(sized(64, 4) << 20);
   const std::size_t size = allocator.available() - runtime::headroom(gpu()) - room;
-  // Sizes are rounded up, so it is taken in parts that need no rounding.
+  // The allocator rounds sizes up, so allocate in parts that need no rounding.
   auto parts = std::make_shared<std::vector<compute::Buffer>>();
   for (std::size_t part = std::bit_floor(size); part >= 256; part /= 2) {
     if ((size & part) != 0) {

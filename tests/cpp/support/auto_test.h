@@ -1,4 +1,4 @@
-// The fixture of the tests of "auto" and of partitions.
+// The fixture of the tests of "auto" and of corpora that are sharded across devices.
 #pragma once
 
 #include <cstddef>
@@ -20,15 +20,15 @@ class AutoTest : public GraphTest {
 
   [[nodiscard]] FaultyDevice& gpu() const { return FaultyDevice::around(device()); }
 
-  /// Mends the GPU and forgets its failures. Returns whether there were any.
+  /// Stops injecting faults, and resets the GPU's Health. Returns whether a fault was injected.
   bool revive() const;
 
-  /// Gives the GPU a budget, and takes all of it but the headroom and `room` bytes.
+  /// Sets a memory limit on the GPU, and allocates all of it but the headroom and `room` bytes.
   [[nodiscard]] compute::Buffer crowd(std::size_t room) const;
 
   [[nodiscard]] RoutingStats routing() const;
   [[nodiscard]] MemoryStats memory() const;
-  /// The log lines so far that have this text.
+  /// How many log lines so far contain this text.
   [[nodiscard]] std::size_t logged(const std::string& text) const;
 
   /// A corpus in several blocks.

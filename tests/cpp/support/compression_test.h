@@ -16,9 +16,9 @@ class CompressionTest : public AutoTest {
   void SetUp() override;
   void TearDown() override;
 
-  /// Those that the device can hold.
+  /// The compressed storages that the device can hold.
   [[nodiscard]] std::vector<Storage> kinds() const;
-  /// Each kind with each place for its originals if shapes are usual, and else with one.
+  /// Every pair of a kind and a place for its originals or, under small shapes, each place once.
   [[nodiscard]] std::vector<Quantized> each_setting() const;
 
   [[nodiscard]] Corpus compress(const Vectors& rows, const Quantized& settings,
@@ -32,7 +32,7 @@ class CompressionTest : public AutoTest {
 
 [[nodiscard]] std::string describe(const Quantized& settings);
 
-/// The share of the oracle's best rows that were found.
+/// The recall: the fraction of the oracle's best rows that were found.
 [[nodiscard]] double share_found(const Neighbors& found, const Oracle& oracle,
                                  const Vectors& queries);
 

@@ -39,7 +39,7 @@ class DeviceTest : public ::testing::TestWithParam<std::string> {
   [[nodiscard]] static std::size_t sized(std::size_t usual, std::size_t small);
   [[nodiscard]] static Sizes sizes(const Sizes& usual, const Sizes& small);
 
-  /// Enough queries to be scanned by a matrix product.
+  /// Enough queries for a batch scan, which goes through the GEMM prefilter.
   [[nodiscard]] static std::size_t batch() { return sized(37, 6); }
   /// A few queries, which are scanned directly, and a batch().
   [[nodiscard]] static Sizes both_paths() { return {3, batch()}; }

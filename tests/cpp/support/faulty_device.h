@@ -13,20 +13,21 @@
 
 namespace nearfield::test {
 
-/// Another device, whose allocations and operations fail on request. To nearfield it is a GPU.
+/// Wraps another device, to inject faults into its allocations and operations. To nearfield it is a
+/// GPU.
 class FaultyDevice final : public compute::Device {
  public:
-  /// The one around `inner`, which is reachable by its id.
+  /// The FaultyDevice that wraps `inner`. It is registered under its own id.
   [[nodiscard]] static FaultyDevice& around(compute::Device& inner);
   explicit FaultyDevice(compute::Device& inner)
       : Device("faulty-" + inner.id(), inner.location()), inner_(inner) {}
 
-  /// Lets so many steps through, and then fails `count` of them. A step is an allocation or, unless
+  /// Lets `steps` steps through, and then fails `count` of them. A step is an allocation or, unless
   /// the code is kOutOfMemory, an operation too.
   void fail_after(std::size_t steps, ErrorCode code, std::size_t count = 1);
-  /// The same as when a context is lost: all steps fail from then on, and the memory is spoilt.
+  /// Imitates a lost context after `steps` steps: all later ones fail, and the memory is corrupted.
   void lose_after(std::size_t steps);
-  /// Ends that. Returns whether a step has failed.
+  /// Stops injecting faults. Returns whether a step has failed.
   bool mend();
 
   /// Throws if this step is to fail.
@@ -61,7 +62,7 @@ class FaultyDevice final : public compute::Device {
   void spoil_memory();
 
   compute::Device& inner_;
-  std::mutex mutex_;  ///< Guards the rest.
+  std::mutex mutex_;  ///< Guards the members below.
   std::map<const void*, std::pair<compute::Buffer, compute::Placement>> buffers_;
   std::size_t steps_left_ = SIZE_MAX;
   std::size_t failures_left_ = 0;

@@ -8,8 +8,8 @@
 
 namespace nearfield::test {
 
-/// While it lives, SQLite's files go through it. It can fail any write, truncation or sync, and
-/// knows what each file would hold after a power cut.
+/// An SQLite VFS for fault injection, in use for as long as it lives. It can fail any write,
+/// truncation or sync, and knows what each file would hold after a power cut.
 class FaultyDisk {
  public:
   struct File {
@@ -22,7 +22,8 @@ class FaultyDisk {
   FaultyDisk& operator=(const FaultyDisk&) = delete;
   ~FaultyDisk();
 
-  /// Asked before each such operation, and each deletion. If it returns false, the operation fails.
+  /// Called before each write, truncation, sync and deletion. If it returns false, the operation
+  /// fails.
   std::function<bool()> permit = [] { return true; };
 
   /// By path. What a file held when it was first opened counts as synced.

@@ -12,7 +12,7 @@ namespace nearfield::test {
 
 class GraphTest : public DeviceTest {
  protected:
-  /// Hard enough that a walk at the usual `ef` misses a few rows.
+  /// A dimension high enough that a walk at the usual `ef` misses a few rows.
   [[nodiscard]] static std::size_t dim() { return sized(16, 6); }
   [[nodiscard]] static Hnsw settings();
 
@@ -41,7 +41,7 @@ class GraphTest : public DeviceTest {
 /// All the words of that graph.
 [[nodiscard]] std::vector<std::uint32_t> graph_words(const Corpus& corpus);
 
-/// Whether it keeps every promise of compute::Graph.
+/// Whether the corpus's graph meets every invariant of compute::Graph.
 [[nodiscard]] Verdict has_sound_graph(const Corpus& corpus);
 
 /// Whether the rows that were found are eligible, distinct, rightly scored and in order, whether or

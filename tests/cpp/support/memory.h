@@ -18,9 +18,9 @@ namespace nearfield::test {
 /// a byte just outside it has changed. Copies share the memory.
 class GuardedMemory {
  public:
-  /// Around inputs: NaN in every floating-point type, so that a stray read spoils a score.
+  /// Poison around inputs: NaN in every floating-point type, so that a stray read spoils a score.
   static constexpr std::uint8_t kInputPoison = 0xFF;
-  /// In and around outputs: neither a result nor padding.
+  /// Poison in and around outputs: neither a valid result nor padding.
   static constexpr std::uint8_t kOutputPoison = 0xA5;
 
   /// `misalignment` is added to an address that is aligned to 64 bytes.

@@ -1,4 +1,4 @@
-// A collection as a plain map, and random writes that are made to both.
+// For model-based tests: a collection as a plain map, and random writes that are made to both.
 #pragma once
 
 #include <gtest/gtest.h>
@@ -14,7 +14,8 @@
 
 namespace nearfield::test {
 
-/// Its vectors are small whole numbers, which every storage holds, and its metric is Euclidean.
+/// The expected contents of a Euclidean collection. Its vectors are small whole numbers, which
+/// every storage holds exactly.
 struct Model {
   static constexpr std::size_t kDim = 5;
 
@@ -29,7 +30,7 @@ struct Model {
   [[nodiscard]] ::testing::AssertionResult matches(const Collection& collection) const;
 };
 
-/// One write, and what it leaves.
+/// One write, and the model after it.
 struct Step {
   std::function<void(Collection&)> write;
   Model after;

@@ -20,7 +20,7 @@ using Verdict = ::testing::AssertionResult;
 /// What a search was asked for, besides its queries.
 struct Request {
   std::size_t k = 10;
-  /// Empty if every row is.
+  /// Empty if every row is eligible.
   std::function<bool(std::size_t query, std::size_t row)> is_eligible{};
   std::optional<float> threshold{};
 };
@@ -69,7 +69,7 @@ class Oracle {
                               std::size_t row) const;
   [[nodiscard]] float to_merit(float score) const;
 
-  // These return a description of the first fault, or nothing.
+  // These describe the first problem that they find, or return an empty string.
   [[nodiscard]] std::string check_listed(const List& list, std::span<const float> query,
                                          const std::vector<bool>& eligible, float least) const;
   [[nodiscard]] std::string check_unlisted(const List& list, std::span<const float> query,

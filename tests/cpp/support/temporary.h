@@ -5,7 +5,7 @@
 
 namespace nearfield::test {
 
-/// A place for a file, in a folder of its own that goes with it.
+/// A path for a file, in a temporary folder that is removed with this object.
 class TemporaryFile {
  public:
   TemporaryFile();
