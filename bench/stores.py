@@ -22,7 +22,7 @@ class Store(Protocol):
         """Builds whatever index the additions have not."""
 
     def search(self, query: NDArray[Any], before_year: int) -> list[str]:
-        """It fetches the metadata too."""
+        """Returns the ids of the best records. Every store fetches their metadata too."""
 
     def close(self) -> None: ...
 

@@ -26,7 +26,7 @@ HOPELESS = 10
 
 
 def _corpora(context: Context, count: int) -> tuple[dict[str, nf.Corpus], NDArray[np.float32]]:
-    """The same graph on "auto", the GPU and the CPU, and queries. One size is kept at a time."""
+    """One graph on each of "auto", the GPU and the CPU, and queries. Keeps one size at a time."""
     held: dict[int, tuple[dict[str, nf.Corpus], NDArray[np.float32]]] = context.keep("rows", dict)
     if count not in held:
         held.clear()

@@ -9,7 +9,7 @@ namespace nearfield::store {
 /// The exclusive right to write one file, among all threads and processes. A forked child does not
 /// inherit it.
 ///
-/// It is a `flock` on an empty side file. SQLite's own lock lasts only for a transaction, and is a
+/// Takes `flock` on an empty side file. SQLite's own lock lasts only for a transaction, and is a
 /// POSIX lock, which a process loses when it closes any descriptor of the file, as by copying it.
 class WriterLock {
  public:
