@@ -6,26 +6,31 @@
 #   make wheel        a self-contained wheel and the sdist, in dist/
 #   make wheel-test   search with that wheel in a fresh environment; CHECK_ARGS="--sdist --git"
 #   make test-on      the C++ and Python tests on your own GPU: DEVICE=cuda, hip or vulkan
-#   make hip-test     compile for AMD's GPUs, and start the result without one
+#   make hip-test     compile for AMD's GPUs, and check that the result starts without one
 #   make portability  the slow checks: each x86 target, aarch64 under qemu, and CUDA 12
-#   make soak         ten minutes of writes and searches against a model: DEVICE, SOAK_ARGS
+#   make soak         ten minutes of writes and searches, checked against a model: DEVICE, SOAK_ARGS
 #   make fuzz         libFuzzer on each parser, for FUZZ_SECONDS
 #   make coverage     the lines of C++ that the tests reach
 #   make lint         clang-format, ruff, mypy and clang-tidy
 #   make format       rewrite the sources as lint wants them
+#   make stubs        regenerate the type stubs, after a change in python/bindings
 #   make clean        remove the builds and the virtual environment
 #
-# PYTHON chooses the interpreter of .venv, and CMAKE_ARGS adds options to the release build.
+# The targets build for this machine's GPUs, if it has any; GPUS=all builds for every supported
+# GPU, as a wheel always does. PYTHON chooses the interpreter of .venv, and CMAKE_ARGS adds options
+# to the release build.
 
+export GPUS ?= native
 export PATH := $(CURDIR)/.venv/bin:$(PATH)
 export CTEST_PARALLEL_LEVEL ?= $(shell getconf _NPROCESSORS_ONLN)
 
 CXX_SOURCES = $(shell find bench examples include python semantics src tests \
                 -name '*.h' -o -name '*.cc' -o -name '*.cuh' -o -name '*.cu')
-# clang-format takes GLSL for C++.
+# clang-format formats GLSL as if it were C++.
 SHADERS = $(wildcard src/backends/vulkan/shaders/*.comp src/backends/vulkan/shaders/*.glsl)
 
-.PHONY: demo test test-on hip-test portability soak fuzz coverage bench wheel wheel-test lint format clean
+.PHONY: demo test test-on hip-test portability soak fuzz coverage bench wheel wheel-test lint \
+        format stubs clean
 .NOTPARALLEL:
 
 demo:
@@ -74,9 +79,10 @@ bench:
 	.venv/bin/cmake --build build/release --target nearfield_bench_threads
 	.venv/bin/python -m bench $(BENCH_ARGS)
 
+# The wheel shares the release build only if that is for all GPUs, or each would undo the other.
 wheel:
 	scripts/setup wheel
-	.venv/bin/python scripts/package.py
+	.venv/bin/python scripts/package.py build/$(if $(filter all,$(GPUS)),release,wheel)
 
 wheel-test: wheel
 	.venv/bin/python scripts/check_package.py $(CHECK_ARGS)
@@ -94,6 +100,11 @@ format:
 	@clang-format-19 -i $(CXX_SOURCES) $(SHADERS)
 	.venv/bin/ruff check --fix-only
 	.venv/bin/ruff format
+
+stubs:
+	scripts/setup stubs
+	.venv/bin/python scripts/stubs.py
+	.venv/bin/ruff format python/nearfield/_core.pyi python/nearfield/semantics/_native.pyi
 
 clean:
 	rm -rf build dist .venv .hypothesis .mypy_cache .pytest_cache .ruff_cache

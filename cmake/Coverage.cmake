@@ -2,14 +2,15 @@
 #
 # gcov derives some counts from others, so an increment lost to a race can make a line that never
 # ran look covered. Counters are therefore atomic, and only the product's own functions have them.
-# With stack slots reused, a line of constants would count as run only if an exception left it.
+# -fstack-reuse=none keeps gcov from attributing exception clean-up code to lines that only declare
+# constants, which would then count as not run.
 add_compile_options(
   --coverage -fprofile-update=atomic -fstack-reuse=none -DNDEBUG
   "-fprofile-filter-files=/(include/nearfield|src|python/bindings)/")
 add_link_options(--coverage)
 
-# Optimisation merges lines, so it is for the inner loops alone. They are inlined only after they
-# have been given their counters.
+# Optimisation merges lines, so only the targets with inner loops are optimised. -fno-early-inlining
+# gives each function its counters before it is inlined.
 function(nearfield_optimise_inner_loops)
   foreach(target cpu emulator emulator_host emulator_kernels_32 emulator_kernels_64 test_support)
     target_compile_options(nearfield_${target} PRIVATE -O1 -fno-early-inlining)

@@ -1,27 +1,22 @@
+check_language(CUDA)
 find_package(CUDAToolkit 12.5 REQUIRED)
 
-# Machine code from Turing to Blackwell, and PTX that the driver compiles for any later GPU. Machine
-# code also runs on the later GPUs of its major version: that for 8.0 on Ada, that for 10.0 on 10.3,
-# and that for 12.0 on DGX Spark's 12.1. CUDA 12 also has Volta.
-if(NOT DEFINED CMAKE_CUDA_ARCHITECTURES AND NOT DEFINED ENV{CUDAARCHS})
-  set(architectures 75-real 80-real 80-virtual 90a-real)
-  if(CUDAToolkit_VERSION VERSION_LESS 13)
-    list(PREPEND architectures 70-real)
+# The user's list wins. Ours is not cached, so that it follows a change of NEARFIELD_GPUS.
+if(NOT DEFINED CMAKE_CUDA_ARCHITECTURES AND NOT "$ENV{CUDAARCHS}" STREQUAL "")
+  set(CMAKE_CUDA_ARCHITECTURES "$ENV{CUDAARCHS}")
+elseif(NOT DEFINED CMAKE_CUDA_ARCHITECTURES)
+  nearfield_all_cuda_architectures(architectures ${CUDAToolkit_VERSION} "${CMAKE_SYSTEM_PROCESSOR}")
+  if(nearfield_nvidia_gpus)
+    nearfield_narrow_cuda_architectures(architectures "${architectures}" "${nearfield_nvidia_gpus}")
+  elseif(NEARFIELD_GPUS STREQUAL "native" AND NEARFIELD_BUILD_TESTS)
+    # No GPU here will run the kernels. Hopper is the one architecture that compiles them all.
+    set(architectures 90a-real)
   endif()
-  if(CUDAToolkit_VERSION VERSION_GREATER_EQUAL 12.8)
-    list(APPEND architectures 100-real 120-real)
-  endif()
-  # Jetson Orin and Thor need machine code of their own.
-  if(CMAKE_SYSTEM_PROCESSOR STREQUAL "aarch64")
-    list(APPEND architectures 87-real)
-    if(CUDAToolkit_VERSION VERSION_GREATER_EQUAL 13)
-      list(APPEND architectures 110-real)
-    endif()
-  endif()
-  set(CMAKE_CUDA_ARCHITECTURES ${architectures} CACHE STRING "GPU architectures")
+  set(CMAKE_CUDA_ARCHITECTURES ${architectures})
 endif()
 
-option(NEARFIELD_TENSOR_CORES "Off gives batches the kernel that HIP has, to test and time it" ON)
+option(NEARFIELD_TENSOR_CORES
+  "Use tensor cores for batches. OFF uses HIP's portable kernel, to test and time it" ON)
 
 enable_language(CUDA)
 

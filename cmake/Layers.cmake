@@ -5,11 +5,12 @@ function(nearfield_warnings target)
   set_target_properties(${target} PROPERTIES COMPILE_WARNING_AS_ERROR ${NEARFIELD_WERROR})
 endfunction()
 
-# A score must not depend on which copy of a loop the compiler chose to fuse.
+# No automatic fused multiply-add: the compiler could fuse one copy of a loop and not another, and a
+# row's score would then depend on which copy computed it.
 add_compile_options($<$<COMPILE_LANGUAGE:CXX>:-ffp-contract=off>)
 
-# Parsing the standard library is a third of the time that a source takes to compile, so it is done
-# once.
+# Parsing the standard library is a third of the time that a source takes to compile, so the layers
+# share one precompiled header.
 file(CONFIGURE OUTPUT standard_library.cc CONTENT "")
 add_library(nearfield_standard_library OBJECT ${PROJECT_BINARY_DIR}/standard_library.cc)
 set(nearfield_standard_headers
@@ -24,8 +25,8 @@ function(nearfield_precompile target)
   endif()
 endfunction()
 
-# Compiles a target's sources several at a time, so that each template is instantiated less often.
-# Names in their anonymous namespaces must then differ.
+# A unity build: compiles a target's sources several at a time, so that each template is
+# instantiated less often. Names in their anonymous namespaces must then differ.
 function(nearfield_unity target)
   set_target_properties(${target} PROPERTIES
     UNITY_BUILD ${NEARFIELD_UNITY_BUILD} UNITY_BUILD_BATCH_SIZE 16)

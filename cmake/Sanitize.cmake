@@ -13,11 +13,12 @@ function(nearfield_shorten_sanitized_tests)
   foreach(target conformance tests)
     target_compile_options(nearfield_${target} PRIVATE -fno-sanitize=undefined)
   endforeach()
-  # Checking the oracle's own arithmetic would be half of the tests' time.
+  # Sanitizing the tests' reference implementation would take half of the tests' time.
   set_property(SOURCE tests/cpp/support/oracle.cc tests/cpp/support/vectors.cc DIRECTORY tests/cpp
     PROPERTY COMPILE_OPTIONS -O2 -fno-sanitize=all -U_GLIBCXX_ASSERTIONS)
 endfunction()
 cmake_language(DEFER CALL nearfield_shorten_sanitized_tests)
 
-# A shared run-time library looks up the thread's data at every switch of the emulator's fibers.
+# Link the sanitizers statically: as shared libraries they would look up thread-local data at every
+# switch between the emulator's fibers, which is slow.
 add_link_options("$<$<CXX_COMPILER_ID:GNU>:-static-libasan;-static-libubsan>")

@@ -160,7 +160,7 @@ def check_wheel(wheel: Path) -> None:
     cuda_is_default = shutil.which("nvcc") and "NEARFIELD_CUDA" not in os.getenv("CMAKE_ARGS", "")
     require(
         "cuda" in built or not cuda_is_default,
-        "nvcc is here, but the wheel has no CUDA back end: remove build/release and build again",
+        "nvcc is here, but the wheel has no CUDA back end: run `make clean` and build again",
     )
 
 

@@ -10,7 +10,6 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
 DIST = ROOT / "dist"
-BUILD = ROOT / "build" / "release"
 
 # Two copies of SQLite in one process break each other's file locks, so the wheel shares the
 # system's with Python's sqlite3 module.
@@ -61,7 +60,9 @@ def add_notices(wheel: Path, notices: dict[str, str], scratch: Path) -> None:
 
 
 def main() -> None:
-    argparse.ArgumentParser(description=__doc__).parse_args()
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("build", type=Path, help="the build folder, which is kept and reused")
+    build = parser.parse_args().build.resolve()
     notices = third_party_notices()
     DIST.mkdir(exist_ok=True)
     for earlier in DIST.glob("nearfield-*"):
@@ -69,9 +70,12 @@ def main() -> None:
 
     with tempfile.TemporaryDirectory() as folder:
         built, repaired, unpacked = (Path(folder, step) for step in ("built", "repaired", "files"))
-        # The environment and build folder of the editable install: nothing is compiled twice.
-        shared_build = ["--no-isolation", f"--config-setting=build-dir={BUILD}"]
-        run_module("build", "--sdist", "--wheel", *shared_build, "--outdir", built, ROOT)
+        settings = [
+            "--no-isolation",  # The build's paths stay the same, so it is incremental.
+            f"--config-setting=build-dir={build}",
+            "--config-setting=cmake.define.NEARFIELD_GPUS=all",
+        ]
+        run_module("build", "--sdist", "--wheel", *settings, "--outdir", built, ROOT)
         (sdist,), (wheel,) = built.glob("*.tar.gz"), built.glob("*.whl")
 
         run_module("auditwheel", "repair", "--exclude", SYSTEM_LIBRARY, "-w", repaired, wheel)

@@ -1,6 +1,6 @@
 """Runs clang-tidy on the project's C++ and CUDA sources, or on those that are named.
 
-Without names, it takes them in the batches in which they are built, which is ten times as quick.
+Without names, it checks the sources in their unity batches, which is ten times as quick.
 """
 
 import argparse
@@ -45,7 +45,7 @@ def compile_commands(in_batches: bool) -> dict[Path, list[str]]:
 
     commands: dict[Path, list[str]] = {}
     checked: set[Path] = set()
-    for entry in entries:  # The first has the kernels as they ship, not as emulated.
+    for entry in entries:  # The first command wins: it compiles the kernels for a real GPU.
         if sources := our_sources(Path(entry["file"])) - checked:
             commands[Path(entry["file"])] = shlex.split(entry["command"])
             checked |= sources
@@ -53,7 +53,7 @@ def compile_commands(in_batches: bool) -> dict[Path, list[str]]:
 
 
 def our_sources(file: Path) -> set[Path]:
-    """Those of a batch, or else the file itself, if they are the project's own."""
+    """The project's own sources in a unity batch, or in a file that is compiled alone."""
     is_batch = file.parent.name == "Unity"
     sources = map(Path, re.findall('#include "(.+)"', file.read_text())) if is_batch else [file]
     folders = [ROOT / folder for folder in SOURCE_FOLDERS]
@@ -88,7 +88,7 @@ def cuda_toolkit() -> str:
 
 
 def check(source: Path, command: list[str]) -> bool:
-    # Earlier versions also walk the system's headers, which takes five times as long.
+    # Older clang-tidy also walks the system's headers, which takes five times as long.
     tidy = ["clang-tidy-22", "--quiet", str(source), "--", *clang_flags(command)]
     result = subprocess.run(tidy, capture_output=True, text=True, check=False)
     if result.returncode != 0:
@@ -108,7 +108,7 @@ def main() -> int:
         if any(source.is_relative_to(path.resolve()) for path in options.paths or [ROOT])
     }
     if not commands:
-        parser.error("the build compiles none of those")
+        parser.error("the build compiles no source in those paths")
     with ThreadPoolExecutor(options.jobs) as pool:
         passed = list(pool.map(check, commands, commands.values()))
     print(f"clang-tidy: {sum(passed)} of {len(passed)} sources and batches are clean")
