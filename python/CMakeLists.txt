@@ -22,28 +22,34 @@ nanobind_add_module(nearfield_python NB_DOMAIN nearfield NB_SUPPRESS_WARNINGS
   bindings/ndarray.cc
   bindings/prepared.cc
   bindings/queries.cc
-  bindings/records.cc
   bindings/results.cc
   bindings/row_set.cc
   bindings/runtime.cc
   bindings/search.cc
+  bindings/structs.cc
   bindings/tensor.cc)
 set_target_properties(nearfield_python PROPERTIES OUTPUT_NAME _core)
 target_include_directories(nearfield_python PRIVATE ${PROJECT_SOURCE_DIR}/src)  # base/, index/
 target_link_libraries(nearfield_python PRIVATE nearfield::nearfield Python::NumPy)
-target_precompile_headers(nearfield_python PRIVATE <nanobind/nanobind.h> <nearfield/nearfield.h>)
+nearfield_unity(nearfield_python)
+# nanobind supports compiling its own library as one source, which takes a fraction of the time.
+get_target_property(nanobind_library nearfield_python LINK_LIBRARIES)
+list(FILTER nanobind_library INCLUDE REGEX "^nanobind-static")
+nearfield_unity(${nanobind_library})
 # nanobind optimises for size, but every byte of metadata passes through the encoder.
 set_source_files_properties(bindings/json_encoder.cc PROPERTIES
-  COMPILE_OPTIONS "$<$<CONFIG:Release>:-O2>" SKIP_PRECOMPILE_HEADERS ON)
+  COMPILE_OPTIONS "$<$<CONFIG:Release>:-O2>")
 nearfield_warnings(nearfield_python)
 if(NEARFIELD_SEMANTICS)
   target_sources(nearfield_python PRIVATE bindings/semantics.cc)
+  # Its `using namespace` must not reach other sources.
+  set_source_files_properties(bindings/semantics.cc PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
   target_include_directories(nearfield_python PRIVATE ${PROJECT_SOURCE_DIR}/semantics/src)
   target_compile_definitions(nearfield_python PRIVATE NEARFIELD_HAS_SEMANTICS)
   target_link_libraries(nearfield_python PRIVATE nearfield::semantics)
 endif()
 
-# The static CUDA runtime must not be confused with the one that PyTorch or CuPy loads.
+# Hide the static CUDA runtime's symbols, which would clash with those that PyTorch or CuPy loads.
 target_link_options(nearfield_python PRIVATE "$<$<PLATFORM_ID:Linux>:LINKER:--exclude-libs,ALL>")
 
 install(TARGETS nearfield_python LIBRARY DESTINATION nearfield COMPONENT python EXCLUDE_FROM_ALL)

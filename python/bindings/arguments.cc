@@ -15,7 +15,7 @@ void refuse_argument(const char* name, nb::handle value, std::string_view expect
 }
 
 std::size_t to_count(nb::handle value, const char* name, std::size_t least) {
-  // Saturates, so that the library can name the limit that a huge number is past.
+  // A huge number is clamped, so that the library's own error can name the limit.
   const Py_ssize_t count =
       PyBool_Check(value.ptr()) ? -1 : PyNumber_AsSsize_t(value.ptr(), nullptr);
   if (count < static_cast<Py_ssize_t>(least)) {
@@ -57,7 +57,7 @@ std::string to_device(nb::handle value) {
   }
   const nb::tuple elements(value);
   if (elements.empty()) {
-    refuse_argument("device", value, "a name, or a list of at least one");
+    refuse_argument("device", value, "a name, or a list of at least one name");
   }
   std::string names;
   for (const nb::handle element : elements) {

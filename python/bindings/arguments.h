@@ -1,5 +1,5 @@
-// Scalar arguments. They arrive as plain objects, so that a wrong type is an InvalidArgument that
-// names the argument, and not a list of signatures.
+// Converts scalar arguments. They arrive as plain objects, so that a wrong type raises an
+// InvalidArgument that names the argument, instead of nanobind's list of signatures.
 #pragma once
 
 #include <nanobind/nanobind.h>
@@ -10,6 +10,7 @@
 #include <string>
 #include <string_view>
 
+#include "hints.h"
 #include "nearfield/index.h"
 #include "nearfield/quantized.h"
 #include "nearfield/types.h"
@@ -18,10 +19,10 @@ namespace nearfield::python {
 
 namespace nb = nanobind;
 
-/// Declares a parameter that takes any object.
+/// Declares a parameter that lets any object through to its conversion, even None.
 [[nodiscard]] inline auto parameter(const char* name) { return nb::arg(name).none(); }
 
-/// Declares one whose default is None.
+/// Declares a parameter whose default is None.
 [[nodiscard]] inline auto option(const char* name) { return parameter(name) = nb::none(); }
 
 /// Throws kInvalidArgument: "<name> is <value>, but it must be <expected>".
@@ -39,14 +40,14 @@ template <class Enum>
 
 [[nodiscard]] std::filesystem::path to_path(nb::handle value);
 
-/// A name, or a list or tuple of them.
+/// Takes a device's name, or a list or tuple of names, which it joins with commas.
 [[nodiscard]] std::string to_device(nb::handle value);
 
-/// A name or a Quantized, as the two options that take it.
+/// The `storage` argument is a name or a Quantized. These give the two options that it sets.
 [[nodiscard]] Storage to_storage(nb::handle value);
 [[nodiscard]] std::optional<Quantized> to_quantized(nb::handle value);
 
-/// A name or an Hnsw.
+/// Takes an index's name, or an Hnsw.
 [[nodiscard]] IndexChoice to_index(nb::handle value);
 
 /// These take None for "not given".

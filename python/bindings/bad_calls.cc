@@ -16,7 +16,7 @@ void add_explainer(nb::handle scope, const char* name, nb::handle function) {
                                                           const nb::kwargs& kwargs) {
     nb::module_::import_("nearfield._signatures")
         .attr("check_bound_call")(scope, attribute, args, kwargs);
-    throw nb::next_overload();  // They fit, so nanobind may yet convert them to the right types.
+    throw nb::next_overload();  // The names fit, so let nanobind try its implicit conversions.
   };
   // help() prints a docstring that all overloads share only once.
   const nb::object doc = function.attr("__nb_signature__")[0][1];

@@ -36,7 +36,7 @@ void require_integers(Tensor& tensor, const char* name) {
     if (tensor.size() > 0) {
       refuse(name, " has dtype ", name_of(dtype), ", but row numbers must be integers");
     }
-    tensor.dtype = kI64;  // An empty array is float unless its maker says otherwise.
+    tensor.dtype = kI64;  // Allowed because np.array([]) is float64 by default.
     tensor.strides = contiguous_strides(tensor.shape, kI64);
   }
 }
@@ -70,7 +70,7 @@ Call::~Call() {
     const ReleasedGil released;
     try {
       index::order_streams(producer.location, device_stream(), producer.stream);
-    } catch (...) {  // NOLINT(bugprone-empty-catch): the next use of a failed GPU will tell.
+    } catch (...) {  // NOLINT(bugprone-empty-catch): the next use of the GPU reports its fault.
     }
   }
   release_dropped();
@@ -102,7 +102,7 @@ std::optional<Tensor> Call::view_directly(nb::handle value) {
   return array.tensor();
 }
 
-/// Calls a function of nearfield._arrays, unless the array gives its capsule without one.
+/// Converts with a function of nearfield._arrays, unless DLPack's C API can export the array.
 template <class... Arguments>
 nb::object Call::convert(const char* function, nb::handle value, const char* name,
                          Arguments... arguments) {
@@ -124,7 +124,7 @@ nb::object Call::convert(const char* function, nb::handle value, const char* nam
   }
 }
 
-/// Views what such a function returned: a DLPack capsule, or a NumPy array that C++ can read.
+/// Views what `convert` returned: a DLPack capsule, or a NumPy array that C++ can read.
 Tensor Call::view_converted(nb::object converted, const char* name) {
   const nb::handle source = held_.emplace_back(std::move(converted));
   if (!PyCapsule_CheckExact(source.ptr())) {

@@ -12,22 +12,24 @@
 
 namespace nearfield::python {
 
-/// An array argument, and the axes that its results inherit.
+/// An array argument. `shape` gives the leading axes of the results.
 struct Input {
   MatrixView view{};
   Shape shape{};
 };
 
-/// The stream of a call that is given none.
+/// The stream that a call uses if it has no `stream` argument.
 struct DefaultStream {
   Stream stream{};
   bool is_chosen_by_user = false;
 };
 
-/// Reads the array arguments of one call, keeps them alive for its length, and orders the call's
-/// stream after the producers of those that are on a GPU. Unless the user chose that stream, it
-/// ends by ordering the producers' streams after the call, so that they may overwrite the arrays or
-/// read an `out`. Needs the GIL throughout its life.
+/// Reads the array arguments of one call, and keeps them alive until the call ends. Needs the GIL
+/// throughout its life.
+///
+/// For an array on a GPU, the call's stream first waits for the stream that produced the array.
+/// Unless the user chose the call's stream, the destructor then makes the producer's stream wait
+/// for the call, so that the producer may safely overwrite the array or read an `out`.
 class Call {
  public:
   /// Device arrays are read on `stream`, or on `fallback` if that is None.
@@ -36,25 +38,25 @@ class Call {
   Call& operator=(const Call&) = delete;
   ~Call();
 
-  /// The stream to give the library. It has the same fallback.
+  /// The stream to give the library, if the user gave one. The library has the same fallback.
   [[nodiscard]] std::optional<Stream> stream() const noexcept { return stream_; }
 
-  /// A matrix. `dim` is the width expected or 0, and errors number its rows from `first_row`.
+  /// Reads a matrix. `dim` is the expected width, or 0. Errors number its rows from `first_row`.
   [[nodiscard]] MatrixView vectors(nb::handle value, std::size_t dim = 0,
                                    std::size_t first_row = 0);
 
-  /// A matrix, or one row by itself. The shape is (rows,) or ().
+  /// Reads a matrix, or one vector. The Input's shape is (rows,) or (), respectively.
   [[nodiscard]] Input queries(nb::handle value, std::size_t dim, const char* name = "queries");
 
-  /// Integers in any shape, which is the Input's.
+  /// Reads integers of any shape. The Input has the same shape.
   [[nodiscard]] Input row_numbers(nb::handle value);
 
   [[nodiscard]] RowFilter filter(nb::handle value, const char* name);
 
-  /// A matrix where it lies, never a copy, with an owner.
+  /// Views a matrix in place, never copying it. The view's owner keeps the array alive.
   [[nodiscard]] MatrixView adopted(nb::handle value);
 
-  /// The `out` argument, which must have the given shape; nothing for None.
+  /// Reads the `out` argument, which must have the given shape. Returns nothing for None.
   [[nodiscard]] std::optional<Array<float>> out(nb::handle value, const Shape& shape);
 
   [[nodiscard]] Progress progress(nb::handle value);
@@ -78,7 +80,7 @@ class Call {
 
   std::optional<Stream> stream_;
   DefaultStream fallback_;
-  std::vector<Producer> producers_;  ///< Those on other streams than the call's.
+  std::vector<Producer> producers_;  ///< Only those whose stream is not the call's.
   std::vector<nb::object> held_;
 };
 

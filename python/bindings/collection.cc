@@ -16,8 +16,6 @@
 namespace nearfield::python {
 namespace {
 
-using Self = Owned<Collection>;
-
 template <class Convert>
 auto unless_none(nb::handle value, const char* name, const Convert& convert) {
   return value.is_none() ? std::nullopt : std::optional(convert(value, name));
@@ -29,9 +27,9 @@ CallOptions call_options(Call& call, nb::handle progress, nb::handle timeout) {
           .interrupt = check_signals};
 }
 
-void construct(Self* self, nb::handle path, nb::handle dim, nb::handle metric, nb::handle storage,
-               nb::handle index, nb::handle device, nb::handle read_only, nb::handle progress,
-               nb::handle timeout) {
+void open_collection(OwnedCollection* self, hint::Path path, hint::Int dim, hint::Str metric,
+                     hint::Storage storage, hint::Index index, hint::Device device,
+                     hint::Bool read_only, hint::Progress progress, hint::Seconds timeout) {
   Call call(Py_None);
   const CollectionOptions options{
       .dim = dim.is_none() ? std::nullopt : std::optional(to_count(dim, "dim")),
@@ -45,16 +43,17 @@ void construct(Self* self, nb::handle path, nb::handle dim, nb::handle metric, n
       .interrupt = check_signals,
       .quantized = to_quantized(storage)};
   const auto file = path.is_none() ? std::nullopt : std::optional(to_path(path));
-  new (self)
-      Self(without_gil([&] { return file ? Collection(*file, options) : Collection(options); }));
+  new (self) OwnedCollection(
+      without_gil([&] { return file ? Collection(*file, options) : Collection(options); }));
 }
 
 /// The arguments of add and upsert.
 struct Batch {
-  Batch(const Self& self, nb::handle given_ids, nb::handle given_vectors, nb::handle given_metadata)
+  Batch(const OwnedCollection& self, nb::handle given_ids, nb::handle given_vectors,
+        nb::handle given_metadata)
       : ids(to_ordered_ids(given_ids)), metadata(to_metadata(given_metadata, ids.size())) {
     const Input input = call.queries(given_vectors, self->dim().value_or(0), "vectors");
-    // [] is no vectors, not one without elements.
+    // [] means zero vectors, not one vector of dimension 0.
     vectors = input.shape.empty() && input.view.cols == 0 ? MatrixView{} : input.view;
   }
 
@@ -64,15 +63,15 @@ struct Batch {
   MatrixView vectors;
 };
 
-void add(Self& self, nb::handle ids, nb::handle vectors, nb::handle metadata, nb::handle progress,
-         nb::handle timeout) {
+void add(OwnedCollection& self, hint::Ids ids, nb::handle vectors, nb::handle metadata,
+         hint::Progress progress, hint::Seconds timeout) {
   Batch batch(self, ids, vectors, metadata);
   const CallOptions options = call_options(batch.call, progress, timeout);
   without_gil([&] { self->add(batch.ids, batch.vectors, batch.metadata, options); });
 }
 
-void upsert(Self& self, nb::handle ids, nb::handle vectors, nb::handle metadata,
-            nb::handle replace_where, nb::handle progress, nb::handle timeout) {
+void upsert(OwnedCollection& self, hint::Ids ids, nb::handle vectors, nb::handle metadata,
+            hint::Filter replace_where, hint::Progress progress, hint::Seconds timeout) {
   Batch batch(self, ids, vectors, metadata);
   const UpsertOptions options{
       .replace_where = unless_none(replace_where, "replace_where", to_filter),
@@ -80,8 +79,9 @@ void upsert(Self& self, nb::handle ids, nb::handle vectors, nb::handle metadata,
   without_gil([&] { self->upsert(batch.ids, batch.vectors, batch.metadata, options); });
 }
 
-void update(Self& self, nb::handle ids, nb::handle metadata, nb::handle remove_keys,
-            nb::handle progress, nb::handle timeout) {
+void update(OwnedCollection& self, hint::Ids ids, nb::handle metadata,
+            hint::Argument<"collections.abc.Iterable[str]"> remove_keys, hint::Progress progress,
+            hint::Seconds timeout) {
   Call call(Py_None);
   const bool is_for_all = metadata.is_none() || is_mapping(metadata);
   const Strings wanted = is_for_all ? to_ids(ids, "ids") : to_ordered_ids(ids);
@@ -94,8 +94,8 @@ void update(Self& self, nb::handle ids, nb::handle metadata, nb::handle remove_k
   without_gil([&] { self->update(wanted, changes, options); });
 }
 
-std::size_t remove(Self& self, nb::handle ids, nb::handle where, nb::handle progress,
-                   nb::handle timeout) {
+std::size_t remove_records(OwnedCollection& self, hint::Ids ids, hint::Filter where,
+                           hint::Progress progress, hint::Seconds timeout) {
   Call call(Py_None);
   const RemoveOptions options{.ids = unless_none(ids, "ids", to_ids),
                               .where = unless_none(where, "where", to_filter),
@@ -103,46 +103,48 @@ std::size_t remove(Self& self, nb::handle ids, nb::handle where, nb::handle prog
   return without_gil([&] { return self->remove(options); });
 }
 
-void set_index(Self& self, nb::handle index, nb::handle progress, nb::handle timeout) {
+void set_index(OwnedCollection& self, hint::Index index, hint::Progress progress,
+               hint::Seconds timeout) {
   Call call(Py_None);
   const IndexChoice choice = to_index(index);
   const CallOptions options = call_options(call, progress, timeout);
   without_gil([&] { self->set_index(choice, options); });
 }
 
-void backup(const Self& self, nb::handle path, nb::handle progress, nb::handle timeout) {
+void backup(const OwnedCollection& self, hint::Path path, hint::Progress progress,
+            hint::Seconds timeout) {
   Call call(Py_None);
   const std::filesystem::path file = to_path(path);
   const CallOptions options = call_options(call, progress, timeout);
   without_gil([&] { self->backup(file, options); });
 }
 
-std::size_t check(nb::handle path, nb::handle progress, nb::handle timeout) {
+std::size_t check_file(hint::Path path, hint::Progress progress, hint::Seconds timeout) {
   Call call(Py_None);
   const std::filesystem::path file = to_path(path);
   const CallOptions options = call_options(call, progress, timeout);
   return without_gil([&] { return Collection::check(file, options); });
 }
 
-/// For a method whose only argument is its CallOptions.
+/// Binds a method whose only argument is its CallOptions.
 template <auto kMethod>
-auto long_call(Self& self, nb::handle progress, nb::handle timeout) {
+auto long_call(OwnedCollection& self, hint::Progress progress, hint::Seconds timeout) {
   Call call(Py_None);
   const CallOptions options = call_options(call, progress, timeout);
   return without_gil([&] { return (*self.*kMethod)(options); });
 }
 
-void close(Self& self) {
-  // While the interpreter exits, a daemon thread may have been stopped for good in the middle of a
-  // write.
+void close_collection(OwnedCollection& self) {
+  // Closing waits for writes. While the interpreter exits it could wait forever, because a daemon
+  // thread may have been stopped in the middle of one.
   if (Py_IsInitialized() != 0) {
     without_gil([&] { self->close(); });
   }
 }
 
-nb::str print(nb::handle self) {
+nb::str print_collection(nb::handle self) {
   try {
-    const nb::object info = nb::cast(nb::cast<const Self&>(self)->info());
+    const nb::object info = nb::cast(nb::cast<const OwnedCollection&>(self)->info());
     return nb::str(
                "Collection(path={0.path!r}, records={0.records}, dim={0.dim}, metric={0.metric!r}, "
                "storage={0.storage!r}, index={0.index!r}, device={0.device!r})")
@@ -155,41 +157,52 @@ nb::str print(nb::handle self) {
 }  // namespace
 
 void bind_collection(nb::module_& module) {
-  CollectionClass type(module, "Collection",
-                       "Records with ids, vectors and metadata, in memory or in one file.");
-  type.def("__init__", construct, option("path"), nb::kw_only(), option("dim"), option("metric"),
-           option("storage"), option("index"), parameter("device") = "auto",
+  CollectionClass type = final_class<OwnedCollection>(
+      module, "Collection", "Records with ids, vectors and metadata, in memory or in one file.");
+  type.def("__init__", open_collection, option("path"), nb::kw_only(), option("dim"),
+           option("metric"), option("storage"), option("index"), parameter("device") = "auto",
            parameter("read_only") = false, option("progress"), option("timeout"),
-           "Open or make a collection. Settings that are left out come from the file.")
-      .def_static("check", check, parameter("path"), nb::kw_only(), option("progress"),
-                  option("timeout"), "Verify all of a file. Return the count of its records.")
+           "Open or create a collection. Settings that are left out come from the file.")
+      .def_static("check", check_file, parameter("path"), nb::kw_only(), option("progress"),
+                  option("timeout"), "Check a whole file for damage. Return its number of records.")
       .def("add", add, parameter("ids"), parameter("vectors"), option("metadata"), nb::kw_only(),
-           option("progress"), option("timeout"), "Add records whose ids are all new.")
+           option("progress"), option("timeout"),
+           "Add records. If any id exists already, raise and add nothing.")
       .def("upsert", upsert, parameter("ids"), parameter("vectors"), option("metadata"),
            nb::kw_only(), option("replace_where"), option("progress"), option("timeout"),
-           "Add or replace records, and delete the others that match replace_where.")
+           "Add or replace records. Also delete any other records that match replace_where.")
       .def("update", update, parameter("ids"), option("metadata"), nb::kw_only(),
            parameter("remove_keys") = nb::tuple(), option("progress"), option("timeout"),
            "Merge keys into the metadata of existing records.")
-      .def("delete", remove, option("ids"), nb::kw_only(), option("where"), option("progress"),
-           option("timeout"), "Delete by ids, by a filter, or what is in both. Return how many.")
+      .def("delete", remove_records, option("ids"), nb::kw_only(), option("where"),
+           option("progress"), option("timeout"),
+           "Delete the records with these ids, or that match `where`, and return how many.\n\n"
+           "Given both, delete only the records that meet both.")
       .def("set_index", set_index, parameter("index"), nb::kw_only(), option("progress"),
-           option("timeout"), "Change the index.")
+           option("timeout"), "Change the index, building a graph if the new index needs one.")
       .def("refresh", long_call<&Collection::refresh>, nb::kw_only(), option("progress"),
-           option("timeout"), "Catch up with the file's writer. Return whether anything changed.")
+           option("timeout"),
+           "Load the latest commit of the file's writer. Return whether anything changed.")
       .def("compact", long_call<&Collection::compact>, nb::kw_only(), option("progress"),
-           option("timeout"), "Free the space of deleted records, and build the graph anew.")
+           option("timeout"), "Free the space of deleted records, and rebuild the graph.")
       .def("backup", backup, parameter("path"), nb::kw_only(), option("progress"),
            option("timeout"), "Write the collection as it is now to another file.")
       .def(
-          "clear", [](Self& self) { without_gil([&] { self->clear(); }); }, "Delete every record.")
+          "clear", [](OwnedCollection& self) { without_gil([&] { self->clear(); }); },
+          "Delete every record.")
       .def(
-          "info", [](const Self& self) { return without_gil([&] { return self->info(); }); },
+          "info",
+          [](const OwnedCollection& self) { return without_gil([&] { return self->info(); }); },
           "Return the settings, the counts and the sizes.")
-      .def("close", close, "Let go of the file.")
-      .def("__enter__", [](nb::handle self) { return nb::borrow(self); })
-      .def("__exit__", [](Self& self, const nb::args& /*args*/) { close(self); })
-      .def("__repr__", print);
+      .def("close", close_collection, "Close the collection, and release its file and its lock.")
+      .def(
+          "__enter__",
+          [](nb::handle self) -> hint::Result<"Collection"> { return nb::borrow(self); })
+      .def(
+          "__exit__",
+          [](OwnedCollection& self, const nb::args& /*args*/) { close_collection(self); },
+          nb::sig("def __exit__(self, *args: object) -> None"))
+      .def("__repr__", print_collection);
   bind_queries(module, type);
   module.def("_ids_as_text", to_ordered_ids, parameter("ids"));
 }

@@ -23,8 +23,6 @@
 namespace nearfield::python {
 namespace {
 
-using Self = OwnedCorpus;
-
 constexpr std::string_view kAuto = "auto";
 
 CorpusOptions corpus_options(Call& call, nb::handle metric, nb::handle storage, nb::handle index,
@@ -83,17 +81,20 @@ class Batches {
   std::size_t rows_ = 0;
 };
 
-void construct(Self* self, nb::handle vectors, nb::handle metric, nb::handle storage,
-               nb::handle index, nb::handle device, nb::handle stream, nb::handle progress,
-               nb::handle timeout) {
+void construct_corpus(OwnedCorpus* self, nb::handle vectors, hint::Str metric,
+                      hint::Storage storage, hint::Index index, hint::Device device,
+                      nb::handle stream, hint::Progress progress, hint::Seconds timeout) {
   Call call(stream);
   const MatrixView view = call.vectors(vectors);
   const auto options = corpus_options(call, metric, storage, index, device, progress, timeout);
-  new (self) Self(without_gil([&] { return Corpus(view, options); }), options.device == kAuto);
+  new (self)
+      OwnedCorpus(without_gil([&] { return Corpus(view, options); }), options.device == kAuto);
 }
 
-Self from_batches(nb::handle iterable, nb::handle metric, nb::handle storage, nb::handle index,
-                  nb::handle device, nb::handle stream, nb::handle progress, nb::handle timeout) {
+OwnedCorpus from_batches(hint::Argument<"collections.abc.Iterable[object]"> iterable,
+                         hint::Str metric, hint::Storage storage, hint::Index index,
+                         hint::Device device, nb::handle stream, hint::Progress progress,
+                         hint::Seconds timeout) {
   Call call(stream);
   Batches batches(iterable, stream);
   const auto options = corpus_options(call, metric, storage, index, device, progress, timeout);
@@ -102,8 +103,8 @@ Self from_batches(nb::handle iterable, nb::handle metric, nb::handle storage, nb
           options.device == kAuto};
 }
 
-Self adopt(nb::handle arrays, nb::handle metric, nb::handle validate, nb::handle stream,
-           nb::handle timeout) {
+OwnedCorpus adopt(nb::handle arrays, hint::Str metric, hint::Bool validate, nb::handle stream,
+                  hint::Seconds timeout) {
   Call call(stream);
   const bool several = nb::isinstance<nb::list>(arrays) || nb::isinstance<nb::tuple>(arrays);
   std::vector<MatrixView> views;
@@ -118,22 +119,24 @@ Self adopt(nb::handle arrays, nb::handle metric, nb::handle validate, nb::handle
   return {without_gil([&] { return Corpus::adopt(views, options); }), false};
 }
 
-Self appended(const Self& self, nb::handle vectors, nb::handle stream, nb::handle progress,
-              nb::handle timeout) {
+OwnedCorpus appended(const OwnedCorpus& self, nb::handle vectors, nb::handle stream,
+                     hint::Progress progress, hint::Seconds timeout) {
   Call call(stream);
   const MatrixView view = call.vectors(vectors, self->dim());
   const auto options = copy_options(call, progress, timeout);
   return {without_gil([&] { return self->appended(view, options); }), self.is_auto};
 }
 
-Self with_index(const Self& self, nb::handle index, nb::handle progress, nb::handle timeout) {
+OwnedCorpus with_index(const OwnedCorpus& self, hint::Index index, hint::Progress progress,
+                       hint::Seconds timeout) {
   Call call(Py_None);
   const IndexChoice choice = to_index(index);
   const auto options = copy_options(call, progress, timeout);
   return {without_gil([&] { return self->with_index(choice, options); }), self.is_auto};
 }
 
-Self copy_to(const Self& self, nb::handle device, nb::handle progress, nb::handle timeout) {
+OwnedCorpus copy_to(const OwnedCorpus& self, hint::Device device, hint::Progress progress,
+                    hint::Seconds timeout) {
   Call call(Py_None);
   const std::string id = to_device(device);
   const auto options = copy_options(call, progress, timeout);
@@ -141,14 +144,16 @@ Self copy_to(const Self& self, nb::handle device, nb::handle progress, nb::handl
 }
 
 template <auto kSave>
-void save(const Self& self, nb::handle path, nb::handle progress, nb::handle timeout) {
+void save(const OwnedCorpus& self, hint::Path path, hint::Progress progress,
+          hint::Seconds timeout) {
   Call call(Py_None);
   const std::filesystem::path file = to_path(path);
   const auto options = copy_options(call, progress, timeout);
   without_gil([&] { (*self.*kSave)(file, options); });
 }
 
-Self load(nb::handle path, nb::handle device, nb::handle progress, nb::handle timeout) {
+OwnedCorpus load_corpus(hint::Path path, hint::Device device, hint::Progress progress,
+                        hint::Seconds timeout) {
   Call call(Py_None);
   const std::filesystem::path file = to_path(path);
   const LoadOptions options{.device = to_device(device),
@@ -158,8 +163,10 @@ Self load(nb::handle path, nb::handle device, nb::handle progress, nb::handle ti
   return {without_gil([&] { return Corpus::load(file, options); }), options.device == kAuto};
 }
 
-nb::tuple load_hnswlib(nb::handle path, nb::handle dim, nb::handle metric, nb::handle device,
-                       nb::handle progress, nb::handle timeout) {
+using CorpusAndLabels = hint::Result<"tuple[Corpus, numpy.typing.NDArray[numpy.uint64]]">;
+
+CorpusAndLabels load_hnswlib(hint::Path path, hint::Int dim, hint::Str metric, hint::Device device,
+                             hint::Progress progress, hint::Seconds timeout) {
   Call call(Py_None);
   const std::filesystem::path file = to_path(path);
   const HnswlibOptions options{.dim = to_count(dim, "dim"),
@@ -172,16 +179,16 @@ nb::tuple load_hnswlib(nb::handle path, nb::handle dim, nb::handle metric, nb::h
   const auto labels = std::make_shared<std::vector<std::uint64_t>>(std::move(loaded.labels));
   MatrixView column = MatrixView::of(labels->data(), labels->size(), 1);
   column.owner = labels;
-  return nb::make_tuple(Self(std::move(loaded.corpus), options.device == kAuto),
+  return nb::make_tuple(OwnedCorpus(std::move(loaded.corpus), options.device == kAuto),
                         to_python(column, 1));
 }
 
-nb::object reduce(const Self& self) {
+nb::object reduce_corpus(const OwnedCorpus& self) {
   return nb::module_::import_("nearfield._pickling")
       .attr("reduce_corpus")(nb::find(self), self.is_auto ? kAuto : self->device());
 }
 
-std::string print(const Self& self) {
+std::string print_corpus(const OwnedCorpus& self) {
   return concat("Corpus(rows=", self->size(), ", dim=", self->dim(), ", metric='",
                 to_string(self->metric()), "', storage='", to_string(self->storage()), "', index='",
                 to_string(self->index()), "', device='", self->device(), "')");
@@ -190,9 +197,9 @@ std::string print(const Self& self) {
 }  // namespace
 
 CorpusClass bind_corpus(nb::module_& module) {
-  return CorpusClass(module, "Corpus",
-                     "An immutable set of vectors on a device, addressed by row number.")
-      .def("__init__", construct, parameter("vectors"), nb::kw_only(),
+  return final_class<OwnedCorpus>(
+             module, "Corpus", "An immutable set of vectors on a device, addressed by row number.")
+      .def("__init__", construct_corpus, parameter("vectors"), nb::kw_only(),
            parameter("metric") = "cosine", parameter("storage") = "f32",
            parameter("index") = "flat", parameter("device") = "auto", option("stream"),
            option("progress"), option("timeout"), "Copy a (rows, dim) array to a device.")
@@ -204,11 +211,12 @@ CorpusClass bind_corpus(nb::module_& module) {
       .def_static("adopt", adopt, parameter("arrays"), nb::kw_only(),
                   parameter("metric") = "cosine", parameter("validate") = true, option("stream"),
                   option("timeout"),
-                  "Search float32 or float16 arrays where they are. They must not change.")
-      .def_static("load", load, parameter("path"), nb::kw_only(), parameter("device") = "auto",
-                  option("progress"), option("timeout"), "Read what save, or a collection, wrote.")
+                  "Wrap float32 or float16 arrays without copying them. They must not change.")
+      .def_static("load", load_corpus, parameter("path"), nb::kw_only(),
+                  parameter("device") = "auto", option("progress"), option("timeout"),
+                  "Read a file that Corpus.save or a Collection wrote.")
       .def("save", save<&Corpus::save>, parameter("path"), nb::kw_only(), option("progress"),
-           option("timeout"), "Write a collection's file, whose ids are the row numbers.")
+           option("timeout"), "Save as a collection's file, with the row numbers as its ids.")
       .def_static("load_hnswlib", load_hnswlib, parameter("path"), nb::kw_only(), parameter("dim"),
                   parameter("metric"), parameter("device") = "auto", option("progress"),
                   option("timeout"), "Read an hnswlib index. Return a corpus and its rows' labels.")
@@ -224,26 +232,28 @@ CorpusClass bind_corpus(nb::module_& module) {
       .def("to", copy_to, parameter("device"), nb::kw_only(), option("progress"), option("timeout"),
            "Return the same stored rows, and the same graph, on another device.")
       .def(
-          "shards", [](const Self& self) { return without_gil([&] { return self->shards(); }); },
+          "shards",
+          [](const OwnedCorpus& self) { return without_gil([&] { return self->shards(); }); },
           "Return views of the storage, in row order.")
       .def(
-          "memory", [](const Self& self) { return without_gil([&] { return self->memory(); }); },
+          "memory",
+          [](const OwnedCorpus& self) { return without_gil([&] { return self->memory(); }); },
           "Return the bytes that this corpus keeps alive.")
-      .def_prop_ro("dim", [](const Self& self) { return self->dim(); })
-      .def_prop_ro("metric", [](const Self& self) { return to_string(self->metric()); })
-      .def_prop_ro("storage", [](const Self& self) { return to_string(self->storage()); })
+      .def_prop_ro("dim", [](const OwnedCorpus& self) { return self->dim(); })
+      .def_prop_ro("metric", [](const OwnedCorpus& self) { return to_string(self->metric()); })
+      .def_prop_ro("storage", [](const OwnedCorpus& self) { return to_string(self->storage()); })
       .def_prop_ro(
-          "quantized", [](const Self& self) { return self->quantized(); },
-          "The compression's settings; None for f32 and f16.")
-      .def_prop_ro("index", [](const Self& self) { return to_string(self->index()); })
+          "quantized", [](const OwnedCorpus& self) { return self->quantized(); },
+          "The quantization's settings; None for f32 and f16.")
+      .def_prop_ro("index", [](const OwnedCorpus& self) { return to_string(self->index()); })
       .def_prop_ro(
-          "hnsw", [](const Self& self) { return self->hnsw(); },
+          "hnsw", [](const OwnedCorpus& self) { return self->hnsw(); },
           "The graph's settings; None for a flat index.")
-      .def_prop_ro("device", [](const Self& self) { return self->device(); })
-      .def("__len__", [](const Self& self) { return self->size(); })
-      .def("__reduce__", reduce)
-      .def("__copy__", [](const Self& self) { return Self(*self, self.is_auto); })
-      .def("__repr__", print);
+      .def_prop_ro("device", [](const OwnedCorpus& self) { return self->device(); })
+      .def("__len__", [](const OwnedCorpus& self) { return self->size(); })
+      .def("__reduce__", reduce_corpus)
+      .def("__copy__", [](const OwnedCorpus& self) { return OwnedCorpus(*self, self.is_auto); })
+      .def("__repr__", print_corpus);
 }
 
 }  // namespace nearfield::python

@@ -42,9 +42,11 @@ Tensor moved(Tensor tensor, const Array<T>& from, const Array<T>& to) {
   return tensor;
 }
 
+using IntPair = hint::Argument<"tuple[int, int]">;
+
 /// __dlpack__, as the array API standard specifies it.
-nb::object export_array(const DeviceArray& array, nb::handle stream, nb::handle max_version,
-                        nb::handle device, nb::handle copy) {
+hint::Any export_array(const DeviceArray& array, nb::handle stream, IntPair max_version,
+                       IntPair device, hint::Bool copy) {
   const bool is_versioned =
       !max_version.is_none() && to_count(max_version[0], "max_version[0]", 0) >= 1;
   const bool must_copy = !copy.is_none() && to_flag(copy, "copy");
@@ -75,7 +77,7 @@ nb::object export_array(const DeviceArray& array, nb::handle stream, nb::handle 
 
 /// Version 3 of the CUDA Array Interface. It waits for the array instead of naming a stream: most
 /// consumers would wait for that stream on the host anyway, and some would ignore it.
-nb::dict cuda_array_interface(const DeviceArray& array) {
+hint::Result<"dict[str, typing.Any]"> cuda_array_interface(const DeviceArray& array) {
   const Tensor& tensor = array.tensor();
   if (tensor.location.kind != Location::Kind::kCuda) {
     throw nb::attribute_error("only an array on a CUDA device has __cuda_array_interface__");
@@ -93,17 +95,20 @@ nb::dict cuda_array_interface(const DeviceArray& array) {
   return interface;
 }
 
-/// It is pickled as a NumPy array.
+/// A DeviceArray is pickled as a NumPy array.
 nb::tuple reduce_array(const DeviceArray& array) {
   return nb::make_tuple(nb::module_::import_("numpy").attr("asarray"),
                         nb::make_tuple(array.to_host()));
 }
 
-nb::object convert_for_numpy(const DeviceArray& array, nb::handle dtype, nb::handle copy) {
+hint::NumpyArray convert_for_numpy(const DeviceArray& array,
+                                   hint::Argument<"numpy.typing.DTypeLike"> dtype,
+                                   hint::Bool copy) {
   if (copy.is(Py_False)) {
     refuse("an array on a GPU cannot become a NumPy array without a copy");
   }
-  return dtype.is_none() ? array.to_host() : array.to_host().attr("astype")(dtype);
+  const nb::object on_host = array.to_host();
+  return dtype.is_none() ? on_host : on_host.attr("astype")(dtype);
 }
 
 std::string device_id(const DeviceArray& array) { return to_string(array.tensor().location); }
@@ -135,7 +140,7 @@ Tensor DeviceArray::download() const {
                     memory_);
 }
 
-nb::object to_python(const MatrixView& view, std::size_t axes) {
+hint::Any to_python(const MatrixView& view, std::size_t axes) {
   Tensor tensor{.data = const_cast<void*>(view.data),
                 .dtype = view.dtype,
                 .shape = {view.rows, view.cols},
@@ -150,9 +155,12 @@ nb::object to_python(const MatrixView& view, std::size_t axes) {
 }
 
 void bind_device_array(nb::module_& module) {
-  nb::class_<DeviceArray>(module, "DeviceArray",
-                          "An array on a GPU. Pass it to from_dlpack, or back to nearfield.")
-      .def_prop_ro("shape", [](const DeviceArray& self) { return to_tuple(self.tensor().shape); })
+  final_class<DeviceArray>(module, "DeviceArray",
+                           "An array on a GPU. Pass it to from_dlpack, or back to nearfield.")
+      .def_prop_ro(
+          "shape", [](const DeviceArray& self) -> hint::Result<"tuple[int, ...]"> {
+            return to_tuple(self.tensor().shape);
+          })
       .def_prop_ro("dtype",
                    [](const DeviceArray& self) { return numpy_dtype(self.tensor().dtype); })
       .def_prop_ro("device", device_id)
@@ -160,8 +168,10 @@ void bind_device_array(nb::module_& module) {
       .def("__array__", convert_for_numpy, option("dtype"), option("copy"))
       .def("__dlpack__", export_array, nb::kw_only(), option("stream"), option("max_version"),
            option("dl_device"), option("copy"))
-      .def("__dlpack_device__",
-           [](const DeviceArray& self) { return dlpack::device_of(self.tensor().location); })
+      .def(
+          "__dlpack_device__", [](const DeviceArray& self) -> hint::Result<"tuple[int, int]"> {
+            return dlpack::device_of(self.tensor().location);
+          })
       .def_prop_ro("__cuda_array_interface__", cuda_array_interface)
       .def("__reduce__", reduce_array)
       .def("__repr__", [](const DeviceArray& self) {

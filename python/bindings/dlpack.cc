@@ -130,7 +130,8 @@ bool is_ordered(const Exchange& exchange, nb::dlpack::device device, Stream stre
          stream_of(reinterpret_cast<std::uintptr_t>(current)) == stream;
 }
 
-/// Holds no Python object, since a consumer may free it on any thread.
+/// The state behind an exported tensor. It holds no Python object, since a consumer may free it on
+/// any thread.
 template <class Managed>
 struct Export {
   Managed managed{};
@@ -182,14 +183,14 @@ nb::tuple device_of(Location location) {
 }
 
 nb::object capsule_by_exchange(nb::handle array, Stream stream) {
-  // Not an inherited table: the subclass may have a __dlpack__ of its own.
+  // Ignore an inherited table, because a subclass may override __dlpack__.
   const nb::object table = array.type().attr("__dict__").attr("get")("__dlpack_c_exchange_api__");
   const auto* exchange = contents<Exchange>(table.ptr());
   if (exchange == nullptr || exchange->major != Versioned().major) {
     return {};
   }
   Versioned* managed = nullptr;
-  nb::object capsule;  // It must outlive an error, as its deleter may run Python code.
+  nb::object capsule;  // Destroyed after PyErr_Clear, as its deleter may run Python code.
   if (exchange->export_tensor(array.ptr(), &managed) == 0) {
     capsule = wrap(managed);
     if (is_ordered(*exchange, managed->tensor.device, stream)) {

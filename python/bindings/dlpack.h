@@ -1,4 +1,7 @@
 // DLPack 1.0 capsules and stream numbers: https://dmlc.github.io/dlpack/latest/python_spec.html
+//
+// DLPack's header is not used, because Debian's is version 0.6, which lacks versioned tensors, and
+// pip cannot install a later one by itself. nanobind declares the tensor, and dlpack.cc the rest.
 #pragma once
 
 #include <nanobind/nanobind.h>
@@ -17,9 +20,9 @@ namespace nearfield::python::dlpack {
 /// What __dlpack_device__ returns.
 [[nodiscard]] nb::tuple device_of(Location location);
 
-/// An array's capsule through its type's table of C functions (DLPack 1.3), which takes a small
-/// part of the time of __dlpack__ but orders no streams. Null if there is no such table, or if the
-/// array's producer works on another stream than `stream`.
+/// Exports an array through the C exchange API of DLPack 1.3, which is much quicker than __dlpack__
+/// but does not synchronize streams. Returns null if the array's type lacks that API, or if the
+/// array's producer is not on `stream`.
 [[nodiscard]] nb::object capsule_by_exchange(nb::handle array, Stream stream);
 
 /// Views the tensor in a capsule, without an owner. The capsule is left unconsumed: it frees the
@@ -27,8 +30,8 @@ namespace nearfield::python::dlpack {
 [[nodiscard]] Tensor view_capsule(nb::handle capsule, const char* name);
 
 struct CapsuleOptions {
-  bool is_versioned = false;  ///< DLPack 1.x, and not 0.x, which has no flags.
-  bool is_copy = false;       ///< The tensor was copied for this consumer, which alone has it.
+  bool is_versioned = false;  ///< True for DLPack 1.x; false for 0.x, which has no flags.
+  bool is_copy = false;       ///< The tensor is a copy that only this consumer holds.
 };
 
 /// A capsule that shares the tensor's memory and its owner.

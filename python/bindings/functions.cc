@@ -14,8 +14,8 @@
 namespace nearfield::python {
 namespace {
 
-nb::object select_top(nb::handle scores, nb::handle k, nb::handle largest, nb::handle output,
-                      nb::handle out, nb::handle stream, nb::handle timeout) {
+hint::Neighbors select_top(nb::handle scores, hint::Int k, hint::Bool largest, hint::Str output,
+                           hint::Out out, nb::handle stream, hint::Seconds timeout) {
   Call call(stream);
   Input input = call.queries(scores, 0, "scores");
   const std::size_t count = to_count(k, "k");
@@ -29,7 +29,7 @@ nb::object select_top(nb::handle scores, nb::handle k, nb::handle largest, nb::h
                    std::move(input.shape), out);
 }
 
-MemoryEstimate estimate(nb::handle rows, nb::handle dim, nb::handle storage, nb::handle index) {
+MemoryEstimate estimate(hint::Int rows, hint::Int dim, hint::Storage storage, hint::Index index) {
   return estimate_memory(to_count(rows, "rows", 0), to_count(dim, "dim"),
                          {.storage = to_storage(storage),
                           .index = to_index(index),
@@ -43,10 +43,10 @@ void bind_functions(nb::module_& module) {
       .def("topk", select_top, parameter("scores"), parameter("k"), nb::kw_only(),
            parameter("largest") = true, option("output"), option("out"), option("stream"),
            option("timeout"),
-           "Select the k best columns of each row of a float32 matrix, on the device where it is.")
+           "Select the k best columns of each row of a float32 matrix, on the matrix's device.")
       .def("estimate_memory", estimate, parameter("rows"), parameter("dim"), nb::kw_only(),
            parameter("storage") = "f32", parameter("index") = "flat",
-           "Return the bytes that a corpus of this shape needs. Touches no device.")
+           "Estimate the bytes that a corpus of this shape needs, without using any device.")
       .def(
           "devices", [] { return without_gil(devices); },
           "List the usable devices, best first. The CPU is always among them.")

@@ -69,6 +69,7 @@ void release_dropped() noexcept;
 /// An Interrupt that raises what Python's signal handlers raise, such as KeyboardInterrupt.
 void check_signals();
 
+/// Registers an atexit hook, after which dropped references no longer schedule calls into Python.
 /// Called once, at import.
 void watch_for_exit();
 

@@ -3,28 +3,29 @@
 namespace nearfield::python {
 namespace {
 
-Imports loaded;
+Imports loaded_imports;
 
-nb::handle load(const char* module) { return nb::module_::import_(module).release(); }
+nb::handle import_forever(const char* module) { return nb::module_::import_(module).release(); }
 
-nb::handle load(const char* module, const char* name) {
-  return nb::getattr(load(module), name).release();
+nb::handle import_forever(const char* module, const char* name) {
+  return nb::getattr(import_forever(module), name).release();
 }
 
 }  // namespace
 
-const Imports& imports() noexcept { return loaded; }
+const Imports& imports() noexcept { return loaded_imports; }
 
 void load_imports() {
-  loaded = {.errors = load("nearfield._errors"),
-            .arrays = load("nearfield._arrays"),
-            .metadata = load("nearfield._metadata"),
-            .make_record = load("nearfield._records", "make_record"),
-            .make_hits = load("nearfield._records", "make_hits"),
-            .describe = load("nearfield._errors", "describe"),
-            .stream_handle = load("nearfield._dlpack", "stream_handle"),
-            .current_stream = load("nearfield._dlpack", "current_stream"),
-            .progress_callback = load("nearfield._progress", "progress_callback")};
+  loaded_imports = {
+      .errors = import_forever("nearfield._errors"),
+      .arrays = import_forever("nearfield._arrays"),
+      .metadata = import_forever("nearfield._metadata"),
+      .make_record = import_forever("nearfield._records", "make_record"),
+      .make_hits = import_forever("nearfield._records", "make_hits"),
+      .describe = import_forever("nearfield._errors", "describe"),
+      .stream_handle = import_forever("nearfield._dlpack", "stream_handle"),
+      .current_stream = import_forever("nearfield._dlpack", "current_stream"),
+      .progress_callback = import_forever("nearfield._progress", "progress_callback")};
 }
 
 }  // namespace nearfield::python

@@ -10,7 +10,7 @@ namespace nb = nanobind;
 struct Imports {
   nb::handle errors;    ///< nearfield._errors
   nb::handle arrays;    ///< nearfield._arrays: the conversions that are too rare to need C++.
-  nb::handle metadata;  ///< nearfield._metadata: the same for ids and metadata.
+  nb::handle metadata;  ///< nearfield._metadata: such conversions for ids and metadata.
   nb::handle make_record;
   nb::handle make_hits;
   nb::handle describe;

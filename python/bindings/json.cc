@@ -79,7 +79,9 @@ Strings to_ids(nb::handle value, const char* name) {
 
 Strings to_ordered_ids(nb::handle value) {
   if (PyAnySet_Check(value.ptr())) {
-    refuse_argument("ids", value, "a list, so that each has its place");
+    refuse_argument(
+        "ids", value,
+        "ordered, such as a list, so that each has its place beside its vector or metadata");
   }
   return to_ids(value, "ids");
 }

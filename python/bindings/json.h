@@ -1,4 +1,4 @@
-// The arguments of a collection's calls, as the text that the library takes.
+// Converts ids, metadata and filters to the strings and JSON text that the library takes.
 #pragma once
 
 #include <nanobind/nanobind.h>
@@ -21,7 +21,7 @@ namespace nb = nanobind;
 /// Takes any iterable or column of ids, or one id alone.
 [[nodiscard]] Strings to_ids(nb::handle value, const char* name);
 
-/// As to_ids, but refuses a set: these ids are paired with something else by their places.
+/// As to_ids, but refuses a set: these ids are matched to vectors or metadata by position.
 [[nodiscard]] Strings to_ordered_ids(nb::handle value);
 
 /// Takes None, a table of `count` rows, or a mapping or None for each of `count` records. One

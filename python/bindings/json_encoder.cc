@@ -87,7 +87,7 @@ double JsonEncoder::shortest_of(nb::handle narrow_float) {
   if (!narrow_float.type().is(narrow_floats_[0])) {
     return nb::cast<double>(imports().metadata.attr("plain")(narrow_float));
   }
-  // The same as `plain` gives. Tables often have whole columns of float32, and this is far quicker.
+  // Equivalent to calling `plain`, but far quicker, and tables often have columns of float32.
   const auto single = static_cast<float>(PyFloat_AsDouble(narrow_float.ptr()));
   const std::string_view text = print_number(digits_, single, std::chars_format::scientific);
   return PyOS_string_to_double(std::string(text).c_str(), nullptr, nullptr);
@@ -179,8 +179,9 @@ void JsonEncoder::write_list(nb::handle list_or_tuple, std::size_t depth) {
   text_ += separator == '[' ? "[]" : "]";
 }
 
-/// Equality becomes a test for either reading. A bound is the reading that puts both on the side
-/// where an equal value belongs. If that repeats an operator, the filter applies both.
+/// Writes a condition on a narrow float so that both of its readings count as equal to it. $eq and
+/// $ne become $in and $nin. $gte and $lt take the lower reading, and $gt and $lte the higher. If
+/// the object then has an operator twice, the filter applies both.
 void JsonEncoder::write_narrow_condition(std::string_view key, nb::handle operand) {
   if (key == "$eq" || key == "$ne") {
     text_ += key == "$eq" ? R"("$in":[)" : R"("$nin":[)";
@@ -249,7 +250,7 @@ void JsonEncoder::write_float(double value) {
                 R"(; to find the records that lack a key, use {"$exists": False})");
   }
   if (std::isinf(value)) {
-    refuse_here("infinity", ", which JSON lacks");
+    refuse_here("infinity", ", which JSON cannot represent");
   }
   const std::string_view text = print_number(digits_, value);
   text_ += text;

@@ -26,17 +26,18 @@ namespace nb = nanobind;
 
 class JsonEncoder {
  public:
-  /// The two differ in two rules:
+  /// Metadata and filters are encoded alike, with two exceptions:
   /// - Metadata leaves out a key whose value is missing, and has null for one in a list. A filter
   ///   refuses a missing value.
-  /// - Metadata has the shortest decimal of a float32 or a float16. In a filter such an operand
-  ///   equals both that and its exact value, since a record may hold either.
+  /// - A float32 or float16 (a narrow float) has two readings: its shortest decimal, such as 0.1,
+  ///   and its exact value, 0.100000001... Metadata stores the shortest. A filter matches both,
+  ///   since a record may hold either.
   enum class Purpose : std::uint8_t { kMetadata, kFilter };
 
   explicit JsonEncoder(Purpose purpose);
 
-  /// None, or a missing value, gives {}. Throws kInvalidArgument with a message that goes on from
-  /// "has ", and names the key at fault.
+  /// None, or a missing value, gives {}. Throws kInvalidArgument with a message that names the bad
+  /// key, and that the caller prefixes with words such as "where has ".
   [[nodiscard]] std::string encode(nb::handle value);
 
  private:
@@ -45,7 +46,7 @@ class JsonEncoder {
   [[nodiscard]] bool is_narrow_float(nb::handle value) const noexcept;
   [[nodiscard]] double shortest_of(nb::handle narrow_float);
 
-  /// These take converted values.
+  /// The write functions take values that `convert` has returned.
   void write(nb::handle value, std::size_t depth);
   void write_object(nb::handle dict, std::size_t depth);
   void write_member(std::string_view key, nb::handle value, std::size_t depth);

@@ -3,8 +3,8 @@
 
 namespace nearfield::python {
 
-/// Called once, at import. Lines may come on any thread and under any lock, so they are only
-/// queued.
+/// Starts queueing log lines. They may come on any thread and under any lock, where taking the GIL
+/// could deadlock. Called once, at import.
 void queue_log_lines();
 
 /// Hands the queued lines to the logger. Needs the GIL.

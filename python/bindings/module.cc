@@ -3,6 +3,7 @@
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/string_view.h>
 
+#include <cstdlib>
 #include <exception>
 #include <new>
 
@@ -50,19 +51,9 @@ void translate(const std::exception_ptr& thrown, void* /*payload*/) {
   }
 }
 
-void bind(nb::module_& module) {
-  import_numpy();
-  load_imports();
-  watch_for_exit();
-  queue_log_lines();
-  nb::register_exception_translator(translate);
-  nb::set_leak_warnings(false);  // Whatever a daemon thread holds at exit would be reported.
-
-  // Classes take their module's name as they are made, and this module's is private.
-  const nb::object name = module.attr("__name__");
-  module.attr("__name__") = "nearfield";
+void bind_engine(nb::module_& module) {
   bind_device_array(module);
-  bind_records(module);
+  bind_structs(module);
   bind_results(module);
   bind_functions(module);
   bind_runtime(module);
@@ -71,8 +62,17 @@ void bind(nb::module_& module) {
   bind_row_set(module, corpus);
   bind_prepared(module, corpus);
   bind_collection(module);
-  explain_bad_calls(module);
-  module.attr("__name__") = name;
+}
+
+void initialize(nb::module_& module) {
+  import_numpy();
+  load_imports();
+  watch_for_exit();
+  queue_log_lines();
+  nb::register_exception_translator(translate);
+  nb::set_leak_warnings(false);  // Whatever a daemon thread holds at exit would be reported.
+
+  bind_as("nearfield", module, bind_engine);
 #if defined(NEARFIELD_HAS_SEMANTICS)
   bind_semantics(module);
 #endif
@@ -80,6 +80,23 @@ void bind(nb::module_& module) {
 }
 
 }  // namespace
+
+void bind_as(const char* package, nb::module_& module, void (*bind)(nb::module_&)) {
+  // nanobind's stubgen sets this variable. It skips classes that name another module, and would
+  // list the overloads that explain bad calls.
+  // NOLINTNEXTLINE(concurrency-mt-unsafe): nearfield never sets the environment.
+  if (std::getenv("NB_STUBGEN") != nullptr) {
+    bind(module);
+    return;
+  }
+  // A class takes its __module__ from the module's name at the time when it is bound.
+  const nb::object name = module.attr("__name__");
+  module.attr("__name__") = package;
+  bind(module);
+  explain_bad_calls(module);
+  module.attr("__name__") = name;
+}
+
 }  // namespace nearfield::python
 
-NB_MODULE(_core, module) { nearfield::python::bind(module); }
+NB_MODULE(_core, module) { nearfield::python::initialize(module); }

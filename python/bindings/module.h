@@ -1,8 +1,9 @@
-// The parts of nearfield._core. python/nearfield/_core.pyi states their types.
+// The parts of nearfield._core. After changing a signature or a docstring, run `make stubs`.
 #pragma once
 
 #include <nanobind/nanobind.h>
 
+#include <string>
 #include <utility>
 
 #include "gil.h"
@@ -15,28 +16,39 @@ struct OwnedCorpus : Owned<Corpus> {
   OwnedCorpus(Corpus corpus, bool asked_for_auto)
       : Owned(std::move(corpus)), is_auto(asked_for_auto) {}
 
-  bool is_auto;  ///< Whether its device was given as "auto", which unpickling then resolves anew.
+  bool is_auto;  ///< Whether its device was given as "auto". If so, unpickling chooses again.
 };
 
 using CorpusClass = nb::class_<OwnedCorpus>;
 
+/// Binds a class, and tells type checkers that it is not meant to be subclassed.
+template <class T>
+nb::class_<T> final_class(nb::module_& module, const char* name, const char* doc) {
+  const std::string declaration = std::string("@typing.final\nclass ") + name + "()";
+  return nb::class_<T>(module, name, nb::sig(declaration.c_str()), doc);
+}
+
+/// Calls `bind`. The classes that it adds to the private `module` are shown and pickled as members
+/// of `package`, and its functions explain bad calls.
+void bind_as(const char* package, nb::module_& module, void (*bind)(nb::module_&));
+
 void bind_device_array(nb::module_& module);
-void bind_records(nb::module_& module);
+void bind_structs(nb::module_& module);
 void bind_results(nb::module_& module);
 void bind_functions(nb::module_& module);
 void bind_runtime(nb::module_& module);
 void bind_collection(nb::module_& module);
-/// Only in a build with the linguistic library.
+/// Defined only in a build with the linguistic library.
 void bind_semantics(nb::module_& core);
 
-/// The class Corpus, with the methods that make and describe one. The others add to it.
+/// Binds Corpus, with the methods that make and describe one. The next three add more methods.
 [[nodiscard]] CorpusClass bind_corpus(nb::module_& module);
 void bind_search(nb::module_& module, CorpusClass& corpus);
 void bind_row_set(nb::module_& module, CorpusClass& corpus);
 void bind_prepared(nb::module_& module, CorpusClass& corpus);
 
-/// Has the functions of a module and of its classes raise a plain TypeError for arguments that do
-/// not fit. Call it when all of them are bound.
+/// Makes the functions of a module, and of its classes, raise a TypeError that names the wrong or
+/// missing argument. Call it after all of them are bound.
 void explain_bad_calls(nb::handle scope);
 
 }  // namespace nearfield::python

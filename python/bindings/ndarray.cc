@@ -30,7 +30,7 @@ constexpr auto kNumpyTypes = std::to_array<NumpyType>({
     {NPY_UINT16, DType::kU16},
     {NPY_UINT8, DType::kU8},
     {NPY_BOOL, DType::kBool},
-    // NumPy tells these from `long`, although they have its size.
+    // NumPy treats `long long` as distinct from `long`, although both have 64 bits.
     {NPY_LONGLONG, DType::kI64},
     {NPY_ULONGLONG, DType::kU64},
 });
@@ -84,7 +84,7 @@ nb::object to_numpy(Tensor tensor) {
   return array;
 }
 
-nb::object numpy_dtype(DType dtype) {
+hint::NumpyDtype numpy_dtype(DType dtype) {
   return nb::steal(reinterpret_cast<PyObject*>(PyArray_DescrFromType(number_of(dtype))));
 }
 

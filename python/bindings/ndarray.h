@@ -5,6 +5,7 @@
 
 #include <optional>
 
+#include "hints.h"
 #include "tensor.h"
 
 namespace nearfield::python {
@@ -12,7 +13,8 @@ namespace nearfield::python {
 /// Called once, at import.
 void import_numpy();
 
-/// Whether it is an ndarray itself. A subclass may give its memory another meaning.
+/// Whether `value` is exactly an ndarray. A subclass, such as a masked array, may give its memory
+/// another meaning.
 [[nodiscard]] bool is_plain_ndarray(nb::handle value) noexcept;
 [[nodiscard]] bool is_numpy_bool(nb::handle value) noexcept;
 
@@ -22,6 +24,6 @@ void import_numpy();
 
 /// An ndarray that shares a host tensor's memory and its owner. Not for kBF16, which NumPy lacks.
 [[nodiscard]] nb::object to_numpy(Tensor tensor);
-[[nodiscard]] nb::object numpy_dtype(DType dtype);
+[[nodiscard]] hint::NumpyDtype numpy_dtype(DType dtype);
 
 }  // namespace nearfield::python

@@ -1,4 +1,4 @@
-// The half of Prepared that needs C++. python/nearfield/_prepared.py has the futures.
+// The C++ half of Prepared. python/nearfield/_prepared.py has the futures.
 
 #include <unistd.h>
 
@@ -41,8 +41,8 @@ Submission submit(Pool& self, nb::handle queries, nb::handle stream, int pipe,
           .queries = std::move(input.shape)};
 }
 
-nb::object prepare(const OwnedCorpus& corpus, nb::handle batch, nb::handle k, nb::handle workers,
-                   nb::handle queue_size) {
+hint::Result<"nearfield.Prepared"> prepare(const OwnedCorpus& corpus, hint::Int batch, hint::Int k,
+                                           hint::Int workers, hint::Int queue_size) {
   const PrepareOptions options{.batch = to_count(batch, "batch"),
                                .k = to_count(k, "k"),
                                .workers = to_count(workers, "workers"),
@@ -56,10 +56,9 @@ nb::object prepare(const OwnedCorpus& corpus, nb::handle batch, nb::handle k, nb
 }  // namespace
 
 void bind_prepared(nb::module_& module, CorpusClass& corpus) {
-  nb::class_<Submission>(module, "Submission").def("take", [](Submission& self) {
-    return to_python(self.future.get(), self.queries);
-  });
-  nb::class_<Pool>(module, "Pool")
+  final_class<Submission>(module, "Submission", "A search that was queued in a Pool.")
+      .def("take", [](Submission& self) { return to_python(self.future.get(), self.queries); });
+  final_class<Pool>(module, "Pool", "The worker threads behind a Prepared.")
       .def("submit", submit, parameter("queries"), parameter("stream"), nb::arg("pipe"),
            nb::arg("ticket"))
       .def("close", [](Pool& self) { without_gil([&] { self.prepared->close(); }); });

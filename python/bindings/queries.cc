@@ -12,16 +12,15 @@
 #include "call.h"
 #include "imports.h"
 #include "json.h"
+#include "module.h"
 #include "ndarray.h"
 #include "results.h"
 
 namespace nearfield::python {
 namespace {
 
-using Self = Owned<Collection>;
-
 /// None for a vector that was not asked for.
-nb::object to_python(std::vector<float> vector) {
+nb::object vector_to_python(std::vector<float> vector) {
   if (vector.empty()) {
     return nb::none();
   }
@@ -31,14 +30,15 @@ nb::object to_python(std::vector<float> vector) {
   return to_numpy(reshaped(view, {values->size()}));
 }
 
-nb::object to_python(std::optional<Record> record) {
+nb::object record_to_python(std::optional<Record> record) {
   if (!record) {
     return nb::none();
   }
-  return imports().make_record(record->id, to_python(std::move(record->vector)), record->metadata);
+  return imports().make_record(record->id, vector_to_python(std::move(record->vector)),
+                               record->metadata);
 }
 
-nb::object to_python(Hits& hits) {
+nb::object hits_to_python(Hits& hits) {
   nb::list ids;
   nb::list scores;
   nb::list vectors;
@@ -46,7 +46,7 @@ nb::object to_python(Hits& hits) {
   for (Hit& hit : hits) {
     ids.append(hit.id);
     scores.append(hit.score);
-    vectors.append(to_python(std::move(hit.vector)));
+    vectors.append(vector_to_python(std::move(hit.vector)));
     metadata += metadata.empty() ? '[' : ',';
     metadata += hit.metadata;
   }
@@ -78,7 +78,7 @@ Strings to_where(nb::handle where, std::size_t queries) {
                         : Strings{to_filter(where, "where")};
 }
 
-/// A list of ids is for all queries, and a list of lists has an entry for each.
+/// A flat list of ids applies to all queries. A list of lists has one entry for each query.
 std::vector<Strings> to_exclude(nb::handle exclude, std::size_t queries) {
   if (exclude.is_none()) {
     return {};
@@ -104,9 +104,16 @@ QueryOptions query_options(std::size_t queries, nb::handle where, nb::handle exc
           .interrupt = check_signals};
 }
 
-nb::object search(const Self& self, nb::handle queries, nb::handle k, nb::handle where,
-                  nb::handle exclude, nb::handle threshold, nb::handle ef, nb::handle exact,
-                  nb::handle method, nb::handle with_vectors, nb::handle timeout) {
+/// One filter for all queries, or one for each.
+using Filters = hint::Argument<
+    "collections.abc.Mapping[str, object] | "
+    "collections.abc.Sequence[collections.abc.Mapping[str, object] | None]">;
+
+/// Returns Hits for one query, and a list of Hits for a batch.
+hint::Any search_records(const OwnedCollection& self, nb::handle queries, hint::Int k,
+                         Filters where, hint::Exclude exclude, hint::Float threshold, hint::Int ef,
+                         hint::Bool exact, hint::Str method, hint::Bool with_vectors,
+                         hint::Seconds timeout) {
   Call call(Py_None);
   const Input input = call.queries(queries, self->dim().value_or(0));
   const std::size_t count = to_count(k, "k");
@@ -115,45 +122,47 @@ nb::object search(const Self& self, nb::handle queries, nb::handle k, nb::handle
   options.with_vectors = to_flag(with_vectors, "with_vectors");
   std::vector<Hits> found = without_gil([&] { return self->search(input.view, count, options); });
   if (input.shape.empty()) {
-    return to_python(found.front());
+    return hits_to_python(found.front());
   }
   nb::list lists;
   for (Hits& hits : found) {
-    lists.append(to_python(hits));
+    lists.append(hits_to_python(hits));
   }
   return lists;
 }
 
-nb::list get(const Self& self, nb::handle ids, nb::handle with_vectors) {
+hint::Result<"list[nearfield.Record | None]"> get(const OwnedCollection& self, hint::Ids ids,
+                                                  hint::Bool with_vectors) {
   const Strings wanted = to_ids(ids, "ids");
   const GetOptions options{.with_vectors = to_flag(with_vectors, "with_vectors")};
   nb::list records;
   for (std::optional<Record>& record : without_gil([&] { return self->get(wanted, options); })) {
-    records.append(to_python(std::move(record)));
+    records.append(record_to_python(std::move(record)));
   }
   return records;
 }
 
-Owned<RecordCursor> records(const Self& self, nb::handle where, nb::handle with_vectors) {
+Owned<RecordCursor> records(const OwnedCollection& self, hint::Filter where,
+                            hint::Bool with_vectors) {
   const RecordsOptions options{.where = to_filter(where, "where"),
                                .with_vectors = to_flag(with_vectors, "with_vectors"),
                                .call = {.interrupt = check_signals}};
   return Owned(without_gil([&] { return self->records(options); }));
 }
 
-/// It keeps the GIL, which lets threads share an iterator.
-nb::object next_record(Owned<RecordCursor>& self) {
+/// Holds the GIL throughout, so that threads can safely share an iterator.
+hint::Result<"nearfield.Record"> next_record(Owned<RecordCursor>& self) {
   std::optional<Record> record = self->next();
   if (!record) {
     throw nb::stop_iteration();
   }
-  return to_python(std::move(record));
+  return record_to_python(std::move(record));
 }
 
-nb::object search_snapshot(const Owned<Snapshot>& self, nb::handle queries, nb::handle k,
-                           nb::handle where, nb::handle exclude, nb::handle threshold,
-                           nb::handle ef, nb::handle exact, nb::handle method, nb::handle output,
-                           nb::handle stream, nb::handle timeout) {
+hint::Neighbors search_snapshot(const Owned<Snapshot>& self, nb::handle queries, hint::Int k,
+                                hint::Filter where, hint::Exclude exclude, hint::Float threshold,
+                                hint::Int ef, hint::Bool exact, hint::Str method, hint::Str output,
+                                nb::handle stream, hint::Seconds timeout) {
   Call call(stream);
   Input input = call.queries(queries, 0);
   const std::size_t count = to_count(k, "k");
@@ -161,11 +170,11 @@ nb::object search_snapshot(const Owned<Snapshot>& self, nb::handle queries, nb::
       query_options(input.view.rows, where, exclude, threshold, ef, exact, method, timeout);
   options.output = to_output(output);
   options.stream = call.stream();
-  return python::to_python(without_gil([&] { return self->search(input.view, count, options); }),
-                           std::move(input.shape));
+  return to_python(without_gil([&] { return self->search(input.view, count, options); }),
+                   std::move(input.shape));
 }
 
-nb::object ids_of(const Owned<Snapshot>& self, nb::handle rows) {
+hint::Any ids_of(const Owned<Snapshot>& self, nb::handle rows) {
   Call call(Py_None);
   const Input input = call.row_numbers(rows);
   return imports().metadata.attr("nested")(without_gil([&] { return self->ids(input.view); }),
@@ -175,40 +184,49 @@ nb::object ids_of(const Owned<Snapshot>& self, nb::handle rows) {
 }  // namespace
 
 void bind_queries(nb::module_& module, CollectionClass& collection) {
-  nb::class_<Owned<RecordCursor>>(module, "_Records", "An iterator over one moment's records.")
-      .def("__iter__", [](nb::handle self) { return nb::borrow(self); })
+  final_class<Owned<RecordCursor>>(module, "_Records",
+                                   "An iterator over the records, as they were when it was made.")
+      .def(
+          "__iter__", [](nb::handle self) -> hint::Result<"_Records"> { return nb::borrow(self); })
       .def("__next__", next_record);
-  nb::class_<Owned<Snapshot>>(module, "Snapshot", "A collection as it was, searched by row number.")
+  final_class<Owned<Snapshot>>(
+      module, "Snapshot",
+      "A read-only view of a collection at one commit. Its searches return row numbers.")
       .def("search", search_snapshot, parameter("queries"), parameter("k") = 10, nb::kw_only(),
            option("where"), option("exclude"), option("threshold"), option("ef"),
            parameter("exact") = false, option("method"), option("output"), option("stream"),
-           option("timeout"), "As Corpus.search, among the records.")
-      .def("ids", ids_of, parameter("rows"), "The ids of row numbers, as lists of the same shape.")
+           option("timeout"), "Search the records, and return arrays as Corpus.search does.")
+      .def("ids", ids_of, parameter("rows"),
+           "Return the ids of row numbers, as nested lists of the same shape.")
       .def("__len__", [](const Owned<Snapshot>& self) { return self->size(); });
   collection
-      .def("search", search, parameter("queries"), parameter("k") = 10, nb::kw_only(),
+      .def("search", search_records, parameter("queries"), parameter("k") = 10, nb::kw_only(),
            option("where"), option("exclude"), option("threshold"), option("ef"),
            parameter("exact") = false, option("method"), parameter("with_vectors") = false,
            option("timeout"), "Find the k best records for one query, or for each of a batch.")
       .def("get", get, parameter("ids"), nb::kw_only(), parameter("with_vectors") = true,
-           "Return a Record for each id, or None if there is none.")
+           "Return a Record for each id, or None for an id that does not exist.")
       .def("records", records, option("where"), nb::kw_only(), parameter("with_vectors") = true,
            "Iterate over the records that match, as they are now.")
       .def(
           "count",
-          [](const Self& self, nb::handle where) {
+          [](const OwnedCollection& self, hint::Filter where) {
             const std::string filter = to_filter(where, "where");
             return without_gil([&] { return self->count(filter, {.interrupt = check_signals}); });
           },
           option("where"), "Count the records that match.")
       .def(
           "snapshot",
-          [](const Self& self) { return Owned(without_gil([&] { return self->snapshot(); })); },
-          "Return this moment, to be searched for arrays.")
-      .def("__len__", [](const Self& self) { return self->size(); })
+          [](const OwnedCollection& self) {
+            return Owned(without_gil([&] { return self->snapshot(); }));
+          },
+          "Return a read-only view of the collection as it is now, whose searches return arrays.")
+      .def("__len__", [](const OwnedCollection& self) { return self->size(); })
       .def(
           "__contains__",
-          [](const Self& self, nb::handle id) { return self->contains(to_id(id).value_or("")); },
+          [](const OwnedCollection& self, nb::handle id) {
+            return self->contains(to_id(id).value_or(""));
+          },
           parameter("id"));
 }
 

@@ -8,7 +8,9 @@
 
 namespace nearfield::python {
 
-using CollectionClass = nb::class_<Owned<Collection>>;
+/// Python's Collection.
+using OwnedCollection = Owned<Collection>;
+using CollectionClass = nb::class_<OwnedCollection>;
 
 /// Adds the methods that read records, and the classes that they return.
 void bind_queries(nb::module_& module, CollectionClass& collection);

@@ -27,7 +27,7 @@ struct LazyNeighbors {
   nb::object status{};
 
   template <class T>
-  nb::object lists(nb::object& made, const Array<T>& array) {
+  hint::Any lists(nb::object& made, const Array<T>& array) {
     if (!made.is_valid()) {
       made = to_python(array, extended(queries, array.cols()));
     }
@@ -35,7 +35,7 @@ struct LazyNeighbors {
   }
 
   template <class T>
-  static nb::object column(nb::object& made, const Array<T>& array) {
+  static hint::Any column(nb::object& made, const Array<T>& array) {
     if (!made.is_valid()) {
       made = to_python(array, {array.size()});
     }
@@ -44,7 +44,7 @@ struct LazyNeighbors {
 };
 
 template <class T>
-nb::object flat(const Array<T>& array) {
+hint::Any flat(const Array<T>& array) {
   return to_python(array, {array.size()});
 }
 
@@ -108,7 +108,7 @@ void restore_matches(Matches* self, const nb::tuple& state) {
 
 void bind_neighbors(nb::module_& module) {
   using Self = LazyNeighbors;
-  nb::class_<Self>(module, "Neighbors", "The best rows of each query, best first.")
+  final_class<Self>(module, "Neighbors", "The best rows of each query, best first.")
       .def_prop_ro(
           "rows", [](Self& self) { return self.lists(self.rows, self.found.rows); },
           "int64, (queries, k). Slots past a query's count hold -1.")
@@ -117,16 +117,16 @@ void bind_neighbors(nb::module_& module) {
           "float32, (queries, k). Slots past a query's count hold the worst score.")
       .def_prop_ro(
           "counts", [](Self& self) { return Self::column(self.counts, self.found.counts); },
-          "int64, (queries,).")
+          "int64, (queries,). The number of rows that each query found.")
       .def_prop_ro(
           "status", [](Self& self) { return Self::column(self.status, self.found.status); },
-          "int32, (queries,): 0, or 1 for a bad query and 2 for a bad row number on a GPU.")
+          "int32, (queries,). 0 is success. On a GPU, 1 marks a bad query and 2 a bad row number.")
       .def_prop_ro(
-          "plan", [](const Self& self) { return self.found.plan; }, "What ran, and why.")
+          "plan", [](const Self& self) { return self.found.plan; },
+          "The device and the method that were used, and why.")
       .def(
           "_set_plan",
-          [](Self& self, nb::handle device, nb::handle method, nb::handle exact,
-             nb::handle reason) {
+          [](Self& self, hint::Str device, hint::Str method, hint::Bool exact, hint::Str reason) {
             self.found.plan = {to_text(device, "device"), to_enum<Method>(method, "method"),
                                to_flag(exact, "exact"), to_text(reason, "reason")};
           },
@@ -146,7 +146,8 @@ void bind_neighbors(nb::module_& module) {
 }
 
 void bind_matches(nb::module_& module) {
-  nb::class_<Matches>(module, "Matches", "Query i has rows[offsets[i]:offsets[i + 1]], best first.")
+  final_class<Matches>(module, "Matches",
+                       "Query i has rows[offsets[i]:offsets[i + 1]], best first.")
       .def_prop_ro("offsets", flat_member(&Matches::offsets))
       .def_prop_ro("rows", flat_member(&Matches::rows))
       .def_prop_ro("scores", flat_member(&Matches::scores))
@@ -166,12 +167,12 @@ const Neighbors* out_neighbors(nb::handle out) {
     return nullptr;
   }
   if (!nb::isinstance<LazyNeighbors>(out)) {
-    refuse_argument("out", out, "an earlier Neighbors of the same shape");
+    refuse_argument("out", out, "the Neighbors of an earlier call, with the same shape");
   }
   return &nb::cast<const LazyNeighbors&>(out).found;
 }
 
-nb::object to_python(Neighbors neighbors, Shape queries, nb::handle out) {
+hint::Neighbors to_python(Neighbors neighbors, Shape queries, nb::handle out) {
   if (out.is_none()) {
     return nb::cast(LazyNeighbors{.found = std::move(neighbors), .queries = std::move(queries)});
   }

@@ -8,38 +8,40 @@
 namespace nearfield::python {
 namespace {
 
-using Self = Owned<RowSet>;
-
 template <auto kChange>
-void change(Self& self, nb::handle rows, nb::handle stream) {
+void change(Owned<RowSet>& self, nb::handle rows, nb::handle stream) {
   Call call(stream);
   const Input input = call.row_numbers(rows);
   without_gil([&] { ((*self).*kChange)(input.view, call.stream()); });
 }
 
-void clear(Self& self, nb::handle stream) {
+void clear(Owned<RowSet>& self, nb::handle stream) {
   const auto chosen = to_stream(stream);
   without_gil([&] { self->clear(chosen); });
 }
 
-Self make_row_set(const OwnedCorpus& corpus) {
-  return Self(without_gil([&] { return corpus->row_set(); }));
+Owned<RowSet> make_row_set(const OwnedCorpus& corpus) {
+  return Owned<RowSet>(without_gil([&] { return corpus->row_set(); }));
 }
 
 }  // namespace
 
 void bind_row_set(nb::module_& module, CorpusClass& corpus) {
-  nb::class_<Self>(module, "RowSet", "Row numbers on a corpus's device, for allow and exclude.")
+  final_class<Owned<RowSet>>(
+      module, "RowSet",
+      "A reusable set of row numbers on a corpus's device, for allow and exclude.")
       .def("add", change<&RowSet::add>, parameter("rows"), nb::kw_only(), option("stream"),
-           "Add row numbers in any shape. -1 is ignored, so results feed straight back.")
+           "Add row numbers in any shape. -1 is ignored, so a search's rows can be passed as they "
+           "are.")
       .def("remove", change<&RowSet::remove>, parameter("rows"), nb::kw_only(), option("stream"),
            "Remove row numbers in any shape. -1 is ignored.")
       .def("clear", clear, nb::kw_only(), option("stream"), "Remove every row.")
       .def_prop_ro(
-          "capacity", [](const Self& self) { return self->capacity(); },
+          "capacity", [](const Owned<RowSet>& self) { return self->capacity(); },
           "One more than the highest row number that the set can hold.")
-      .def("__repr__",
-           [](const Self& self) { return concat("RowSet(capacity=", self->capacity(), ")"); });
+      .def("__repr__", [](const Owned<RowSet>& self) {
+        return concat("RowSet(capacity=", self->capacity(), ")");
+      });
   corpus.def("row_set", make_row_set, "Make an empty RowSet that can hold this corpus's rows.");
 }
 

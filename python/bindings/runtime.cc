@@ -8,7 +8,7 @@
 #include "module.h"
 #include "nearfield/devices.h"
 #include "nearfield/stats.h"
-#include "record.h"
+#include "struct_class.h"
 
 namespace nearfield::python {
 namespace {
@@ -23,8 +23,9 @@ double to_gpu_threshold(nb::handle value) {
   return to_number(value, "gpu_threshold");
 }
 
-void change_settings(nb::handle threads, nb::handle memory_limit, nb::handle threshold,
-                     nb::handle statistics) {
+void change_settings(hint::Int threads, hint::Int memory_limit,
+                     hint::Argument<"typing.SupportsFloat | str"> threshold,
+                     hint::Bool statistics) {
   Configuration configuration;
   if (!threads.is_none()) {
     configuration.threads = to_count(threads, "threads", 0);
@@ -42,7 +43,7 @@ void change_settings(nb::handle threads, nb::handle memory_limit, nb::handle thr
 }
 
 void bind_stats(nb::module_& module) {
-  record<CallStats>(module, "CallStats", "The calls of one kind that one device answered.")
+  struct_class<CallStats>(module, "CallStats", "The calls of one kind that one device answered.")
       .def_ro("operation", &CallStats::operation)
       .def_ro("device", &CallStats::device)
       .def_ro("calls", &CallStats::calls)
@@ -53,7 +54,7 @@ void bind_stats(nb::module_& module) {
       .def_ro("p50", &CallStats::p50)
       .def_ro("p90", &CallStats::p90)
       .def_ro("p99", &CallStats::p99);
-  record<MemoryStats>(module, "MemoryStats", "The bytes that nearfield holds of one device.")
+  struct_class<MemoryStats>(module, "MemoryStats", "The bytes that nearfield holds on one device.")
       .def_ro("device", &MemoryStats::device)
       .def_ro("rows", &MemoryStats::rows)
       .def_ro("graphs", &MemoryStats::graphs)
@@ -67,7 +68,7 @@ void bind_stats(nb::module_& module) {
       .def_ro("staging", &MemoryStats::staging)
       .def_ro("requests", &MemoryStats::requests)
       .def_ro("reused", &MemoryStats::reused);
-  record<RoutingStats>(module, "RoutingStats", "What \"auto\" did about one GPU.")
+  struct_class<RoutingStats>(module, "RoutingStats", "How device \"auto\" has used one GPU.")
       .def_ro("device", &RoutingStats::device)
       .def_ro("to_gpu", &RoutingStats::to_gpu)
       .def_ro("to_cpu", &RoutingStats::to_cpu)
@@ -77,11 +78,12 @@ void bind_stats(nb::module_& module) {
       .def_ro("spilled_bytes", &RoutingStats::spilled_bytes)
       .def_ro("returned_bytes", &RoutingStats::returned_bytes)
       .def_ro("in_use", &RoutingStats::in_use);
-  record<Stats>(module, "Stats", "What has happened in this process since reset_stats.")
+  struct_class<Stats>(module, "Stats", "What has happened in this process since reset_stats.")
       .def_ro("calls", &Stats::calls)
       .def_ro("memory", &Stats::memory)
       .def_ro("routing", &Stats::routing)
-      .def("prometheus", &Stats::prometheus, "Return the same in Prometheus's text format.");
+      .def("prometheus", &Stats::prometheus,
+           "Return these statistics in Prometheus's text format.");
 }
 
 }  // namespace
@@ -91,14 +93,14 @@ void bind_runtime(nb::module_& module) {
   module
       .def("configure", change_settings, option("threads"), option("memory_limit"), nb::kw_only(),
            option("gpu_threshold"), option("statistics"),
-           "Change the settings that are given, for the whole process. 0 means all cores, or all "
-           "memory.")
+           "Change the settings that are given, for the whole process. threads=0 means all cores, "
+           "and memory_limit=0 means no limit.")
       .def(
           "gpu_threshold", [] { return without_gil(gpu_threshold); },
-          "Return the rows x dimensions x queries from which \"auto\" starts with the GPU.")
+          "Return the work (rows x dimensions x queries) from which \"auto\" prefers the GPU.")
       .def(
           "stats", [] { return without_gil(stats); },
-          "Return the calls, the memory and the routing so far.")
+          "Return statistics on calls, memory and routing.")
       .def(
           "reset_stats", [] { without_gil(reset_stats); },
           "Zero the counts, and lower each peak to what is held now.")

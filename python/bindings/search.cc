@@ -78,10 +78,10 @@ Neighbors run(GuardedSearcher& self, const MatrixView& queries, std::size_t k,
 }
 
 template <class Self>
-nb::object search(Self& self, nb::handle queries, nb::handle k, nb::handle allow,
-                  nb::handle exclude, nb::handle threshold, nb::handle ef, nb::handle exact,
-                  nb::handle method, nb::handle output, nb::handle out, nb::handle stream,
-                  nb::handle timeout) {
+hint::Neighbors search(Self& self, nb::handle queries, hint::Int k, nb::handle allow,
+                       nb::handle exclude, hint::Float threshold, hint::Int ef, hint::Bool exact,
+                       hint::Str method, hint::Str output, hint::Out out, nb::handle stream,
+                       hint::Seconds timeout) {
   Call call(stream, stream_of(self));
   Input input = call.queries(queries, dim_of(self));
   const SearchArguments arguments{allow,  exclude, threshold, ef,     exact,
@@ -98,10 +98,10 @@ void def_search(nb::class_<Self>& type, const char* doc) {
            option("stream"), option("timeout"), doc);
 }
 
-nb::object neighbors(const OwnedCorpus& self, nb::handle k, nb::handle rows, nb::handle allow,
-                     nb::handle exclude, nb::handle threshold, nb::handle ef, nb::handle exact,
-                     nb::handle method, nb::handle output, nb::handle out, nb::handle stream,
-                     nb::handle progress, nb::handle timeout) {
+hint::Neighbors neighbors(const OwnedCorpus& self, hint::Int k, nb::handle rows, nb::handle allow,
+                          nb::handle exclude, hint::Float threshold, hint::Int ef, hint::Bool exact,
+                          hint::Str method, hint::Str output, hint::Out out, nb::handle stream,
+                          hint::Progress progress, hint::Seconds timeout) {
   Call call(stream);
   const std::size_t count = to_count(k, "k");
   Input input = rows.is_none() ? Input{.shape = {self->size()}} : call.row_numbers(rows);
@@ -114,9 +114,9 @@ nb::object neighbors(const OwnedCorpus& self, nb::handle k, nb::handle rows, nb:
                    std::move(input.shape), out);
 }
 
-Matches within(const OwnedCorpus& self, nb::handle queries, nb::handle threshold, nb::handle allow,
-               nb::handle exclude, nb::handle ef, nb::handle exact, nb::handle method,
-               nb::handle output, nb::handle stream, nb::handle timeout) {
+Matches within(const OwnedCorpus& self, nb::handle queries, hint::Float threshold, nb::handle allow,
+               nb::handle exclude, hint::Int ef, hint::Bool exact, hint::Str method,
+               hint::Str output, nb::handle stream, hint::Seconds timeout) {
   Call call(stream);
   const Input input = call.queries(queries, self->dim());
   const auto bound = static_cast<float>(to_number(threshold, "threshold"));
@@ -126,9 +126,9 @@ Matches within(const OwnedCorpus& self, nb::handle queries, nb::handle threshold
   return without_gil([&] { return self->within(input.view, bound, options); });
 }
 
-double recall(const OwnedCorpus& self, nb::handle queries, nb::handle k, nb::handle allow,
-              nb::handle exclude, nb::handle threshold, nb::handle ef, nb::handle exact,
-              nb::handle method, nb::handle stream, nb::handle timeout) {
+double recall(const OwnedCorpus& self, nb::handle queries, hint::Int k, nb::handle allow,
+              nb::handle exclude, hint::Float threshold, hint::Int ef, hint::Bool exact,
+              hint::Str method, nb::handle stream, hint::Seconds timeout) {
   Call call(stream);
   const auto given =
       queries.is_none() ? std::nullopt : std::optional(call.queries(queries, self->dim()).view);
@@ -147,8 +147,8 @@ nb::object filled(const Array<float>& array, const Shape& shape, nb::handle out)
   return return_out ? nb::borrow(out) : to_python(array, shape);
 }
 
-nb::object scores(const OwnedCorpus& self, nb::handle queries, nb::handle output, nb::handle out,
-                  nb::handle stream, nb::handle timeout) {
+hint::Any scores(const OwnedCorpus& self, nb::handle queries, hint::Str output, nb::handle out,
+                 nb::handle stream, hint::Seconds timeout) {
   Call call(stream);
   const Input input = call.queries(queries, self->dim());
   const Shape shape = extended(input.shape, self->size());
@@ -161,8 +161,8 @@ nb::object scores(const OwnedCorpus& self, nb::handle queries, nb::handle output
   return filled(without_gil([&] { return self->scores(input.view, options); }), shape, out);
 }
 
-nb::object gather(const OwnedCorpus& self, nb::handle rows, nb::handle normalize, nb::handle output,
-                  nb::handle out, nb::handle stream, nb::handle timeout) {
+hint::Any gather(const OwnedCorpus& self, nb::handle rows, hint::Bool normalize, hint::Str output,
+                 nb::handle out, nb::handle stream, hint::Seconds timeout) {
   Call call(stream);
   const Input input = call.row_numbers(rows);
   const Shape shape = extended(input.shape, self->dim());
@@ -176,7 +176,8 @@ nb::object gather(const OwnedCorpus& self, nb::handle rows, nb::handle normalize
   return filled(without_gil([&] { return self->gather(input.view, options); }), shape, out);
 }
 
-GuardedSearcher make_searcher(const OwnedCorpus& self, nb::handle stream, nb::handle config) {
+GuardedSearcher make_searcher(const OwnedCorpus& self, nb::handle stream,
+                              hint::Argument<"ScanConfig"> config) {
   SearcherOptions options{.stream = to_stream(stream)};
   if (!config.is_none() && !nb::try_cast(config, options.config)) {
     refuse_argument("config", config, "a ScanConfig");
@@ -186,8 +187,8 @@ GuardedSearcher make_searcher(const OwnedCorpus& self, nb::handle stream, nb::ha
           .dim = self->dim()};
 }
 
-Measurement measure(GuardedSearcher& self, nb::handle queries, nb::handle k, nb::handle repeats,
-                    nb::handle timeout) {
+Measurement measure(GuardedSearcher& self, nb::handle queries, hint::Int k, hint::Int repeats,
+                    hint::Seconds timeout) {
   Call call(nb::none(), stream_of(self));
   const Input input = call.queries(queries, self.dim);
   const std::size_t count = to_count(k, "k");
@@ -197,7 +198,7 @@ Measurement measure(GuardedSearcher& self, nb::handle queries, nb::handle k, nb:
   return self.use([&] { return self.searcher->measure(input.view, count, options); });
 }
 
-std::vector<Trial> tune(GuardedSearcher& self, nb::handle k, nb::handle timeout) {
+std::vector<Trial> tune(GuardedSearcher& self, hint::Int k, hint::Seconds timeout) {
   const TuneOptions options{.interrupt = check_signals, .timeout = to_timeout(timeout)};
   const std::size_t count = to_count(k, "k");
   return self.use([&] { return self.searcher->tune(count, options); });
@@ -205,8 +206,10 @@ std::vector<Trial> tune(GuardedSearcher& self, nb::handle k, nb::handle timeout)
 
 void bind_searcher(nb::module_& module) {
   using Self = GuardedSearcher;
-  nb::class_<Self> type(module, "Searcher", "A stream and a workspace, for one thread at a time.");
-  def_search(type, "As Corpus.search, on this searcher's stream unless another is given.");
+  auto type =
+      final_class<Self>(module, "Searcher", "A stream and a workspace, for one thread at a time.");
+  def_search(type,
+             "Search as Corpus.search does, on this searcher's stream unless another is given.");
   type.def("measure", measure, parameter("queries"), parameter("k") = 10, nb::kw_only(),
            parameter("repeats") = 20, option("timeout"),
            "Time a search, report on its kernels and name its bottleneck.")
@@ -238,7 +241,7 @@ void bind_search(nb::module_& module, CorpusClass& corpus) {
            option("allow"), option("exclude"), option("threshold"), option("ef"),
            parameter("exact") = false, option("method"), option("output"), option("out"),
            option("stream"), option("progress"), option("timeout"),
-           "Search for the corpus's own rows, leaving each out of its own list.")
+           "Find the k best neighbours of the corpus's own rows, excluding each row itself.")
       .def("within", within, parameter("queries"), parameter("threshold"), nb::kw_only(),
            option("allow"), option("exclude"), option("ef"), parameter("exact") = false,
            option("method"), option("output"), option("stream"), option("timeout"),
@@ -246,12 +249,12 @@ void bind_search(nb::module_& module, CorpusClass& corpus) {
       .def("recall", recall, option("queries"), parameter("k") = 10, nb::kw_only(), option("allow"),
            option("exclude"), option("threshold"), option("ef"), parameter("exact") = false,
            option("method"), option("stream"), option("timeout"),
-           "Return the share of an exact search's results that this search finds.")
+           "Return the fraction of an exact search's results that this search finds.")
       .def("scores", scores, parameter("queries"), nb::kw_only(), option("output"), option("out"),
            option("stream"), option("timeout"), "Score every row for every query.")
       .def("gather", gather, parameter("rows"), nb::kw_only(), parameter("normalize") = false,
            option("output"), option("out"), option("stream"), option("timeout"),
-           "Return the stored rows as float32, for row numbers in any shape; zeros for -1.")
+           "Return the stored rows as float32, for row numbers in any shape. Row -1 gives zeros.")
       .def("searcher", make_searcher, option("stream"), option("config"),
            "Make a Searcher, with a stream of its own unless one is given.");
 }

@@ -1,4 +1,4 @@
-// nearfield._core._semantics. python/nearfield/semantics/_native.pyi states its types.
+// nearfield._core._semantics, which python/nearfield/semantics wraps.
 #include "nearfield/semantics.h"
 
 #include <nanobind/stl/optional.h>
@@ -14,7 +14,7 @@
 #include "module.h"
 #include "ndarray.h"
 #include "output/columns.h"
-#include "record.h"
+#include "struct_class.h"
 
 namespace nearfield::python {
 namespace {
@@ -36,7 +36,7 @@ nb::class_<T> with_phrase(nb::class_<T> type) {
       .def_ro("text", &T::text);
 }
 
-/// Pickles a record as a tuple of these members, which must be all that it has.
+/// Pickles a struct as a tuple of these members. They must be all of its members.
 template <class T, auto... kMembers>
 void pickle_as() {
   using State = std::tuple<std::remove_cvref_t<decltype(std::declval<T>().*kMembers)>...>;
@@ -62,18 +62,20 @@ void bind_pickling() {
 }
 
 void bind_findings(nb::module_& module) {
-  with_phrase(record<Argument>(module, "Argument", "A phrase with a role. Words count from 1."))
+  with_phrase(
+      struct_class<Argument>(module, "Argument", "A phrase with a role. Words count from 1."))
       .def_ro("role", &Argument::role)
       .def_prop_ro("theta", unless_empty<Argument>(&Argument::theta));
-  with_phrase(record<Movement>(module, "Movement", "A phrase that is understood at a gap.")
+  with_phrase(struct_class<Movement>(module, "Movement",
+                                     "A phrase that is interpreted elsewhere, at a gap.")
                   .def_ro("kind", &Movement::kind))
       .def_ro("gap_head", &Movement::gap_head)
       .def_ro("gap_relation", &Movement::gap_relation)
       .def_ro("gap_after", &Movement::gap_after);
-  record<Construction>(module, "Construction", "A construction that a clause is like.")
+  struct_class<Construction>(module, "Construction", "A construction that a clause resembles.")
       .def_ro("name", &Construction::name)
       .def_ro("similarity", &Construction::similarity);
-  record<Verb>(module, "Verb", "A verb, and all that was found about its clause.")
+  struct_class<Verb>(module, "Verb", "A verb, and all that was found about its clause.")
       .def_ro("word", &Verb::word)
       .def_ro("lemma", &Verb::lemma)
       .def_ro("voice", &Verb::voice)
@@ -83,12 +85,12 @@ void bind_findings(nb::module_& module) {
       .def_ro("arguments", &Verb::arguments)
       .def_ro("movements", &Verb::movements)
       .def_ro("constructions", &Verb::constructions);
-  record<Sentence>(module, "Sentence", "A sentence and its verbs.")
+  struct_class<Sentence>(module, "Sentence", "A sentence and its verbs.")
       .def_ro("number", &Sentence::number)
       .def_prop_ro("id", unless_empty<Sentence>(&Sentence::id))
       .def_ro("words", &Sentence::words)
       .def_ro("verbs", &Sentence::verbs);
-  record<Score>(module, "Score", "How often results and gold labels agree.")
+  struct_class<Score>(module, "Score", "How often results and gold labels agree.")
       .def_ro("name", &Score::name)
       .def_ro("gold", &Score::gold)
       .def_ro("found", &Score::found)
@@ -96,7 +98,8 @@ void bind_findings(nb::module_& module) {
       .def_prop_ro("precision", &Score::precision)
       .def_prop_ro("recall", &Score::recall)
       .def_prop_ro("f1", &Score::f1);
-  record<SimilarClause>(module, "SimilarClause", "A clause of an index, by its sentence and verb.")
+  struct_class<SimilarClause>(module, "SimilarClause",
+                              "An indexed clause: its sentence and its verb.")
       .def_ro("sentence", &SimilarClause::sentence)
       .def_ro("word", &SimilarClause::word)
       .def_ro("similarity", &SimilarClause::similarity);
@@ -106,7 +109,11 @@ ReadOptions read_options(nb::handle skip_bad) {
   return {.skip_bad = to_flag(skip_bad, "skip_bad"), .interrupt = check_signals};
 }
 
-Sentences from_words(nb::handle given, nb::handle skip_bad) {
+/// Each word is (form, lemma, upos, head, deprel, xpos, feats).
+using GivenWords = hint::Argument<
+    "collections.abc.Sequence[collections.abc.Sequence[tuple[str, str, str, int, str, str, str]]]">;
+
+Sentences from_words(GivenWords given, hint::Bool skip_bad) {
   std::vector<std::vector<Word>> sentences;
   for (const nb::handle sentence : given) {
     std::vector<Word>& words = sentences.emplace_back();
@@ -125,7 +132,7 @@ Sentences from_words(nb::handle given, nb::handle skip_bad) {
 }
 
 /// A message may quote a path or a file, which need not be UTF-8.
-nb::list skipped(const Sentences& self) {
+hint::Result<"list[str]"> skipped(const Sentences& self) {
   nb::list messages;
   for (const std::string& message : self.skipped()) {
     messages.append(nb::bytes(message.data(), message.size()).attr("decode")("utf-8", "replace"));
@@ -139,10 +146,10 @@ struct SharedReader {
 };
 
 void bind_input(nb::module_& module) {
-  nb::class_<Sentences>(module, "Sentences", "Checked trees, ready to be analysed.")
+  final_class<Sentences>(module, "Sentences", "Validated dependency trees, ready to be analysed.")
       .def_static(
           "parse",
-          [](nb::handle conllu, nb::handle skip_bad) {
+          [](hint::Str conllu, hint::Bool skip_bad) {
             std::string text = to_text(conllu, "conllu");
             const ReadOptions options = read_options(skip_bad);
             return without_gil([&] { return Sentences::parse(std::move(text), options); });
@@ -150,7 +157,7 @@ void bind_input(nb::module_& module) {
           parameter("conllu"), nb::kw_only(), parameter("skip_bad") = false, "Read CoNLL-U text.")
       .def_static(
           "read",
-          [](nb::handle path, nb::handle skip_bad) {
+          [](hint::Path path, hint::Bool skip_bad) {
             const std::filesystem::path file = to_path(path);
             const ReadOptions options = read_options(skip_bad);
             return without_gil([&] { return Sentences::read(file, options); });
@@ -160,11 +167,12 @@ void bind_input(nb::module_& module) {
       .def_static("_of", from_words, parameter("sentences"), nb::kw_only(),
                   parameter("skip_bad") = false)
       .def("__len__", &Sentences::size)
-      .def_prop_ro("skipped", skipped, "A message for each sentence that was left out.");
-  nb::class_<SharedReader>(module, "Reader")
+      .def_prop_ro("skipped", skipped, "A message for each bad sentence that skip_bad left out.");
+  final_class<SharedReader>(module, "Reader",
+                            "Reads a CoNLL-U file, one batch of sentences at a time.")
       .def(
           "__init__",
-          [](SharedReader* self, nb::handle path, nb::handle skip_bad) {
+          [](SharedReader* self, hint::Path path, hint::Bool skip_bad) {
             const std::filesystem::path file = to_path(path);
             const ReadOptions options = read_options(skip_bad);
             new (self) SharedReader{without_gil([&] { return Reader(file, options); })};
@@ -178,7 +186,7 @@ void bind_input(nb::module_& module) {
       });
 }
 
-nb::bytes format(const Owned<Analysis>& self, nb::handle name, nb::handle first_number) {
+nb::bytes format(const Owned<Analysis>& self, hint::Str name, hint::Int first_number) {
   const std::string kind = to_text(name, "format");
   if (kind != "jsonl" && kind != "conllu" && kind != "text") {
     refuse_argument("format", name, R"("jsonl", "conllu" or "text")");
@@ -190,7 +198,15 @@ nb::bytes format(const Owned<Analysis>& self, nb::handle name, nb::handle first_
   return nb::bytes(text.data(), text.size());
 }
 
-nb::dict columns(const Owned<Analysis>& self, nb::handle first_number) {
+constexpr const char* kColumnsDoc = R"(Return a row for each verb, as the buffers of Arrow arrays.
+
+Numbers are plain arrays: "sentence" (int64) and "word" (int32). A list column has
+"NAME.offsets" (int64), and its items are the columns "NAME.FIELD". A string column has
+"NAME.offsets" (int64) and "NAME.bytes" (uint8), and an empty string stands for null. One
+with few distinct values also has "NAME.indices" (int32), which point into those strings.)";
+
+hint::Result<"dict[str, numpy.typing.NDArray[typing.Any]]"> columns(const Owned<Analysis>& self,
+                                                                    hint::Int first_number) {
   const std::size_t first = to_count(first_number, "first_number", 0);
   nb::dict arrays;
   for (const auto& [name, view] : without_gil([&] { return columns_of(*self, first); })) {
@@ -201,19 +217,20 @@ nb::dict columns(const Owned<Analysis>& self, nb::handle first_number) {
 
 void bind_analysis(nb::module_& module) {
   using Self = Owned<Analysis>;
-  nb::class_<Self>(module, "Analysis")
+  final_class<Self>(module, "Analysis", "The verbs that were found in a batch of sentences.")
       .def("__len__", [](const Self& self) { return self->size(); })
       .def(
           "sentence",
-          [](const Self& self, nb::handle index) {
+          [](const Self& self, hint::Int index) {
             return self->sentence(to_count(index, "index", 0));
           },
           parameter("index"))
       .def_prop_ro("input", [](const Self& self) { return self->input(); })
       .def_prop_ro("device", [](const Self& self) { return self->device(); })
-      .def("format", format, parameter("format"), parameter("first_number") = 0)
-      .def("columns", columns, parameter("first_number") = 0);
-  nb::class_<ClauseIndex>(module, "ClauseIndex")
+      .def("format", format, parameter("format"), parameter("first_number") = 0,
+           R"(Return UTF-8 text in the format "jsonl", "conllu" or "text".)")
+      .def("columns", columns, parameter("first_number") = 0, kColumnsDoc);
+  final_class<ClauseIndex>(module, "ClauseIndex", "Finds clauses that are similar to an example.")
       .def(nb::init<>())
       .def(
           "add",
@@ -225,7 +242,7 @@ void bind_analysis(nb::module_& module) {
            [](const ClauseIndex& self) { return without_gil([&] { return self.size(); }); })
       .def(
           "search",
-          [](const ClauseIndex& self, const Self& example, nb::handle k, nb::handle word) {
+          [](const ClauseIndex& self, const Self& example, hint::Int k, hint::Int word) {
             const std::size_t count = to_count(k, "k");
             const std::size_t verb = to_count(word, "word", 0);
             return without_gil([&] { return self.search(*example, count, verb); });
@@ -235,10 +252,10 @@ void bind_analysis(nb::module_& module) {
 
 void bind_analyzer(nb::module_& module) {
   using Self = Owned<Analyzer>;
-  nb::class_<Self>(module, "Analyzer")
+  final_class<Self>(module, "Analyzer", "A model, loaded on a device.")
       .def(
           "__init__",
-          [](Self* self, nb::handle model, nb::handle device, nb::handle threshold) {
+          [](Self* self, hint::Path model, hint::Device device, hint::Float threshold) {
             const std::filesystem::path path = to_path(model);
             const AnalyzerOptions options{to_device(device),
                                           static_cast<float>(to_number(threshold, "threshold"))};
@@ -248,14 +265,14 @@ void bind_analyzer(nb::module_& module) {
           parameter("threshold") = 0.7)
       .def(
           "analyze",
-          [](const Self& self, const Sentences& sentences, nb::handle timeout) {
+          [](const Self& self, const Sentences& sentences, hint::Seconds timeout) {
             const AnalyzeOptions options{to_timeout(timeout), check_signals};
             return Owned(without_gil([&] { return self->analyze(sentences, options); }));
           },
           nb::arg("sentences"), nb::kw_only(), option("timeout"))
       .def(
           "with_construction",
-          [](const Self& self, nb::handle name, const Sentences& examples) {
+          [](const Self& self, hint::Str name, const Sentences& examples) {
             const std::string text = to_text(name, "name");
             return Self(without_gil([&] { return self->with_construction(text, examples); }));
           },
@@ -270,8 +287,8 @@ void bind_analyzer(nb::module_& module) {
           nb::arg("gold"), option("parsed"));
 }
 
-void train_model(nb::handle model, nb::handle verbnet, nb::handle propbank, nb::handle treebank,
-                 nb::handle skip_bad, nb::handle progress, nb::handle timeout) {
+void train_model(hint::Path model, hint::Path verbnet, hint::Path propbank, hint::Path treebank,
+                 hint::Bool skip_bad, hint::Progress progress, hint::Seconds timeout) {
   Call call(Py_None);
   const std::filesystem::path path = to_path(model);
   const TrainOptions options{.verbnet = to_path(verbnet),
@@ -284,12 +301,7 @@ void train_model(nb::handle model, nb::handle verbnet, nb::handle propbank, nb::
   without_gil([&] { train(path, options); });
 }
 
-}  // namespace
-
-void bind_semantics(nb::module_& core) {
-  nb::module_ module = core.def_submodule("_semantics");
-  const nb::object name = module.attr("__name__");
-  module.attr("__name__") = "nearfield.semantics";
+void bind_library(nb::module_& module) {
   bind_findings(module);
   bind_pickling();
   bind_input(module);
@@ -298,8 +310,13 @@ void bind_semantics(nb::module_& core) {
   module.def("train", train_model, parameter("model"), nb::kw_only(), parameter("verbnet"),
              parameter("propbank"), parameter("treebank"), parameter("skip_bad") = false,
              option("progress"), option("timeout"));
-  explain_bad_calls(module);
-  module.attr("__name__") = name;
+}
+
+}  // namespace
+
+void bind_semantics(nb::module_& core) {
+  nb::module_ module = core.def_submodule("_semantics");
+  bind_as("nearfield.semantics", module, bind_library);
 }
 
 }  // namespace nearfield::python

@@ -56,7 +56,7 @@ bool Tensor::is_contiguous() const {
 std::optional<MatrixView> Tensor::matrix() const {
   MatrixView view = MatrixView::of(data, dtype, 1, shape.empty() ? 1 : shape.back(), location);
   view.owner = owner;
-  // The stride of an axis that is never stepped along is arbitrary, and is not looked at.
+  // An axis of length 1 may have any stride, so its stride is ignored.
   if (view.cols > 1) {
     view.col_stride = strides.back();
   }

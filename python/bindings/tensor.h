@@ -30,13 +30,14 @@ struct Tensor {
   [[nodiscard]] std::size_t size() const noexcept;
   [[nodiscard]] bool is_contiguous() const;
 
-  /// The last axis as columns and all others as rows, if one stride can step through those.
+  /// Flattens to a matrix whose columns are the last axis. Returns nothing if the other axes
+  /// cannot be stepped through with a single stride.
   [[nodiscard]] std::optional<MatrixView> matrix() const;
 };
 
 [[nodiscard]] std::vector<std::ptrdiff_t> contiguous_strides(const Shape& shape, DType dtype);
 
-/// A contiguous matrix, writable, in another shape of the same size.
+/// Views a contiguous matrix as a writable tensor of another shape with the same size.
 [[nodiscard]] Tensor reshaped(MatrixView view, Shape shape);
 
 /// `shape` with one more axis at its end.
@@ -44,7 +45,7 @@ struct Tensor {
 
 [[nodiscard]] nb::tuple to_tuple(const Shape& shape);
 
-/// As Python prints it: "(3,)".
+/// Formats a shape as Python does: "(3,)".
 [[nodiscard]] std::string to_text(const Shape& shape);
 
 /// NumPy's name, such as "float32".

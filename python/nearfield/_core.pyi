@@ -1,460 +1,106 @@
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+# Generated from python/bindings by `make stubs`. Do not edit.
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from decimal import Decimal
 from enum import Enum
-from os import PathLike
-from pathlib import Path, PurePath
+import os
+import pathlib
+from pathlib import PurePath
 from typing import Any, SupportsFloat, SupportsIndex, TypeAlias, final
 from uuid import UUID
 
-import numpy as np
-from numpy.typing import DTypeLike, NDArray
+import numpy
+import numpy.typing
 
-from nearfield._prepared import Prepared
-from nearfield._records import Record
+import nearfield
 
-# Lists, NumPy, DLPack, Arrow and pandas have no type in common.
-_Input: TypeAlias = object
-# A NumPy array or a DeviceArray, depending on where the input was.
-_Output: TypeAlias = Any
-# A handle, or a stream object of PyTorch, CuPy or another library with __cuda_stream__.
-_Stream: TypeAlias = object
-_Device: TypeAlias = str | list[str] | tuple[str, ...]
-_Progress: TypeAlias = bool | Callable[[str, int, int], object] | None
-_Path: TypeAlias = str | bytes | PathLike[str] | PathLike[bytes]
 _Id: TypeAlias = str | SupportsIndex | UUID | PurePath | Enum | Decimal
 _Ids: TypeAlias = _Id | Iterable[_Id]
-_Object: TypeAlias = Mapping[str, object]
-# A mapping, an iterable of them, a table of any library, or None.
-_Metadata: TypeAlias = object
-_Where: TypeAlias = _Object | Sequence[_Object | None] | None
-_Exclude: TypeAlias = _Ids | Sequence[_Ids | None] | None
-# Hits for a 1-D query, else a list of them.
-_Found: TypeAlias = Any
 
 __version__: str
 
 @final
-class Corpus:
-    def __init__(
-        self,
-        vectors: _Input,
-        *,
-        metric: str = "cosine",
-        storage: str | Quantized = "f32",
-        index: str | Hnsw = "flat",
-        device: _Device = "auto",
-        stream: _Stream = None,
-        progress: _Progress = None,
-        timeout: float | None = None,
-    ) -> None: ...
-    @staticmethod
-    def from_batches(
-        batches: Iterable[_Input],
-        *,
-        metric: str = "cosine",
-        storage: str | Quantized = "f32",
-        index: str | Hnsw = "flat",
-        device: _Device = "auto",
-        stream: _Stream = None,
-        progress: _Progress = None,
-        timeout: float | None = None,
-    ) -> Corpus: ...
-    @staticmethod
-    def adopt(
-        arrays: _Input,
-        *,
-        metric: str = "cosine",
-        validate: bool = True,
-        stream: _Stream = None,
-        timeout: float | None = None,
-    ) -> Corpus: ...
-    def search(
-        self,
-        queries: _Input,
-        k: SupportsIndex = 10,
-        *,
-        allow: _Input = None,
-        exclude: _Input = None,
-        threshold: SupportsFloat | None = None,
-        ef: SupportsIndex | None = None,
-        exact: bool = False,
-        method: str | None = None,
-        output: str | None = None,
-        out: Neighbors | None = None,
-        stream: _Stream = None,
-        timeout: float | None = None,
-    ) -> Neighbors: ...
-    def neighbors(
-        self,
-        k: SupportsIndex = 10,
-        *,
-        rows: _Input = None,
-        allow: _Input = None,
-        exclude: _Input = None,
-        threshold: SupportsFloat | None = None,
-        ef: SupportsIndex | None = None,
-        exact: bool = False,
-        method: str | None = None,
-        output: str | None = None,
-        out: Neighbors | None = None,
-        stream: _Stream = None,
-        progress: _Progress = None,
-        timeout: float | None = None,
-    ) -> Neighbors: ...
-    def within(
-        self,
-        queries: _Input,
-        threshold: SupportsFloat,
-        *,
-        allow: _Input = None,
-        exclude: _Input = None,
-        ef: SupportsIndex | None = None,
-        exact: bool = False,
-        method: str | None = None,
-        output: str | None = None,
-        stream: _Stream = None,
-        timeout: float | None = None,
-    ) -> Matches: ...
-    def recall(
-        self,
-        queries: _Input = None,
-        k: SupportsIndex = 10,
-        *,
-        allow: _Input = None,
-        exclude: _Input = None,
-        threshold: SupportsFloat | None = None,
-        ef: SupportsIndex | None = None,
-        exact: bool = False,
-        method: str | None = None,
-        stream: _Stream = None,
-        timeout: float | None = None,
-    ) -> float: ...
-    def scores(
-        self,
-        queries: _Input,
-        *,
-        output: str | None = None,
-        out: _Input = None,
-        stream: _Stream = None,
-        timeout: float | None = None,
-    ) -> _Output: ...
-    def gather(
-        self,
-        rows: _Input,
-        *,
-        normalize: bool = False,
-        output: str | None = None,
-        out: _Input = None,
-        stream: _Stream = None,
-        timeout: float | None = None,
-    ) -> _Output: ...
-    def appended(
-        self,
-        vectors: _Input,
-        *,
-        stream: _Stream = None,
-        progress: _Progress = None,
-        timeout: float | None = None,
-    ) -> Corpus: ...
-    @staticmethod
-    def load(
-        path: _Path,
-        *,
-        device: _Device = "auto",
-        progress: _Progress = None,
-        timeout: float | None = None,
-    ) -> Corpus: ...
-    def save(
-        self, path: _Path, *, progress: _Progress = None, timeout: float | None = None
-    ) -> None: ...
-    @staticmethod
-    def load_hnswlib(
-        path: _Path,
-        *,
-        dim: SupportsIndex,
-        metric: str,
-        device: _Device = "auto",
-        progress: _Progress = None,
-        timeout: float | None = None,
-    ) -> tuple[Corpus, NDArray[np.uint64]]: ...
-    def save_hnswlib(
-        self, path: _Path, *, progress: _Progress = None, timeout: float | None = None
-    ) -> None: ...
-    def with_index(
-        self, index: str | Hnsw, *, progress: _Progress = None, timeout: float | None = None
-    ) -> Corpus: ...
-    def to(
-        self, device: _Device, *, progress: _Progress = None, timeout: float | None = None
-    ) -> Corpus: ...
-    def searcher(self, stream: _Stream = None, config: ScanConfig | None = None) -> Searcher: ...
-    def prepare(
-        self,
-        batch: SupportsIndex = 64,
-        k: SupportsIndex = 10,
-        workers: SupportsIndex = 4,
-        *,
-        queue_size: SupportsIndex = 64,
-    ) -> Prepared: ...
-    def row_set(self) -> RowSet: ...
-    def shards(self) -> list[ShardView]: ...
-    def memory(self) -> CorpusMemory: ...
-    def __len__(self) -> int: ...
+class DeviceArray:
+    """An array on a GPU. Pass it to from_dlpack, or back to nearfield."""
+
     @property
-    def dim(self) -> int: ...
+    def shape(self) -> tuple[int, ...]: ...
     @property
-    def metric(self) -> str: ...
-    @property
-    def storage(self) -> str: ...
-    @property
-    def quantized(self) -> Quantized | None: ...
-    @property
-    def index(self) -> str: ...
-    @property
-    def hnsw(self) -> Hnsw | None: ...
+    def dtype(self) -> numpy.dtype[Any]: ...
     @property
     def device(self) -> str: ...
+    def to_host(self) -> numpy.typing.NDArray[Any]:
+        """Wait for the array and copy it into a NumPy array."""
+
+    def __array__(
+        self, dtype: numpy.typing.DTypeLike | None = None, copy: bool | None = None
+    ) -> numpy.typing.NDArray[Any]: ...
+    def __dlpack__(
+        self,
+        *,
+        stream: object | None = None,
+        max_version: tuple[int, int] | None = None,
+        dl_device: tuple[int, int] | None = None,
+        copy: bool | None = None,
+    ) -> Any: ...
+    def __dlpack_device__(self) -> tuple[int, int]: ...
+    @property
+    def __cuda_array_interface__(self) -> dict[str, Any]: ...
 
 @final
-class Collection:
-    def __init__(
-        self,
-        path: _Path | None = None,
-        *,
-        dim: SupportsIndex | None = None,
-        metric: str | None = None,
-        storage: str | Quantized | None = None,
-        index: str | Hnsw | None = None,
-        device: _Device = "auto",
-        read_only: bool = False,
-        progress: _Progress = None,
-        timeout: float | None = None,
-    ) -> None: ...
-    @staticmethod
-    def check(path: _Path, *, progress: _Progress = None, timeout: float | None = None) -> int: ...
-    def add(
-        self,
-        ids: _Ids,
-        vectors: _Input,
-        metadata: _Metadata = None,
-        *,
-        progress: _Progress = None,
-        timeout: float | None = None,
-    ) -> None: ...
-    def upsert(
-        self,
-        ids: _Ids,
-        vectors: _Input,
-        metadata: _Metadata = None,
-        *,
-        replace_where: _Object | None = None,
-        progress: _Progress = None,
-        timeout: float | None = None,
-    ) -> None: ...
-    def update(
-        self,
-        ids: _Ids,
-        metadata: _Metadata = None,
-        *,
-        remove_keys: Iterable[str] = (),
-        progress: _Progress = None,
-        timeout: float | None = None,
-    ) -> None: ...
-    def delete(
-        self,
-        ids: _Ids | None = None,
-        *,
-        where: _Object | None = None,
-        progress: _Progress = None,
-        timeout: float | None = None,
-    ) -> int: ...
-    def get(self, ids: _Ids, *, with_vectors: bool = True) -> list[Record | None]: ...
-    def search(
-        self,
-        queries: _Input,
-        k: SupportsIndex = 10,
-        *,
-        where: _Where = None,
-        exclude: _Exclude = None,
-        threshold: SupportsFloat | None = None,
-        ef: SupportsIndex | None = None,
-        exact: bool = False,
-        method: str | None = None,
-        with_vectors: bool = False,
-        timeout: float | None = None,
-    ) -> _Found: ...
-    def count(self, where: _Object | None = None) -> int: ...
-    def records(
-        self, where: _Object | None = None, *, with_vectors: bool = True
-    ) -> Iterator[Record]: ...
-    def snapshot(self) -> Snapshot: ...
-    def refresh(self, *, progress: _Progress = None, timeout: float | None = None) -> bool: ...
-    def set_index(
-        self, index: str | Hnsw, *, progress: _Progress = None, timeout: float | None = None
-    ) -> None: ...
-    def clear(self) -> None: ...
-    def compact(self, *, progress: _Progress = None, timeout: float | None = None) -> None: ...
-    def backup(
-        self, path: _Path, *, progress: _Progress = None, timeout: float | None = None
-    ) -> None: ...
-    def info(self) -> CollectionInfo: ...
-    def close(self) -> None: ...
-    def __len__(self) -> int: ...
-    def __contains__(self, id: object) -> bool: ...  # noqa: A002
-    def __enter__(self) -> Collection: ...
-    def __exit__(self, *args: object) -> None: ...
+class DeviceInfo:
+    """
+    A device as it is now. A field is None if the device does not report it.
+    """
+
+    def __eq__(self, other: object) -> bool: ...
+    def __hash__(self) -> int: ...
+    @property
+    def id(self) -> str: ...
+    @property
+    def name(self) -> str: ...
+    @property
+    def backend(self) -> str: ...
+    @property
+    def total_memory(self) -> int | None: ...
+    @property
+    def free_memory(self) -> int | None: ...
+    @property
+    def driver(self) -> str | None: ...
+    @property
+    def architecture(self) -> str | None: ...
+    @property
+    def compute_units(self) -> int | None: ...
+    @property
+    def max_threads(self) -> int | None: ...
+    @property
+    def shared_memory(self) -> int | None: ...
+    @property
+    def pci_id(self) -> str | None: ...
+    @property
+    def features(self) -> list[str]: ...
 
 @final
-class Snapshot:
-    def search(
-        self,
-        queries: _Input,
-        k: SupportsIndex = 10,
-        *,
-        where: _Object | None = None,
-        exclude: _Exclude = None,
-        threshold: SupportsFloat | None = None,
-        ef: SupportsIndex | None = None,
-        exact: bool = False,
-        method: str | None = None,
-        output: str | None = None,
-        stream: _Stream = None,
-        timeout: float | None = None,
-    ) -> Neighbors: ...
-    def ids(self, rows: _Input) -> Any: ...
-    def __len__(self) -> int: ...
+class BackendInfo:
+    """Whether a back end can be used, and if not, why."""
 
-@final
-class CollectionInfo:
+    def __eq__(self, other: object) -> bool: ...
+    def __hash__(self) -> int: ...
     @property
-    def path(self) -> Path | None: ...
+    def name(self) -> str: ...
     @property
-    def read_only(self) -> bool: ...
+    def built(self) -> bool: ...
     @property
-    def records(self) -> int: ...
+    def available(self) -> bool: ...
     @property
-    def deleted(self) -> int: ...
-    @property
-    def dim(self) -> int | None: ...
-    @property
-    def metric(self) -> str: ...
-    @property
-    def storage(self) -> str: ...
-    @property
-    def quantized(self) -> Quantized | None: ...
-    @property
-    def index(self) -> str: ...
-    @property
-    def hnsw(self) -> Hnsw | None: ...
-    @property
-    def device(self) -> str: ...
-    @property
-    def device_bytes(self) -> int: ...
-    @property
-    def host_bytes(self) -> int: ...
-    @property
-    def file_bytes(self) -> int: ...
-
-@final
-class Hnsw:
-    def __init__(
-        self,
-        m: SupportsIndex = 16,
-        ef_construction: SupportsIndex = 100,
-        ef_search: SupportsIndex = 50,
-        seed: SupportsIndex = 0,
-    ) -> None: ...
-    @property
-    def m(self) -> int: ...
-    @property
-    def ef_construction(self) -> int: ...
-    @property
-    def ef_search(self) -> int: ...
-    @property
-    def seed(self) -> int: ...
-
-@final
-class Quantized:
-    def __init__(
-        self, kind: str, originals: str | None = "host", subspaces: SupportsIndex | None = None
-    ) -> None: ...
-    @property
-    def kind(self) -> str: ...
-    @property
-    def originals(self) -> str | None: ...
-    @property
-    def subspaces(self) -> int | None: ...
-
-@final
-class Searcher:
-    def search(
-        self,
-        queries: _Input,
-        k: SupportsIndex = 10,
-        *,
-        allow: _Input = None,
-        exclude: _Input = None,
-        threshold: SupportsFloat | None = None,
-        ef: SupportsIndex | None = None,
-        exact: bool = False,
-        method: str | None = None,
-        output: str | None = None,
-        out: Neighbors | None = None,
-        stream: _Stream = None,
-        timeout: float | None = None,
-    ) -> Neighbors: ...
-    def measure(
-        self,
-        queries: _Input,
-        k: SupportsIndex = 10,
-        *,
-        repeats: SupportsIndex = 20,
-        timeout: float | None = None,
-    ) -> Measurement: ...
-    def tune(self, k: SupportsIndex = 10, *, timeout: float | None = None) -> list[Trial]: ...
-    def memory(self) -> SearcherMemory: ...
-    @property
-    def config(self) -> ScanConfig: ...
-    @property
-    def stream(self) -> int: ...
-
-@final
-class RowSet:
-    def add(self, rows: _Input, *, stream: _Stream = None) -> None: ...
-    def remove(self, rows: _Input, *, stream: _Stream = None) -> None: ...
-    def clear(self, *, stream: _Stream = None) -> None: ...
-    @property
-    def capacity(self) -> int: ...
-
-@final
-class Neighbors:
-    def to_host(self) -> Neighbors: ...
-    def _set_plan(self, device: str, method: str, exact: bool, reason: str) -> None: ...
-    @property
-    def rows(self) -> _Output: ...
-    @property
-    def scores(self) -> _Output: ...
-    @property
-    def counts(self) -> _Output: ...
-    @property
-    def status(self) -> _Output: ...
-    @property
-    def plan(self) -> Plan: ...
-
-@final
-class Matches:
-    @property
-    def offsets(self) -> _Output: ...
-    @property
-    def rows(self) -> _Output: ...
-    @property
-    def scores(self) -> _Output: ...
-    @property
-    def status(self) -> _Output: ...
-    @property
-    def plan(self) -> Plan: ...
+    def reason(self) -> str: ...
 
 @final
 class Plan:
+    """The device and the method that a search used, and why."""
+
+    def __eq__(self, other: object) -> bool: ...
+    def __hash__(self) -> int: ...
     @property
     def device(self) -> str: ...
     @property
@@ -465,56 +111,56 @@ class Plan:
     def reason(self) -> str: ...
 
 @final
-class DeviceArray:
-    def to_host(self) -> NDArray[Any]: ...
-    def __array__(
-        self, dtype: DTypeLike | None = None, copy: bool | None = None
-    ) -> NDArray[Any]: ...
-    def __dlpack__(
-        self,
-        *,
-        stream: _Stream = None,
-        max_version: tuple[int, int] | None = None,
-        dl_device: tuple[int, int] | None = None,
-        copy: bool | None = None,
-    ) -> Any: ...
-    def __dlpack_device__(self) -> tuple[int, int]: ...
+class CorpusMemory:
+    """The bytes that a corpus keeps alive."""
+
+    def __eq__(self, other: object) -> bool: ...
+    def __hash__(self) -> int: ...
     @property
-    def __cuda_array_interface__(self) -> dict[str, Any]: ...
+    def device(self) -> int: ...
     @property
-    def shape(self) -> tuple[int, ...]: ...
+    def host(self) -> int: ...
     @property
-    def dtype(self) -> np.dtype[Any]: ...
+    def unused(self) -> int: ...
     @property
-    def device(self) -> str: ...
+    def adopted(self) -> int: ...
 
 @final
-class ShardView:
+class MemoryEstimate:
+    """The bytes that a corpus would need."""
+
+    def __eq__(self, other: object) -> bool: ...
+    def __hash__(self) -> int: ...
     @property
-    def device(self) -> str: ...
+    def device(self) -> int: ...
     @property
-    def first_row(self) -> int: ...
+    def host(self) -> int: ...
     @property
-    def rows(self) -> range: ...
+    def peak(self) -> int: ...
+
+@final
+class SearcherMemory:
+    """The bytes of a searcher's workspace."""
+
+    def __eq__(self, other: object) -> bool: ...
+    def __hash__(self) -> int: ...
     @property
-    def dtype(self) -> np.dtype[Any]: ...
+    def device(self) -> int: ...
     @property
-    def stride(self) -> int: ...
-    @property
-    def padding(self) -> int: ...
-    @property
-    def vectors(self) -> _Output: ...
-    @property
-    def norms(self) -> _Output: ...
+    def host(self) -> int: ...
 
 @final
 class ScanConfig:
+    """How a GPU's scan splits its work. 0 lets nearfield choose."""
+
     def __init__(
         self,
         block_size: SupportsIndex = 0,
         rows_per_warp: SupportsIndex = 0,
         load_width: SupportsIndex = 0,
     ) -> None: ...
+    def __eq__(self, other: object) -> bool: ...
+    def __hash__(self) -> int: ...
     @property
     def block_size(self) -> int: ...
     @property
@@ -523,7 +169,36 @@ class ScanConfig:
     def load_width(self) -> int: ...
 
 @final
+class KernelReport:
+    """What one GPU kernel used during a call."""
+
+    def __eq__(self, other: object) -> bool: ...
+    def __hash__(self) -> int: ...
+    @property
+    def name(self) -> str: ...
+    @property
+    def launches(self) -> int: ...
+    @property
+    def seconds(self) -> float: ...
+    @property
+    def block_size(self) -> int: ...
+    @property
+    def registers(self) -> int: ...
+    @property
+    def shared_memory(self) -> int: ...
+    @property
+    def spilled_bytes(self) -> int: ...
+    @property
+    def occupancy(self) -> float: ...
+
+@final
 class Measurement:
+    """
+    The timing of a search, and its bottleneck. Times include waiting for the device.
+    """
+
+    def __eq__(self, other: object) -> bool: ...
+    def __hash__(self) -> int: ...
     @property
     def search_seconds(self) -> float: ...
     @property
@@ -544,44 +219,209 @@ class Measurement:
     def advice(self) -> str: ...
 
 @final
-class KernelReport:
-    @property
-    def name(self) -> str: ...
-    @property
-    def launches(self) -> int: ...
-    @property
-    def seconds(self) -> float: ...
-    @property
-    def block_size(self) -> int: ...
-    @property
-    def registers(self) -> int: ...
-    @property
-    def shared_memory(self) -> int: ...
-    @property
-    def spilled_bytes(self) -> int: ...
-    @property
-    def occupancy(self) -> float: ...
-
-@final
 class Trial:
+    """The time of a scan under one ScanConfig."""
+
+    def __eq__(self, other: object) -> bool: ...
+    def __hash__(self) -> int: ...
     @property
     def config(self) -> ScanConfig: ...
     @property
     def seconds(self) -> float: ...
 
 @final
-class CorpusMemory:
+class Hnsw:
+    """The settings of a graph index."""
+
+    def __init__(
+        self,
+        m: SupportsIndex = 16,
+        ef_construction: SupportsIndex = 100,
+        ef_search: SupportsIndex = 50,
+        seed: SupportsIndex = 0,
+    ) -> None: ...
+    def __eq__(self, other: object) -> bool: ...
+    def __hash__(self) -> int: ...
     @property
-    def device(self) -> int: ...
+    def m(self) -> int: ...
     @property
-    def host(self) -> int: ...
+    def ef_construction(self) -> int: ...
     @property
-    def unused(self) -> int: ...
+    def ef_search(self) -> int: ...
     @property
-    def adopted(self) -> int: ...
+    def seed(self) -> int: ...
+
+@final
+class Quantized:
+    """The settings of quantized (compressed) storage."""
+
+    def __init__(
+        self, kind: str, originals: str | None = "host", subspaces: SupportsIndex | None = None
+    ) -> None: ...
+    def __eq__(self, other: object) -> bool: ...
+    def __hash__(self) -> int: ...
+    @property
+    def kind(self) -> str: ...
+    @property
+    def originals(self) -> str | None: ...
+    @property
+    def subspaces(self) -> int | None: ...
+
+@final
+class CollectionInfo:
+    """A collection's settings, counts and sizes."""
+
+    def __eq__(self, other: object) -> bool: ...
+    def __hash__(self) -> int: ...
+    @property
+    def path(self) -> pathlib.Path | None: ...
+    @property
+    def read_only(self) -> bool: ...
+    @property
+    def records(self) -> int: ...
+    @property
+    def deleted(self) -> int:
+        """Deleted and replaced records that await compaction."""
+
+    @property
+    def dim(self) -> int | None: ...
+    @property
+    def metric(self) -> str: ...
+    @property
+    def storage(self) -> str: ...
+    @property
+    def index(self) -> str: ...
+    @property
+    def hnsw(self) -> Hnsw | None: ...
+    @property
+    def device(self) -> str: ...
+    @property
+    def device_bytes(self) -> int: ...
+    @property
+    def host_bytes(self) -> int: ...
+    @property
+    def file_bytes(self) -> int: ...
+    @property
+    def quantized(self) -> Quantized | None: ...
+
+@final
+class ShardView:
+    """Consecutive stored rows, read-only, for your own kernels."""
+
+    @property
+    def device(self) -> str: ...
+    @property
+    def first_row(self) -> int: ...
+    @property
+    def rows(self) -> range:
+        """The range of row numbers."""
+
+    @property
+    def dtype(self) -> numpy.dtype[Any]: ...
+    @property
+    def stride(self) -> int:
+        """Bytes from one row to the next."""
+
+    @property
+    def padding(self) -> int:
+        """Bytes of zeros that follow each row and may be read."""
+
+    @property
+    def vectors(self) -> Any:
+        """
+        (rows, dim). Under cosine they need not have unit length: divide by norms.
+        """
+
+    @property
+    def norms(self) -> Any:
+        """
+        float32, (rows,): the Euclidean length of each stored row, under every metric.
+        """
+
+@final
+class Neighbors:
+    """The best rows of each query, best first."""
+
+    @property
+    def rows(self) -> Any:
+        """int64, (queries, k). Slots past a query's count hold -1."""
+
+    @property
+    def scores(self) -> Any:
+        """
+        float32, (queries, k). Slots past a query's count hold the worst score.
+        """
+
+    @property
+    def counts(self) -> Any:
+        """int64, (queries,). The number of rows that each query found."""
+
+    @property
+    def status(self) -> Any:
+        """
+        int32, (queries,). 0 is success. On a GPU, 1 marks a bad query and 2 a bad row number.
+        """
+
+    @property
+    def plan(self) -> Plan:
+        """The device and the method that were used, and why."""
+
+    def _set_plan(self, device: str, method: str, exact: bool, reason: str) -> None: ...
+    def to_host(self) -> Neighbors:
+        """Wait for results on a GPU and copy them into NumPy arrays."""
+
+@final
+class Matches:
+    """Query i has rows[offsets[i]:offsets[i + 1]], best first."""
+
+    @property
+    def offsets(self) -> Any: ...
+    @property
+    def rows(self) -> Any: ...
+    @property
+    def scores(self) -> Any: ...
+    @property
+    def status(self) -> Any: ...
+    @property
+    def plan(self) -> Plan: ...
+
+def topk(
+    scores: object,
+    k: SupportsIndex,
+    *,
+    largest: bool = True,
+    output: str | None = None,
+    out: Neighbors | None = None,
+    stream: object | None = None,
+    timeout: float | None = None,
+) -> Neighbors:
+    """
+    Select the k best columns of each row of a float32 matrix, on the matrix's device.
+    """
+
+def estimate_memory(
+    rows: SupportsIndex,
+    dim: SupportsIndex,
+    *,
+    storage: str | Quantized = "f32",
+    index: str | Hnsw = "flat",
+) -> MemoryEstimate:
+    """
+    Estimate the bytes that a corpus of this shape needs, without using any device.
+    """
+
+def devices() -> list[DeviceInfo]:
+    """List the usable devices, best first. The CPU is always among them."""
+
+def backends() -> list[BackendInfo]:
+    """List the back ends, with the reason for each that cannot be used."""
 
 @final
 class CallStats:
+    """The calls of one kind that one device answered."""
+
+    def __eq__(self, other: object) -> bool: ...
+    def __hash__(self) -> int: ...
     @property
     def operation(self) -> str: ...
     @property
@@ -605,6 +445,10 @@ class CallStats:
 
 @final
 class MemoryStats:
+    """The bytes that nearfield holds on one device."""
+
+    def __eq__(self, other: object) -> bool: ...
+    def __hash__(self) -> int: ...
     @property
     def device(self) -> str: ...
     @property
@@ -634,6 +478,10 @@ class MemoryStats:
 
 @final
 class RoutingStats:
+    """How device "auto" has used one GPU."""
+
+    def __eq__(self, other: object) -> bool: ...
+    def __hash__(self) -> int: ...
     @property
     def device(self) -> str: ...
     @property
@@ -655,105 +503,573 @@ class RoutingStats:
 
 @final
 class Stats:
+    """What has happened in this process since reset_stats."""
+
+    def __eq__(self, other: object) -> bool: ...
+    def __hash__(self) -> int: ...
     @property
     def calls(self) -> list[CallStats]: ...
     @property
     def memory(self) -> list[MemoryStats]: ...
     @property
     def routing(self) -> list[RoutingStats]: ...
-    def prometheus(self) -> str: ...
+    def prometheus(self) -> str:
+        """Return these statistics in Prometheus's text format."""
 
-@final
-class MemoryEstimate:
-    @property
-    def device(self) -> int: ...
-    @property
-    def host(self) -> int: ...
-    @property
-    def peak(self) -> int: ...
-
-@final
-class SearcherMemory:
-    @property
-    def device(self) -> int: ...
-    @property
-    def host(self) -> int: ...
-
-@final
-class DeviceInfo:
-    @property
-    def id(self) -> str: ...
-    @property
-    def name(self) -> str: ...
-    @property
-    def backend(self) -> str: ...
-    @property
-    def total_memory(self) -> int | None: ...
-    @property
-    def free_memory(self) -> int | None: ...
-    @property
-    def driver(self) -> str | None: ...
-    @property
-    def architecture(self) -> str | None: ...
-    @property
-    def compute_units(self) -> int | None: ...
-    @property
-    def max_threads(self) -> int | None: ...
-    @property
-    def shared_memory(self) -> int | None: ...
-    @property
-    def pci_id(self) -> str | None: ...
-    @property
-    def features(self) -> list[str]: ...
-
-@final
-class BackendInfo:
-    @property
-    def name(self) -> str: ...
-    @property
-    def built(self) -> bool: ...
-    @property
-    def available(self) -> bool: ...
-    @property
-    def reason(self) -> str: ...
-
-@final
-class Pool:
-    def submit(self, queries: _Input, stream: _Stream, pipe: int, ticket: int) -> Submission: ...
-    def close(self) -> None: ...
-
-@final
-class Submission:
-    def take(self) -> Neighbors: ...
-
-def _ids_as_text(ids: object) -> list[str]: ...
-def topk(
-    scores: _Input,
-    k: SupportsIndex,
-    *,
-    largest: bool = True,
-    output: str | None = None,
-    out: Neighbors | None = None,
-    stream: _Stream = None,
-    timeout: float | None = None,
-) -> Neighbors: ...
-def estimate_memory(
-    rows: SupportsIndex,
-    dim: SupportsIndex,
-    *,
-    storage: str | Quantized = "f32",
-    index: str | Hnsw = "flat",
-) -> MemoryEstimate: ...
-def devices() -> list[DeviceInfo]: ...
-def backends() -> list[BackendInfo]: ...
 def configure(
     threads: SupportsIndex | None = None,
     memory_limit: SupportsIndex | None = None,
     *,
     gpu_threshold: SupportsFloat | str | None = None,
     statistics: bool | None = None,
-) -> None: ...
-def gpu_threshold() -> float: ...
-def stats() -> Stats: ...
-def reset_stats() -> None: ...
-def trim() -> None: ...
+) -> None:
+    """
+    Change the settings that are given, for the whole process. threads=0 means all cores, and memory_limit=0 means no limit.
+    """
+
+def gpu_threshold() -> float:
+    """
+    Return the work (rows x dimensions x queries) from which "auto" prefers the GPU.
+    """
+
+def stats() -> Stats:
+    """Return statistics on calls, memory and routing."""
+
+def reset_stats() -> None:
+    """Zero the counts, and lower each peak to what is held now."""
+
+def trim() -> None:
+    """Wait for the GPUs, and release the buffers that are kept for reuse."""
+
+@final
+class Corpus:
+    """An immutable set of vectors on a device, addressed by row number."""
+
+    def __init__(
+        self,
+        vectors: object,
+        *,
+        metric: str = "cosine",
+        storage: str | Quantized = "f32",
+        index: str | Hnsw = "flat",
+        device: str | list[str] | tuple[str, ...] = "auto",
+        stream: object | None = None,
+        progress: bool | Callable[[str, int, int], object] | None = None,
+        timeout: float | None = None,
+    ) -> None:
+        """Copy a (rows, dim) array to a device."""
+
+    @staticmethod
+    def from_batches(
+        batches: Iterable[object],
+        *,
+        metric: str = "cosine",
+        storage: str | Quantized = "f32",
+        index: str | Hnsw = "flat",
+        device: str | list[str] | tuple[str, ...] = "auto",
+        stream: object | None = None,
+        progress: bool | Callable[[str, int, int], object] | None = None,
+        timeout: float | None = None,
+    ) -> Corpus:
+        """Build a corpus from an iterable of arrays, holding one at a time."""
+
+    @staticmethod
+    def adopt(
+        arrays: object,
+        *,
+        metric: str = "cosine",
+        validate: bool = True,
+        stream: object | None = None,
+        timeout: float | None = None,
+    ) -> Corpus:
+        """
+        Wrap float32 or float16 arrays without copying them. They must not change.
+        """
+
+    @staticmethod
+    def load(
+        path: str | bytes | os.PathLike[str] | os.PathLike[bytes],
+        *,
+        device: str | list[str] | tuple[str, ...] = "auto",
+        progress: bool | Callable[[str, int, int], object] | None = None,
+        timeout: float | None = None,
+    ) -> Corpus:
+        """Read a file that Corpus.save or a Collection wrote."""
+
+    def save(
+        self,
+        path: str | bytes | os.PathLike[str] | os.PathLike[bytes],
+        *,
+        progress: bool | Callable[[str, int, int], object] | None = None,
+        timeout: float | None = None,
+    ) -> None:
+        """Save as a collection's file, with the row numbers as its ids."""
+
+    @staticmethod
+    def load_hnswlib(
+        path: str | bytes | os.PathLike[str] | os.PathLike[bytes],
+        *,
+        dim: SupportsIndex,
+        metric: str,
+        device: str | list[str] | tuple[str, ...] = "auto",
+        progress: bool | Callable[[str, int, int], object] | None = None,
+        timeout: float | None = None,
+    ) -> tuple[Corpus, numpy.typing.NDArray[numpy.uint64]]:
+        """Read an hnswlib index. Return a corpus and its rows' labels."""
+
+    def save_hnswlib(
+        self,
+        path: str | bytes | os.PathLike[str] | os.PathLike[bytes],
+        *,
+        progress: bool | Callable[[str, int, int], object] | None = None,
+        timeout: float | None = None,
+    ) -> None:
+        """Write an hnswlib index whose labels are the row numbers."""
+
+    def appended(
+        self,
+        vectors: object,
+        *,
+        stream: object | None = None,
+        progress: bool | Callable[[str, int, int], object] | None = None,
+        timeout: float | None = None,
+    ) -> Corpus:
+        """Return a corpus with more rows, which shares this one's storage."""
+
+    def with_index(
+        self,
+        index: str | Hnsw,
+        *,
+        progress: bool | Callable[[str, int, int], object] | None = None,
+        timeout: float | None = None,
+    ) -> Corpus:
+        """Return a corpus with another index, which shares this one's storage."""
+
+    def to(
+        self,
+        device: str | list[str] | tuple[str, ...],
+        *,
+        progress: bool | Callable[[str, int, int], object] | None = None,
+        timeout: float | None = None,
+    ) -> Corpus:
+        """Return the same stored rows, and the same graph, on another device."""
+
+    def shards(self) -> list[ShardView]:
+        """Return views of the storage, in row order."""
+
+    def memory(self) -> CorpusMemory:
+        """Return the bytes that this corpus keeps alive."""
+
+    @property
+    def dim(self) -> int: ...
+    @property
+    def metric(self) -> str: ...
+    @property
+    def storage(self) -> str: ...
+    @property
+    def quantized(self) -> Quantized | None:
+        """The quantization's settings; None for f32 and f16."""
+
+    @property
+    def index(self) -> str: ...
+    @property
+    def hnsw(self) -> Hnsw | None:
+        """The graph's settings; None for a flat index."""
+
+    @property
+    def device(self) -> str: ...
+    def __len__(self) -> int: ...
+    def search(
+        self,
+        queries: object,
+        k: SupportsIndex = 10,
+        *,
+        allow: object | None = None,
+        exclude: object | None = None,
+        threshold: SupportsFloat | None = None,
+        ef: SupportsIndex | None = None,
+        exact: bool = False,
+        method: str | None = None,
+        output: str | None = None,
+        out: Neighbors | None = None,
+        stream: object | None = None,
+        timeout: float | None = None,
+    ) -> Neighbors:
+        """Find the k best rows for one query, or for each of a batch."""
+
+    def neighbors(
+        self,
+        k: SupportsIndex = 10,
+        *,
+        rows: object | None = None,
+        allow: object | None = None,
+        exclude: object | None = None,
+        threshold: SupportsFloat | None = None,
+        ef: SupportsIndex | None = None,
+        exact: bool = False,
+        method: str | None = None,
+        output: str | None = None,
+        out: Neighbors | None = None,
+        stream: object | None = None,
+        progress: bool | Callable[[str, int, int], object] | None = None,
+        timeout: float | None = None,
+    ) -> Neighbors:
+        """
+        Find the k best neighbours of the corpus's own rows, excluding each row itself.
+        """
+
+    def within(
+        self,
+        queries: object,
+        threshold: SupportsFloat,
+        *,
+        allow: object | None = None,
+        exclude: object | None = None,
+        ef: SupportsIndex | None = None,
+        exact: bool = False,
+        method: str | None = None,
+        output: str | None = None,
+        stream: object | None = None,
+        timeout: float | None = None,
+    ) -> Matches:
+        """Find every row that scores at least as well as the threshold."""
+
+    def recall(
+        self,
+        queries: object | None = None,
+        k: SupportsIndex = 10,
+        *,
+        allow: object | None = None,
+        exclude: object | None = None,
+        threshold: SupportsFloat | None = None,
+        ef: SupportsIndex | None = None,
+        exact: bool = False,
+        method: str | None = None,
+        stream: object | None = None,
+        timeout: float | None = None,
+    ) -> float:
+        """
+        Return the fraction of an exact search's results that this search finds.
+        """
+
+    def scores(
+        self,
+        queries: object,
+        *,
+        output: str | None = None,
+        out: object | None = None,
+        stream: object | None = None,
+        timeout: float | None = None,
+    ) -> Any:
+        """Score every row for every query."""
+
+    def gather(
+        self,
+        rows: object,
+        *,
+        normalize: bool = False,
+        output: str | None = None,
+        out: object | None = None,
+        stream: object | None = None,
+        timeout: float | None = None,
+    ) -> Any:
+        """
+        Return the stored rows as float32, for row numbers in any shape. Row -1 gives zeros.
+        """
+
+    def searcher(self, stream: object | None = None, config: ScanConfig | None = None) -> Searcher:
+        """Make a Searcher, with a stream of its own unless one is given."""
+
+    def row_set(self) -> RowSet:
+        """Make an empty RowSet that can hold this corpus's rows."""
+
+    def prepare(
+        self,
+        batch: SupportsIndex = 64,
+        k: SupportsIndex = 10,
+        workers: SupportsIndex = 4,
+        *,
+        queue_size: SupportsIndex = 64,
+    ) -> nearfield.Prepared:
+        """Start a pool of workers for searches of up to `batch` queries."""
+
+@final
+class Searcher:
+    """A stream and a workspace, for one thread at a time."""
+
+    def search(
+        self,
+        queries: object,
+        k: SupportsIndex = 10,
+        *,
+        allow: object | None = None,
+        exclude: object | None = None,
+        threshold: SupportsFloat | None = None,
+        ef: SupportsIndex | None = None,
+        exact: bool = False,
+        method: str | None = None,
+        output: str | None = None,
+        out: Neighbors | None = None,
+        stream: object | None = None,
+        timeout: float | None = None,
+    ) -> Neighbors:
+        """
+        Search as Corpus.search does, on this searcher's stream unless another is given.
+        """
+
+    def measure(
+        self,
+        queries: object,
+        k: SupportsIndex = 10,
+        *,
+        repeats: SupportsIndex = 20,
+        timeout: float | None = None,
+    ) -> Measurement:
+        """Time a search, report on its kernels and name its bottleneck."""
+
+    def tune(self, k: SupportsIndex = 10, *, timeout: float | None = None) -> list[Trial]:
+        """
+        Time each ScanConfig and keep the fastest. Return the trials, fastest first.
+        """
+
+    def memory(self) -> SearcherMemory:
+        """Return the bytes of the workspace."""
+
+    @property
+    def config(self) -> ScanConfig: ...
+    @property
+    def stream(self) -> int:
+        """The stream's handle: 0 for the default stream, and on the CPU."""
+
+@final
+class RowSet:
+    """
+    A reusable set of row numbers on a corpus's device, for allow and exclude.
+    """
+
+    def add(self, rows: object, *, stream: object | None = None) -> None:
+        """
+        Add row numbers in any shape. -1 is ignored, so a search's rows can be passed as they are.
+        """
+
+    def remove(self, rows: object, *, stream: object | None = None) -> None:
+        """Remove row numbers in any shape. -1 is ignored."""
+
+    def clear(self, *, stream: object | None = None) -> None:
+        """Remove every row."""
+
+    @property
+    def capacity(self) -> int:
+        """One more than the highest row number that the set can hold."""
+
+@final
+class Submission:
+    """A search that was queued in a Pool."""
+
+    def take(self) -> Neighbors: ...
+
+@final
+class Pool:
+    """The worker threads behind a Prepared."""
+
+    def submit(self, queries: object, stream: object, pipe: int, ticket: int) -> Submission: ...
+    def close(self) -> None: ...
+
+@final
+class Collection:
+    """Records with ids, vectors and metadata, in memory or in one file."""
+
+    def __init__(
+        self,
+        path: str | bytes | os.PathLike[str] | os.PathLike[bytes] | None = None,
+        *,
+        dim: SupportsIndex | None = None,
+        metric: str | None = None,
+        storage: str | Quantized | None = None,
+        index: str | Hnsw | None = None,
+        device: str | list[str] | tuple[str, ...] = "auto",
+        read_only: bool = False,
+        progress: bool | Callable[[str, int, int], object] | None = None,
+        timeout: float | None = None,
+    ) -> None:
+        """
+        Open or create a collection. Settings that are left out come from the file.
+        """
+
+    @staticmethod
+    def check(
+        path: str | bytes | os.PathLike[str] | os.PathLike[bytes],
+        *,
+        progress: bool | Callable[[str, int, int], object] | None = None,
+        timeout: float | None = None,
+    ) -> int:
+        """Check a whole file for damage. Return its number of records."""
+
+    def add(
+        self,
+        ids: _Ids,
+        vectors: object,
+        metadata: object | None = None,
+        *,
+        progress: bool | Callable[[str, int, int], object] | None = None,
+        timeout: float | None = None,
+    ) -> None:
+        """Add records. If any id exists already, raise and add nothing."""
+
+    def upsert(
+        self,
+        ids: _Ids,
+        vectors: object,
+        metadata: object | None = None,
+        *,
+        replace_where: Mapping[str, object] | None = None,
+        progress: bool | Callable[[str, int, int], object] | None = None,
+        timeout: float | None = None,
+    ) -> None:
+        """
+        Add or replace records. Also delete any other records that match replace_where.
+        """
+
+    def update(
+        self,
+        ids: _Ids,
+        metadata: object | None = None,
+        *,
+        remove_keys: Iterable[str] = (),
+        progress: bool | Callable[[str, int, int], object] | None = None,
+        timeout: float | None = None,
+    ) -> None:
+        """Merge keys into the metadata of existing records."""
+
+    def delete(
+        self,
+        ids: _Ids | None = None,
+        *,
+        where: Mapping[str, object] | None = None,
+        progress: bool | Callable[[str, int, int], object] | None = None,
+        timeout: float | None = None,
+    ) -> int:
+        """
+        Delete the records with these ids, or that match `where`, and return how many.
+
+        Given both, delete only the records that meet both.
+        """
+
+    def set_index(
+        self,
+        index: str | Hnsw,
+        *,
+        progress: bool | Callable[[str, int, int], object] | None = None,
+        timeout: float | None = None,
+    ) -> None:
+        """Change the index, building a graph if the new index needs one."""
+
+    def refresh(
+        self,
+        *,
+        progress: bool | Callable[[str, int, int], object] | None = None,
+        timeout: float | None = None,
+    ) -> bool:
+        """
+        Load the latest commit of the file's writer. Return whether anything changed.
+        """
+
+    def compact(
+        self,
+        *,
+        progress: bool | Callable[[str, int, int], object] | None = None,
+        timeout: float | None = None,
+    ) -> None:
+        """Free the space of deleted records, and rebuild the graph."""
+
+    def backup(
+        self,
+        path: str | bytes | os.PathLike[str] | os.PathLike[bytes],
+        *,
+        progress: bool | Callable[[str, int, int], object] | None = None,
+        timeout: float | None = None,
+    ) -> None:
+        """Write the collection as it is now to another file."""
+
+    def clear(self) -> None:
+        """Delete every record."""
+
+    def info(self) -> CollectionInfo:
+        """Return the settings, the counts and the sizes."""
+
+    def close(self) -> None:
+        """Close the collection, and release its file and its lock."""
+
+    def __enter__(self) -> Collection: ...
+    def __exit__(self, *args: object) -> None: ...
+    def search(
+        self,
+        queries: object,
+        k: SupportsIndex = 10,
+        *,
+        where: Mapping[str, object] | Sequence[Mapping[str, object] | None] | None = None,
+        exclude: _Ids | Sequence[_Ids | None] | None = None,
+        threshold: SupportsFloat | None = None,
+        ef: SupportsIndex | None = None,
+        exact: bool = False,
+        method: str | None = None,
+        with_vectors: bool = False,
+        timeout: float | None = None,
+    ) -> Any:
+        """Find the k best records for one query, or for each of a batch."""
+
+    def get(self, ids: _Ids, *, with_vectors: bool = True) -> list[nearfield.Record | None]:
+        """Return a Record for each id, or None for an id that does not exist."""
+
+    def records(
+        self, where: Mapping[str, object] | None = None, *, with_vectors: bool = True
+    ) -> _Records:
+        """Iterate over the records that match, as they are now."""
+
+    def count(self, where: Mapping[str, object] | None = None) -> int:
+        """Count the records that match."""
+
+    def snapshot(self) -> Snapshot:
+        """
+        Return a read-only view of the collection as it is now, whose searches return arrays.
+        """
+
+    def __len__(self) -> int: ...
+    def __contains__(self, id: object) -> bool: ...
+
+@final
+class _Records:
+    """An iterator over the records, as they were when it was made."""
+
+    def __iter__(self) -> _Records: ...
+    def __next__(self) -> nearfield.Record: ...
+
+@final
+class Snapshot:
+    """
+    A read-only view of a collection at one commit. Its searches return row numbers.
+    """
+
+    def search(
+        self,
+        queries: object,
+        k: SupportsIndex = 10,
+        *,
+        where: Mapping[str, object] | None = None,
+        exclude: _Ids | Sequence[_Ids | None] | None = None,
+        threshold: SupportsFloat | None = None,
+        ef: SupportsIndex | None = None,
+        exact: bool = False,
+        method: str | None = None,
+        output: str | None = None,
+        stream: object | None = None,
+        timeout: float | None = None,
+    ) -> Neighbors:
+        """Search the records, and return arrays as Corpus.search does."""
+
+    def ids(self, rows: object) -> Any:
+        """Return the ids of row numbers, as nested lists of the same shape."""
+
+    def __len__(self) -> int: ...
+
+def _ids_as_text(ids: object) -> list[str]: ...

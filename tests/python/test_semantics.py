@@ -1,11 +1,9 @@
 """The linguistic library's Python interface, on a toy model."""
 
-import ast
 import os
 import pickle
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import pytest
 
@@ -264,23 +262,6 @@ def test_a_gpu_gives_the_results_of_the_cpu(toy_model, analyzer, gpu, large_file
 
 def test_nothing_is_public_by_accident():
     assert {name for name in vars(semantics) if name[0] != "_"} == set(semantics.__all__)
-
-
-def test_the_stub_has_the_names_of_the_bindings():
-    def public(names):
-        return {name for name in names if not name.startswith("_")}
-
-    def members(scope):
-        nodes = (one for one in scope.body if isinstance(one, (ast.ClassDef, ast.FunctionDef)))
-        fields = (one.target.id for one in scope.body if isinstance(one, ast.AnnAssign))
-        return {one.name: one for one in nodes} | dict.fromkeys(fields)
-
-    stub = members(ast.parse(Path(semantics.__file__).with_name("_native.pyi").read_text()))
-    bound = vars(nf._core._semantics)
-    assert public(stub) == public(bound)
-    for name, node in stub.items():
-        if isinstance(node, ast.ClassDef):
-            assert public(members(node)) == public(dir(bound[name])), name
 
 
 def test_a_build_without_the_library_says_what_to_do():

@@ -1,131 +1,266 @@
+# Generated from python/bindings by `make stubs`. Do not edit.
+
 from collections.abc import Callable, Sequence
-from os import PathLike
-from typing import Any, TypeAlias, final
+import os
+from typing import Any, SupportsFloat, SupportsIndex, final
 
-from numpy.typing import NDArray
-
-_Path: TypeAlias = str | PathLike[str]
-_Word: TypeAlias = tuple[str, str, str, int, str, str, str]
-"""form, lemma, upos, head, deprel, xpos, feats"""
-
-@final
-class Sentences:
-    @staticmethod
-    def parse(conllu: str, *, skip_bad: bool = False) -> Sentences: ...
-    @staticmethod
-    def read(path: _Path, *, skip_bad: bool = False) -> Sentences: ...
-    @staticmethod
-    def _of(sentences: Sequence[Sequence[_Word]], *, skip_bad: bool = False) -> Sentences: ...
-    def __len__(self) -> int: ...
-    @property
-    def skipped(self) -> list[str]: ...
-
-@final
-class Reader:
-    def __init__(self, path: _Path, *, skip_bad: bool = False) -> None: ...
-    def next(self) -> Sentences | None: ...
+import numpy.typing
 
 @final
 class Argument:
-    head: int
-    first: int
-    last: int
-    text: str
-    role: str
-    theta: str | None
+    """A phrase with a role. Words count from 1."""
+
+    def __repr__(self) -> str: ...
+    def __eq__(self, other: object) -> bool: ...
+    def __hash__(self) -> int: ...
+    @property
+    def head(self) -> int: ...
+    @property
+    def first(self) -> int: ...
+    @property
+    def last(self) -> int: ...
+    @property
+    def text(self) -> str: ...
+    @property
+    def role(self) -> str: ...
+    @property
+    def theta(self) -> str | None: ...
+    def __getstate__(self) -> tuple[int, int, int, str, str, str]: ...
+    def __setstate__(self, arg: tuple[int, int, int, str, str, str], /) -> None: ...
 
 @final
 class Movement:
-    kind: str
-    head: int
-    first: int
-    last: int
-    text: str
-    gap_head: int
-    gap_relation: str
-    gap_after: int
+    """A phrase that is interpreted elsewhere, at a gap."""
+
+    def __repr__(self) -> str: ...
+    def __eq__(self, other: object) -> bool: ...
+    def __hash__(self) -> int: ...
+    @property
+    def kind(self) -> str: ...
+    @property
+    def head(self) -> int: ...
+    @property
+    def first(self) -> int: ...
+    @property
+    def last(self) -> int: ...
+    @property
+    def text(self) -> str: ...
+    @property
+    def gap_head(self) -> int: ...
+    @property
+    def gap_relation(self) -> str: ...
+    @property
+    def gap_after(self) -> int: ...
+    def __getstate__(self) -> tuple[int, int, int, str, str, int, str, int]: ...
+    def __setstate__(self, arg: tuple[int, int, int, str, str, int, str, int], /) -> None: ...
 
 @final
 class Construction:
-    name: str
-    similarity: float
+    """A construction that a clause resembles."""
+
+    def __repr__(self) -> str: ...
+    def __eq__(self, other: object) -> bool: ...
+    def __hash__(self) -> int: ...
+    @property
+    def name(self) -> str: ...
+    @property
+    def similarity(self) -> float: ...
+    def __getstate__(self) -> tuple[str, float]: ...
+    def __setstate__(self, arg: tuple[str, float], /) -> None: ...
 
 @final
 class Verb:
-    word: int
-    lemma: str
-    voice: str
-    roleset: str | None
-    classes: list[str]
-    frame: str | None
-    arguments: list[Argument]
-    movements: list[Movement]
-    constructions: list[Construction]
+    """A verb, and all that was found about its clause."""
+
+    def __repr__(self) -> str: ...
+    def __eq__(self, other: object) -> bool: ...
+    def __hash__(self) -> int: ...
+    @property
+    def word(self) -> int: ...
+    @property
+    def lemma(self) -> str: ...
+    @property
+    def voice(self) -> str: ...
+    @property
+    def roleset(self) -> str | None: ...
+    @property
+    def classes(self) -> list[str]: ...
+    @property
+    def frame(self) -> str | None: ...
+    @property
+    def arguments(self) -> list[Argument]: ...
+    @property
+    def movements(self) -> list[Movement]: ...
+    @property
+    def constructions(self) -> list[Construction]: ...
+    def __getstate__(
+        self,
+    ) -> tuple[
+        int, str, str, str, list[str], str, list[Argument], list[Movement], list[Construction]
+    ]: ...
+    def __setstate__(
+        self,
+        arg: tuple[
+            int,
+            str,
+            str,
+            str,
+            Sequence[str],
+            str,
+            Sequence[Argument],
+            Sequence[Movement],
+            Sequence[Construction],
+        ],
+        /,
+    ) -> None: ...
 
 @final
 class Sentence:
-    number: int
-    id: str | None
-    words: list[str]
-    verbs: list[Verb]
+    """A sentence and its verbs."""
+
+    def __repr__(self) -> str: ...
+    def __eq__(self, other: object) -> bool: ...
+    def __hash__(self) -> int: ...
+    @property
+    def number(self) -> int: ...
+    @property
+    def id(self) -> str | None: ...
+    @property
+    def words(self) -> list[str]: ...
+    @property
+    def verbs(self) -> list[Verb]: ...
 
 @final
 class Score:
-    name: str
-    gold: int
-    found: int
-    right: int
-    precision: float
-    recall: float
-    f1: float
+    """How often results and gold labels agree."""
+
+    def __repr__(self) -> str: ...
+    def __eq__(self, other: object) -> bool: ...
+    def __hash__(self) -> int: ...
+    @property
+    def name(self) -> str: ...
+    @property
+    def gold(self) -> int: ...
+    @property
+    def found(self) -> int: ...
+    @property
+    def right(self) -> int: ...
+    @property
+    def precision(self) -> float: ...
+    @property
+    def recall(self) -> float: ...
+    @property
+    def f1(self) -> float: ...
+    def __getstate__(self) -> tuple[str, int, int, int]: ...
+    def __setstate__(self, arg: tuple[str, int, int, int], /) -> None: ...
 
 @final
 class SimilarClause:
-    sentence: int
-    word: int
-    similarity: float
+    """An indexed clause: its sentence and its verb."""
+
+    def __repr__(self) -> str: ...
+    def __eq__(self, other: object) -> bool: ...
+    def __hash__(self) -> int: ...
+    @property
+    def sentence(self) -> int: ...
+    @property
+    def word(self) -> int: ...
+    @property
+    def similarity(self) -> float: ...
+    def __getstate__(self) -> tuple[int, int, float]: ...
+    def __setstate__(self, arg: tuple[int, int, float], /) -> None: ...
+
+@final
+class Sentences:
+    """Validated dependency trees, ready to be analysed."""
+
+    @staticmethod
+    def parse(conllu: str, *, skip_bad: bool = False) -> Sentences:
+        """Read CoNLL-U text."""
+
+    @staticmethod
+    def read(
+        path: str | bytes | os.PathLike[str] | os.PathLike[bytes], *, skip_bad: bool = False
+    ) -> Sentences:
+        """Read a whole CoNLL-U file."""
+
+    @staticmethod
+    def _of(
+        sentences: Sequence[Sequence[tuple[str, str, str, int, str, str, str]]],
+        *,
+        skip_bad: bool = False,
+    ) -> Sentences: ...
+    def __len__(self) -> int: ...
+    @property
+    def skipped(self) -> list[str]:
+        """A message for each bad sentence that skip_bad left out."""
+
+@final
+class Reader:
+    """Reads a CoNLL-U file, one batch of sentences at a time."""
+
+    def __init__(
+        self, path: str | bytes | os.PathLike[str] | os.PathLike[bytes], *, skip_bad: bool = False
+    ) -> None: ...
+    def next(self) -> Sentences | None: ...
 
 @final
 class Analysis:
+    """The verbs that were found in a batch of sentences."""
+
     def __len__(self) -> int: ...
-    def sentence(self, index: int) -> Sentence: ...
+    def sentence(self, index: SupportsIndex) -> Sentence: ...
     @property
     def input(self) -> Sentences: ...
     @property
     def device(self) -> str: ...
-    def format(self, form: str, first_number: int = 0, /) -> bytes:
-        """As UTF-8. `form` is "jsonl", "conllu" or "text"."""
-    def columns(self, first_number: int = 0) -> dict[str, NDArray[Any]]:
-        """A row for each verb, as the buffers of Arrow arrays.
+    def format(self, format: str, first_number: SupportsIndex = 0) -> bytes:
+        """Return UTF-8 text in the format "jsonl", "conllu" or "text"."""
 
-        Numbers are arrays: "sentence" (int64), "word" (int32). A list column has
-        "NAME.offsets" (int64), and its items are the columns "NAME.FIELD". A column of strings has
-        "NAME.offsets" (int64) and "NAME.bytes" (uint8), and an empty string stands for none. One
-        with few values has "NAME.indices" (int32) too, into those strings.
+    def columns(self, first_number: SupportsIndex = 0) -> dict[str, numpy.typing.NDArray[Any]]:
+        """
+        Return a row for each verb, as the buffers of Arrow arrays.
+
+        Numbers are plain arrays: "sentence" (int64) and "word" (int32). A list column has
+        "NAME.offsets" (int64), and its items are the columns "NAME.FIELD". A string column has
+        "NAME.offsets" (int64) and "NAME.bytes" (uint8), and an empty string stands for null. One
+        with few distinct values also has "NAME.indices" (int32), which point into those strings.
         """
 
 @final
+class ClauseIndex:
+    """Finds clauses that are similar to an example."""
+
+    def __init__(self) -> None: ...
+    def add(self, analysis: Analysis) -> None: ...
+    def __len__(self) -> int: ...
+    def search(
+        self, example: Analysis, k: SupportsIndex = 10, word: SupportsIndex = 0
+    ) -> list[SimilarClause]: ...
+
+@final
 class Analyzer:
-    def __init__(self, model: _Path, *, device: str = "auto", threshold: float = 0.7) -> None: ...
+    """A model, loaded on a device."""
+
+    def __init__(
+        self,
+        model: str | bytes | os.PathLike[str] | os.PathLike[bytes],
+        *,
+        device: str | list[str] | tuple[str, ...] = "auto",
+        threshold: SupportsFloat = 0.7,
+    ) -> None: ...
     def analyze(self, sentences: Sentences, *, timeout: float | None = None) -> Analysis: ...
     def with_construction(self, name: str, examples: Sentences) -> Analyzer: ...
     @property
     def constructions(self) -> list[str]: ...
     def evaluate(self, gold: Sentences, parsed: Sentences | None = None) -> list[Score]: ...
 
-@final
-class ClauseIndex:
-    def __init__(self) -> None: ...
-    def add(self, analysis: Analysis) -> None: ...
-    def __len__(self) -> int: ...
-    def search(self, example: Analysis, k: int = 10, word: int = 0) -> list[SimilarClause]: ...
-
 def train(
-    model: _Path,
+    model: str | bytes | os.PathLike[str] | os.PathLike[bytes],
     *,
-    verbnet: _Path,
-    propbank: _Path,
-    treebank: _Path,
+    verbnet: str | bytes | os.PathLike[str] | os.PathLike[bytes],
+    propbank: str | bytes | os.PathLike[str] | os.PathLike[bytes],
+    treebank: str | bytes | os.PathLike[str] | os.PathLike[bytes],
     skip_bad: bool = False,
     progress: bool | Callable[[str, int, int], object] | None = None,
     timeout: float | None = None,

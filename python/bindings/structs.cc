@@ -1,4 +1,4 @@
-// The structs that Python only reads.
+// The plain structs, whose fields are read-only in Python.
 
 #include <nanobind/stl/filesystem.h>
 #include <nanobind/stl/optional.h>
@@ -16,7 +16,7 @@
 #include "nearfield/collection.h"
 #include "nearfield/devices.h"
 #include "nearfield/profile.h"
-#include "record.h"
+#include "struct_class.h"
 
 namespace nearfield::python {
 namespace {
@@ -29,8 +29,10 @@ unsigned to_setting(nb::handle value, const char* name) {
   return static_cast<unsigned>(setting);
 }
 
-void bind_device_records(nb::module_& module) {
-  record<DeviceInfo>(module, "DeviceInfo", "A device as it is now. What it does not tell is None.")
+void bind_device_structs(nb::module_& module) {
+  struct_class<DeviceInfo>(
+      module, "DeviceInfo",
+      "A device as it is now. A field is None if the device does not report it.")
       .def_ro("id", &DeviceInfo::id)
       .def_ro("name", &DeviceInfo::name)
       .def_ro("backend", &DeviceInfo::backend)
@@ -43,12 +45,13 @@ void bind_device_records(nb::module_& module) {
       .def_ro("shared_memory", &DeviceInfo::shared_memory)
       .def_ro("pci_id", &DeviceInfo::pci_id)
       .def_ro("features", &DeviceInfo::features);
-  record<BackendInfo>(module, "BackendInfo", "Whether a back end can be used, and if not, why.")
+  struct_class<BackendInfo>(module, "BackendInfo",
+                            "Whether a back end can be used, and if not, why.")
       .def_ro("name", &BackendInfo::name)
       .def_ro("built", &BackendInfo::built)
       .def_ro("available", &BackendInfo::available)
       .def_ro("reason", &BackendInfo::reason);
-  record<Plan>(module, "Plan", "What ran, and why.")
+  struct_class<Plan>(module, "Plan", "The device and the method that a search used, and why.")
       .def_ro("device", &Plan::device)
       .def_prop_ro("method", [](const Plan& self) { return to_string(self.method); })
       .def_ro("exact", &Plan::exact)
@@ -60,36 +63,37 @@ void bind_device_records(nb::module_& module) {
       });
 }
 
-void bind_memory_records(nb::module_& module) {
-  record<CorpusMemory>(module, "CorpusMemory", "The bytes that a corpus keeps alive.")
+void bind_memory_structs(nb::module_& module) {
+  struct_class<CorpusMemory>(module, "CorpusMemory", "The bytes that a corpus keeps alive.")
       .def_ro("device", &CorpusMemory::device)
       .def_ro("host", &CorpusMemory::host)
       .def_ro("unused", &CorpusMemory::unused)
       .def_ro("adopted", &CorpusMemory::adopted);
-  record<MemoryEstimate>(module, "MemoryEstimate", "The bytes that a corpus would need.")
+  struct_class<MemoryEstimate>(module, "MemoryEstimate", "The bytes that a corpus would need.")
       .def_ro("device", &MemoryEstimate::device)
       .def_ro("host", &MemoryEstimate::host)
       .def_ro("peak", &MemoryEstimate::peak);
-  record<SearcherMemory>(module, "SearcherMemory", "The bytes of a searcher's workspace.")
+  struct_class<SearcherMemory>(module, "SearcherMemory", "The bytes of a searcher's workspace.")
       .def_ro("device", &SearcherMemory::device)
       .def_ro("host", &SearcherMemory::host);
 }
 
-void bind_profile_records(nb::module_& module) {
-  record<ScanConfig>(module, "ScanConfig", "How a GPU's scan splits its work. 0 leaves it open.")
+void bind_profile_structs(nb::module_& module) {
+  struct_class<ScanConfig>(module, "ScanConfig",
+                           "How a GPU's scan splits its work. 0 lets nearfield choose.")
       .def(
           "__init__",
-          [](ScanConfig* self, nb::handle block_size, nb::handle rows, nb::handle load_width) {
+          [](ScanConfig* self, hint::Int block_size, hint::Int rows, hint::Int load_width) {
             new (self) ScanConfig{.block_size = to_setting(block_size, "block_size"),
                                   .rows_per_warp = to_setting(rows, "rows_per_warp"),
                                   .load_width = to_setting(load_width, "load_width")};
           },
           parameter("block_size") = 0, parameter("rows_per_warp") = 0, parameter("load_width") = 0)
-      .def("__reduce__", reduce_record)
+      .def("__reduce__", reduce_struct)
       .def_ro("block_size", &ScanConfig::block_size)
       .def_ro("rows_per_warp", &ScanConfig::rows_per_warp)
       .def_ro("load_width", &ScanConfig::load_width);
-  record<KernelReport>(module, "KernelReport", "What one GPU kernel used during a call.")
+  struct_class<KernelReport>(module, "KernelReport", "What one GPU kernel used during a call.")
       .def_ro("name", &KernelReport::name)
       .def_ro("launches", &KernelReport::launches)
       .def_ro("seconds", &KernelReport::seconds)
@@ -98,7 +102,9 @@ void bind_profile_records(nb::module_& module) {
       .def_ro("shared_memory", &KernelReport::shared_memory)
       .def_ro("spilled_bytes", &KernelReport::spilled_bytes)
       .def_ro("occupancy", &KernelReport::occupancy);
-  record<Measurement>(module, "Measurement", "Seconds until the host saw the work complete.")
+  struct_class<Measurement>(
+      module, "Measurement",
+      "The timing of a search, and its bottleneck. Times include waiting for the device.")
       .def_ro("search_seconds", &Measurement::search_seconds)
       .def_ro("scan_seconds", &Measurement::scan_seconds)
       .def_ro("read_seconds", &Measurement::read_seconds)
@@ -108,7 +114,7 @@ void bind_profile_records(nb::module_& module) {
       .def_ro("bandwidth", &Measurement::bandwidth)
       .def_prop_ro("bottleneck", [](const Measurement& self) { return to_string(self.bottleneck); })
       .def_ro("advice", &Measurement::advice);
-  record<Trial>(module, "Trial", "The time of a scan under one ScanConfig.")
+  struct_class<Trial>(module, "Trial", "The time of a scan under one ScanConfig.")
       .def_ro("config", &Trial::config)
       .def_ro("seconds", &Trial::seconds);
 }
@@ -125,11 +131,10 @@ std::uint64_t to_seed(nb::handle value) {
 
 void bind_hnsw(nb::module_& module) {
   const Hnsw usual;
-  record<Hnsw>(module, "Hnsw", "The settings of a graph index.")
+  struct_class<Hnsw>(module, "Hnsw", "The settings of a graph index.")
       .def(
           "__init__",
-          [](Hnsw* self, nb::handle m, nb::handle construction, nb::handle search,
-             nb::handle seed) {
+          [](Hnsw* self, hint::Int m, hint::Int construction, hint::Int search, hint::Int seed) {
             const Hnsw settings{.m = to_count(m, "m", 2),
                                 .ef_construction = to_count(construction, "ef_construction"),
                                 .ef_search = to_count(search, "ef_search"),
@@ -139,7 +144,7 @@ void bind_hnsw(nb::module_& module) {
           },
           parameter("m") = usual.m, parameter("ef_construction") = usual.ef_construction,
           parameter("ef_search") = usual.ef_search, parameter("seed") = usual.seed)
-      .def("__reduce__", reduce_record)
+      .def("__reduce__", reduce_struct)
       .def_ro("m", &Hnsw::m)
       .def_ro("ef_construction", &Hnsw::ef_construction)
       .def_ro("ef_search", &Hnsw::ef_search)
@@ -157,10 +162,11 @@ Originals to_originals(nb::handle value) {
 
 void bind_quantized(nb::module_& module) {
   using Self = Quantized;
-  record<Self>(module, "Quantized", "The settings of a compressed storage.")
+  struct_class<Self>(module, "Quantized", "The settings of quantized (compressed) storage.")
       .def(
           "__init__",
-          [](Self* self, nb::handle kind, nb::handle originals, nb::handle subspaces) {
+          [](Self* self, hint::Str kind, hint::Argument<"str | None"> originals,
+             hint::Int subspaces) {
             const Self settings{
                 .kind = to_enum<Storage>(kind, "kind"),
                 .originals = to_originals(originals),
@@ -169,7 +175,7 @@ void bind_quantized(nb::module_& module) {
             new (self) Self(settings);
           },
           parameter("kind"), parameter("originals") = "host", option("subspaces"))
-      .def("__reduce__", reduce_record)
+      .def("__reduce__", reduce_struct)
       .def_prop_ro("kind", [](const Self& self) { return to_string(self.kind); })
       .def_prop_ro("originals",
                    [](const Self& self) {
@@ -184,7 +190,7 @@ void bind_quantized(nb::module_& module) {
 
 void bind_collection_info(nb::module_& module) {
   using Self = CollectionInfo;
-  record<Self>(module, "CollectionInfo", "A collection's settings, counts and sizes.")
+  struct_class<Self>(module, "CollectionInfo", "A collection's settings, counts and sizes.")
       .def_ro("path", &Self::path)
       .def_ro("read_only", &Self::read_only)
       .def_ro("records", &Self::records)
@@ -203,13 +209,13 @@ void bind_collection_info(nb::module_& module) {
 
 void bind_shard_view(nb::module_& module) {
   using Self = ShardView;
-  nb::class_<Self>(module, "ShardView", "Consecutive stored rows, read-only, for your own kernels.")
-      .def("__repr__", print_record)
+  final_class<Self>(module, "ShardView",
+                    "Consecutive stored rows, read-only, for your own kernels.")
+      .def("__repr__", print_struct)
       .def_ro("device", &Self::device)
       .def_ro("first_row", &Self::first_row)
       .def_prop_ro(
-          "rows",
-          [](const Self& self) {
+          "rows", [](const Self& self) -> hint::Result<"range"> {
             return nb::handle(&PyRange_Type)(self.first_row, self.first_row + self.vectors.rows);
           },
           "The range of row numbers.")
@@ -228,10 +234,10 @@ void bind_shard_view(nb::module_& module) {
 
 }  // namespace
 
-void bind_records(nb::module_& module) {
-  bind_device_records(module);
-  bind_memory_records(module);
-  bind_profile_records(module);
+void bind_structs(nb::module_& module) {
+  bind_device_structs(module);
+  bind_memory_structs(module);
+  bind_profile_structs(module);
   bind_hnsw(module);
   bind_quantized(module);
   bind_collection_info(module);
