@@ -5,6 +5,7 @@ import subprocess
 import sys
 from collections.abc import Callable, Iterator
 from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -43,11 +44,11 @@ def _printed(batch: Batch) -> Iterator[tuple[dict[str, Any], str]]:
     return zip(rows, numbers, strict=True)
 
 
-def _lines(batches: list[Batch], kind: str) -> Iterator[str]:
+def _lines(printed: list[tuple[dict[str, Any], str]], kind: str) -> Iterator[str]:
     if kind.endswith(".csv"):
         vector = ["embedding"] if kind == "cell.csv" else [f"d{at}" for at in range(DIM)]
-        yield ",".join(["id", *batches[0].metadata[0], *vector])
-    for row, numbers in (pair for batch in batches for pair in _printed(batch)):
+        yield ",".join([*printed[0][0], *vector])
+    for row, numbers in printed:
         if kind.endswith(".csv"):
             yield ",".join(
                 [*map(str, row.values()), f'"[{numbers}]"' if kind == "cell.csv" else numbers]
@@ -58,14 +59,14 @@ def _lines(batches: list[Batch], kind: str) -> Iterator[str]:
 
 def _save(context: Context, batches: list[Batch], kind: str, copies: int = 1) -> Path:
     path = context.new_path().with_suffix(Path(kind).suffix)
-    lines, is_array = list(_lines(batches, kind)), kind == "array.json"
-    header = lines.pop(0) + "\n" if kind.endswith(".csv") else "[" * is_array
+    printed = context.keep("printed rows", lambda: list(chain(*map(_printed, batches))))
+    lines, is_array = _lines(printed, kind), kind == "array.json"
+    header = next(lines) + "\n" if kind.endswith(".csv") else "[" * is_array
     separator = ", " if is_array else "\n"
-    with path.open("w") as file:
-        file.write(header)
-        for copy in range(copies):
-            file.write(separator * (copy > 0) + separator.join(lines))
-        file.write("]" if is_array else "\n")
+    body = separator.join(lines).encode()
+    with path.open("wb") as file:
+        file.writelines([header.encode(), body, *[separator.encode(), body] * (copies - 1)])
+        file.write(b"]" if is_array else b"\n")
     return path
 
 

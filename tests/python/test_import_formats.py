@@ -82,6 +82,7 @@ WRITERS = {
     ),
     "jsonl": lambda path, vectors: write_lines(path, vectors.tolist()),
     "json": lambda path, vectors: path.write_text(json.dumps(vectors.tolist())),
+    "in-a-key.json": lambda path, vectors: path.write_text(json.dumps({"data": vectors.tolist()})),
     "feather": lambda path, vectors: pd.DataFrame({"v": list(vectors)}).to_feather(path),
     "csv": lambda path, vectors: np.savetxt(path, vectors, "%.1f", ","),
     "pandas.csv": lambda path, vectors: pd.DataFrame(vectors).to_csv(path),
@@ -263,7 +264,11 @@ def test_a_missing_library_is_named_with_its_install_command(kind, module, folde
 
 
 READ_THROUGH = """
+    import os
     from pathlib import Path
+
+    # Arrow's own allocator reserves megabytes for each thread, whenever that first runs.
+    os.environ["ARROW_DEFAULT_MEMORY_POOL"] = "system"
     from nearfield import io
 
     io._table._BATCH_ELEMENTS = io._inputs._BATCH_CHARACTERS = 1 << 16
@@ -289,22 +294,25 @@ READ_THROUGH = """
         "txt",
         "jsonl",
         "json",
+        "in-a-key.json",
     ],
 )
 def test_memory_does_not_grow_with_the_file(kind, folder):
-    is_text = kind in ("tsv", "txt", "jsonl", "json")
+    is_text = kind.endswith(("tsv", "txt", "jsonl", "json"))
     rows = 12_000 if is_text else 120_000
     vectors = np.random.default_rng(0).standard_normal((rows, 128), dtype=np.float32)
     small = write(folder, kind, vectors[: rows // 8]).rename(f"small.{kind}")
     if is_text:  # Far quicker than printing all the numbers.
         large = folder / f"large.{kind}"
-        large.write_bytes((small.read_bytes() * 8).replace(b"]][[", b"],["))
+        text = (small.read_bytes() * 8).replace(b']]}{"data": [[', b"],[")
+        large.write_bytes(text.replace(b"]][[", b"],["))
     else:
         large = write(folder, kind, vectors)
     size = large.stat().st_size
-    printed = run_script(READ_THROUGH.format(paths=[str(small), str(large)]))
+    # The small file is read twice, so that memory reaches its steady size.
+    printed = run_script(READ_THROUGH.format(paths=[*[str(small)] * 2, str(large)]))
     large.unlink()
-    _, small_peak, count, large_peak = map(int, printed)
+    *_, small_peak, count, large_peak = map(int, printed)
     assert count == rows
     assert 1024 * (large_peak - small_peak) < size / 4
 

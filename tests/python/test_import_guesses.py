@@ -91,6 +91,23 @@ def test_quoted_text_is_as_written_in_a_file_that_quotes_only_text(folder):
     assert {name: column(name) for name in texts} == texts
 
 
+@pytest.mark.parametrize("delimiter", ",;")
+@pytest.mark.parametrize("text", ["1.10", "1e5", "-0", ".5", "5.", "0.1000000000000000000001"])
+def test_quoted_text_that_a_number_would_alter_stays_text(text, delimiter):
+    table = frame(2, version=["2", text], n=["1.5", "20"])
+    table.to_csv("a.csv", sep=delimiter, quoting=csv.QUOTE_ALL, index=False, float_format="%.3f")
+    nearfield("import", "c.nf", "a.csv")
+    assert contents("c.nf") == [
+        ("0", [0.5, 1.5], {"version": "2", "n": 1.5}),
+        ("1", [1.5, 1.5], {"version": text, "n": 20}),
+    ]
+
+
+def test_the_only_quoted_cell_is_not_altered_either(folder):
+    (folder / "a.csv").write_text("version,v\n" + "2,1 2\n" * 50 + '"1.10",1 2\n')
+    assert imported(folder / "a.csv")[-1][2] == {"version": "1.10"}
+
+
 @pytest.mark.parametrize("total", ["Total,4,3", "TOTAL,,3", "Grand total,4,3"])
 def test_a_last_row_of_totals_is_no_record(total, folder):
     (folder / "a.csv").write_text(f"name,x,y\nTotal,1.5,1\nb,2.5,2\n{total}\n")
@@ -124,6 +141,38 @@ def test_a_projectors_two_files_pair(lines, key, folder):
     (folder / "metadata.tsv").write_text("\n".join(lines))
     nearfield("import", "c.nf", "tensors.tsv", "--metadata", "metadata.tsv")
     assert column(key) == TITLES
+
+
+@pytest.mark.parametrize("empty", [0, 3, 5])
+@pytest.mark.parametrize(
+    ("name", "header", "end"), [("m.tsv", "", ""), ("m.csv", "label,n\n", ",")]
+)
+def test_an_empty_label_keeps_its_place(empty, name, header, end, folder):
+    np.save("v.npy", VECTORS)
+    labels = [None if n == empty else label for n, label in enumerate("uvwxyz")]
+    (folder / name).write_text(header + "".join(f"{label or ''}{end}\n" for label in labels))
+    nearfield("import", "c.nf", "v.npy", "--metadata", name)
+    assert column("label") == labels
+
+
+def test_empty_lines_are_no_labels_where_there_are_enough_without_them(folder):
+    np.save("v.npy", VECTORS)
+    (folder / "m.tsv").write_text("\n\n".join(TITLES))
+    nearfield("import", "c.nf", "v.npy", "--metadata", "m.tsv")
+    assert column("label") == TITLES
+
+
+def test_a_label_may_be_the_same_as_its_header(folder):
+    np.save("v.npy", VECTORS[:3])
+    (folder / "m.csv").write_text("title\na\ntitle\nb\n")
+    nearfield("import", "c.nf", "v.npy", "--metadata", "m.csv")
+    assert column("title") == ["a", "title", "b"]
+
+
+def test_a_table_of_which_no_column_is_wanted_still_pairs(folder):
+    np.save("v.npy", VECTORS)
+    pd.DataFrame({"title": TITLES}).to_parquet("m.parquet")
+    assert len(imported(folder / "v.npy", "--metadata", "m.parquet", "--columns", "")) == 6
 
 
 def test_a_table_that_is_given_as_an_input_or_has_another_length_changes_nothing(folder):

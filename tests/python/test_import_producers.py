@@ -171,9 +171,25 @@ def test_a_json_document_may_have_any_usual_shape(shape, indent, folder, monkeyp
     assert imported(folder / "t.json") == BARE
 
 
+@pytest.mark.parametrize("orient", ["columns", "index", "split"])
+def test_a_json_object_that_is_kept_on_disk_loses_no_row(orient, folder, monkeypatch):
+    monkeypatch.setattr("nearfield.io._json_stream.READ_AT_ONCE", 37)
+    records = [(f"r{n}", [n + 0.5, 1], {"tags": ["x"] * (n % 9 or n)}) for n in range(450)]
+    frame = pd.DataFrame(
+        {"id": name, "embedding": vector, **metadata} for name, vector, metadata in records
+    )
+    document = json.loads(
+        frame.set_index("id" if orient == "index" else frame.index).to_json(orient=orient)
+    )
+    if orient == "columns":
+        document["tags"] = dict(reversed(document["tags"].items()))
+    (folder / "t.json").write_text(json.dumps(document))
+    assert imported(folder / "t.json") == records
+
+
 def test_what_a_json_document_has_beside_its_records_is_named(folder):
     (folder / "t.json").write_text(json.dumps(DOCUMENTS["a list in a key"]))
-    assert "of one record: model, usage" in nearfield("import", "c.nf", "t.json").out
+    assert "beside the records: model, usage" in nearfield("import", "c.nf", "t.json").out
 
 
 def test_two_lists_of_records_in_a_json_document_are_a_choice(folder):
@@ -216,8 +232,21 @@ def test_openais_batch_output_has_its_custom_ids_and_names_a_failed_request(fold
     lines[4]["response"] = response(*VECTORS[:2])
     (folder / "t.jsonl").write_text("\n".join(map(json.dumps, lines)))
     assert "line 4 has no vector" in refusal(folder / "t.jsonl")
-    assert "line 5 has 2 objects" in nearfield("import", "c.nf", "t.jsonl", "--skip-bad").err
-    assert [record[:2] for record in contents("c.nf")] == [one[:2] for one in BARE[:3] + BARE[5:]]
+    records = imported(folder / "t.jsonl", "--skip-bad")
+    several = [(f"{IDS[4]}:{n}", VECTORS[n]) for n in range(2)]
+    assert [one[:2] for one in records] == [one[:2] for one in BARE[:3] + several + BARE[5:]]
+
+
+def test_each_vector_in_a_list_of_objects_is_a_record(folder):
+    chunks = [{"key": name, "embedding": MAP[name]} for name in IDS[:3]]
+    rows = [{"id": "a", "chunks": chunks[:2]}, {"id": "b", "chunks": chunks[2:]}]
+    pq.write_table(pa.Table.from_pylist(rows), "t.parquet")
+    assert imported(folder / "t.parquet") == [
+        (name, VECTORS[n], {"chunks": [{"key": IDS[n]}]})
+        for n, name in enumerate(["a:0", "a:1", "b"])
+    ]
+    options = ("--id-column", "chunks.key", "--columns", "")
+    assert imported(folder / "t.parquet", *options) == BARE[:3]
 
 
 def test_dotted_paths_name_nested_columns(folder):
@@ -266,9 +295,26 @@ def test_a_token_may_end_in_a_number_or_be_a_space(header, folder):
     assert imported(folder / "w.txt") == list(zip(WORDS, VECTORS, [{}] * 8, strict=False))
 
 
-def test_a_line_with_an_element_too_many_is_no_phrase(folder):
-    (folder / "w.txt").write_text("a 0.5 1.5\nb 0.25 0.5 1.5\nc 1.5 2.5\nd 1.5 2.5\n")
+@pytest.mark.parametrize(
+    ("first", "extra", "elements"),
+    [
+        ("a", "0.25", "0.5 1.5"),
+        ("a", "1.5", "0.3 0.4"),
+        ("a", "1.5", "0.31234 0.41234"),
+        ("a", "7", "3 4"),
+        ("new york", "1.5", "0.3 0.4"),
+        ("new york", "1e-05", "0.31234 0.41234"),
+    ],
+)
+def test_a_line_with_an_element_too_many_is_no_phrase(first, extra, elements, folder):
+    words = [first, f"b {extra}", "c", "d"]
+    (folder / "w.txt").write_text("".join(f"{word} {elements}\n" for word in words))
     assert "line 2 has dimension 3" in refusal(folder / "w.txt")
+
+
+def test_a_phrase_that_ends_in_a_number_is_pointed_out(folder):
+    (folder / "w.txt").write_text("a 0.5 1.5\nb 1 0.5 1.5\nc 1.5 2.5\nd 1.5 2.5\n")
+    assert "line 2 is read as the phrase 'b 1'" in nearfield("import", "c.nf", "w.txt").err
 
 
 @pytest.mark.parametrize("end", [b"\n", b""], ids=["word2vec", "gensim"])

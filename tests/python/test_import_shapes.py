@@ -80,9 +80,36 @@ def test_a_table_whose_rows_could_be_its_columns_is_not_guessed_at(save):
     assert "no vectors" in refusal(save("a.json", WIDE.set_index("id").to_json(orient="index")))
 
 
-def test_a_bad_first_line_can_be_skipped(save):
-    path = save("a.jsonl", '{"id": "z", "vector": [1\n{"id": "a", "vector": [0.5, 1.5]}\n')
+@pytest.mark.parametrize("name", ["a.jsonl", "a.json"])
+@pytest.mark.parametrize("bad", ['{"id": "z", "vector": [1', '{"id":', "[\n{", "oops"])
+@pytest.mark.parametrize("count", [1, 30])
+def test_a_bad_first_line_can_be_skipped(name, bad, count, save):
+    path = save(name, bad + '\n{"id": "a", "vector": [0.5, 1.5]}' * count)
+    assert "line 1 is not JSON" in refusal(path)
     assert imported(path, "--skip-bad") == TWO[:1]
+
+
+def test_a_column_whose_vectors_mostly_have_nan_is_found(save):
+    rows = ['"[nan, 0.5]"', '"[0.5, nan]"', '"[0.5, 1.5]"']
+    path = save("a.csv", "id,tokens,feat\n" + "".join(f'a,"[1, 2]",{row}\n' for row in rows))
+    assert "line 2 " in refusal(path)
+    assert imported(path, "--skip-bad") == [("a", A, {"tokens": [1, 2]})]
+
+
+@pytest.mark.parametrize("column", ["_source", "metadata"])
+def test_a_key_that_clashes_with_a_column_stays_within_its_object(column, save):
+    path = save(
+        "a.jsonl", {"id": "a", "vector": A, "n": 1, "k": 3, column: {"n": 2, "k": 3, "m": 4}}
+    )
+    assert imported(path) == [("a", A, {"n": 1, "k": 3, "m": 4, column: {"n": 2}})]
+
+
+@pytest.mark.parametrize("name", ["out.npy", "out.parquet", "out.csv"])
+def test_an_export_that_is_numbered_anew_keeps_the_id_in_its_metadata(name, folder):
+    with nf.Collection("c.nf", device="cpu") as collection:
+        collection.add(["a"], [A], [{"id": 7, "n": 1}])
+    nearfield("export", "c.nf", name)
+    assert imported(folder / name, "--id-column", "") == [("0", A, {"id": 7, "n": 1})]
 
 
 TABLES = {
@@ -92,6 +119,7 @@ TABLES = {
     "header again": ('id,x,y\na,0.5,1.5\n"id","x","y"\nb,2.5,3.5', TWO),
     "Python's dict": ("id,v,m\na,0.5 1.5,{'p': 1}", [("a", A, {"m": "{'p': 1}"})]),
     "sum": ("id,op,v\na,SUM,0.5 1.5", [("a", A, {"op": "SUM"})]),
+    "sum last": ("x,y,op\n0.5,1.5,SUM", [("0", A, {"op": "SUM"})]),
     "paths": (
         'id\tok\tp\tv\na\tt\tC:\\new\t"0.5 1.5"\nb\tf\t\t"2.5 3.5"',
         [("a", A, {"ok": True, "p": "C:\\new"}), ("b", B, {"ok": False})],

@@ -239,9 +239,17 @@ TEXTS = st.text(st.sampled_from("ab ,;|\t\"'\né"), max_size=8).map(lambda text:
 @settings(suppress_health_check=[HealthCheck.function_scoped_fixture])
 @given(texts=st.lists(TEXTS, min_size=1, max_size=6), delimiter=st.sampled_from(",;\t|"))
 def test_no_text_in_a_cell_confuses_the_reader(texts, delimiter, table):
-    rows = [["text", "d0", "d1"], *([text, 0.5, n] for n, text in enumerate(texts))]
-    expected = [(str(n), [0.5, n], {"text": text}) for n, text in enumerate(texts)]
+    rows = [["text", "d0", "d1", "again"], *([text, 0.5, n, text] for n, text in enumerate(texts))]
+    expected = [(str(n), [0.5, n], {"text": text, "again": text}) for n, text in enumerate(texts)]
     assert imported(table(saved(rows, delimiter=delimiter))) == expected
+
+
+@pytest.mark.parametrize("quoting", [csv.QUOTE_MINIMAL, csv.QUOTE_ALL])
+def test_control_characters_are_text_like_any_other(quoting, table):
+    texts = [f"{chr(code)}a{chr(code)}" for code in [*range(1, 9), *range(14, 28), 127]]
+    rows = [["id", "text", "vector"], *([text, text, "1 2"] for text in texts)]
+    expected = [(text, [1, 2], {"text": text}) for text in texts]
+    assert imported(table(saved(rows, quoting=quoting))) == expected
 
 
 def test_the_reading_is_shown(table):

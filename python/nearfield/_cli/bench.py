@@ -18,10 +18,9 @@ from nearfield._cli.inputs import open_existing
 from nearfield._cli.output import in_units, progress, say, say_json, say_table, showing_log, warn
 from nearfield._cli.trials import Trial, Workload, choose
 from nearfield._files import extension_of
-from nearfield.io._bad_rows import BadRows
+from nearfield.io._batch import BadRows, Batch
 from nearfield.io._dataset import inputs_of
-from nearfield.io._importing import find_faults
-from nearfield.io._source import READERS, Batch, Source
+from nearfield.io._source import READERS, Source
 from nearfield.io._table import Array, Options, batch_rows
 
 _MOST_QUERIES = 1000
@@ -108,15 +107,14 @@ def _read(
             sources = [
                 Source(file, reading) for file in stack.enter_context(inputs_of(path, reading))
             ]
-            batches = chain.from_iterable(source.vectors() for source in sources)
+            batches = chain.from_iterable(source.read() for source in sources)
             stated = sources[0].table.settings.get("metric", "cosine")
         metric = metric or stated
         bar = stack.enter_context(progress())
         stack.enter_context(showing_log(bar))
         for whole in batches:
             batch = whole.take(range(min(len(whole), most - count))) if most else whole
-            find_faults(batch, metric, "f32", only_first=not options.skip_bad)
-            if len(batch := bad_rows.without(batch)):
+            if len(batch := bad_rows.without_refused(batch, metric, "f32")):
                 if (dim := dim or batch.vectors.shape[1]) != batch.vectors.shape[1]:
                     raise nf.InvalidArgument(
                         f"{path} has dimension {batch.vectors.shape[1]}, but the rows have {dim}"
@@ -135,7 +133,7 @@ def _batches_of(collection: nf.Collection) -> Iterator[Batch]:
     records, rows, first = collection.records(), batch_rows(collection.info().dim or 1), 0
     while vectors := [record.vector for record in islice(records, rows)]:
         end = first + len(vectors)
-        yield Batch(f"{collection.info().path}: row", range(first, end), np.array(vectors))
+        yield Batch({}, range(first, end), {}, np.array(vectors), str(collection.info().path))
         first = end
 
 

@@ -66,7 +66,7 @@ def _answer_one(collection: nf.Collection, options: Namespace) -> Iterator[_Answ
 
 def _answer_file(collection: nf.Collection, options: Namespace) -> Iterator[_Answer]:
     # Imported late, so that other commands start sooner.
-    from nearfield.io._bad_rows import BadRows  # noqa: PLC0415
+    from nearfield.io._batch import BadRows  # noqa: PLC0415
     from nearfield.io._dataset import Dataset, inputs_of  # noqa: PLC0415
     from nearfield.io._table import Options  # noqa: PLC0415
 

@@ -1,6 +1,6 @@
 """Reads files of embeddings, imports them into a collection, and exports one.
 
-What was taken for what, and whatever is left out, goes to the logger `nearfield.io`.
+The logger `nearfield.io` says how the columns were read, and what was left out.
 """
 
 import os
@@ -17,12 +17,11 @@ from nearfield._files import by_extension
 from nearfield._progress import Progress, progress_callback
 from nearfield._signatures import explains_bad_calls
 from nearfield.io._arrow import record_batches
-from nearfield.io._bad_rows import BadRowError, BadRows
+from nearfield.io._batch import BadRowError, BadRows, Batch, log
 from nearfield.io._dataset import Dataset, Sources, inputs_of
 from nearfield.io._exporting import WRITERS
 from nearfield.io._importing import Importer, ImportResult, opened
-from nearfield.io._source import Batch
-from nearfield.io._table import Options, batch_rows, log
+from nearfield.io._table import Options, batch_rows
 
 __all__ = ["ImportResult", "export", "import_into", "read"]
 
@@ -45,14 +44,14 @@ def read(
     """Return a `pyarrow.RecordBatchReader` with `id`, if there are ids, `vector` and each key."""
     options = Options(format, id_column, vector_column, columns, types, metadata, encoding)
 
-    def items() -> Iterator[Any]:
+    def schema_and_batches() -> Iterator[Any]:
         with inputs_of(source, options) as files:
             bad_rows = BadRows(skip=skip_bad)
             dataset = Dataset(files, options, bad_rows.check)
             dataset.report()
             yield from record_batches(dataset, bad_rows)
 
-    batches = items()
+    batches = schema_and_batches()
     return pa.RecordBatchReader.from_batches(next(batches), batches)
 
 
@@ -91,7 +90,7 @@ def import_into(
         rows += len(batch)
         report("read", rows, 0)
 
-    def told(error: Exception) -> str:
+    def with_outcome(error: Exception) -> str:
         return f"{str(error).removesuffix('.')}. {importer.so_far()}"
 
     try:
@@ -103,11 +102,13 @@ def import_into(
                 )
             importer.run(collection, dataset, report)
     except BadRowError as error:
-        raise nf.InvalidArgument(f"{told(error)} --skip-bad leaves bad rows out.") from error
+        raise nf.InvalidArgument(
+            f"{with_outcome(error)} --skip-bad leaves bad rows out."
+        ) from error
     except nf.Error as error:
-        raise type(error)(told(error)) from error
+        raise type(error)(with_outcome(error)) from error
     except OSError as error:
-        raise nf.StorageError(told(error)) from error
+        raise nf.StorageError(with_outcome(error)) from error
     except (KeyboardInterrupt, MemoryError):
         log.warning("interrupted. %s", importer.so_far())
         raise

@@ -16,8 +16,9 @@ from numpy.lib import format as npy_format
 from nearfield._optional import require
 from nearfield._tables import values_of
 from nearfield.io import _layout
+from nearfield.io._batch import Batch
 from nearfield.io._inputs import Input, spool
-from nearfield.io._table import Array, Chunk, Options, Table, UnreadableError, batch_rows, listed
+from nearfield.io._table import Array, Options, Table, UnreadableError, batch_rows, listed
 
 _SAMPLE_VECTORS = 8
 _ANN_BENCHMARKS_METRICS = {"angular": "cosine", "normalized": "cosine", "ip": "dot"}
@@ -25,8 +26,8 @@ _ANN_BENCHMARKS_METRICS = {"angular": "cosine", "normalized": "cosine", "ip": "d
 
 class _Stored(NamedTuple):
     shape: tuple[int, ...]
-    blocks: Callable[[int], Iterator[Array]]
-    """Goes through the array, so many rows at a time."""
+    slices: Callable[[int], Iterator[Array]]
+    """Goes through the array, with the given number of rows in each slice."""
 
 
 def _sliced(shape: tuple[int, ...], read: Callable[[slice], Array]) -> _Stored:
@@ -41,12 +42,12 @@ def _sliced(shape: tuple[int, ...], read: Callable[[slice], Array]) -> _Stored:
 def _table(arrays: Mapping[str, _Stored], options: Options) -> Table:
     def sample(name: str) -> list[object]:
         try:
-            return values_of(next(arrays[name].blocks(_SAMPLE_VECTORS), np.empty(0)))  # type: ignore[no-any-return]
-        except UnreadableError:  # The first chunk raises it again, unless the array is left out.
+            return values_of(next(arrays[name].slices(_SAMPLE_VECTORS), np.empty(0)))  # type: ignore[no-any-return]
+        except UnreadableError:  # The first batch raises it again, unless the array is left out.
             return []
 
     matrices = [
-        _layout.Column(name, sample(name))
+        _layout.Column((name,), sample(name))
         for name, array in arrays.items()
         if len(array.shape) == 2
     ]
@@ -66,24 +67,24 @@ def _table(arrays: Mapping[str, _Stored], options: Options) -> Table:
                 "Number the rows with --id-column ''"
             )
 
-    def chunks(vector: list[str], wanted: list[str]) -> Iterator[Chunk]:
+    def batches(vector: list[str], wanted: list[str]) -> Iterator[Batch]:
         rows = batch_rows(dim)
-        blocks = {name: arrays[name].blocks(rows) for name in vector + wanted if name in arrays}
+        slices = {name: arrays[name].slices(rows) for name in vector + wanted if name in arrays}
         for first in range(0, total, rows):
-            yield Chunk(
-                {name: next(block) for name, block in blocks.items()},
+            yield Batch(
+                {name: next(parts) for name, parts in slices.items()},
                 range(first, min(first + rows, total)),
             )
 
     notes = [f"left out, as they have another length: {listed(others)}"] if others else []
     columns: list[Any] = [(name, sample(name)) for name in arrays if name not in others]
-    return Table(columns, chunks, rows=total, vector=chosen, notes=notes)
+    return Table(columns, batches, rows=total, vector=chosen, notes=notes)
 
 
 def read_npy(file: Input, options: Options) -> Table:
     array = _npy(file, file.open, "it")
     if len(array.shape) == 1 and array.shape != (0,):
-        vector = next(array.blocks(array.shape[0]))
+        vector = next(array.slices(array.shape[0]))
         array = _sliced((1, len(vector)), lambda _: vector[None])
     if len(array.shape) != 2:
         raise UnreadableError(f"it has the shape {array.shape}, not one vector in each row")
@@ -124,12 +125,12 @@ def _npy(
         shape, is_by_columns, dtype = _npy_header(stream)
         if is_by_columns and len(shape) > 1 and min(shape) > 1 and not dtype.hasobject:
             path = spool(stream, file.scratch)
-            # A mapping for each block, so that its pages are given back.
+            # Mapped anew for each slice, so that the pages of earlier ones are freed.
             return _sliced(
                 shape, lambda rows: np.array(np.memmap(path, dtype, "r", 0, shape, "F")[rows])
             )
 
-    def blocks(rows: int) -> Iterator[Array]:
+    def slices(rows: int) -> Iterator[Array]:
         if dtype.hasobject:
             raise UnreadableError(
                 f"{subject} holds pickled objects, which are not safe to load; "
@@ -145,10 +146,10 @@ def _npy(
                     row = first + len(data) // row_bytes
                     raise UnreadableError(f"{subject} is cut short in row {row:,} of {shape[0]:,}")
                 if first + count == shape[0]:
-                    stream.read(1)  # An archive checks its sum at the end.
+                    stream.read(1)  # A zip archive verifies its checksum only at the end.
                 yield np.frombuffer(data, dtype).reshape(count, *shape[1:])
 
-    return _Stored(shape, blocks)
+    return _Stored(shape, slices)
 
 
 def read_hdf5(file: Input, options: Options) -> Table:
@@ -169,7 +170,7 @@ def read_hdf5(file: Input, options: Options) -> Table:
     if not {"train", "test"} <= stored.keys():
         return _table(stored, options)
 
-    # The layout of ann-benchmarks, whose other arrays are the right answers.
+    # The layout of ann-benchmarks, whose other arrays are the ground truth.
     name = options.vector_column or ("test" if options.for_queries else "train")
     table = _table({name: stored[name]} if name in stored else stored, options)
     if distance := distance.decode() if isinstance(distance, bytes) else distance:
@@ -182,7 +183,7 @@ def read_safetensors(file: Input, options: Options) -> Table:
     open_file = partial(safetensors.safe_open, file.unpacked, framework="numpy")
 
     def read(name: str, rows: slice) -> Array:
-        with open_file() as tensors:  # A mapping for each block, so that its pages are given back.
+        with open_file() as tensors:  # Mapped anew, so that the pages of earlier slices are freed.
             if tensors.get_slice(name).get_dtype() == "BF16":
                 require("ml_dtypes", "reading bfloat16")  # It teaches NumPy the type.
             return np.asarray(tensors.get_slice(name)[rows])

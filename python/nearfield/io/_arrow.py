@@ -9,9 +9,8 @@ import numpy as np
 import pyarrow as pa
 
 from nearfield._metadata import plain
-from nearfield.io._bad_rows import BadRows
+from nearfield.io._batch import BadRows, Batch
 from nearfield.io._dataset import Dataset
-from nearfield.io._source import Batch
 
 
 def vector_array(vectors: Any) -> Any:
@@ -21,7 +20,7 @@ def vector_array(vectors: Any) -> Any:
 
 def _cells(batch: Batch) -> dict[str, list[Any]]:
     """The values as a collection would store them."""
-    good = [row for at, row in enumerate(batch.metadata or ()) if at not in batch.faults]
+    good = [row for at, row in enumerate(batch.metadata or ()) if at not in batch.problems]
     rows = json.loads(json.dumps(good, default=plain), parse_constant=lambda _: None)
     return {
         key: [row.get(key) for row in rows]
@@ -38,7 +37,7 @@ def _common_type(known: Any, cells: list[Any]) -> Any:
 
 
 def record_batches(dataset: Dataset, bad_rows: BadRows) -> Iterator[Any]:
-    """The schema, which takes a pass of its own, and then the batches."""
+    """Yields the schema, which takes a pass of its own to find, and then the batches."""
     types: dict[str, Any] = {}
     has_ids = False
     for batch in dataset.batches() if dataset.has_cells else ():

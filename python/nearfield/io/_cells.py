@@ -1,13 +1,13 @@
 """Turns cells into ids and metadata, and finds the one type that suits all of a column's cells.
 
-A function of one cell raises ValueError with the cause of a bad row, such as "has no id".
+A function of one cell raises ValueError with the problem of a bad row, such as "has no id".
 """
 
 import json
 import math
 import re
 import reprlib
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from contextlib import suppress
 from datetime import timedelta
 from functools import partial
@@ -16,15 +16,15 @@ from typing import Any
 import numpy as np
 
 from nearfield._metadata import plain, plain_id
-from nearfield.io._vectors import is_empty
+from nearfield.io._vectors import Numbers, is_empty
 
 FLOATS = (float, np.floating)
 TYPES = ("text", "int", "float", "bool", "json")
 TAKEN_APART = ("_source", "metadata")
 POSTGRES_TYPES = {"letter": "bool", "numbers": "json", "texts": "json"}
-"""The types that stand behind its ways of writing: t, {1,2} and {a,b}."""
+"""The types of what PostgreSQL writes as t, {1,2} and {a,b}."""
 
-# 007 and +49 are not written as numbers are, so they are codes.
+# 007 and +49 are codes, such as postcodes, and not numbers.
 _INTEGER = re.compile(r"-?(0|[1-9]\d*)", re.ASCII)
 _FLOAT = re.compile(r"-?(0|[1-9]\d*|(?=\.\d))(\.\d*)?(e[-+]?\d+)?", re.ASCII | re.IGNORECASE)
 _MISSING = re.compile("(?i:na|#?n/a|nan|null)|None")
@@ -39,7 +39,7 @@ _POSTGRES_ARRAY = re.compile(rf"\{{(({_POSTGRES_ELEMENT})(,({_POSTGRES_ELEMENT})
 
 
 class Quoted(str):
-    """A cell in quotes, of a file that quotes only text. It is no number, boolean or "NA"."""
+    """A cell whose quotes mark it as text. It is never taken for a number, a boolean or "NA"."""
 
     __slots__ = ()
 
@@ -62,12 +62,6 @@ def as_written(cell: object) -> object:
     return cell.written if isinstance(cell, Padded) else cell
 
 
-class Unparsed(str):
-    """The inside of a JSON list of numbers, kept as text because it is probably the vector."""
-
-    __slots__ = ()
-
-
 def parse_json(text: str, decoder: json.JSONDecoder = json.JSONDecoder()) -> Any:  # noqa: B008
     try:
         return decoder.decode(text)
@@ -87,7 +81,7 @@ def storable(cell: Any) -> Any:
         return float(
             cell / (timedelta(seconds=1) if isinstance(cell, timedelta) else np.timedelta64(1, "s"))
         )
-    if isinstance(cell, Unparsed):
+    if isinstance(cell, Numbers):
         return parse_json(f"[{cell}]")
     if isinstance(cell, bytes) and b"\0" in cell:
         raise UnicodeError
@@ -105,21 +99,29 @@ def to_id(cell: object) -> str:
     return str(value)
 
 
-def to_metadata(cells: Mapping[str, object]) -> dict[str, Any]:
-    """An object in a column "metadata", as exports have it, or Elasticsearch's, is taken apart."""
-    metadata = {name: cell for name, cell in cells.items() if cell is not None}
+def take_apart(metadata: dict[str, Any]) -> None:
+    """Moves up the keys of an object in "metadata", as exports have it, or in "_source".
+
+    A key stays within the object if a column of its name has another value, so both are kept.
+    """
     for column in TAKEN_APART:
         inner = metadata.get(column)
-        if isinstance(inner, str):
-            inner = _parse_structure(inner)
-        if isinstance(inner, dict):
-            del metadata[column]
-            inner = {key: one for key, one in inner.items() if one is None or not is_empty(one)}
-            for name in inner.keys() & metadata.keys():
-                if plain(inner[name]) != plain(metadata[name]):
-                    raise ValueError(f"has one {name!r} as a column and another within {column}")
-            metadata |= inner
-    return metadata
+        inner = _parse_structure(inner) if isinstance(inner, str) else inner
+        if not isinstance(inner, dict):
+            continue
+        del metadata[column]
+        inner = {key: one for key, one in inner.items() if one is None or not is_empty(one)}
+        clashes = [
+            key for key in inner if key in metadata and plain(metadata[key]) != plain(inner[key])
+        ]
+        # An export's id is metadata only if the user asked for other ids, and then gives way.
+        if clashes and (column, *metadata) != ("metadata", "id"):
+            metadata[column] = {key: inner.pop(key) for key in [*clashes, column] if key in inner}
+        metadata |= inner
+
+
+def is_missing(text: str) -> bool:
+    return bool(_MISSING.fullmatch(text))
 
 
 def parse_number(text: str, decimal_mark: str = ".") -> object:
@@ -129,16 +131,22 @@ def parse_number(text: str, decimal_mark: str = ".") -> object:
         return int(spelt) if len(spelt) <= 20 and -(2**63) <= int(spelt) < 2**64 else text
     if _FLOAT.fullmatch(spelt) and math.isfinite(number := float(spelt)):
         return number
-    return None if _MISSING.fullmatch(text) else text
+    return None if is_missing(text) else text
+
+
+def changes_as_number(text: str, decimal_mark: str) -> bool:
+    """Whether it is a number that would be printed otherwise, as 1.10 and 1e5 would."""
+    number = parse_number(text, decimal_mark)
+    return isinstance(number, (int, float)) and str(number).replace(".", decimal_mark) != text
 
 
 def of_partition(text: str) -> str:
-    """A program wrote it, so 1.10 was text."""
+    """The value in a folder's name. A program printed it, so 1.10 was text and not a number."""
     return text if str(parse_number(text)) == text else Quoted(text)
 
 
 def _parse_boolean(text: str) -> object:
-    return None if _MISSING.fullmatch(text) else _BOOLEANS.get(text.casefold(), text)
+    return None if is_missing(text) else _BOOLEANS.get(text.casefold(), text)
 
 
 def _parse_structure(text: str) -> object:
@@ -158,7 +166,7 @@ def _parse_postgres_array(parse: Callable[[str], object], text: str) -> object:
 
 
 def parsers(decimal_mark: str) -> dict[str, Callable[[str], object]]:
-    """For text without a type, by the type that each finds. Of those that fit, the first counts."""
+    """The parser for each type that text may have. A column gets the first that fits it all."""
     return {
         "number": partial(parse_number, decimal_mark=decimal_mark),
         "bool": _parse_boolean,
@@ -169,13 +177,8 @@ def parsers(decimal_mark: str) -> dict[str, Callable[[str], object]]:
     }
 
 
-def fits(kind: str, parse: Callable[[str], object], text: str) -> bool:
-    is_barred = isinstance(text, Quoted) and kind != "json"
-    return not is_barred and not isinstance(parse(text), str)
-
-
 def kind_of(cell: object) -> str:
-    """The type of a cell that has one."""
+    """The type of a cell of JSON or of a binary format."""
     value = plain(cell)
     if isinstance(value, (bool, str)):
         return "bool" if isinstance(value, bool) else "text"
@@ -197,7 +200,7 @@ def to_stated_type(name: str, kind: str, decimal_mark: str | None, cell: Any) ->
     text = to_text(cell)
     if kind == "text":
         return text
-    if _MISSING.fullmatch(text := text.strip()):
+    if is_missing(text := text.strip()):
         return None
     with suppress(ValueError, KeyError, OverflowError):
         if kind == "json":

@@ -9,11 +9,12 @@ import pyarrow.parquet as pq
 
 from nearfield._settings import stated_settings
 from nearfield._tables import values_of_field
+from nearfield.io._batch import Batch
 from nearfield.io._inputs import Input
-from nearfield.io._table import SAMPLE_ROWS, Chunk, Options, Table, batch_rows
+from nearfield.io._table import SAMPLE_ROWS, Options, Table, batch_rows
 
 SETTINGS_KEY = b"nearfield"
-"""Under which an export's schema has the settings of its collection, as JSON."""
+"""The key in an export's schema metadata that has the collection's settings, as JSON."""
 
 _Parts = Callable[[int, list[str] | None], Iterator[Any]]
 """Gives record batches of up to so many rows, with at least these columns."""
@@ -53,7 +54,7 @@ def read_arrow(file: Input, _options: Options) -> Table:
 
 def _table(schema: Any, rows: int, parts: _Parts) -> Table:
     # pandas saves an index of evenly spaced integers as a note in the schema, not as a column.
-    # The note outlives a filter in Arrow, and is then untrue.
+    # Arrow keeps the note when rows are dropped, so it counts only if its length is right.
     ranges = {
         str(index["name"]): span
         for index in (schema.pandas_metadata or {}).get("index_columns", ())
@@ -71,7 +72,7 @@ def _table(schema: Any, rows: int, parts: _Parts) -> Table:
         default=1,
     )
 
-    def chunks(vector: list[str], others: list[str]) -> Iterator[Chunk]:
+    def batches(vector: list[str], others: list[str]) -> Iterator[Batch]:
         first, names = 0, [name for name in dict.fromkeys(vector + others) if name in schema.names]
         for part in parts(batch_rows(width), names):
             places = range(first, first + len(part))
@@ -82,9 +83,9 @@ def _table(schema: Any, rows: int, parts: _Parts) -> Table:
                 else values_of_field(schema.field(name), part[name])
                 for name in names
             }
-            yield Chunk(columns | indexes, places)
+            yield Batch(columns | indexes, places)
             first = places.stop
 
     indexes = [(name, span[:SAMPLE_ROWS]) for name, span in ranges.items()]
     settings = stated_settings(json.loads((schema.metadata or {}).get(SETTINGS_KEY, "{}")))
-    return Table([*sample, *indexes], chunks, rows=rows, settings=settings)
+    return Table([*sample, *indexes], batches, rows=rows, settings=settings)

@@ -2,31 +2,20 @@
 
 import re
 from collections.abc import Iterator
-from contextlib import suppress
-from typing import Any
+from functools import partial
 
-import pyarrow as pa
-import pyarrow.compute as pc
-import pyarrow.csv
-
-from nearfield.io._cells import Quoted, unpadded
-from nearfield.io._dialect import Dialect, find_dialect, is_header
-from nearfield.io._inputs import Input, in_groups, look_ahead
-from nearfield.io._records import QUOTE_MARK, Record, cells_of, split_records
-from nearfield.io._table import (
-    SAMPLE_ROWS,
-    Chunk,
-    Faults,
-    Options,
-    Table,
-    UnreadableError,
-    each,
-    read_ahead,
-)
+from nearfield.io._batch import Batch, Problems, each
+from nearfield.io._cells import Quoted, changes_as_number, unpadded
+from nearfield.io._csv_dialect import Dialect, find_dialect, is_header
+from nearfield.io._csv_rows import Row, Shortcut, keeping_together, split_rows, unquoted
+from nearfield.io._inputs import Input, first_group, in_groups
+from nearfield.io._table import SAMPLE_ROWS, Options, Table, UnreadableError
+from nearfield.io._vectors import Numbers
 
 EXPORT_HEADER = ["id", "vector", "metadata"]
 
 _DIALECT_LINES = 2000
+_SAMPLE_CELLS = 20_000
 _TOTAL = re.compile(r"(Grand |GRAND )?(Totals?|TOTALS?|total|Sum|SUM):?(?<!^total)")
 _ESCAPES = {"b": "\b", "f": "\f", "n": "\n", "r": "\r", "t": "\t", "v": "\v"}
 _UNSAFE_ID = re.compile(r"^[-=+@'\s]|[\0-\x1f]")
@@ -45,124 +34,111 @@ def _unescape_id(cell: str | None) -> str | None:
 
 
 def read_csv(file: Input, options: Options) -> Table:
-    head, lines = look_ahead(file.lines(options.encoding), _DIALECT_LINES)
+    head = first_group(file.lines(options.encoding), _DIALECT_LINES)
     if len(head) == 1 and not options.for_metadata and is_header(head[0][1]):
         return Table()
     dialect = find_dialect(head, file.format, options)
     names = dialect.names
-    body = (
-        record
-        for record in split_records(lines, dialect.delimiter, has_quotes=not dialect.is_postgres)
-        if record.line >= dialect.first_line and not _is_header_again(record, dialect)
-    )
-    first, records = look_ahead(
-        body if options.id_column else _without_total(body, dialect), SAMPLE_ROWS
-    )
-    faults: Faults = {}
-    rows = [row for row in each(lambda record: _row(record, dialect), first, faults) if row]
-    if first and not rows:
-        raise UnreadableError(f"line {first[0].line:,} {faults[0]}")
+    body = partial(_body, file, options, dialect)
 
-    def chunks(vector: list[str], _others: list[str]) -> Iterator[Chunk]:
-        for group in read_ahead(in_groups(records)):
-            chunk = Chunk({}, [record.line for record in group])
-            chunk.columns = _parse(group, dialect, vector) or _parse_each(
-                group, dialect, vector, chunk.faults
-            )
-            if names == EXPORT_HEADER:
-                chunk.columns["id"] = list(map(_unescape_id, chunk.columns["id"]))
-            yield chunk
+    count = min(SAMPLE_ROWS, max(_SAMPLE_CELLS // len(names), 20))
+    first = first_group((row for row in body() if row.text), count)
+    problems: Problems = {}
+    sample = list(filter(None, each(partial(_cells_of, dialect), first, problems)))
+    if first and not sample:
+        raise UnreadableError(f"line {first[0].line:,} {problems[0]}")
+
+    def batches(vector: list[str], _others: list[str]) -> Iterator[Batch]:
+        elements = [names.index(name) for name in vector] if len(vector) > 1 else []
+        for rows in in_groups(body(_shortcut(dialect, elements))):
+            yield _batch(rows, dialect, vector, elements)
 
     return Table(
-        [(name, [_text_of(row[at], dialect) for row in rows]) for at, name in enumerate(names)],
-        chunks,
+        [(name, [_text_of(row[at], dialect) for row in sample]) for at, name in enumerate(names)],
+        batches,
         is_text=True,
         unit="line",
-        has_names=bool(dialect.header_text),
+        has_names=bool(dialect.header),
         decimal_mark=dialect.decimal_mark,
-        notes=["no header"] * (not dialect.header_text)
+        notes=["no header"] * (not dialect.header)
         + [f"a title on line {line:,}" for line in dialect.title_lines],
     )
 
 
-def _is_header_again(record: Record, dialect: Dialect) -> bool:
-    """As in files that were joined."""
-    if record.text == dialect.header_text:
-        return True
-    last = dialect.names[-1]
-    if not dialect.header_text or not record.text.endswith((f"{last}\n", f'{last}"\n')):
-        return False
-    return [_text_of(one, dialect) for one in cells_of(record, dialect.delimiter)] == dialect.names
+def _body(
+    file: Input, options: Options, dialect: Dialect, shortcut: Shortcut | None = None
+) -> Iterator[Row]:
+    """The rows below the header, without the copies of it that joined files have."""
+
+    def bare(text: str) -> str:
+        return text.replace('"', "").replace(" ", "")
+
+    header, last = bare(dialect.header), None
+    lines = file.lines(options.encoding)
+    for row in split_rows(
+        lines, dialect.delimiter, has_quotes=not dialect.is_postgres, shortcut=shortcut
+    ):
+        is_header_again = header.startswith(bare(row.text[:16])) and bare(row.text) == header != ""
+        is_wanted = options.keeps_every_row or (row.text and not is_header_again)
+        if is_wanted and row.line >= dialect.first_line:
+            if last:
+                yield last
+            last = row
+    label = last.text.lstrip(dialect.delimiter).partition(dialect.delimiter)[0] if last else ""
+    if last and not options.id_column and _TOTAL.fullmatch(label):
+        problem = "is a row of totals; if it is a record, put its label in quotes"
+        last = Row(last.line, last.text, [], problem)
+    if last:
+        yield last
 
 
-def _without_total(records: Iterator[Record], dialect: Dialect) -> Iterator[Record]:
-    """Marks the last row as bad if it is a spreadsheet's row of totals."""
-    last = next(records, None)
-    for record in records:
-        yield last  # type: ignore[misc]
-        last = record
-    if last and _TOTAL.fullmatch(next(filter(None, cells_of(last, dialect.delimiter)), "")):
-        last = last._replace(fault="is a row of totals; if it is a record, put its label in quotes")
-    yield from [last] if last else []
-
-
-def _parse(group: list[Record], dialect: Dialect, vector: list[str]) -> dict[str, Any] | None:
-    """All the records at once. None if any is bad, or has a quoted or padded element."""
-    if any(record.fault for record in group):
+def _shortcut(dialect: Dialect, elements: list[int]) -> Shortcut | None:
+    """For the usual wide table, whose vector is in adjacent columns."""
+    if not elements or dialect.delimiter == dialect.decimal_mark:
         return None
-    types = dict.fromkeys(dialect.names, pa.string()) | dict.fromkeys(
-        vector * (len(vector) > 1), pa.float32()
-    )
-    with suppress(pa.ArrowInvalid):
-        table = pyarrow.csv.read_csv(
-            pa.py_buffer("".join(record.text for record in group).encode()),
-            pyarrow.csv.ReadOptions(column_names=dialect.names, block_size=1 << 22),
-            pyarrow.csv.ParseOptions(
-                delimiter=dialect.delimiter,
-                newlines_in_values=any(one.text.index("\n") < len(one.text) - 1 for one in group),
-            ),
-            pyarrow.csv.ConvertOptions(
-                column_types=types, null_values=[], decimal_point=dialect.decimal_mark
-            ),
-        )
-        columns = dict(zip(dialect.names, table.columns, strict=True))
-        for name in columns.keys() - vector:
-            columns[name] = [_text_of(cell, dialect) for cell in columns[name].to_numpy()]
-        if len(vector) == 1:
-            columns[vector[0]] = pc.ascii_ltrim(columns[vector[0]], QUOTE_MARK)
-        return columns
-    return None
+    first, end = elements[0], elements[-1] + 1
+    if elements != list(range(first, end)):
+        return None
+    return keeping_together(dialect.delimiter, first, len(elements), len(dialect.names) - end)
 
 
-def _parse_each(
-    group: list[Record], dialect: Dialect, vector: list[str], faults: Faults
-) -> dict[str, Any]:
-    """A record at a time, which finds the bad ones."""
-    has_commas = dialect.decimal_mark == "," and len(vector) > 1
-    places = [dialect.names.index(name) for name in vector] if has_commas else []
+def _batch(rows: list[Row], dialect: Dialect, vector: list[str], elements: list[int]) -> Batch:
+    """`elements` are the positions of the vector's columns, if it has one for each element."""
+    others = sorted(set(range(len(dialect.names))).difference(elements))
 
-    def parse(record: Record) -> list[str | None]:
-        row = [_text_of(cell, dialect) for cell in _row(record, dialect)]
-        for at in places:
-            if "." in (cell := row[at] or ""):
-                raise ValueError(f"has {cell!r} in its vector, but the file has decimal commas")
-            row[at] = cell.replace(",", ".")
-        return row
+    def split(row: Row) -> list[str]:
+        """The cells of the other columns, and then the vector."""
+        if row.numbers:
+            return [*row.cells, _numbers(row.numbers, dialect.delimiter, dialect)]
+        cells = _cells_of(dialect, row)
+        if not elements:
+            return cells
+        joined = "\t".join(_text_of(cells[at], dialect) or "" for at in elements)
+        return [*(cells[at] for at in others), _numbers(joined, "\t", dialect)]
 
-    rows = [row or [None] * len(dialect.names) for row in each(parse, group, faults)]
-    return dict(zip(dialect.names, map(list, zip(*rows, strict=True)), strict=True))
+    batch, empty = Batch({}, [row.line for row in rows]), [""] * (len(others) + 1)
+    table = [cells or empty for cells in each(split, rows, batch.problems)]
+    for index, at in enumerate(others):
+        read = _text_of if dialect.names[at] in vector else _metadata_text_of
+        batch.columns[dialect.names[at]] = [read(cells[index], dialect) for cells in table]
+    if elements:
+        batch.vectors = [cells[-1] for cells in table]
+    if dialect.names == EXPORT_HEADER and "id" in batch.columns:
+        batch.columns["id"] = list(map(_unescape_id, batch.columns["id"]))
+    return batch
 
 
-def _row(record: Record, dialect: Dialect) -> list[str]:
-    if record.fault:
-        raise ValueError(record.fault)
-    cells, width = cells_of(record, dialect.delimiter), len(dialect.names)
-    if len(cells) >= width and not any(_text_of(cell, dialect) for cell in cells[width:]):
+def _cells_of(dialect: Dialect, row: Row) -> list[str]:
+    """One for each column."""
+    if row.problem:
+        raise ValueError(row.problem)
+    cells, width = row.cells or [""] * len(dialect.names), len(dialect.names)
+    if len(cells) == width:
+        return cells
+    if len(cells) > width and not any(_text_of(cell, dialect) for cell in cells[width:]):
         return cells[:width]
     others = (
-        f"the header on line {dialect.first_line - 1:,} has"
-        if dialect.header_text
-        else "others have"
+        f"the header on line {dialect.first_line - 1:,} has" if dialect.header else "others have"
     )
     hint = f"; a cell with {dialect.delimiter!r} in it needs quotes" if len(cells) > width else ""
     raise ValueError(
@@ -170,12 +146,29 @@ def _row(record: Record, dialect: Dialect) -> list[str]:
     )
 
 
+def _numbers(text: str, separator: str, dialect: Dialect) -> Numbers:
+    if dialect.decimal_mark == ",":
+        if "." in text:
+            cell = next(cell for cell in text.split(separator) if "." in cell)
+            raise ValueError(f"has {cell!r} in its vector, but the file has decimal commas")
+        text = text.replace(",", ".")
+    return Numbers(text.replace(separator, ","))
+
+
 def _text_of(cell: str, dialect: Dialect) -> str | None:
-    """A cell in quotes is as written, and any other loses its padding."""
+    """A cell in quotes is as written, and any other loses its padding. None if it is missing."""
     if dialect.is_postgres and cell != r"\N":
         return re.sub(r"\\(.)", lambda found: _ESCAPES.get(found[1], found[1]), cell) or None
-    if cell[:1] != QUOTE_MARK or dialect.is_padded:
-        text = unpadded(cell.removeprefix(QUOTE_MARK))
+    if cell[:1] != '"' or dialect.is_padded:
+        text = unpadded(unquoted(cell))
         return text if text and text != r"\N" else None
-    text = cell[1:]
+    text = unquoted(cell)
     return (Quoted(text) if dialect.quotes_only_text else text) or None
+
+
+def _metadata_text_of(cell: str, dialect: Dialect) -> str | None:
+    """Where numbers are quoted too, "1.10" may be text, and must not become 1.1."""
+    text = _text_of(cell, dialect)
+    if not text or cell[0] != '"' or (dialect.delimiter in text and dialect.quotes_only_if_needed):
+        return text
+    return Quoted(text) if changes_as_number(text, dialect.decimal_mark) else text

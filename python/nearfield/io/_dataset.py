@@ -16,14 +16,17 @@ import numpy as np
 from nearfield._errors import InvalidArgument, bad_argument
 from nearfield._files import records_beside
 from nearfield.io import _cells
+from nearfield.io._batch import Batch, log
 from nearfield.io._inputs import Input, find_inputs, naming
 from nearfield.io._layout import PANDAS_INDEX, check_one_id, spell
-from nearfield.io._source import READERS, Batch, CheckedRow, Row, Source
+from nearfield.io._source import READERS, Source
 from nearfield.io._survey import Survey, all_differ, are_unique, hashes_of
-from nearfield.io._table import Faults, Options, each, listed, log
+from nearfield.io._table import Options, listed
 
 Sources = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
 
+_Row = tuple[str | None, dict[str, Any], str | None]
+"""A row's id, its metadata and its problem."""
 _Converters = dict[str, Callable[[Any], object]]
 
 
@@ -41,24 +44,24 @@ def inputs_of(sources: Sources, options: Options) -> Iterator[list[Input]]:
 
 
 class Dataset:
-    """Making it reads all but the vectors of binary files, and refuses what it then finds wrong."""
+    """Making one surveys every file, and raises on what is wrong. `batches` is the second pass."""
 
     def __init__(
         self, files: list[Input], options: Options, visit: Callable[[Batch], None]
     ) -> None:
-        """`visit` sees each batch of that first pass."""
+        """`visit` is called with each batch of the first pass."""
         self._types, self._visit = dict(options.types or {}), visit
         for name, kind in self._types.items():
             if kind not in _cells.TYPES:
                 raise bad_argument(f"the type of {name}", kind, f"one of {', '.join(_cells.TYPES)}")
         self.name = files[0].name
         self.dim: int | None = None
-        self._inputs = list(self._survey_files(files, options))
+        self._inputs = self._survey_files(files, options)
+        """Each file, and the table that describes its rows if there is one."""
         self._surveys = list(dict.fromkeys(filter(None, chain(*self._inputs))))
         self.rows = sum(survey.rows for survey, _ in self._inputs)
         self.has_cells = any(survey.kinds or survey.source.layout.id for survey in self._surveys)
         self.settings = self._surveys[0].source.table.settings
-        self._check_pairs()
         self._check_names()
         if options.id_column is None:
             self._check_parts_share_no_id()
@@ -72,56 +75,52 @@ class Dataset:
 
     def _survey_files(
         self, files: list[Input], options: Options
-    ) -> Iterator[tuple[Survey, Survey | None]]:
-        """Each file, and the table that describes its rows if there is one."""
-        scratch = files[0].scratch
-        shared = (
-            self._survey_table(options.metadata, options, scratch) if options.metadata else None
-        )
+    ) -> list[tuple[Survey, Survey | None]]:
+        shared = options.metadata and _table_file(options.metadata, options, files[0].scratch)
+        pairs: list[tuple[Survey, Survey | None]] = []
         for file in files:
-            table = shared
-            if not table and file.format == ".npy" and records_beside(file.path).exists():
-                table = self._survey_table(records_beside(file.path), options, scratch)
-            own = replace(options, id_column=None, columns=None) if table else options
-            survey = Survey(Source(file, own), self._types, self._visit)
+            beside = not shared and file.format == ".npy" and records_beside(file.path).exists()
+            own = replace(options, id_column=None, columns=None) if shared or beside else options
+            survey, table = Survey(Source(file, own), self._types, self._visit), None
             dim = survey.source.dim or self.dim
             if self.dim not in (None, dim):
                 raise InvalidArgument(
                     f"{file.name} has dimension {dim}, but {self.name} has {self.dim}"
                 )
             self.dim = dim
-            yield survey, table
+            if beside:
+                table_file = _table_file(records_beside(file.path), options, file.scratch)
+                table = self._survey_table(table_file, [survey], options)
+            pairs.append((survey, table))
+        if shared:
+            table = self._survey_table(shared, [survey for survey, _ in pairs], options)
+            return [(survey, table) for survey, _ in pairs]
+        return pairs
 
-    def _survey_table(
-        self, path: str | os.PathLike[str], options: Options, scratch: Path
-    ) -> Survey:
-        options = replace(options, format=None, vector_column=None, for_metadata=True)
-        files = find_inputs(path, options, READERS, scratch)
-        if len(files) > 1:
+    def _survey_table(self, file: Input, described: list[Survey], options: Options) -> Survey:
+        """The table must have a row for each vector. Its empty rows count if that makes it so."""
+        options = replace(options, vector_column=None, for_metadata=True)
+        names = listed([survey.source.file.name for survey in described])
+        rows = sum(survey.rows for survey in described)
+        table = Survey(Source(file, options), self._types, self._visit)
+        if (filled := table.rows) < rows:
+            source = Source(file, replace(options, keeps_every_row=True))
+            table = Survey(source, self._types, self._visit)
+        if table.rows != rows:
+            header = "" if table.source.table.has_names else " and no header"
             raise InvalidArgument(
-                f"{path} has {len(files)} files, but the metadata must be one table"
+                f"{names}: there are {rows:,} rows, but {file.name} has {filled:,}{header}"
             )
-        return Survey(Source(files[0], options), self._types, self._visit)
-
-    def _check_pairs(self) -> None:
-        for table in dict.fromkeys(table for _, table in self._inputs if table):
-            surveys = [survey for survey, other in self._inputs if other is table]
-            names = listed([survey.source.file.name for survey in surveys])
-            name = table.source.file.name
-            if (rows := sum(survey.rows for survey in surveys)) != table.rows:
-                header = "" if table.source.table.has_names else " and no header"
-                raise InvalidArgument(
-                    f"{names}: there are {rows:,} rows, but {name} has {table.rows:,}{header}"
-                )
-            own = {column for survey in surveys for column, kinds in survey.kinds.items() if kinds}
-            if both := sorted(own & table.source.names - set(PANDAS_INDEX)):
-                raise InvalidArgument(f"{names} and {name} both have the column {both[0]!r}")
+        own = {name for survey in described for name, kinds in survey.kinds.items() if kinds}
+        if both := sorted(own & table.source.names - set(PANDAS_INDEX)):
+            raise InvalidArgument(f"{names} and {file.name} both have the column {both[0]!r}")
+        return table
 
     def _check_names(self) -> None:
-        """Those that the options give. One that is to be kept may be a key of `metadata`."""
+        """Refuses an unknown column in the options. `columns` may name a key of `metadata`."""
         sources = [survey.source for survey in self._surveys]
         known = list(dict.fromkeys(name for source in sources for name in sorted(source.names)))
-        kept = [column.name for source in sources for column in source.layout.kept or ()]
+        kept = [name for source in sources for name in source.layout.kept or ()]
         for name in chain(self._types, () if "metadata" in known else kept):
             if name not in known and self.rows:
                 raise InvalidArgument(
@@ -132,10 +131,10 @@ class Dataset:
         """The splits of a data set often count their rows each from 0."""
         parts = [one for one in self._surveys if one.source.file.partitions and one.rows]
         column = parts[0].source.layout.id if len(parts) > 1 else None
-        if column and not are_unique(column.name, parts):
+        if column and not are_unique(column, parts):
             raise InvalidArgument(
-                f"{self.name} and the other parts have the same {column.name} in several rows. "
-                f"Keep the last of each with --id-column {shlex.quote(column.name)}, "
+                f"{self.name} and the other parts have the same {column} in several rows. "
+                f"Keep the last of each with --id-column {shlex.quote(column)}, "
                 "or all with --id-column ''"
             )
 
@@ -146,8 +145,7 @@ class Dataset:
             alike[frozenset(survey.source.layout.guesses) - set(PANDAS_INDEX)].append(survey)
         guesses = [(group, self._guess_id(group)) for group in alike.values()]
         guessed = {survey: name for group, name in guesses if name for survey in group}
-        stated = {one: id_.name for one in self._surveys if (id_ := one.source.layout.id)}
-        stated = {one: name for one, name in stated.items() if guessed and name in one.id_hashes}
+        stated = {one: name for one in self._surveys if guessed and (name := one.source.layout.id)}
         if all_differ(np.concatenate([hashes_of(guessed), np.unique(hashes_of(stated))])):
             return guessed
         for survey, name in guessed.items():
@@ -169,8 +167,7 @@ class Dataset:
         return unique[0] if unique else None
 
     def _id_of(self, survey: Survey) -> str | None:
-        stated = survey.source.layout.id
-        return stated.name if stated else self.guessed_ids.get(survey)
+        return survey.source.layout.id or self.guessed_ids.get(survey)
 
     def _choose_types(self) -> dict[Survey, _Converters]:
         """The conversion of each column that needs one. Files that disagree on a type get text."""
@@ -204,7 +201,7 @@ class Dataset:
             raise InvalidArgument(f"{self.name} has dimension {self.dim}, but {owner} has {dim}")
 
     def report(self) -> None:
-        """Logs what was taken for what, and warns of what is left out."""
+        """Logs how the columns were read, and warns of what is left out."""
         for survey in self._surveys:
             source, ids = survey.source, self._id_of(survey)
             taken = {ids, *self._left_out, *survey.row_counters}
@@ -221,53 +218,81 @@ class Dataset:
             log.warning("left out, as they hold neither text nor numbers: %s", names)
 
     def batches(self) -> Iterator[Batch]:
-        described = {table: table.source.rows() for _, table in self._inputs if table}
+        tables = {table: self._rows(table, is_table=True) for _, table in self._inputs if table}
         for survey, table in self._inputs:
-            for batch in survey.source.second_pass():
-                rows = batch.metadata or [{} for _ in range(len(batch))]
-                if table:
-                    others = _rows_beside(batch, table.source, described[table])
-                    batch.ids = self._finish(table, others, batch.faults, takes_ids=True)
-                own_ids = self._finish(survey, rows, batch.faults, takes_ids=batch.ids is None)
-                batch.ids = batch.ids or own_ids
-                if table:
-                    rows = [row | other for row, other in zip(rows, others, strict=True)]
-                batch.metadata = rows if any(rows) else None
+            takes_ids = not (table and self._id_of(table))
+            if survey.has_vectors:
+                batches = self._finished(survey, takes_ids=takes_ids)
+            elif survey.has_cells:
+                batches = _joined(survey.source.read(), self._rows(survey, takes_ids=takes_ids))
+            else:
+                batches = survey.source.read()
+            for batch in _joined(batches, tables[table]) if table else batches:
                 batch.guessed_id = self.guessed_ids.get(table or survey)
                 yield batch
 
-    def _finish(
-        self, survey: Survey, rows: list[Row], faults: Faults, *, takes_ids: bool
-    ) -> list[str] | None:
-        """Turns each row's cells into its metadata, and returns the ids that were among them."""
-        name = self._id_of(survey) if takes_ids else None
-        ids = survey.to_ids([row.get(name) for row in rows], faults) if name else None
-        source, converters = survey.source, self._converters[survey]
-        kept = {column.name for column in source.layout.kept or ()}
-        keeps_all = source.layout.kept is None or not kept.isdisjoint(_cells.TAKEN_APART)
-        dropped = self._left_out | ({name, *survey.row_counters} - kept)
-        if source.layout.kept is not None and kept <= source.names:
-            dropped |= {"metadata", *source.layout.guesses} - kept
+    def _finished(self, survey: Survey, *, takes_ids: bool) -> Iterator[Batch]:
+        """The batches of the first pass, with their columns turned into ids and metadata."""
+        id_column, converters = self._id_of(survey) if takes_ids else None, self._converters[survey]
+        names, kept = survey.source.names, survey.source.layout.kept
+        if kept is None:
+            wanted = names - {id_column, *survey.row_counters}
+        else:
+            wanted = {*kept} if names.issuperset(kept) else {*kept, "metadata"}
+        for batch in survey.batches():
+            if id_column:
+                batch.ids = survey.to_ids(batch.column(id_column), batch.problems)
+            columns = {
+                name: [cell if cell is None else convert(cell) for cell in cells]
+                if (convert := converters.get(name))
+                else cells
+                for name, cells in batch.columns.items()
+                if name in wanted and name not in self._left_out
+            }
+            batch.columns, batch.metadata = {}, _metadata(columns, kept) or None
+            yield batch
 
-        def finish(row: Row) -> Row:
-            row = _cells.to_metadata(
-                {
-                    key: converters[key](cell) if key in converters else cell
-                    for key, cell in row.items()
-                    if cell is not None and key not in dropped
-                }
-            )
-            return row if keeps_all else {key: row[key] for key in row if key in kept}
+    def _rows(
+        self, survey: Survey, *, takes_ids: bool = True, is_table: bool = False
+    ) -> Iterator[_Row]:
+        for batch in self._finished(survey, takes_ids=takes_ids):
+            for at, place in enumerate(batch.places):
+                if (problem := batch.problems.get(at)) and is_table:
+                    problem = f"goes with {batch.unit} {place:,} of {batch.file}, which {problem}"
+                yield (
+                    batch.ids[at] if batch.ids else None,
+                    batch.metadata[at] if batch.metadata else {},
+                    problem,
+                )
 
-        rows[:] = [row or {} for row in each(finish, rows, faults)]
-        return ids
+
+def _table_file(path: str | os.PathLike[str], options: Options, scratch: Path) -> Input:
+    files = find_inputs(path, replace(options, format=None, for_metadata=True), READERS, scratch)
+    if len(files) > 1:
+        raise InvalidArgument(f"{path} has {len(files)} files, but the metadata must be one table")
+    return files[0]
 
 
-def _rows_beside(batch: Batch, table: Source, rows: Iterator[CheckedRow]) -> list[Row]:
-    """The table's next rows, one for each of the batch. Their faults become the batch's."""
-    taken = list(islice(rows, len(batch)))
-    for at, (_, place, fault) in enumerate(taken):
-        if fault:
-            where = f"{table.table.unit} {place:,} of {table.file.name}"
-            batch.faults[at] = f"goes with {where}, which {fault}"
-    return [row.cells for row in taken]
+def _metadata(columns: dict[str, list[Any]], kept: list[str] | None) -> list[dict[str, Any]]:
+    rows = [
+        {name: cell for name, cell in zip(columns, cells, strict=True) if cell is not None}
+        for cells in zip(*columns.values(), strict=True)
+    ]
+    if columns.keys().isdisjoint(_cells.TAKEN_APART):
+        return rows
+    for row in rows:
+        _cells.take_apart(row)
+    if kept is None or not set(kept).isdisjoint(_cells.TAKEN_APART):
+        return rows
+    return [{key: row[key] for key in row if key in kept} for row in rows]
+
+
+def _joined(batches: Iterator[Batch], rows: Iterator[_Row]) -> Iterator[Batch]:
+    """Gives each row of the batches the id, the metadata and the problem of one of `rows`."""
+    for batch in batches:
+        ids, metadata, problems = zip(*islice(rows, len(batch)), strict=True)
+        own = batch.metadata or [{}] * len(batch)
+        batch.ids = batch.ids if ids[0] is None else list(ids)
+        batch.metadata = [row | other for row, other in zip(own, metadata, strict=True)]
+        batch.problems |= {at: problem for at, problem in enumerate(problems) if problem}
+        yield batch

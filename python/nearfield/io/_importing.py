@@ -12,15 +12,12 @@ from typing import Any
 import numpy as np
 
 import nearfield as nf
-from nearfield._errors import cause_of
 from nearfield._progress import Progress
 from nearfield._settings import NAMED_SETTINGS
-from nearfield.io._bad_rows import BadRows
+from nearfield.io._batch import BadRows, Batch
 from nearfield.io._dataset import Dataset
-from nearfield.io._source import Batch
-from nearfield.io._table import read_ahead
+from nearfield.io._threads import read_ahead
 
-_ROWS_PER_TRIAL = 128
 _DOUBTFUL_ROWS = 4
 _HALF = np.finfo(np.float16)
 _IDS_AT_ONCE = 1 << 16
@@ -29,7 +26,7 @@ _IDS_AT_ONCE = 1 << 16
 @dataclass
 class ImportResult:
     info: nf.CollectionInfo
-    """Of the collection afterwards."""
+    """The collection after the import."""
     imported: int = 0
     """The records that were written."""
     replaced: int = 0
@@ -52,7 +49,10 @@ class Importer:
         self._doubtful: list[Batch] = []
 
     def see(self, batch: Batch) -> None:
-        """In the first pass. Keeps a few rows that the collection may refuse, to try them first."""
+        """Checks a batch of the first pass, and keeps a few of its zero, tiny or huge vectors.
+
+        Whether those are refused depends on the collection, and is tried before any write.
+        """
         self._bad_rows.check(batch)
         if batch.vectors.size and not self._bad_rows.skip:
             peaks = np.maximum(batch.vectors.max(axis=1), -batch.vectors.min(axis=1))
@@ -65,9 +65,9 @@ class Importer:
         dataset.check_dim(info.dim, info.path.name if info.path else "the collection")
         if dataset.guessed_ids and len(collection):
             _check_guessed_ids(collection, dataset)
+        settings = info.metric, info.quantized or info.storage
         for batch in self._doubtful:
-            find_faults(batch, info.metric, info.quantized or info.storage, only_first=True)
-            self._bad_rows.check(batch)
+            self._bad_rows.without_refused(batch, *settings)
         if dataset.has_some_ids:
             self._given_numbers = [
                 n for batch in dataset.batches() for n in _numbers(batch.ids or ())
@@ -76,7 +76,7 @@ class Importer:
         dataset.report()
         done = 0
         for batch in read_ahead(dataset.batches()):
-            self._write(collection, batch)
+            self._write(collection, batch, settings)
             done += len(batch)
             progress("import", done, dataset.rows)
         self.result.info = collection.info()
@@ -95,21 +95,15 @@ class Importer:
             f"Imported so far: {count:,} record{'s' * (count != 1)}, {self._reached}.{again or ''}"
         )
 
-    def _write(self, collection: nf.Collection, batch: Batch) -> None:
+    def _write(self, collection: nf.Collection, batch: Batch, settings: tuple[str, Any]) -> None:
         numbers = self._number(collection, batch)
-        if not batch.faults:
+        if not batch.problems:
             try:
                 return self._upsert(collection, batch, numbers)
             except nf.InvalidArgument as error:
                 if error.row is None:
-                    raise nf.InvalidArgument(
-                        f"{batch.origin.rpartition(': ')[0]}: {error}"
-                    ) from None
-        info = collection.info()
-        find_faults(
-            batch, info.metric, info.quantized or info.storage, only_first=not self._bad_rows.skip
-        )
-        batch = self._bad_rows.without(batch)
+                    raise nf.InvalidArgument(f"{batch.file}: {error}") from None
+        batch = self._bad_rows.without_refused(batch, *settings)
         self.result.skipped = self._bad_rows.count
         return self._upsert(collection, batch, numbers) if len(batch) else None
 
@@ -128,12 +122,11 @@ class Importer:
 
     def _upsert(self, collection: nf.Collection, batch: Batch, numbers: range | None) -> None:
         result, before = self.result, len(collection)
-        name, _, unit = batch.origin.rpartition(": ")
         with _deferring_interrupts():
             collection.upsert(batch.ids or [], batch.vectors, batch.metadata)
             result.imported += len(batch)
             result.replaced += len(batch) - (len(collection) - before)
-            self._reached = f"up to {unit} {batch.places[-1]:,} of {name}"
+            self._reached = f"up to {batch.unit} {batch.places[-1]:,} of {batch.file}"
             if numbers:
                 result.numbered = range((result.numbered or numbers).start, numbers.stop)
 
@@ -167,19 +160,19 @@ def _check_guessed_ids(collection: nf.Collection, dataset: Dataset) -> None:
         for index, old in enumerate(collection.get((batch.guessed_id and batch.ids) or [])):
             if (
                 old
-                and index not in batch.faults
+                and index not in batch.problems
                 and not _are_alike(old.vector, batch.vectors[index])
             ):
                 column = shlex.quote(batch.guessed_id or "")
-                cause = (
+                problem = (
                     f"has {old.id!r} in {column}, which is the id of another record. Replace such "
                     f"records with --id-column {column}, or add the rows with --id-column ''"
                 )
-                raise nf.InvalidArgument(batch.describe(index, cause))
+                raise nf.InvalidArgument(batch.describe(index, problem))
 
 
 def _are_alike(stored: Any, given: Any) -> bool:
-    """But for what storing changes: f16's rounding, and under cosine the length."""
+    """Allows for what storing may change: rounding to f16, and normalizing under cosine."""
     given = given.astype(np.float64)
     unit = given / (np.linalg.norm(given) or 1)
     return any(np.linalg.norm(stored - one) <= 1e-3 * np.linalg.norm(one) for one in (given, unit))
@@ -187,7 +180,7 @@ def _are_alike(stored: Any, given: Any) -> bool:
 
 @contextmanager
 def _deferring_interrupts() -> Iterator[None]:
-    """So that what is said to be imported is what is. A second Ctrl-C does not wait."""
+    """Holds back Ctrl-C, so that a written batch is also counted. A second Ctrl-C acts at once."""
     usual = signal.getsignal(signal.SIGINT)
     if current_thread() is not main_thread() or usual is not signal.default_int_handler:
         yield
@@ -210,21 +203,3 @@ def _ids_of(collection: nf.Collection) -> Iterator[str | None]:
 
 def _numbers(ids: Iterable[str | None]) -> Iterator[int]:
     return (int(one) for one in ids if one and one.isascii() and one.isdigit())
-
-
-def find_faults(batch: Batch, metric: str, storage: Any, *, only_first: bool) -> None:
-    """Notes the rows that a collection refuses. It names one a call, so it gets a few at a time."""
-    for first in range(0, len(batch), _ROWS_PER_TRIAL):
-        rows = range(first, min(first + _ROWS_PER_TRIAL, len(batch)))
-        trial = nf.Collection(metric=metric, storage=storage, device="cpu")
-        while good := [index for index in rows if index not in batch.faults]:
-            part = batch.take(good)
-            try:
-                trial.upsert(part.ids or good, part.vectors, part.metadata)
-                break
-            except nf.InvalidArgument as error:
-                if error.row is None:
-                    raise
-                batch.faults[good[error.row]] = cause_of(error)
-        if only_first and len(good) < len(rows):
-            return

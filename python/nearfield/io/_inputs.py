@@ -15,17 +15,18 @@ from functools import cached_property
 from itertools import chain
 from pathlib import Path
 from tempfile import mkdtemp
-from typing import IO, TypeVar
+from typing import IO, Any, TypeVar
 from urllib.parse import unquote
 
 from nearfield._errors import Error, InvalidArgument, StorageError, bad_argument
 from nearfield._files import RECORDS_SUFFIX, compressed, compression_of, extension_of
-from nearfield.io._table import Options, UnreadableError, batch_rows, listed, log
+from nearfield.io._batch import log
+from nearfield.io._table import Options, UnreadableError, batch_rows, listed
 
 Line = tuple[int, str]
-"""Its number and its text."""
+"""A line's number, and its text without the line break."""
 
-_Item = TypeVar("_Item", bound=tuple[int, str] | tuple[int, str, str])
+_Item = TypeVar("_Item", bound=tuple[Any, ...])
 
 LONGEST_LINE = 1 << 24
 _BATCH_CHARACTERS = 1 << 24
@@ -74,7 +75,7 @@ class Input:
 
     @cached_property
     def unpacked(self) -> Path:
-        """For the formats that are not read from front to back."""
+        """A path without compression, for the formats that need random access."""
         if not compression_of(self.path):
             return self.path
         with self.open() as stream:
@@ -97,7 +98,8 @@ class Input:
             for number, line in enumerate(iter(lambda: text.readline(LONGEST_LINE), ""), 1):
                 if len(line) == LONGEST_LINE:
                     raise UnreadableError(f"line {number:,} has over {LONGEST_LINE:,} characters")
-                yield number, line.lstrip("\ufeff")  # Files that were joined have a mark each.
+                # Files that were joined have a byte-order mark each.
+                yield number, line.removesuffix("\n").lstrip("\ufeff")
 
 
 def find_inputs(
@@ -119,17 +121,15 @@ def find_inputs(
             with zipfile.ZipFile(name) as archive:
                 archive.extractall(path)
         if name != "-" and path.is_dir():
-            files = _data_files(name, path, formats, stated, options)
-            kinds = {file: extension_of(file) for file in files}
             return [
                 Input(
                     str(name / file.relative_to(path)),
                     file,
-                    stated or kind,
+                    stated or extension_of(file),
                     scratch,
                     is_in_folder=True,
                 )
-                for file, kind in kinds.items()
+                for file in _data_files(name, path, formats, stated, options)
             ]
         is_pipe = name == "-" or (path.stat() and not path.is_file())
         kind = extension_of(Path(f"x{stated}") if stated else path)
@@ -146,7 +146,7 @@ def find_inputs(
 def _data_files(
     name: str, folder: Path, formats: Collection[str], stated: str | None, options: Options
 ) -> list[Path]:
-    """Those of a folder's one format. It warns of others that may have data."""
+    """The files of a folder, which must have one format. Warns of others that may have data."""
     if (folder / "_delta_log").exists():
         raise UnreadableError("it is a Delta table, whose folder may hold deleted rows; export it")
     table = options.metadata and Path(options.metadata).resolve()
@@ -176,8 +176,13 @@ def _in_order(names: Iterable[str]) -> list[str]:
     return sorted(names, key=lambda name: re.sub(r"\d+", lambda found: found[0].zfill(20), name))
 
 
+def scratch_file(scratch: Path, name: str = "") -> Path:
+    """A path that is not in use, and ends in `name`."""
+    return Path(mkdtemp(dir=scratch), f"spool{name}")
+
+
 def spool(stream: IO[bytes], scratch: Path, name: str = "") -> Path:
-    copy = Path(mkdtemp(dir=scratch), f"copy{name}")
+    copy = scratch_file(scratch, name)
     with copy.open("wb") as output:
         shutil.copyfileobj(stream, output)
     return copy
@@ -198,7 +203,7 @@ def naming(name: str) -> Iterator[None]:
 
 
 def check_decoded(text: str) -> None:
-    """Raises ValueError, with the cause of a bad row."""
+    """Raises ValueError, with the problem of a bad row, if some bytes were not text."""
     if not text.isascii() and (found := _UNDECODED.search(text)):
         raise ValueError(
             f"has the byte 0x{ord(found[0]) & 0xFF:02X}, which is not text in the encoding used; "
@@ -207,7 +212,7 @@ def check_decoded(text: str) -> None:
 
 
 def in_groups(items: Iterable[_Item], most: int | None = None) -> Iterator[list[_Item]]:
-    """Lines, or tuples that begin as they do, in lists that take little memory."""
+    """Lists of bounded size. Each item is a tuple that begins with a line's number and text."""
     group, characters, most = [], 0, most or batch_rows(1)
     for item in items:
         group.append(item)
@@ -219,7 +224,5 @@ def in_groups(items: Iterable[_Item], most: int | None = None) -> Iterator[list[
         yield group
 
 
-def look_ahead(items: Iterator[_Item], most: int) -> tuple[list[_Item], Iterator[_Item]]:
-    """The first such list, and all the items again."""
-    head = next(in_groups(items, most), [])
-    return head, chain(head, items)
+def first_group(items: Iterable[_Item], most: int) -> list[_Item]:
+    return next(in_groups(items, most), [])

@@ -1,84 +1,84 @@
 """JSON Lines, and JSON documents: a list of records, or an object that has them."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
-from itertools import chain, islice
+from functools import partial
+from itertools import chain, islice, pairwise
 from typing import Any
 
-from nearfield.io._cells import Unparsed, parse_json
+from nearfield.io._batch import Batch, each
+from nearfield.io._cells import parse_json
 from nearfield.io._inputs import Input, check_decoded
 from nearfield.io._json_shapes import is_vector, records_in
 from nearfield.io._json_stream import READ_AT_ONCE, Decoder, Values
-from nearfield.io._table import (
-    SAMPLE_ROWS,
-    Chunk,
-    Faults,
-    Options,
-    Table,
-    UnreadableError,
-    batch_rows,
-    each,
-)
+from nearfield.io._table import SAMPLE_ROWS, Options, Table, UnreadableError, batch_rows
+from nearfield.io._vectors import Numbers
 
-_Record = dict[str, Any]
 _Item = tuple[int, Any]
 """Where a record is, and its value or the ValueError that says why it has none."""
+
+_FIRST_LINES = 20
 
 
 def read_json(file: Input, options: Options) -> Table:
     has_lines = _has_lines(file, options)
     table = Table(is_text=True, unit="line" if has_lines else "row")
-    items = _lines(file, options) if has_lines else enumerate(_document(file, options, table))
-    if options.for_metadata:
-        items = ((at, {"label": one} if isinstance(one, str) else one) for at, one in items)
-    head = list(islice(items, SAMPLE_ROWS))
-    faults: Faults = {}
-    sample = _columns(head, faults)
-    if head and len(faults) == len(head):
-        raise UnreadableError(f"{table.unit} {head[0][0]:,} {faults[0]}")
+    items = partial(_lines, file, options) if has_lines else _document(file, options, table)
+    head = _batch(list(islice(items(), SAMPLE_ROWS)), options)
+    if head and not head.good():
+        raise UnreadableError(f"{table.unit} {head.places[0]:,} {head.problems[0]}")
     widths = [
-        one.count(",") if isinstance(one, Unparsed) else len(one)
-        for one in chain(*sample.values())
-        if isinstance(one, (Unparsed, list))
+        one.count(",") if isinstance(one, Numbers) else len(one)
+        for one in chain(*head.columns.values())
+        if isinstance(one, (Numbers, list))
     ]
+    rows = batch_rows(2 * max(widths, default=1024))
 
-    def chunks(vector: list[str], _others: list[str]) -> Iterator[Chunk]:
-        rest = chain(head, items)
-        while group := list(islice(rest, batch_rows(2 * max(widths, default=1024)))):
-            chunk = Chunk(
-                {name: [None] * len(group) for name in vector}, [place for place, _ in group]
-            )
-            chunk.columns |= _columns(group, chunk.faults)
-            yield chunk
+    def batches(_vector: list[str], _others: list[str]) -> Iterator[Batch]:
+        rest = items()
+        while group := list(islice(rest, rows)):
+            yield _batch(group, options)
 
-    return replace(table, sample=list(sample.items()), chunks=chunks)
+    return replace(table, sample=list(head.columns.items()), batches=batches)
 
 
-def _columns(items: list[_Item], faults: Faults) -> dict[str, Any]:
-    records = [record or {} for record in each(_record, (value for _, value in items), faults)]
-    return {key: [one.get(key) for one in records] for key in dict.fromkeys(chain(*records))}
-
-
-def _record(value: object) -> _Record:
-    if isinstance(value, ValueError):
-        raise value
-    if not isinstance(value, (dict, list, Unparsed)):
+def _batch(items: list[_Item], options: Options) -> Batch:
+    def to_record(item: _Item) -> dict[str, Any]:
+        _, value = item
+        if isinstance(value, dict):
+            return value
+        if isinstance(value, str) and options.for_metadata:
+            return {"label": value}
+        if isinstance(value, (list, Numbers)):
+            return {"vector": value}
+        if isinstance(value, ValueError):
+            raise value
         raise ValueError("is neither an object nor a vector")
-    return value if isinstance(value, dict) else {"vector": value}
+
+    batch = Batch({}, [place for place, _ in items])
+    records = [record or {} for record in each(to_record, items, batch.problems)]
+    for key in dict.fromkeys(chain(*records)):
+        batch.columns[key] = [record.get(key) for record in records]
+    return batch
 
 
 def _has_lines(file: Input, options: Options) -> bool:
-    """Whether it is JSON Lines, whatever its name says."""
+    """Whether it is JSON Lines, whatever its name says and even if its first lines are bad."""
     with file.text(options.encoding) as text:
-        lines = iter(lambda: text.readline(READ_AT_ONCE), "")
-        first, second = [*islice(filter(None, map(str.strip, lines)), 2), "", ""][:2]
-    if not first.startswith(("[", "{")):
+        start = text.read(READ_AT_ONCE)
+    lines = [found[0] for found in islice(re.finditer(r"\S.*", start), _FIRST_LINES)]
+    is_all = len(lines) < _FIRST_LINES and len(start) < READ_AT_ONCE
+    if not lines or not lines[0].startswith(("[", "{")):
         return True
-    if not second:
-        return file.format != ".json" and not re.match(r"\[\s*[\[{]", first)
-    head, after = each(lambda line: parse_json(line, Decoder()), [first, second], {})
-    return head is not None or (file.format != ".json" and first[0] == "{" and type(after) is dict)
+    if len(lines) == 1:
+        return is_all and file.format != ".json" and not re.match(r"\[\s*[\[{]", lines[0])
+    values = each(partial(parse_json, decoder=Decoder()), lines, {})
+    are_whole = [isinstance(value, (dict, list, Numbers)) for value in values]
+    if are_whole[0] or (file.format != ".json" and lines[0][0] == "{" and are_whole[1]):
+        return True
+    # In a document, a comma or a closing bracket follows each inner value.
+    return (is_all and are_whole[-1]) or any(map(all, pairwise(are_whole)))
 
 
 def _lines(file: Input, options: Options) -> Iterator[_Item]:
@@ -86,28 +86,34 @@ def _lines(file: Input, options: Options) -> Iterator[_Item]:
     for number, line in file.lines(options.encoding):
         try:
             check_decoded(line)
-            if not line.isspace():
+            if line and not line.isspace():
                 yield number, parse_json(line, decoder)
         except ValueError as error:  # noqa: PERF203
             yield number, error
 
 
-def _document(file: Input, options: Options, table: Table) -> Iterator[Any]:
-    """A list is read an item at a time, and an object as a whole."""
+def _document(file: Input, options: Options, table: Table) -> Callable[[], Iterator[_Item]]:
+    """Returns a function that goes through the records. Its notes go into `table`."""
     with file.text(options.encoding) as text:
         values = Values(text)
-        if values.take("["):
-            first = [] if values.take("]") else [values.next()]
-            items = chain(first, values.rest_of_list() if first else [])
-            yield from (
-                [list(items)] if is_vector(first) and not isinstance(first[0], Unparsed) else items
-            )
-            values.expect_end()
-            return
-        whole = values.next()
-        if values.at_end():
-            yield from records_in(whole, options.vector_column, table)
-            return
-        yield whole  # Objects one after another, as jq prints them.
-        while not values.at_end():
+        if values.peek() == "{":
+            whole = values.next(file.scratch)
+            if not values.peek():
+                records = records_in(whole, options.vector_column, table)
+                return lambda: enumerate(records())
+    return lambda: enumerate(_sequence(file, options))
+
+
+def _sequence(file: Input, options: Options) -> Iterator[Any]:
+    """The items of a list, or objects that follow one another, as jq prints them."""
+    with file.text(options.encoding) as text:
+        values = Values(text)
+        if values.peek() == "[":
+            items = (item for _, item in values.members())
+            first = list(islice(items, 1))
+            is_one_vector = is_vector(first) and not isinstance(first[0], Numbers)
+            yield from [[*first, *items]] if is_one_vector else chain(first, items)
+            if values.peek():
+                raise values.refuse("there is more after the list")
+        while values.peek():
             yield values.next()

@@ -4,14 +4,16 @@ import re
 import shlex
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import filterfalse
+from typing import Any
 
 import numpy as np
 
-from nearfield.io._cells import FLOATS
-from nearfield.io._table import MOST_LISTED, Array, Options, UnreadableError, each, listed
+from nearfield.io._batch import each
+from nearfield.io._cells import FLOATS, Padded, parse_number
+from nearfield.io._table import MOST_LISTED, Array, Options, Table, UnreadableError, listed
 from nearfield.io._vectors import is_batch_of_one, is_empty, to_vector
 
 ID_NAMES = ("id", "ids", "_id")
@@ -27,14 +29,17 @@ _SHORTEST_NESTED = 8
 
 @dataclass(eq=False)
 class Column:
-    name: str
+    path: tuple[str, ...]
+    """The table's column and, for values within its objects, the keys that lead to them."""
     sample: Sequence[object]
-    path: tuple[str, ...] = ()
-    """For a value within objects, its table's column and the keys that lead to it."""
+
+    @cached_property
+    def name(self) -> str:
+        return ".".join(self.path)
 
     @property
     def key(self) -> str:
-        return (self.path[-1] if self.path else self.name).strip().casefold()
+        return self.path[-1].strip().casefold()
 
     @cached_property
     def values(self) -> list[object]:
@@ -51,7 +56,7 @@ class Column:
 
     @cached_property
     def vectors(self) -> list[Array]:
-        """Those of its cells, if it is a column of vectors."""
+        """The vectors in its cells, if most cells have one."""
         cells = [value for value in self.values if isinstance(value, (list, str))]
         if self.key not in VECTOR_NAMES:
             cells = list(filterfalse(is_batch_of_one, cells))
@@ -60,44 +65,58 @@ class Column:
             for cell, vector in zip(cells, each(to_vector, cells, {}), strict=True)
             if vector is not None
             and (len(vector) > 1 or isinstance(cell, list) or cell.startswith("["))
-            and not np.isnan(vector).any()
         ]
         return vectors if 2 * len(vectors) >= len(self.values) else []
 
     @property
     def has_fractions(self) -> bool:
         if self.vectors:
-            return any((vector != vector.round()).any() for vector in self.vectors)
+            return any((np.modf(vector)[0] ** 2 > 0).any() for vector in self.vectors)
         return any(isinstance(value, FLOATS) for value in self.values)
 
-    def forget_sample(self) -> None:
-        """A data set may have thousands of files."""
-        self.sample, self.values, self.vectors = [], [], []
-
     def nested(self) -> Iterator["Column"]:
-        """The values within its objects, at every depth. A list of one object stands for that."""
+        """The values within its objects, at every depth. A list counts as its first item."""
         cells = [one[0] if isinstance(one, list) and one else one for one in self.values]
         objects = [cell for cell in cells if isinstance(cell, dict)]
         for key in dict.fromkeys(key for found in objects for key in found):
-            path = (*(self.path or [self.name]), key)
-            inner = Column(".".join(path), [found.get(key) for found in objects], path)
+            inner = Column((*self.path, key), [found.get(key) for found in objects])
             yield from (inner, *inner.nested())
 
 
 @dataclass(frozen=True)
 class Layout:
-    vector: list[Column]
+    vector: list[str] = field(default_factory=list)
     """One column of vectors, or one of numbers for each element."""
-    id: Column | None
-    """If it is stated, or is called so."""
-    guesses: list[str]
-    """Otherwise the columns that have the ids if their cells turn out to be unique."""
-    kept: list[Column] | None
+    dim: int = 0
+    """The commonest dimension in the first rows, or 0 if they have no vector."""
+    id: str | None = None
+    """The column of the ids, if an option states it or its name says so."""
+    guesses: list[str] = field(default_factory=list)
+    """Otherwise, the columns that have the ids if their cells turn out to be unique."""
+    kept: list[str] | None = None
     """The only metadata that is wanted."""
+    paths: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    """The path of each of these columns that is within objects."""
+
+    def outermost(self, name: str) -> str:
+        return self.paths.get(name, [name])[0]
 
 
-def choose(columns: list[Column], options: Options, *, has_names: bool) -> Layout:
+def choose(table: Table, options: Options) -> Layout:
     """Raises UnreadableError, listing the candidates, unless there is just one reading."""
+    if not table.sample:
+        return Layout()
+
+    def parse(cell: Any) -> object:
+        is_untyped = table.decimal_mark and type(cell) in (str, Padded)
+        return parse_number(cell, table.decimal_mark or ".") if is_untyped else cell
+
+    columns = [Column((name,), list(map(parse, cells))) for name, cells in table.sample]
+    has_names = table.has_names
+    if table.vector is not None:
+        options = replace(options, vector_column=table.vector or None)
+    if table.id and options.id_column in (None, "1", "id"):
+        options = replace(options, id_column=table.id)
     for name, count in Counter(column.name for column in columns).items():
         if count > 1:
             raise UnreadableError(f"{count} columns are called {name!r}")
@@ -109,7 +128,7 @@ def choose(columns: list[Column], options: Options, *, has_names: bool) -> Layou
     kept = (
         None
         if options.columns is None
-        else [(names.matches(name) or [Column(name, [])])[0] for name in options.columns]
+        else [(names.matches(name) or [Column((name,), [])])[0] for name in options.columns]
     )
 
     if options.for_metadata:
@@ -128,7 +147,15 @@ def choose(columns: list[Column], options: Options, *, has_names: bool) -> Layou
         if 2 * sum(map(_is_fraction, column.values)) <= len(column.values)
     ]
     may_guess = id_column is None and options.id_column is None
-    return Layout(vector, None if id_column in vector else id_column, guesses * may_guess, kept)
+    lengths = Counter(map(len, vector[0].vectors if len(vector) == 1 else ()))
+    return Layout(
+        _names_of(vector),
+        lengths.most_common(1)[0][0] if lengths else len(vector) * (len(vector) > 1),
+        id_column.name if id_column and id_column not in vector else None,
+        guesses if may_guess else [],
+        None if kept is None else _names_of(kept),
+        {one.name: one.path for one in [*vector, id_column, *(kept or ())] if one and one.path[1:]},
+    )
 
 
 def _is_fraction(value: object) -> bool:
@@ -141,13 +168,16 @@ def _without(columns: Sequence[Column], others: Sequence[Column | None]) -> list
     return [column for column in columns if column not in taken]
 
 
+def _names_of(columns: Sequence[Column]) -> list[str]:
+    return [column.name for column in columns]
+
+
 def _listed(columns: Sequence[Column]) -> str:
-    return listed([column.name for column in columns])
+    return listed(_names_of(columns))
 
 
-def spell(columns: Sequence[Column]) -> str:
-    """As --vector-column takes them."""
-    names = [column.name for column in columns]
+def spell(names: Sequence[str]) -> str:
+    """Writes the names as --vector-column takes them."""
     return f"{names[0]}:{names[-1]}" if len(names) > 3 else ",".join(names)
 
 
@@ -192,7 +222,7 @@ def _stated_id(names: _Names, options: Options) -> Column | None:
     if names.matches("response.body.data") and names.matches("custom_id"):
         return names.find("custom_id")  # In OpenAI's batches, "id" is the request's.
     called = [column for name in ID_NAMES for column in names.matches(name)]
-    check_one_id([column.name for column in called])
+    check_one_id(_names_of(called))
     return called[0] if called else None
 
 
@@ -249,10 +279,15 @@ def _has_fractions(candidate: Sequence[Column]) -> bool:
     return any(column.has_fractions for column in candidate)
 
 
+def _is_mostly_free_of_nan(candidate: Sequence[Column]) -> bool:
+    vectors = candidate[0].vectors
+    return 2 * sum(bool(np.isnan(vector).any()) for vector in vectors) <= len(vectors)
+
+
 def _nested_candidates(
     nested: Sequence[Column], outer: list[list[Column]], *, has_numbers: bool
 ) -> list[list[Column]]:
-    """The less its name says, the less it may have to compete with."""
+    """A list within objects counts if it is called a vector, or if no outer column is as likely."""
 
     def competes(column: Column) -> bool:
         if any(key.casefold() in set(VECTOR_NAMES) - {"values"} for key in column.path):
@@ -272,7 +307,7 @@ def find_vector(
     *,
     has_names: bool = True,
 ) -> list[Column]:
-    """`kept` are asked for as metadata, and so are the last choice."""
+    """The columns of the vector. `kept` are asked for as metadata, and so are the last choice."""
     candidates = _candidates(columns, has_names=has_names)
     if not any(map(_is_called_vector, candidates)):
         has_numbers = sum(column.is_numeric for column in columns) > 1
@@ -281,12 +316,16 @@ def find_vector(
         lambda candidate: candidate[0] not in kept,
         _has_one_length,
         _has_fractions,
+        _is_mostly_free_of_nan,
         lambda candidate: all(len(vector) > 1 for vector in candidate[0].vectors[:1]),
     ]
     for is_preferred in preferences:
         preferred = [one for one in candidates if _is_called_vector(one) or is_preferred(one)]
         candidates = preferred or candidates
-    if not any(_is_called_vector(found) or _has_fractions(found) for found in candidates):
+    if not any(
+        _is_called_vector(one) or (_has_fractions(one) and _is_mostly_free_of_nan(one))
+        for one in candidates
+    ):
         # Integers with spaces between them may as well be a telephone number.
         numbers = [column for column in _without(columns, kept) if column.is_numeric]
         if not candidates or sum(column.has_fractions for column in numbers) > 1:
@@ -299,7 +338,7 @@ def find_vector(
             "Name them with --vector-column; "
             "a table that describes other vectors goes in --metadata"
         )
-    choices = " or ".join(shlex.quote(spell(found)) for found in candidates[:MOST_LISTED])
+    choices = " or ".join(shlex.quote(spell(_names_of(one))) for one in candidates[:MOST_LISTED])
     raise UnreadableError(f"the vectors could be in {choices}. Choose with --vector-column")
 
 

@@ -1,28 +1,19 @@
 """What the reader of each format takes and gives."""
 
-import logging
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from os import PathLike
-from typing import Any, TypeVar
+from typing import Any
 
 from numpy.typing import NDArray
 
 from nearfield._errors import bad_argument
-
-log = logging.getLogger("nearfield.io")
-
-_Cell = TypeVar("_Cell")
-_Value = TypeVar("_Value")
+from nearfield.io._batch import Batch
 
 Array = NDArray[Any]
-Faults = dict[int, str]
-"""For each bad row, by its index in its chunk, what is wrong with it: "has no id"."""
 
 SAMPLE_ROWS = 200
 """How many rows are looked at to find the vector."""
-
 MOST_LISTED = 12
 
 _BATCH_ROWS = 20_000
@@ -45,7 +36,7 @@ def listed(names: Sequence[str]) -> str:
 
 
 class UnreadableError(Exception):
-    """The file as a whole cannot be used. The message goes on from its name and a colon."""
+    """The file as a whole cannot be used. The user sees the message after the file's name."""
 
 
 @dataclass(frozen=True)
@@ -59,9 +50,11 @@ class Options:
     metadata: str | PathLike[str] | None = None
     encoding: str | None = None
     for_queries: bool = False
-    """Of a benchmark's file, read the queries."""
+    """Read the queries of an ann-benchmarks file, not its corpus."""
     for_metadata: bool = False
-    """The table has no vectors."""
+    """The table has no vectors: it describes those of other files."""
+    keeps_every_row: bool = False
+    """A row of a CSV file counts even if it is empty, or the same as the header."""
 
     def __post_init__(self) -> None:
         for name, (kinds, expected) in _OPTION_TYPES.items():
@@ -73,29 +66,18 @@ class Options:
 
 
 @dataclass
-class Chunk:
-    """Consecutive rows. A bad one keeps its place, with cells that mean nothing."""
-
-    columns: dict[str, Any]
-    """Lists, NumPy arrays or Arrow arrays."""
-    places: Sequence[int]
-    """Where each row is in the file, in the table's unit."""
-    faults: Faults = field(default_factory=dict)
-
-
-@dataclass
 class Table:
     sample: list[tuple[str, Sequence[object]]] = field(default_factory=list)
     """The name and the first cells of each column."""
-    chunks: Callable[[list[str], list[str]], Iterator[Chunk]] = lambda *_: iter(())
-    """Given the vector's columns and some others, it reads at least those."""
+    batches: Callable[[list[str], list[str]], Iterator[Batch]] = lambda *_: iter(())
+    """Reads the file from its start, with at least the vector's columns and these others."""
     is_text: bool = False
-    """Text is slow to parse, so `chunks` is called only once."""
+    """Text is slow to parse, so its vectors are kept on disk between the passes."""
     unit: str = "row"
     """Lines count from 1, as editors do, and rows from 0, as arrays do."""
     rows: int | None = None
     vector: str | None = None
-    """The column of vectors, in place of the option: if the format says which, or "" to find it."""
+    """Overrides the option `vector_column`: a column that the format fixes, or "" to find it."""
     id: str | None = None
     has_names: bool = True
     decimal_mark: str | None = None
@@ -103,27 +85,3 @@ class Table:
     notes: list[str] = field(default_factory=list)
     settings: dict[str, Any] = field(default_factory=dict)
     """The settings of a collection that the file states."""
-
-
-def each(
-    convert: Callable[[_Cell], _Value], cells: Iterable[_Cell], faults: Faults
-) -> list[_Value | None]:
-    """Convert every cell. A ValueError gives None, and is noted as the cause of a bad row."""
-    values: list[_Value | None] = []
-    for index, cell in enumerate(cells):
-        try:
-            values.append(convert(cell))
-        except ValueError as error:  # noqa: PERF203
-            faults.setdefault(index, str(error))
-            values.append(None)
-    return values
-
-
-def read_ahead(items: Iterable[_Value]) -> Iterator[_Value]:
-    """The next item is made while the caller works on this one."""
-    items = iter(items)
-    with ThreadPoolExecutor(1) as worker:
-        coming = worker.submit(next, items, None)
-        while (item := coming.result()) is not None:
-            coming = worker.submit(next, items, None)
-            yield item

@@ -1,4 +1,4 @@
-"""Turns cells into vectors. For one cell, a ValueError has the cause of a bad row."""
+"""Turns cells into vectors. For one cell, a ValueError has the problem of a bad row."""
 
 import re
 import reprlib
@@ -11,12 +11,19 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from nearfield.io._table import Array, Faults, each
+from nearfield.io._batch import Problems, each
+from nearfield.io._table import Array
 
 # As JSON, PostgreSQL, Python, NumPy and PyTorch print a vector.
 _BRACKETED = re.compile(r"(?:(?:array|tensor)\()?[\[({]+([^\])}]*)[\])}]+(?:, *\w+=[^)]*\))?")
 _NUMPY_SCALAR = re.compile(r"np\.\w{1,9}\(([^()]*)\)")
 _SPACED_WITH_DECIMAL_COMMAS = re.compile(r"[^\s,.]+(,\d[^\s,.]*)?(\s+[^\s,.]+(,\d[^\s,.]*)?)+")
+
+
+class Numbers(str):
+    """Numbers with commas between them, left as text for Arrow to convert many at once."""
+
+    __slots__ = ()
 
 
 def is_empty(cell: object) -> bool:
@@ -33,6 +40,8 @@ def is_number(cell: Any) -> bool:
 
 
 def _elements(text: str) -> list[str]:
+    if isinstance(text, Numbers):
+        return text.split(",")
     text = _NUMPY_SCALAR.sub(r"\1", text.strip())
     if bracketed := _BRACKETED.fullmatch(text):
         text = bracketed[1].strip()
@@ -45,6 +54,7 @@ def _elements(text: str) -> list[str]:
 
 
 def is_batch_of_one(cell: object) -> bool:
+    """Whether it is a vector within a list, as in [[1, 2]]."""
     return isinstance(cell, list) and len(cell) == 1 and not is_number(cell[0])
 
 
@@ -70,17 +80,17 @@ def to_vector(cell: Any) -> Array:
     raise ValueError(f"has {reprlib.repr(bad)}, which is not a number, {place}")
 
 
-def to_matrix(parts: Sequence[Any], dim: int, faults: Faults) -> Array:
+def to_matrix(parts: Sequence[Any], dim: int, problems: Problems) -> Array:
     """From one column of vectors, or one of numbers for each element.
 
-    A `dim` of 0 stands for the commonest. Rows of another are bad.
+    Rows of another dimension than `dim` are bad. A `dim` of 0 stands for the commonest.
     """
     with suppress(pa.ArrowException, UnicodeError):
         if (matrix := _at_once(parts)) is not None and dim in (0, matrix.shape[1]):
             return matrix
     lists = [part if isinstance(part, list) else part.to_pylist() for part in parts]
-    vectors = each(to_vector, zip(*lists, strict=True) if len(lists) > 1 else lists[0], faults)
-    good = {at: row for at, row in enumerate(vectors) if row is not None and at not in faults}
+    vectors = each(to_vector, zip(*lists, strict=True) if len(lists) > 1 else lists[0], problems)
+    good = {at: row for at, row in enumerate(vectors) if row is not None and at not in problems}
     if good and not dim:
         dim = Counter(map(len, good.values())).most_common(1)[0][0]
     matrix = np.zeros((len(vectors), dim))
@@ -88,7 +98,7 @@ def to_matrix(parts: Sequence[Any], dim: int, faults: Faults) -> Array:
         if len(vector) == dim:
             matrix[index] = vector
         else:
-            faults[index] = f"has dimension {len(vector)}, but others have {dim}"
+            problems[index] = f"has dimension {len(vector)}, but others have {dim}"
     return matrix
 
 
@@ -131,20 +141,20 @@ def _are_numbers(column: Any) -> bool:
     return bool(pa.types.is_floating(column.type) or pa.types.is_integer(column.type))
 
 
-def take_nested(cell: Any, keys: Sequence[str]) -> Any:
-    """Remove and return the value at a path in an object. A list of one stands for its item."""
+def take_nested(cell: Any, keys: Sequence[str]) -> list[tuple[Any, Any]]:
+    """The value at a path in an object, and a copy of the object without it.
+
+    Where the path crosses a list of objects, there is such a pair for each of them.
+    """
     if isinstance(cell, list) and cell and isinstance(cell[0], dict):
-        if len(cell) > 1:
-            raise ValueError(f"has {len(cell)} objects with a {keys[0]!r}, where one should be")
-        return take_nested(cell[0], keys)
-    if not isinstance(cell, dict):
-        return None
+        return [(value, [rest]) for item in cell for value, rest in take_nested(item, keys)]
+    if not isinstance(cell, dict) or (key := keys[0]) not in cell:
+        return [(None, cell)]
     if len(keys) > 1:
-        return take_nested(cell.get(keys[0]), keys[1:])
-    if cell.keys() != {"type", "size", "indices", "values"} or keys[0] != "values":
-        return cell.pop(keys[0], None)
-    spark = {key: cell.pop(key) for key in list(cell)}  # Spark ML's vector, which may be sparse.
-    if is_empty(spark["indices"]):
-        return spark["values"]
-    filled = dict(zip(spark["indices"], spark["values"], strict=True))
-    return [filled.get(index, 0.0) for index in range(spark["size"])]
+        return [(value, cell | {key: rest}) for value, rest in take_nested(cell[key], keys[1:])]
+    if key != "values" or cell.keys() != {"type", "size", "indices", "values"}:
+        return [(cell[key], {other: one for other, one in cell.items() if other != key})]
+    if is_empty(cell["indices"]):  # This is Spark ML's vector, which is dense or sparse.
+        return [(cell["values"], {})]
+    filled = dict(zip(cell["indices"], cell["values"], strict=True))
+    return [([filled.get(index, 0.0) for index in range(cell["size"])], {})]

@@ -7,16 +7,17 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import chain, islice
 
+from nearfield.io._batch import each
+from nearfield.io._csv_rows import split_rows, unquoted
 from nearfield.io._inputs import Line
 from nearfield.io._layout import ID_NAMES, VECTOR_NAMES
-from nearfield.io._records import QUOTE_MARK, cells_of, split_records
-from nearfield.io._table import Options, UnreadableError, each
+from nearfield.io._table import Options, UnreadableError
 from nearfield.io._vectors import is_number, to_vector
 
 _Row = list[str]
 
-_DELIMITERS = "\t;,|"  # Among equals, the first: commas are also decimal marks.
-_RECORDS = 40
+_DELIMITERS = "\t;,|"  # In order of preference: commas may also be decimal marks.
+_ROWS = 40
 _LABEL_NAMES = ("label", "labels", "name", "text", "title", "word", "token")
 _FRACTIONS = {
     mark: re.compile(rf"[-+]?\d*[{mark}]\d+(e[-+]?\d+)?", re.ASCII | re.IGNORECASE) for mark in ".,"
@@ -29,12 +30,16 @@ _MAYBE_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}", re.ASCII)
 class Dialect:
     delimiter: str
     names: list[str]
-    header_text: str | None
+    header: str
+    """The text of the header, or "" if there is none."""
     first_line: int
-    """Titles and the header come before it."""
+    """The first line below the titles and the header."""
     title_lines: list[int]
     decimal_mark: str
+    quotes_only_if_needed: bool
+    """Whether only cells with a delimiter, a quotation mark or a line break are quoted."""
     quotes_only_text: bool
+    """Whether text is quoted and numbers are not."""
     is_padded: bool
     """Whether even quoted cells have spaces around their text."""
     is_postgres: bool
@@ -46,9 +51,9 @@ def find_dialect(head: Sequence[Line], extension: str, options: Options) -> Dial
     guesses = [_guess(head, mark, extension, options) for mark in ("\t" if is_tsv else _DELIMITERS)]
     if found := list(filter(None, guesses)):
         return max(found, key=lambda guess: guess[0])[1]
-    for record in split_records(head, ","):
-        if record.fault:
-            raise UnreadableError(f"line {record.line:,} {record.fault}")
+    for row in split_rows(iter(head), ",", has_quotes=True):
+        if row.problem:
+            raise UnreadableError(f"line {row.line:,} {row.problem}")
     raise UnreadableError("its first lines have no row of numbers" if head else "it is empty")
 
 
@@ -60,76 +65,88 @@ def is_header(line: str) -> bool:
 def _guess(
     head: Sequence[Line], delimiter: str, extension: str, options: Options
 ) -> tuple[tuple[bool, bool, float], Dialect] | None:
-    """The reading under one delimiter, after a measure of how well it fits."""
+    """Returns a score of how well the delimiter fits, and the dialect that it gives."""
     is_postgres = delimiter == "\t" and (extension == ".copy" or _is_from_postgres(head))
-    records = list(islice(split_records(head, delimiter, has_quotes=not is_postgres), _RECORDS))
-    marked = [cells_of(record, delimiter) for record in records]
-    rows = [[cell.removeprefix(QUOTE_MARK).strip() for cell in row] for row in marked]
+    split = split_rows(iter(head), delimiter, has_quotes=not is_postgres)
+    found = list(islice((row for row in split if row.text), _ROWS))
+    written = [row.cells for row in found]
+    rows = [[unquoted(cell).strip() for cell in row] for row in written]
     known = {*ID_NAMES, *VECTOR_NAMES, *(_LABEL_NAMES if options.for_metadata else ())}
     known |= {name.casefold() for name in (options.id_column, options.vector_column) if name}
-    if options.for_metadata:
-        # TensorBoard's projector has a header unless there is only one column.
-        width = statistics.mode(map(len, rows or [[]]))
-        top = next(
-            (
-                at
-                for at, row in enumerate(rows)
-                if len(row) == width and (width == 1 or _filled(row) > 1)
-            ),
-            0,
-        )
-        has_header = (
-            not is_postgres
-            and width
-            and (width > 1 or extension == ".csv" or rows[top][0].casefold() in known)
-        )
-        weights = [int(at > top or (at == top and not has_header)) for at in range(len(rows))]
-    else:
-        weights = [
-            sum(len(one) for one in each(to_vector, row, {}) if one is not None) for row in rows
-        ]
-        for at in range(len(rows) - 1):
-            weights[at] *= not _numbers_its_columns(rows[at], rows[at + 1])
+    weights = (
+        _label_weights(rows, known, extension, is_postgres=is_postgres)
+        if options.for_metadata
+        else _vector_weights(rows)
+    )
     if not any(weights):
         return None
     usual = statistics.median(filter(None, weights))
     start = next(at for at, weight in enumerate(weights) if 2 * weight > usual)
     width, fitting = Counter(map(len, rows[start:])).most_common(1)[0]
 
-    def promise(at: int) -> tuple[bool, bool, int]:
+    def likeness_to_header(at: int) -> tuple[bool, bool, int]:
         is_named = any(cell.casefold() in known for cell in rows[at])
         return is_named, len(rows[at]) == width, _filled(rows[at])
 
-    # A title has one cell, and anything else above the rows is a header or a bad row.
-    above = [at for at in range(start) if _filled(rows[at]) != 1 or width == 1 or promise(at)[0]]
-    top = max((at for at in above if rows[at] and not weights[at]), key=promise, default=-1)
-    header = rows[top] if top >= 0 else []
-    cells = [cell for cell in chain(*marked[max(top, 0) :]) if cell.strip()]
-    has_needless_quotes = any(
-        re.fullmatch(f'{QUOTE_MARK}[^{delimiter}"\n]*', cell) for cell in cells
+    # A title has one cell, and anything else above the data is a header or a bad row.
+    above = [
+        at
+        for at in range(start)
+        if _filled(rows[at]) != 1 or width == 1 or likeness_to_header(at)[0]
+    ]
+    top = max(
+        (at for at in above if rows[at] and not weights[at]), key=likeness_to_header, default=-1
     )
+    header = rows[top] if top >= 0 else []
+    titles = [row.line for row in found[: top if header else [*above, start][0]]]
+    needless_quotes = re.compile(f'"[^{delimiter}"\n]*"')
+    has_needless_quotes = any(map(needless_quotes.fullmatch, chain(*written[max(top, 0) :])))
     dialect = Dialect(
         delimiter,
         _names(header, width) if header or width > 1 or not options.for_metadata else ["label"],
-        records[top].text if header else None,
-        records[top].line + 1 if header else records[[*above, start][0]].line,
-        [record.line for record in records[: top if header else [*above, start][0]]],
+        found[top].text if header else "",
+        found[top].line + 1 if header else max(titles, default=0) + 1,
+        titles,
         _decimal_mark(rows[start:], delimiter),
+        quotes_only_if_needed=not has_needless_quotes,
         quotes_only_text=has_needless_quotes
-        and any(map(_is_number_or_boolean, chain(*marked[start:]))),
-        is_padded=bool(header) and any(cell != cell.rstrip() for cell in marked[top]),
+        and any(map(_is_number_or_boolean, chain(*written[start:]))),
+        is_padded=bool(header) and any(unquoted(cell)[-1:].isspace() for cell in written[top]),
         is_postgres=is_postgres,
     )
     header_fits = bool(header) and _filled(header) <= width <= len(header) + 1
     return (width > 1 and header_fits, width > 1, fitting / len(rows[start:])), dialect
 
 
+def _vector_weights(rows: list[_Row]) -> list[int]:
+    """How many numbers each row has. Titles and headers have few or none."""
+    weights = [sum(len(one) for one in each(to_vector, row, {}) if one is not None) for row in rows]
+    for at in range(len(rows) - 1):
+        weights[at] *= not _numbers_its_columns(rows[at], rows[at + 1])
+    return weights
+
+
+def _label_weights(
+    rows: list[_Row], known: set[str], extension: str, *, is_postgres: bool
+) -> list[int]:
+    """For a table without vectors: 0 for its titles and its header, and 1 for the other rows."""
+    width = statistics.mode(map(len, rows or [[]]))
+    full = (
+        at for at, row in enumerate(rows) if len(row) == width and (width == 1 or _filled(row) > 1)
+    )
+    top = next(full, 0)
+    # TensorBoard's projector has a header unless there is only one column.
+    is_named = width > 1 or extension == ".csv" or (width == 1 and rows[top][0].casefold() in known)
+    start = top + (is_named and not is_postgres)
+    return [int(at >= start) for at in range(len(rows))]
+
+
 def _is_from_postgres(head: Sequence[Line]) -> bool:
     """Whether it has a null, or a column of booleans, as COPY writes them."""
-    text = "".join(line for _, line in head)
+    text = "\n".join(line for _, line in head)
     if "\t" not in text or set(re.findall(r"\\(.)", text)) - set("Nbfnrtv\\"):
         return False
-    rows = [line.rstrip("\n").split("\t") for _, line in head]
+    rows = [line.split("\t") for _, line in head]
     columns = list(map(set, zip(*rows, strict=False)))
     has_quotes = any(cell.startswith('"') for cell in rows[0]) or any(
         all(cell[:1] == '"' == cell[-1:] for cell in column)
