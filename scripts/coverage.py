@@ -23,8 +23,10 @@ LEAST_PERCENT = 95
 # Every line of these must run. A name stands for a source and its header.
 PATHS = {
     "search": {
-        "src/index": "dispatch divided_search eligibility merger outputs planner queries search "
-        "serving",
+        "src/index/arrays": "results",
+        "src/index/filter": "bitmap eligibility",
+        "src/index/placement": "failover",
+        "src/index/search": "merger planner query search segment_search sharded_search",
         "src/backends/cpu": "prefiltered_scan row_batch scan scan_queries scanner shortlists",
         "src/backends/cpu/kernels": "codes-inl direct-inl product-inl",
         "src/backends/cpu/graph": "beam ranker visited walk walker",
@@ -32,11 +34,12 @@ PATHS = {
         "src/backends/gpu/batch": "batch_scan epilogue expand prefilter refine settle",
         "src/backends/gpu/kernels": "direct_scan rounds scoring selector sort",
         "src/backends/gpu/graph": "beam ranker visited walk walk_plan walker",
-        "src/collection": "filter reading",
+        "src/collection/filter": "filter",
     },
     "write": {
-        "src/collection": "archive collection edits engine ledger metadata state",
-        "src/index": "builder ingest",
+        "src/collection/engine": "collection edits engine state state_file",
+        "src/collection/records": "metadata record_store",
+        "src/index/build": "segment_builder",
         "src/store": "database sqlite tables writer_lock",
     },
 }

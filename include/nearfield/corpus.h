@@ -25,7 +25,7 @@
 namespace nearfield {
 
 namespace detail {
-class CorpusState;
+struct CorpusImpl;
 }  // namespace detail
 
 struct CorpusOptions {
@@ -256,9 +256,9 @@ class Corpus {
  private:
   friend struct detail::Access;
 
-  explicit Corpus(std::shared_ptr<const detail::CorpusState> state) : state_(std::move(state)) {}
+  explicit Corpus(std::shared_ptr<const detail::CorpusImpl> impl) : impl_(std::move(impl)) {}
 
-  std::shared_ptr<const detail::CorpusState> state_;
+  std::shared_ptr<const detail::CorpusImpl> impl_;
 };
 
 struct LabeledCorpus {

@@ -14,7 +14,7 @@
 namespace nearfield {
 
 namespace detail {
-class PreparedState;
+class PreparedImpl;
 }  // namespace detail
 
 struct PrepareOptions {
@@ -53,9 +53,9 @@ class Prepared {
 
  private:
   friend detail::Access;
-  explicit Prepared(std::unique_ptr<detail::PreparedState> state);
+  explicit Prepared(std::unique_ptr<detail::PreparedImpl> impl);
 
-  std::unique_ptr<detail::PreparedState> state_;
+  std::unique_ptr<detail::PreparedImpl> impl_;
 };
 
 }  // namespace nearfield

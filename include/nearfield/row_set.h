@@ -12,7 +12,7 @@
 namespace nearfield {
 
 namespace detail {
-class RowSetState;
+class RowSetImpl;
 }  // namespace detail
 
 /// A set of row numbers, held as a bitmap on a corpus's device. Made by Corpus::row_set; it
@@ -32,9 +32,9 @@ class RowSet {
 
  private:
   friend detail::Access;
-  explicit RowSet(std::shared_ptr<detail::RowSetState> state) : state_(std::move(state)) {}
+  explicit RowSet(std::shared_ptr<detail::RowSetImpl> impl) : impl_(std::move(impl)) {}
 
-  std::shared_ptr<detail::RowSetState> state_;
+  std::shared_ptr<detail::RowSetImpl> impl_;
 };
 
 }  // namespace nearfield

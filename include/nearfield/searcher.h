@@ -14,7 +14,7 @@
 namespace nearfield {
 
 namespace detail {
-class SearcherState;
+class SearcherImpl;
 }  // namespace detail
 
 struct SearcherOptions {
@@ -69,9 +69,9 @@ class Searcher {
 
  private:
   friend detail::Access;
-  explicit Searcher(std::unique_ptr<detail::SearcherState> state);
+  explicit Searcher(std::unique_ptr<detail::SearcherImpl> impl);
 
-  std::unique_ptr<detail::SearcherState> state_;
+  std::unique_ptr<detail::SearcherImpl> impl_;
 };
 
 }  // namespace nearfield

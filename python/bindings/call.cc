@@ -12,7 +12,7 @@
 #include "dlpack.h"
 #include "gil.h"
 #include "imports.h"
-#include "index/exchange.h"
+#include "index/arrays/streams.h"
 #include "ndarray.h"
 
 namespace nearfield::python {

@@ -9,7 +9,7 @@
 #include "base/errors.h"
 #include "dlpack.h"
 #include "gil.h"
-#include "index/exchange.h"
+#include "index/arrays/streams.h"
 #include "module.h"
 
 namespace nearfield::python {

@@ -28,7 +28,7 @@ void work_on_host(const Work& work, Cancellation& cancellation) {
          index < std::min<std::size_t>((task + 1) * kVerbsPerTask, work.count); ++index) {
       Predicate predicate = work.predicates[index];
       predicate.first_token -= work.first_token;
-      analyze_verb<compute::Soloist>(work.lexicon, work.tokens, predicate, desk);
+      analyze_verb<compute::SingleThread>(work.lexicon, work.tokens, predicate, desk);
       work.findings[index] = desk.finding;
     }
   };
@@ -52,13 +52,13 @@ void enqueue(runtime::Call& call, const Work& work) {
   work_on_host(work, call.cancellation());
 }
 
-runtime::Siting choose_siting(const std::string& name) {
-  runtime::Siting siting = runtime::choose_devices(name);
-  if (siting.devices.size() > 1) {
+runtime::DeviceChoice choose_device(const std::string& name) {
+  runtime::DeviceChoice choice = runtime::choose_devices(name);
+  if (choice.devices.size() > 1) {
     refuse("device is \"", name, "\", but an analyzer takes one device");
   }
-  if (siting.devices.front()->location().kind != Location::Kind::kVulkan) {
-    return siting;
+  if (choice.devices.front()->location().kind != Location::Kind::kVulkan) {
+    return choice;
   }
   // Under "auto", NEARFIELD_DEVICE may name Vulkan for searches. Use the CPU then.
   if (name != "auto") {
@@ -73,8 +73,8 @@ runtime::Siting choose_siting(const std::string& name) {
 Runner::Runner(Model model, const std::string& device)
     : model_(std::move(model)),
       on_host_(copy_to(runtime::cpu_device())),
-      siting_(choose_siting(device)) {
-  if (!siting_.is_managed && !siting_.devices.front()->is_cpu()) {
+      choice_(choose_device(device)) {
+  if (!choice_.is_auto_gpu && !choice_.devices.front()->is_cpu()) {
     static_cast<void>(resident());
   }
 }
@@ -97,7 +97,7 @@ std::shared_ptr<const Runner::Resident> Runner::resident() const {
   if (const std::scoped_lock lock(fork_safe_mutex(this)); resident_) {
     return resident_;
   }
-  auto made = std::make_shared<const Resident>(copy_to(*siting_.devices.front()));
+  auto made = std::make_shared<const Resident>(copy_to(*choice_.devices.front()));
   std::shared_ptr<const Resident> other = made;
   const std::scoped_lock lock(fork_safe_mutex(this));
   resident_.swap(other);  // Another thread's copy, if any, is freed after unlocking.
@@ -107,7 +107,7 @@ std::shared_ptr<const Runner::Resident> Runner::resident() const {
 void Runner::run_on_gpu(const detail::Batch& batch, Finding* findings,
                         Cancellation& cancellation) const {
   const std::shared_ptr<const Resident> tables = resident();
-  runtime::Call call(*siting_.devices.front(), std::nullopt, cancellation);
+  runtime::Call call(*choice_.devices.front(), std::nullopt, cancellation);
   runtime::Pipeline pipeline(call, true);
   pipeline.run(batch.predicates.size(), kVerbsPerStep,
                [&](runtime::Call& lane, std::size_t first, std::size_t count) {
@@ -132,7 +132,7 @@ void Runner::run_on_gpu(const detail::Batch& batch, Finding* findings,
 
 bool Runner::try_gpu(const detail::Batch& batch, Finding* findings,
                      Cancellation& cancellation) const {
-  compute::Device& gpu = *siting_.devices.front();
+  compute::Device& gpu = *choice_.devices.front();
   try {
     run_on_gpu(batch, findings, cancellation);
     runtime::Health(gpu).succeeded();
@@ -149,17 +149,17 @@ bool Runner::try_gpu(const detail::Batch& batch, Finding* findings,
 
 const compute::Device& Runner::run(const detail::Batch& batch, Finding* findings,
                                    Cancellation& cancellation) const {
-  compute::Device& device = *siting_.devices.front();
+  compute::Device& device = *choice_.devices.front();
   const auto run_on_cpu = [&]() -> const compute::Device& {
     work_on_host({on_host_.lexicon, batch.tokens.data(), 0, batch.predicates.data(),
                   static_cast<std::uint32_t>(batch.predicates.size()), findings},
                  cancellation);
     return runtime::cpu_device();
   };
-  if (device.is_cpu() || (siting_.is_managed && !runtime::Health(device).is_in_use())) {
+  if (device.is_cpu() || (choice_.is_auto_gpu && !runtime::Health(device).is_in_use())) {
     return run_on_cpu();
   }
-  if (!siting_.is_managed) {
+  if (!choice_.is_auto_gpu) {
     run_on_gpu(batch, findings, cancellation);
     return device;
   }

@@ -38,7 +38,7 @@ class Runner {
 
   Model model_;
   Resident on_host_;
-  runtime::Siting siting_;
+  runtime::DeviceChoice choice_;
   mutable std::shared_ptr<const Resident> resident_;  ///< Guarded by fork_safe_mutex(this).
 };
 

@@ -29,7 +29,7 @@ std::size_t Allocator::rounded(std::size_t size) noexcept {
   return round_up(std::max<std::size_t>(size, 1), std::max(step, kGranule));
 }
 
-Buffer Allocator::lease(std::size_t size, Placement placement, Purpose purpose) {
+Buffer Allocator::lease(std::size_t size, MemoryKind memory_kind, Purpose purpose) {
   if (size > kLargestRequest) {
     fail(ErrorCode::kOutOfMemory, "cannot allocate ", size, " bytes");
   }
@@ -51,17 +51,17 @@ Buffer Allocator::lease(std::size_t size, Placement placement, Purpose purpose) 
   Allocation& allocation = *lease;
   lease->purpose = purpose;
   if (is_pooled(taken, purpose) && has_pool()) {
-    allocation = reuse(taken, placement);
+    allocation = reuse(taken, memory_kind);
   }
   if (allocation.handle == nullptr) {
-    allocation = acquire(taken, placement);
+    allocation = acquire(taken, memory_kind);
   }
   lease->allocator = this;
 
-  Counters& counted = counters(placement);
+  Counters& counted = counters(memory_kind);
   ++counted.requests;
   raise_peak(counted.peak, counted.in_use += taken);
-  if (placement == Placement::kDevice) {
+  if (memory_kind == MemoryKind::kDevice) {
     by_purpose_[static_cast<std::size_t>(purpose)] += taken;
   }
   return {std::move(lease), size};
@@ -71,13 +71,13 @@ bool Allocator::has_pool() const noexcept {
   return source_.is_asynchronous() && generation_ == fork_generation();
 }
 
-Allocation Allocator::reuse(std::size_t size, Placement placement) {
+Allocation Allocator::reuse(std::size_t size, MemoryKind memory_kind) {
   const std::scoped_lock lock(mutex_);
-  std::vector<Allocation>& matching = reusable_[{placement, size}];
+  std::vector<Allocation>& matching = reusable_[{memory_kind, size}];
   while (matching.empty() && !fenced_.empty() && is_done(fenced_.front().fence)) {
     // One at a time, so that none is in both places if this throws.
     for (auto& passed = fenced_.front().allocations; !passed.empty(); passed.pop_back()) {
-      reusable_[{passed.back().placement, passed.back().size}].push_back(passed.back());
+      reusable_[{passed.back().memory_kind, passed.back().size}].push_back(passed.back());
     }
     fenced_.pop_front();
   }
@@ -95,13 +95,13 @@ Allocation Allocator::reuse(std::size_t size, Placement placement) {
   return allocation;
 }
 
-Allocation Allocator::acquire(std::size_t size, Placement placement) {
+Allocation Allocator::acquire(std::size_t size, MemoryKind memory_kind) {
   for (unsigned attempt = 0;; ++attempt) {
     try {
-      return acquire_within_budget(size, placement);
+      return acquire_within_budget(size, memory_kind);
     } catch (const Error& error) {
       const auto is_relieved = [&] {
-        return placement == Placement::kDevice && relief_ && relief_(size, attempt - 1);
+        return memory_kind == MemoryKind::kDevice && relief_ && relief_(size, attempt - 1);
       };
       if (error.code() != ErrorCode::kOutOfMemory || (attempt > 0 && !is_relieved())) {
         throw;
@@ -111,15 +111,15 @@ Allocation Allocator::acquire(std::size_t size, Placement placement) {
   }
 }
 
-Allocation Allocator::acquire_within_budget(std::size_t size, Placement placement) {
-  const std::size_t counted = placement == Placement::kDevice ? size : 0;
+Allocation Allocator::acquire_within_budget(std::size_t size, MemoryKind memory_kind) {
+  const std::size_t counted = memory_kind == MemoryKind::kDevice ? size : 0;
   if (counted > 0) {
     budget_.reserve(counted);
   }
   try {
-    const Allocation allocation = source_.acquire(size, placement);
+    const Allocation allocation = source_.acquire(size, memory_kind);
     budget_.confirm();
-    ++counters(placement).acquisitions;
+    ++counters(memory_kind).acquisitions;
     return allocation;
   } catch (...) {
     budget_.give_back(counted);
@@ -130,12 +130,12 @@ Allocation Allocator::acquire_within_budget(std::size_t size, Placement placemen
 
 void Allocator::release(const Allocation& allocation) noexcept {
   source_.release(allocation);
-  budget_.give_back(allocation.placement == Placement::kDevice ? allocation.size : 0);
+  budget_.give_back(allocation.memory_kind == MemoryKind::kDevice ? allocation.size : 0);
 }
 
 void Allocator::recycle(const Allocation& allocation, Purpose purpose) noexcept {
-  counters(allocation.placement).in_use -= allocation.size;
-  if (allocation.placement == Placement::kDevice) {
+  counters(allocation.memory_kind).in_use -= allocation.size;
+  if (allocation.memory_kind == MemoryKind::kDevice) {
     by_purpose_[static_cast<std::size_t>(purpose)] -= allocation.size;
   }
   if (is_pooled(allocation.size, purpose) && has_pool()) {
@@ -187,11 +187,11 @@ std::size_t Allocator::capacity() noexcept {
 
 std::size_t Allocator::available() noexcept {
   const std::size_t most = capacity();
-  return most - std::min(most, counters(Placement::kDevice).in_use.load());
+  return most - std::min(most, counters(MemoryKind::kDevice).in_use.load());
 }
 
-AllocatorStats Allocator::stats(Placement placement) const noexcept {
-  const Counters& counted = counters_[static_cast<std::size_t>(placement)];
+AllocatorStats Allocator::stats(MemoryKind memory_kind) const noexcept {
+  const Counters& counted = counters_[static_cast<std::size_t>(memory_kind)];
   return {.in_use = counted.in_use,
           .peak = counted.peak,
           .requests = counted.requests,

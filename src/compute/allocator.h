@@ -27,7 +27,7 @@ class MemorySource {
   virtual ~MemorySource() = default;
 
   /// Returns `size` bytes, aligned to at least 64, or throws kOutOfMemory.
-  [[nodiscard]] virtual Allocation acquire(std::size_t size, Placement placement) = 0;
+  [[nodiscard]] virtual Allocation acquire(std::size_t size, MemoryKind memory_kind) = 0;
 
   /// Frees memory, once the work that was enqueued on the device so far is done.
   virtual void release(const Allocation& allocation) noexcept = 0;
@@ -64,15 +64,15 @@ class Allocator {
   explicit Allocator(MemorySource& source) : source_(source) {}
 
   /// Allocates uninitialised scratch memory. Throws kOutOfMemory.
-  [[nodiscard]] Buffer allocate(std::size_t size, Placement placement = Placement::kDevice) {
-    return lease(size, placement, Purpose::kScratch);
+  [[nodiscard]] Buffer allocate(std::size_t size, MemoryKind memory_kind = MemoryKind::kDevice) {
+    return lease(size, memory_kind, Purpose::kScratch);
   }
 
   /// Allocates uninitialised device memory, counted under `purpose`. Results are pooled up to a far
   /// greater size than other buffers, since a loop drops and reallocates them, and freeing them
   /// would wait for the device.
   [[nodiscard]] Buffer allocate(std::size_t size, Purpose purpose) {
-    return lease(size, Placement::kDevice, purpose);
+    return lease(size, MemoryKind::kDevice, purpose);
   }
 
   /// The bytes that an allocation of `size` really takes.
@@ -95,7 +95,7 @@ class Allocator {
   /// returns false. Set it before the allocator is shared between threads.
   void set_relief(Relief relief) { relief_ = std::move(relief); }
 
-  [[nodiscard]] AllocatorStats stats(Placement placement) const noexcept;
+  [[nodiscard]] AllocatorStats stats(MemoryKind memory_kind) const noexcept;
   [[nodiscard]] std::size_t in_use(Purpose purpose) const noexcept {
     return by_purpose_[static_cast<std::size_t>(purpose)];
   }
@@ -114,15 +114,15 @@ class Allocator {
     std::vector<Allocation> allocations;
   };
 
-  [[nodiscard]] Buffer lease(std::size_t size, Placement placement, Purpose purpose);
+  [[nodiscard]] Buffer lease(std::size_t size, MemoryKind memory_kind, Purpose purpose);
   [[nodiscard]] bool has_pool() const noexcept;
-  [[nodiscard]] Allocation reuse(std::size_t size, Placement placement);
-  [[nodiscard]] Allocation acquire(std::size_t size, Placement placement);
-  [[nodiscard]] Allocation acquire_within_budget(std::size_t size, Placement placement);
+  [[nodiscard]] Allocation reuse(std::size_t size, MemoryKind memory_kind);
+  [[nodiscard]] Allocation acquire(std::size_t size, MemoryKind memory_kind);
+  [[nodiscard]] Allocation acquire_within_budget(std::size_t size, MemoryKind memory_kind);
   void recycle(const Allocation& allocation, Purpose purpose) noexcept;
   void release(const Allocation& allocation) noexcept;
-  [[nodiscard]] Counters& counters(Placement placement) noexcept {
-    return counters_[static_cast<std::size_t>(placement)];
+  [[nodiscard]] Counters& counters(MemoryKind memory_kind) noexcept {
+    return counters_[static_cast<std::size_t>(memory_kind)];
   }
 
   MemorySource& source_;
@@ -136,7 +136,7 @@ class Allocator {
   std::mutex mutex_;
   std::vector<Allocation> dropped_;
   std::deque<Fenced> fenced_;
-  std::map<std::pair<Placement, std::size_t>, std::vector<Allocation>> reusable_;
+  std::map<std::pair<MemoryKind, std::size_t>, std::vector<Allocation>> reusable_;
   std::size_t pooled_bytes_ = 0;
   std::size_t extra_room_ = 0;
 };

@@ -7,7 +7,7 @@
 
 namespace nearfield::compute {
 
-enum class Placement : std::uint8_t {
+enum class MemoryKind : std::uint8_t {
   kDevice,   ///< The device's own memory.
   kStaging,  ///< Host memory that the device can also read and write.
 };
@@ -17,7 +17,7 @@ struct Allocation {
   void* handle = nullptr;     ///< The back end's handle; often a device address.
   std::byte* host = nullptr;  ///< The host address; null if the host cannot reach it.
   std::size_t size = 0;
-  Placement placement = Placement::kDevice;
+  MemoryKind memory_kind = MemoryKind::kDevice;
 };
 
 /// A range of an allocation, which it keeps alive. An empty buffer stands for "none".

@@ -28,7 +28,7 @@ namespace nearfield::compute {
 
 /// What the caller lends to an operation.
 struct Context {
-  Workspace& workspace;  ///< In Placement::kDevice, and used with this queue alone.
+  Workspace& workspace;  ///< In MemoryKind::kDevice, and used with this queue alone.
   Cancellation& cancellation;
 };
 

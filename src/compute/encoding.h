@@ -11,7 +11,7 @@
 
 namespace nearfield::compute {
 
-enum class Fault : std::uint8_t {
+enum class Defect : std::uint8_t {
   kNone,
   kNotFinite,
   kZero,
@@ -27,15 +27,15 @@ inline constexpr float kLongestCodeQuery = 0x1p63F;
 /// Below this, a Half is subnormal and loses precision.
 inline constexpr float kSmallestNormalHalf = 0x1p-14F;
 
-/// A bad row's number and its Fault, packed so that the minimum is the first bad row's.
-using FaultWord = std::uint64_t;
-inline constexpr FaultWord kNoFault = ~FaultWord{0};
+/// A bad row's number and its Defect, packed so that the minimum is the first bad row's.
+using DefectWord = std::uint64_t;
+inline constexpr DefectWord kNoDefect = ~DefectWord{0};
 
-NEARFIELD_PORTABLE FaultWord fault_word(std::uint64_t row, Fault fault) {
-  return row << 8 | static_cast<std::uint8_t>(fault);
+NEARFIELD_PORTABLE DefectWord defect_word(std::uint64_t row, Defect defect) {
+  return row << 8 | static_cast<std::uint8_t>(defect);
 }
-NEARFIELD_PORTABLE std::uint64_t faulty_row(FaultWord word) { return word >> 8; }
-NEARFIELD_PORTABLE Fault fault_of(FaultWord word) { return static_cast<Fault>(word & 0xFFU); }
+NEARFIELD_PORTABLE std::uint64_t defective_row(DefectWord word) { return word >> 8; }
+NEARFIELD_PORTABLE Defect defect_of(DefectWord word) { return static_cast<Defect>(word & 0xFFU); }
 
 struct Encoding {
   Storage storage = Storage::kF32;
@@ -47,21 +47,21 @@ struct Encoding {
 
   /// Validates a row of float32 values, given their float64 sum of squares and their largest
   /// magnitude.
-  [[nodiscard]] NEARFIELD_PORTABLE Fault check(double squares, float largest) const {
+  [[nodiscard]] NEARFIELD_PORTABLE Defect check(double squares, float largest) const {
     if (!(squares < kInfinity)) {
-      return Fault::kNotFinite;
+      return Defect::kNotFinite;
     }
     if (reject_zero && squares == 0) {
-      return Fault::kZero;
+      return Defect::kZero;
     }
     if (reject_tiny && largest > 0 && largest < kSmallestNormalHalf) {
-      return Fault::kTooSmall;
+      return Defect::kTooSmall;
     }
     if (largest >= code_limit) {
-      return Fault::kTooLargeToCompress;
+      return Defect::kTooLargeToCompress;
     }
     const bool overflows = storage == Storage::kF16 && !normalize && largest >= kHalfOverflow;
-    return overflows ? Fault::kTooLarge : Fault::kNone;
+    return overflows ? Defect::kTooLarge : Defect::kNone;
   }
 
   /// Each value is stored as float(value * scale), rounded again for kF16.

@@ -46,8 +46,8 @@ struct EncodeArgs {
   std::size_t stride = 0;  ///< Bytes, a multiple of kRowAlignment.
   Buffer norms{};          ///< Out: a float a row, the length of its stored values.
   Buffer status{};         ///< Out, optional: an int32 a row, kOk or kBadQuery.
-  Buffer first_fault{};    ///< In and out, optional: the minimum FaultWord of the bad rows.
-  std::uint64_t first_row = 0;  ///< Added to the row numbers in `first_fault`.
+  Buffer first_defect{};   ///< In and out, optional: the minimum DefectWord of the bad rows.
+  std::uint64_t first_row = 0;  ///< Added to the row numbers in `first_defect`.
 };
 
 /// Encoded queries: float32, of unit length under cosine. On a GPU, they are in host-visible memory

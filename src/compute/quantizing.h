@@ -15,7 +15,7 @@
 namespace nearfield::compute {
 
 /// A team of one thread.
-struct Soloist {
+struct SingleThread {
   [[nodiscard]] static constexpr std::uint32_t lane() { return 0; }
   [[nodiscard]] static constexpr std::uint32_t size() { return 1; }
   template <class T>

@@ -18,6 +18,11 @@ namespace nearfield::compute {
 /// the next one.
 inline constexpr std::size_t kRowAlignment = 16;
 
+/// Whether a lower score is better. Kernels rank by the merit, which is then the negated score.
+[[nodiscard]] constexpr bool is_distance(Metric metric) noexcept {
+  return metric == Metric::kEuclidean;
+}
+
 [[nodiscard]] constexpr DType dtype_for(Storage storage) noexcept {
   return storage == Storage::kF16 ? DType::kF16 : DType::kF32;
 }

@@ -36,7 +36,7 @@ Buffer Workspace::take_bytes(std::size_t size) {
     // Buffers taken earlier keep the old memory alive. Their part of the new one stays unused
     // until the next call, which then fits whole.
     memory_ = {};
-    memory_ = allocator_.allocate(size_for(end), placement_);
+    memory_ = allocator_.allocate(size_for(end), memory_kind_);
   }
   Buffer taken = memory_.slice(top_, size);
   top_ = end;

@@ -26,8 +26,8 @@ class Workspace {
     std::size_t top_;
   };
 
-  Workspace(Allocator& allocator, Placement placement)
-      : allocator_(allocator), placement_(placement) {}
+  Workspace(Allocator& allocator, MemoryKind memory_kind)
+      : allocator_(allocator), memory_kind_(memory_kind) {}
 
   /// Uninitialised room for `count` elements, aligned to 64 bytes or more. Keep the buffer until
   /// the last operation that uses it is enqueued. Throws kOutOfMemory.
@@ -53,7 +53,7 @@ class Workspace {
   [[nodiscard]] Buffer take_bytes(std::size_t size);
 
   Allocator& allocator_;
-  Placement placement_;
+  MemoryKind memory_kind_;
   Buffer memory_;
   std::size_t top_ = 0;
 };

@@ -1,11 +1,16 @@
 nearfield_layer(index UNITY
   SOURCES
-    adoption.cc arrangement.cc assembler.cc builder.cc checks.cc clustering.cc codebook_file.cc
-    compression.cc compressor.cc copying.cc corpus.cc corpus_state.cc diagnosis.cc dispatch.cc
-    divided_search.cc eligibility.cc exchange.cc extent.cc gather.cc graph.cc graph_file.cc
-    hnswlib.cc host_arrays.cc host_delivery.cc host_request.cc ingest.cc linking.cc maker.cc
-    managed_builder.cc merger.cc outputs.cc oversampling.cc persistence.cc planner.cc prepared.cc
-    queries.cc recall.cc records.cc repair.cc reranked_search.cc row_map.cc row_set.cc sample.cc
-    scores.cc search.cc searcher.cc serving.cc snapshot.cc storage.cc stored.cc streaming.cc
-    subset.cc topk.cc training.cc within.cc
+    arrays/checks.cc arrays/results.cc arrays/streams.cc
+    hnsw/graph.cc hnsw/linking.cc hnsw/repair.cc
+    segment/block.cc segment/packing.cc segment/segment.cc segment/shard.cc
+    filter/bitmap.cc filter/eligibility.cc filter/row_set.cc
+    quantize/kmeans.cc quantize/sample.cc quantize/training.cc
+    placement/corpus_impl.cc placement/placement.cc placement/version.cc
+    build/adoption.cc build/corpus_builder.cc build/memory.cc build/segment_builder.cc
+    search/gather.cc search/host_arrays.cc search/merger.cc search/oversampling.cc search/planner.cc
+    search/query.cc search/query_splitter.cc search/recall.cc search/reranked_search.cc
+    search/scores.cc search/search.cc search/segment_search.cc search/sharded_search.cc
+    search/streaming.cc search/within.cc
+    io/codebook_file.cc io/copying.cc io/corpus_file.cc io/graph_file.cc io/hnswlib.cc
+    api/corpus.cc api/diagnosis.cc api/prepared.cc api/searcher.cc api/topk.cc api/vector_store.cc
   USES nearfield_runtime nearfield_store)

@@ -42,8 +42,8 @@ std::size_t bytes_of(const Lane& lane) { return lane.scratch.size() + lane.stagi
 Lane::Lane(compute::Device& owner)
     : device(owner),
       queue(owner.make_queue()),
-      scratch(owner.allocator(), compute::Placement::kDevice),
-      staging(owner.allocator(), compute::Placement::kStaging) {}
+      scratch(owner.allocator(), compute::MemoryKind::kDevice),
+      staging(owner.allocator(), compute::MemoryKind::kStaging) {}
 
 PooledLane borrow_lane(compute::Device& device, std::optional<Stream> stream) {
   auto& pool = per_process<LanePool>();

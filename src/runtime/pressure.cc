@@ -94,7 +94,7 @@ bool relieve(compute::Device& gpu, std::size_t bytes, unsigned earlier_steps) {
   if (earlier_steps == 0 && drop_waiting_lanes(gpu)) {
     return true;
   }
-  const std::size_t needed = allocator.stats(compute::Placement::kDevice).in_use + bytes;
+  const std::size_t needed = allocator.stats(compute::MemoryKind::kDevice).in_use + bytes;
   // A device may refuse although it says that it has the memory.
   const std::size_t lack = needed - std::min(needed - 1, allocator.capacity());
   return spill_some(gpu, lack, lack);

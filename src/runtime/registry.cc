@@ -150,26 +150,26 @@ compute::Device& named_device(std::string_view name, std::string_view argument) 
          R"("vulkan" or an id like "cuda:1")");
 }
 
-Siting listed_devices(std::string_view names, std::string_view argument, const char* reason) {
-  Siting siting{.reason = reason};
+DeviceChoice listed_devices(std::string_view names, std::string_view argument, const char* reason) {
+  DeviceChoice choice{.reason = reason};
   for (std::size_t start = 0; start <= names.size();) {
     const std::size_t end = std::min(names.find(',', start), names.size());
     const std::string_view name = names.substr(start, end - start);
     if (name == "auto") {
       refuse(argument, R"( lists "auto", but a list must name its devices)");
     }
-    if (siting.devices.size() == kMostPartitions) {
+    if (choice.devices.size() == kMostPartitions) {
       refuse(argument, " lists more devices than the limit of ", kMostPartitions);
     }
-    siting.devices.push_back(&named_device(name, argument));
+    choice.devices.push_back(&named_device(name, argument));
     start = end + 1;
   }
-  return siting;
+  return choice;
 }
 
 }  // namespace
 
-std::string Siting::name() const {
+std::string DeviceChoice::name() const {
   std::string ids;
   for (const compute::Device* device : devices) {
     ids += (ids.empty() ? "" : ",") + device->id();
@@ -177,16 +177,16 @@ std::string Siting::name() const {
   return ids;
 }
 
-compute::Device& Siting::front(Location location) const noexcept {
+compute::Device& DeviceChoice::front(Location location) const noexcept {
   const auto rank = [&](const compute::Device* device) {
     return std::pair(!device->location().is_host(), device->location() == location);
   };
   return **std::ranges::max_element(devices, {}, rank);
 }
 
-Choice best_device() {
+DeviceChoice best_device() {
   if (compute::Device* device = preferred) {
-    return {device, "it is the best device here"};
+    return {{device}, "it is the best device here"};
   }
   DeviceSearch search;
   std::string skipped;
@@ -201,7 +201,7 @@ Choice best_device() {
     if (device != nullptr) {
       const bool is_threads_choice = devices.size() > 1 && device->is_current();
       return {
-          device,
+          {device},
           (is_threads_choice ? "it was the current GPU" : "it is the best device here") + skipped};
     }
     if (devices.empty() && backend.discover != nullptr) {
@@ -211,12 +211,12 @@ Choice best_device() {
   fail(ErrorCode::kDeviceError, "no device is available", skipped);
 }
 
-Siting choose_devices(std::string_view names, Location input) {
+DeviceChoice choose_devices(std::string_view names, Location input) {
   if (names != "auto") {
     // A back end's bare name means the one of its devices that has the input.
     const bool has_input =
         !input.is_host() && device_at(input).id().starts_with(concat(names, ":"));
-    return has_input ? Siting{{&device_at(input)}, "it was asked for"}
+    return has_input ? DeviceChoice{{&device_at(input)}, "it was asked for"}
                      : listed_devices(names, "device", "it was asked for");
   }
   const bool has_preference = preferred != nullptr;
@@ -226,10 +226,11 @@ Siting choose_devices(std::string_view names, Location input) {
   if (!preset.empty() && preset != "auto") {
     return listed_devices(preset, "NEARFIELD_DEVICE", "NEARFIELD_DEVICE names it");
   }
-  const auto [device, reason] = input.is_host() || has_preference
-                                    ? best_device()
-                                    : Choice{&device_at(input), "it held the input"};
-  return {.devices = {device}, .reason = reason, .is_managed = !device->is_cpu()};
+  DeviceChoice choice = input.is_host() || has_preference
+                            ? best_device()
+                            : DeviceChoice{{&device_at(input)}, "it held the input"};
+  choice.is_auto_gpu = !choice.devices.front()->is_cpu();
+  return choice;
 }
 
 std::vector<DeviceInfo> without_repeats(const std::vector<DeviceInfo>& devices) {

@@ -10,18 +10,12 @@
 
 namespace nearfield::runtime {
 
-/// A device, and why it was chosen.
-struct Choice {
-  compute::Device* device = nullptr;
-  std::string reason{};
-};
-
-/// Where a corpus keeps its rows.
-struct Siting {
+/// What a `device` argument has resolved to, and why.
+struct DeviceChoice {
   std::vector<compute::Device*> devices{};  ///< One for each shard. They may repeat.
   std::string reason{};
   /// Whether "auto" chose a GPU, so that rows and calls may go to the CPU instead.
-  bool is_managed = false;
+  bool is_auto_gpu = false;
 
   /// The ids, with commas between them.
   [[nodiscard]] std::string name() const;
@@ -34,10 +28,10 @@ struct Siting {
 /// Resolves a `device` argument, and starts the devices. "auto" and a back end's bare name prefer
 /// the GPU that holds `input`, and then the calling thread's current one. Throws kInvalidArgument
 /// for an unknown name, and kDeviceError for a device that is missing or will not start.
-[[nodiscard]] Siting choose_devices(std::string_view names, Location input = {});
+[[nodiscard]] DeviceChoice choose_devices(std::string_view names, Location input = {});
 
 /// The device that "auto" takes on this thread for host input, if NEARFIELD_DEVICE is not set.
-[[nodiscard]] Choice best_device();
+[[nodiscard]] DeviceChoice best_device();
 
 /// Leaves out each device that is the same GPU as an earlier one.
 [[nodiscard]] std::vector<DeviceInfo> without_repeats(const std::vector<DeviceInfo>& devices);

@@ -102,7 +102,7 @@ double gpu_threshold() {
   if (const double fixed = runtime::fixed_threshold; fixed != kMeasuredThreshold) {
     return fixed;
   }
-  compute::Device& best = *runtime::best_device().device;
+  compute::Device& best = runtime::best_device().front();
   if (best.is_cpu() || !runtime::Health(best).is_in_use()) {
     return HUGE_VAL;
   }

@@ -52,8 +52,8 @@ MemoryStats memory_of(compute::Device& device) {
   using compute::Purpose;
   compute::Allocator& allocator = device.allocator();
   const compute::Budget& budget = allocator.budget();
-  const compute::AllocatorStats own = allocator.stats(compute::Placement::kDevice);
-  const compute::AllocatorStats staging = allocator.stats(compute::Placement::kStaging);
+  const compute::AllocatorStats own = allocator.stats(compute::MemoryKind::kDevice);
+  const compute::AllocatorStats staging = allocator.stats(compute::MemoryKind::kStaging);
   const std::size_t total = std::max(budget.held(), own.in_use);
   const std::size_t requests = own.requests + staging.requests;
   return {

@@ -30,7 +30,7 @@ struct StoredHeader {
   // The plain format ends here.
   std::uint32_t originals;
   std::uint32_t subspaces;
-  std::uint32_t record_bytes;
+  std::uint32_t code_bytes;
   std::uint32_t zero;
 
   [[nodiscard]] bool is_compressed() const { return storage >= 2; }
@@ -60,7 +60,7 @@ bool is_possible(const StoredHeader& header) {
 std::size_t Settings::row_bytes() const noexcept {
   const bool has_halves =
       quantized ? quantized->originals == Originals::kDevice : storage == Storage::kF16;
-  return record_bytes > 0 ? record_bytes : dim * std::size_t{has_halves ? 2U : 4U};
+  return code_bytes > 0 ? code_bytes : dim * std::size_t{has_halves ? 2U : 4U};
 }
 
 std::vector<std::byte> encode_header(const Header& header) {
@@ -80,7 +80,7 @@ std::vector<std::byte> encode_header(const Header& header) {
                             .seed = hnsw.seed,
                             .originals = code_of(kOriginals, quantized.originals),
                             .subspaces = static_cast<std::uint32_t>(quantized.subspaces),
-                            .record_bytes = settings.record_bytes,
+                            .code_bytes = settings.code_bytes,
                             .zero = 0};
   const std::span bytes = std::as_bytes(std::span(&stored, 1)).first(stored.size());
   return {bytes.begin(), bytes.end()};
@@ -97,7 +97,7 @@ std::optional<Header> decode_header(std::span<const std::byte> bytes) {
   if (stored.is_compressed()) {
     settings.quantized =
         Quantized{settings.storage, kOriginals[stored.originals], stored.subspaces};
-    settings.record_bytes = stored.record_bytes;
+    settings.code_bytes = stored.code_bytes;
   }
   if (stored.m > 0) {
     settings.hnsw = Hnsw{stored.m, stored.ef_construction, stored.ef_search, stored.seed};

@@ -19,7 +19,7 @@ struct Settings {
   std::optional<Hnsw> hnsw{};
   std::optional<Quantized> quantized{};
   /// Bytes per row if the tables hold codes, not originals; else 0.
-  std::uint32_t record_bytes = 0;
+  std::uint32_t code_bytes = 0;
 
   /// The size of a row's vector in the tables.
   [[nodiscard]] std::size_t row_bytes() const noexcept;

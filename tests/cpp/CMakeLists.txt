@@ -11,55 +11,55 @@ nearfield_warnings(nearfield_test_support)
 
 # Compiled once, and linked with the real devices here and with the emulated ones next door.
 add_library(nearfield_conformance OBJECT
-  conformance/adoption_test.cc
-  conformance/budget_test.cc
-  conformance/codes_changes_test.cc
-  conformance/codes_recall_test.cc
-  conformance/codes_test.cc
-  conformance/collection_test.cc
+  conformance/collection/collection_test.cc
+  conformance/compute/operations_test.cc
   conformance/coverage_test.cc
-  conformance/edges_test.cc
-  conformance/fallback_test.cc
-  conformance/filters_test.cc
-  conformance/graph_building_test.cc
-  conformance/graph_changes_test.cc
-  conformance/graph_search_test.cc
-  conformance/hnswlib_test.cc
-  conformance/inputs_test.cc
-  conformance/large_test.cc
-  conformance/memory_test.cc
-  conformance/operations_test.cc
-  conformance/order_test.cc
-  conformance/pieces_test.cc
-  conformance/planner_test.cc
-  conformance/precision_test.cc
-  conformance/progress_test.cc
-  conformance/refusals_test.cc
-  conformance/reports_test.cc
-  conformance/results_test.cc
-  conformance/row_set_test.cc
-  conformance/searcher_test.cc
-  conformance/shapes_test.cc
-  conformance/snapshots_test.cc
-  conformance/streams_test.cc
-  conformance/threads_test.cc
-  conformance/topk_test.cc)
+  conformance/index/api/reports_test.cc
+  conformance/index/api/searcher_test.cc
+  conformance/index/api/threads_test.cc
+  conformance/index/api/topk_test.cc
+  conformance/index/arrays/inputs_test.cc
+  conformance/index/arrays/refusals_test.cc
+  conformance/index/arrays/results_test.cc
+  conformance/index/arrays/streams_test.cc
+  conformance/index/build/adoption_test.cc
+  conformance/index/build/progress_test.cc
+  conformance/index/filter/filters_test.cc
+  conformance/index/filter/row_set_test.cc
+  conformance/index/hnsw/graph_building_test.cc
+  conformance/index/hnsw/graph_changes_test.cc
+  conformance/index/hnsw/graph_search_test.cc
+  conformance/index/io/hnswlib_test.cc
+  conformance/index/placement/budget_test.cc
+  conformance/index/placement/fallback_test.cc
+  conformance/index/placement/shards_test.cc
+  conformance/index/quantize/codes_changes_test.cc
+  conformance/index/quantize/codes_recall_test.cc
+  conformance/index/quantize/codes_test.cc
+  conformance/index/search/edges_test.cc
+  conformance/index/search/large_test.cc
+  conformance/index/search/order_test.cc
+  conformance/index/search/planner_test.cc
+  conformance/index/search/precision_test.cc
+  conformance/index/search/shapes_test.cc
+  conformance/index/segment/memory_test.cc
+  conformance/index/segment/snapshots_test.cc)
 target_link_libraries(nearfield_conformance PUBLIC nearfield_test_support)
 
 find_package(SQLite3 REQUIRED)
 add_executable(nearfield_tests
   support/faulty_disk.cc
   variants.cc
-  unit/allocator_test.cc
-  unit/base_test.cc
-  unit/durability_test.cc
-  unit/half_test.cc
+  unit/compute/allocator_test.cc
+  unit/base/base_test.cc
+  unit/store/durability_test.cc
+  unit/base/half_test.cc
   unit/oracle_test.cc
-  unit/parallel_test.cc
-  unit/ranking_test.cc
-  unit/routing_test.cc
-  unit/runtime_test.cc
-  unit/selection_test.cc)
+  unit/base/parallel_test.cc
+  unit/compute/ranking_test.cc
+  unit/runtime/routing_test.cc
+  unit/runtime/runtime_test.cc
+  unit/runtime/selection_test.cc)
 target_link_libraries(nearfield_tests PRIVATE
   nearfield_conformance nearfield_test_support nearfield::nearfield GTest::gtest_main
   hwy::hwy ${nearfield_sqlite})
@@ -67,7 +67,7 @@ target_compile_definitions(nearfield_tests PRIVATE
   NEARFIELD_TEST_CUDA=$<BOOL:${NEARFIELD_CUDA}> NEARFIELD_TEST_HIP=$<BOOL:${NEARFIELD_HIP}>
   NEARFIELD_TEST_VULKAN=$<BOOL:${NEARFIELD_VULKAN}>)
 if(NEARFIELD_VULKAN)
-  target_sources(nearfield_tests PRIVATE unit/visibility_test.cc)
+  target_sources(nearfield_tests PRIVATE unit/backends/visibility_test.cc)
 endif()
 if(NEARFIELD_SEMANTICS)
   add_library(nearfield_semantics_test OBJECT unit/semantics_test.cc)

@@ -90,7 +90,7 @@ void check_device() {}
 
 std::size_t free_memory() { return kTotalMemory - Locked()->used_memory; }
 
-void* allocate(std::size_t size, compute::Placement /*placement*/) {
+void* allocate(std::size_t size, compute::MemoryKind /*memory_kind*/) {
   const Locked gpu;
   if (size > kTotalMemory - gpu->used_memory) {
     throw DeviceFault(ErrorCode::kOutOfMemory, "the emulator could not allocate ", size, " bytes");
@@ -101,7 +101,7 @@ void* allocate(std::size_t size, compute::Placement /*placement*/) {
   return address;
 }
 
-void release(void* address, compute::Placement /*placement*/) noexcept {
+void release(void* address, compute::MemoryKind /*memory_kind*/) noexcept {
   synchronize_device();
   const Locked gpu;
   gpu->used_memory -= gpu->allocations.extract(static_cast<std::byte*>(address)).mapped();

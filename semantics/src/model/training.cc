@@ -85,7 +85,7 @@ std::vector<RoleExample> role_examples(const Model& model, const std::vector<Les
   std::vector<RoleExample> examples;
   std::array<Candidate, kMostCandidates> candidates{};
   for (const auto& [tree, clause, gold] : lessons) {
-    const Sense& sense = model.senses[choose_sense<compute::Soloist>(lexicon, tree, clause)];
+    const Sense& sense = model.senses[choose_sense<compute::SingleThread>(lexicon, tree, clause)];
     const Id subject = understood_subject(tree, clause);
     for (const Candidate& candidate :
          std::span(candidates).first(find_candidates(tree, clause, candidates.data()))) {

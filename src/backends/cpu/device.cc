@@ -118,7 +118,7 @@ class CpuDevice final : public compute::Device {
   void synchronize() noexcept override {}
 
  private:
-  [[nodiscard]] Allocation acquire(std::size_t size, compute::Placement placement) override {
+  [[nodiscard]] Allocation acquire(std::size_t size, compute::MemoryKind memory_kind) override {
     const bool is_large = size >= kHugePage;
     void* memory = nullptr;
     if (posix_memalign(&memory, is_large ? kHugePage : kCacheLine, size) != 0) {
@@ -133,7 +133,7 @@ class CpuDevice final : public compute::Device {
     return {.handle = memory,
             .host = static_cast<std::byte*>(memory),
             .size = size,
-            .placement = placement};
+            .memory_kind = memory_kind};
   }
 
   void release(const Allocation& allocation) noexcept override { std::free(allocation.handle); }

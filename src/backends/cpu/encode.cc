@@ -18,7 +18,7 @@
 namespace nearfield::cpu {
 namespace {
 
-using compute::Fault;
+using compute::Defect;
 
 /// A row is passed over several times, though only once in memory.
 constexpr std::size_t row_cost(std::size_t dim) { return dim * 2 * sizeof(float) + 256; }
@@ -35,14 +35,14 @@ class Encoder {
       : args_(args), source_(args.source.elements()), dim_(source_.cols), scratch_(scratch) {}
 
   /// Writes the row's vector, norm and status.
-  [[nodiscard]] Fault encode(std::size_t row) const {
+  [[nodiscard]] Defect encode(std::size_t row) const {
     const float* values = values_of(source_, row, {.last = dim_}, scratch_).data();
     const Magnitude magnitude = kernels_.measure(values, dim_);
-    const Fault fault = args_.encoding.check(magnitude.squares, magnitude.largest);
+    const Defect defect = args_.encoding.check(magnitude.squares, magnitude.largest);
     std::byte* vector = args_.vectors ? args_.vectors.address() + row * args_.stride : nullptr;
     float norm = NAN;
     std::size_t written = 0;
-    if (fault == Fault::kNone) {
+    if (defect == Defect::kNone) {
       norm = static_cast<float>(std::sqrt(store(values, magnitude.squares, vector)));
       written = dim_ * size_of(compute::dtype_for(args_.encoding.storage));
     }
@@ -51,9 +51,9 @@ class Encoder {
     }
     args_.norms.address<float>()[row] = norm;
     if (args_.status) {
-      args_.status.address<std::int32_t>()[row] = fault == Fault::kNone ? kOk : kBadQuery;
+      args_.status.address<std::int32_t>()[row] = defect == Defect::kNone ? kOk : kBadQuery;
     }
-    return fault;
+    return defect;
   }
 
  private:
@@ -87,9 +87,9 @@ class Encoder {
   float* scratch_;
 };
 
-void lower(compute::FaultWord& shared, compute::FaultWord word) {
-  const std::atomic_ref<compute::FaultWord> least(shared);
-  compute::FaultWord seen = least;
+void lower(compute::DefectWord& shared, compute::DefectWord word) {
+  const std::atomic_ref<compute::DefectWord> least(shared);
+  compute::DefectWord seen = least;
   while (word < seen && !least.compare_exchange_weak(seen, word)) {
   }
 }
@@ -104,7 +104,7 @@ void decode_row(const compute::DecodeArgs& args, std::int64_t row, float* scratc
   const CpuTable& table = CpuTable::of(*args.table);
   const auto [vector, norm] = table.locate(static_cast<std::uint32_t>(row));
   if (format.is_coded()) {
-    compute::Quantizer<compute::Soloist>(table.code(), scratch)
+    compute::Quantizer<compute::SingleThread>(table.code(), scratch)
         .decode_row(vector, {norm[0], norm[1]}, out);
   } else {
     kernels.widen(compute::dtype_for(format.storage), vector, format.dim, out);
@@ -125,10 +125,10 @@ void encode(const compute::EncodeArgs& args, compute::Context context) {
   tasks.run(context.cancellation, [&](Range rows, Range /*items*/, std::size_t worker) {
     const Encoder encoder(args, scratch.address<float>() + worker * scratch_size);
     for (std::size_t row = rows.first; row < rows.last; ++row) {
-      const Fault fault = encoder.encode(row);
-      if (fault != Fault::kNone && args.first_fault) {
-        lower(*args.first_fault.address<compute::FaultWord>(),
-              compute::fault_word(args.first_row + row, fault));
+      const Defect defect = encoder.encode(row);
+      if (defect != Defect::kNone && args.first_defect) {
+        lower(*args.first_defect.address<compute::DefectWord>(),
+              compute::defect_word(args.first_row + row, defect));
       }
     }
   });

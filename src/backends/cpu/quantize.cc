@@ -16,7 +16,7 @@ namespace {
 using compute::Buffer;
 using compute::CodeView;
 using compute::kCentroids;
-using Quantizer = compute::Quantizer<compute::Soloist>;
+using Quantizer = compute::Quantizer<compute::SingleThread>;
 
 /// Rows that pass over one subspace's centroids together, while those are in the cache.
 constexpr std::size_t kRowsAtOnce = 32;

@@ -142,7 +142,7 @@ void score(const compute::ScoreArgs& args, compute::Context context) {
   const Kernels& kernels = best_kernels();
   const RowTable& table = *args.table;
   const std::size_t stride = table.format().target_stride();
-  const bool lower_is_better = table.format().metric == Metric::kEuclidean;
+  const bool lower_is_better = compute::is_distance(table.format().metric);
   const auto write_scores = [&]<class Rows>(std::size_t query, const Rows& rows) {
     std::array<float, Rows::kCapacity> merits;
     if (args.queries.status.address<std::int32_t>()[query] == kOk) {

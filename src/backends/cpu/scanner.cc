@@ -57,7 +57,7 @@ void Scanner::consider(std::size_t query, const RowRun& rows) noexcept {
 }
 
 void Scanner::finish() {
-  const bool lower_is_better = table().format().metric == Metric::kEuclidean;
+  const bool lower_is_better = compute::is_distance(table().format().metric);
   const compute::ResultSlots slots = args_.results.slots(lower_is_better);
   shortlists_.write(slots, numbers_);
   for (const std::uint32_t query : numbers_) {

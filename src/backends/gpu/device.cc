@@ -82,18 +82,18 @@ class GpuDevice final : public compute::Device {
   }
 
   [[nodiscard]] compute::Allocation acquire(std::size_t size,
-                                            compute::Placement placement) override {
+                                            compute::MemoryKind memory_kind) override {
     const Gpu::Selection selection(gpu_);
-    void* address = platform::allocate(size, placement);
-    const bool on_host = placement == compute::Placement::kStaging;
+    void* address = platform::allocate(size, memory_kind);
+    const bool on_host = memory_kind == compute::MemoryKind::kStaging;
     return {.handle = address,
             .host = on_host ? static_cast<std::byte*>(address) : nullptr,
             .size = size,
-            .placement = placement};
+            .memory_kind = memory_kind};
   }
 
   void release(const compute::Allocation& allocation) noexcept override {
-    gpu_.clean_up([&] { platform::release(allocation.handle, allocation.placement); });
+    gpu_.clean_up([&] { platform::release(allocation.handle, allocation.memory_kind); });
   }
 
   [[nodiscard]] std::size_t free_bytes() override {

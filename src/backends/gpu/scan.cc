@@ -79,7 +79,7 @@ ScanView view_of(const compute::ScanArgs& args) {
           .positions = positions,
           .least_merit = args.least_merit,
           .k = static_cast<std::uint32_t>(std::min(args.results.width, positions)),
-          .results = args.results.slots(table.metric == Metric::kEuclidean),
+          .results = args.results.slots(compute::is_distance(table.metric)),
           .lanes_per_row = config.rows_per_warp != 0 ? 32 / config.rows_per_warp
                                                      : default_lanes(table.row_bytes),
           .load_width = config.load_width != 0 ? std::min(config.load_width, table.alignment)

@@ -52,7 +52,7 @@ GpuTable::GpuTable(const compute::RowFormat& format, std::vector<compute::Block>
   if (format.is_coded()) {
     const std::span words(format.codebook->words);
     const compute::Buffer staged =
-        allocator.allocate(words.size_bytes(), compute::Placement::kStaging);
+        allocator.allocate(words.size_bytes(), compute::MemoryKind::kStaging);
     std::ranges::copy(words, staged.host<std::uint32_t>());
     codebook_ = allocator.allocate(words.size_bytes(), compute::Purpose::kRows);
     queue.copy(codebook_, staged);
@@ -73,7 +73,7 @@ GpuTable::GpuTable(const compute::RowFormat& format, std::vector<compute::Block>
   }
   const std::size_t size = views.size() * compute::kTableBytesPerBlock;
   const std::size_t views_at = maps.size() * sizeof(hopper::TensorMap);
-  const compute::Buffer staged = allocator.allocate(size, compute::Placement::kStaging);
+  const compute::Buffer staged = allocator.allocate(size, compute::MemoryKind::kStaging);
   std::memset(staged.host(), 0, size);
   std::memcpy(staged.host(), maps.data(), views_at);
   std::memcpy(staged.host() + views_at, views.data(), views.size() * sizeof(BlockView));

@@ -69,7 +69,7 @@ class VulkanDevice final : public compute::Device {
 
   [[nodiscard]] DeviceInfo info() const override {
     const Adapter& adapter = slot_.adapter();
-    const MemoryChoice memory(adapter, compute::Placement::kDevice);
+    const MemoryChoice memory(adapter, compute::MemoryKind::kDevice);
     DeviceInfo info = adapter.info;
     info.id = id();
     info.total_memory = memory.bytes;
@@ -138,8 +138,8 @@ class VulkanDevice final : public compute::Device {
   }
 
   [[nodiscard]] compute::Allocation acquire(std::size_t size,
-                                            compute::Placement placement) override {
-    return slot_.gpu().memory().allocate(size, placement);
+                                            compute::MemoryKind memory_kind) override {
+    return slot_.gpu().memory().allocate(size, memory_kind);
   }
 
   void release(const compute::Allocation& allocation) noexcept override {

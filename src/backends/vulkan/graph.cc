@@ -132,7 +132,7 @@ void record(Commands& commands, compute::Workspace& workspace, const compute::Wa
   if (lacks_room(kLargestBeam)) {
     walk_with_spilled_beams(commands, workspace, args, arguments);
   }
-  publish(commands, arguments.found, all, search.results, format.metric == Metric::kEuclidean);
+  publish(commands, arguments.found, all, search.results, compute::is_distance(format.metric));
   if (may_give_up) {
     scan(commands, workspace, search, arguments.queries);
   }

@@ -9,7 +9,7 @@
 namespace nearfield::vulkan {
 namespace {
 
-using compute::Placement;
+using compute::MemoryKind;
 
 constexpr std::size_t kAlignment = 64;
 
@@ -18,13 +18,13 @@ constexpr VkMemoryPropertyFlags kMapped =
     VK_MEMORY_PROPERTY_HOST_VISIBLE_BIT | VK_MEMORY_PROPERTY_HOST_COHERENT_BIT;
 constexpr VkMemoryPropertyFlags kCached = VK_MEMORY_PROPERTY_HOST_CACHED_BIT;
 
-/// The exact properties that suit a placement, best first. The host reads results from staging
+/// The exact properties that suit a memory_kind, best first. The host reads results from staging
 /// memory, which is very slow unless it is cached. A GPU that shares the host's memory may call
 /// only a little of it local.
-std::vector<VkMemoryPropertyFlags> suitable_kinds(bool is_unified, Placement placement) {
+std::vector<VkMemoryPropertyFlags> suitable_kinds(bool is_unified, MemoryKind memory_kind) {
   const std::vector shared{kLocal | kMapped | kCached, kMapped | kCached, kLocal | kMapped,
                            kMapped};
-  if (placement == Placement::kStaging) {
+  if (memory_kind == MemoryKind::kStaging) {
     return is_unified ? shared : std::vector{kMapped | kCached, kMapped, kLocal | kMapped};
   }
   std::vector own{kLocal, kLocal | kMapped, kLocal | kMapped | kCached};
@@ -36,12 +36,13 @@ std::vector<VkMemoryPropertyFlags> suitable_kinds(bool is_unified, Placement pla
 
 }  // namespace
 
-MemoryChoice::MemoryChoice(const Adapter& adapter, Placement placement) {
+MemoryChoice::MemoryChoice(const Adapter& adapter, MemoryKind memory_kind) {
   VkPhysicalDeviceMemoryProperties2 properties{
       .sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_MEMORY_PROPERTIES_2};
   api().vkGetPhysicalDeviceMemoryProperties2(adapter.handle, &properties);
   const VkPhysicalDeviceMemoryProperties& all = properties.memoryProperties;
-  for (const VkMemoryPropertyFlags kind : suitable_kinds(adapter.has_unified_memory(), placement)) {
+  for (const VkMemoryPropertyFlags kind :
+       suitable_kinds(adapter.has_unified_memory(), memory_kind)) {
     for (std::uint32_t type = 0; type < all.memoryTypeCount; ++type) {
       if (all.memoryTypes[type].propertyFlags != kind) {
         continue;
@@ -133,13 +134,13 @@ struct Memory::Piece {
 Memory::Memory(const Adapter& adapter, VkDevice device)
     : adapter_(adapter),
       device_(device),
-      for_device_(adapter, Placement::kDevice),
-      for_staging_(adapter, Placement::kStaging) {}
+      for_device_(adapter, MemoryKind::kDevice),
+      for_staging_(adapter, MemoryKind::kStaging) {}
 
 Memory::~Memory() = default;
 
-compute::Allocation Memory::allocate(std::size_t size, Placement placement) {
-  const bool is_staging = placement == Placement::kStaging;
+compute::Allocation Memory::allocate(std::size_t size, MemoryKind memory_kind) {
+  const bool is_staging = memory_kind == MemoryKind::kStaging;
   // Check the size here, since some drivers would spill to the host instead of failing.
   const std::size_t room = std::min(is_staging ? for_staging_.bytes : free_bytes(),
                                     adapter_.largest_allocation - kAlignment);
@@ -160,7 +161,7 @@ compute::Allocation Memory::allocate(std::size_t size, Placement placement) {
       .handle = reinterpret_cast<void*>(start ^ kHandleBit),
       .host = is_staging ? piece->host + (start - piece->address) : nullptr,
       .size = size,
-      .placement = placement};
+      .memory_kind = memory_kind};
   pieces_.emplace(start, std::move(piece));
   device_bytes_ += is_staging ? 0 : size;
   return allocation;
@@ -172,13 +173,13 @@ void Memory::release(const compute::Allocation& allocation) noexcept {
   }
   const std::scoped_lock lock(mutex_);
   pieces_.erase(address_of(allocation.handle));
-  device_bytes_ -= allocation.placement == Placement::kStaging ? 0 : allocation.size;
+  device_bytes_ -= allocation.memory_kind == MemoryKind::kStaging ? 0 : allocation.size;
 }
 
 compute::Buffer Memory::allocate_word() {
   struct Word : compute::Allocation {
     explicit Word(Memory& from)
-        : Allocation(from.allocate(sizeof(uint), Placement::kStaging)), memory(from) {}
+        : Allocation(from.allocate(sizeof(uint), MemoryKind::kStaging)), memory(from) {}
     Word(const Word&) = delete;
     Word& operator=(const Word&) = delete;
     ~Word() { memory.release(*this); }

@@ -38,9 +38,9 @@ struct Span {
   }
 };
 
-/// The memory types that suit a placement, best first, and the size of their heaps.
+/// The memory types that suit a memory_kind, best first, and the size of their heaps.
 struct MemoryChoice {
-  MemoryChoice(const Adapter& adapter, compute::Placement placement);
+  MemoryChoice(const Adapter& adapter, compute::MemoryKind memory_kind);
 
   /// How much more memory the driver would grant this process, if it reports a budget.
   [[nodiscard]] std::optional<std::size_t> budget_left(const Adapter& adapter) const;
@@ -59,7 +59,7 @@ class Memory {
   Memory& operator=(const Memory&) = delete;
   ~Memory();
 
-  [[nodiscard]] compute::Allocation allocate(std::size_t size, compute::Placement placement);
+  [[nodiscard]] compute::Allocation allocate(std::size_t size, compute::MemoryKind memory_kind);
   /// The device must have finished with the allocation.
   void release(const compute::Allocation& allocation) noexcept;
 

@@ -15,7 +15,7 @@ constexpr VkDescriptorPoolSize kPoolSize{VK_DESCRIPTOR_TYPE_UNIFORM_BUFFER, 1};
 /// device.
 Span allocate_arguments(Memory& memory) {
   const compute::Allocation allocation =
-      memory.allocate(Pipelines::kArgumentBytes, compute::Placement::kDevice);
+      memory.allocate(Pipelines::kArgumentBytes, compute::MemoryKind::kDevice);
   return {memory.find(compute::Buffer::borrow(allocation.handle, 0, false)).value().buffer, 0};
 }
 

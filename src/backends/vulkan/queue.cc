@@ -51,7 +51,7 @@ void VulkanQueue::copy(const Buffer& to, const Buffer& from) {
     return;
   }
   const Buffer bounce =
-      allocator_.allocate(std::min(from.size(), kBounceBytes), compute::Placement::kStaging);
+      allocator_.allocate(std::min(from.size(), kBounceBytes), compute::MemoryKind::kStaging);
   for (std::size_t done = 0; done < from.size(); done += kBounceBytes) {
     const std::size_t size = std::min(from.size() - done, kBounceBytes);
     if (to.host() != nullptr) {

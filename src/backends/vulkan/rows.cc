@@ -24,10 +24,10 @@ ElementsView rows_of(const compute::Matrix& matrix, std::size_t first, std::size
 }  // namespace
 
 void record(Commands& commands, compute::Workspace& workspace, const compute::EncodeArgs& args) {
-  // A row's number and its Fault share 32 bits.
+  // A row's number and its Defect share 32 bits.
   constexpr std::size_t kMostRows = std::size_t{1} << 29;
   const compute::Buffer found =
-      args.first_fault ? commands.scratch<uint>(workspace, 1) : compute::Buffer();
+      args.first_defect ? commands.scratch<uint>(workspace, 1) : compute::Buffer();
   for (std::size_t first = 0; first < args.source.rows; first += kMostRows) {
     const std::size_t count = std::min(kMostRows, args.source.rows - first);
     commands.fill(found, 0xFF);
@@ -37,7 +37,7 @@ void record(Commands& commands, compute::Workspace& workspace, const compute::En
                         .vectors = address_of(args.vectors.from(first * args.stride)),
                         .norms = address_of(args.norms.from(first * sizeof(float))),
                         .status = address_of(args.status.from(first * sizeof(std::int32_t))),
-                        .first_fault = address_of(found),
+                        .first_defect = address_of(found),
                         .stride = static_cast<uint>(args.stride),
                         .normalize = static_cast<uint>(args.encoding.normalize),
                         .reject_zero = static_cast<uint>(args.encoding.reject_zero),
@@ -45,8 +45,8 @@ void record(Commands& commands, compute::Workspace& workspace, const compute::En
                         .code_limit = args.encoding.code_limit,
                         .padding = 0});
     commands.run(
-        shaders::note_fault, {}, found ? 1 : 0,
-        FaultArguments{address_of(found), address_of(args.first_fault), args.first_row + first});
+        shaders::note_defect, {}, found ? 1 : 0,
+        DefectArguments{address_of(found), address_of(args.first_defect), args.first_row + first});
   }
 }
 

@@ -135,7 +135,7 @@ void scan(Commands& commands, compute::Workspace& workspace, const compute::Scan
                   .position_bytes = format.padded_bytes(),
                   .row_turns = usual_turns(commands, format) + kSearchTurns,
                   .query_turns = further_turns(format) + kSearchTurns};
-  rank(commands, workspace, work, queries, args.results, format.metric == Metric::kEuclidean,
+  rank(commands, workspace, work, queries, args.results, compute::is_distance(format.metric),
        compute::floor_key(args.least_merit),
        [&](const SlicesView& slices, uint targets, std::size_t first, const QueriesView& part) {
          Specialization variant = for_scoring(format);

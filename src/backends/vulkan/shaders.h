@@ -40,7 +40,7 @@ namespace shaders {
 
 // NOLINTBEGIN(readability-identifier-naming): each has the name of its file.
 extern const Shader decode, decode_codes, encode, link, link_back, list_keys, list_rows, mask,
-    merge, note_fault, probe, publish, quantize, read, scan, score, select, sort, splice, spread,
+    merge, note_defect, probe, publish, quantize, read, scan, score, select, sort, splice, spread,
     walk;
 // NOLINTEND(readability-identifier-naming)
 

@@ -20,10 +20,10 @@ static_assert(is(Metric::kCosine, kCosine) && is(Metric::kDot, kDot) &&
 static_assert(is(DType::kF16, kF16) && is(DType::kBF16, kBF16) && is(DType::kF32, kF32) &&
               is(DType::kF64, kF64) && is(DType::kI8, kI8) && is(DType::kI64, kI64) &&
               is(DType::kU8, kU8) && is(DType::kU64, kU64) && is(DType::kBool, kBool));
-static_assert(is(compute::Fault::kNotFinite, kNotFinite) && is(compute::Fault::kZero, kZero) &&
-              is(compute::Fault::kTooLarge, kTooLarge) &&
-              is(compute::Fault::kTooLargeToCompress, kTooLargeToCompress) &&
-              is(compute::Fault::kTooSmall, kTooSmall));
+static_assert(is(compute::Defect::kNotFinite, kNotFinite) && is(compute::Defect::kZero, kZero) &&
+              is(compute::Defect::kTooLarge, kTooLarge) &&
+              is(compute::Defect::kTooLargeToCompress, kTooLargeToCompress) &&
+              is(compute::Defect::kTooSmall, kTooSmall));
 static_assert(is(compute::MaskArgs::Source::kRows, kRowNumbers) &&
               is(compute::MaskArgs::Source::kFlags, kFlags) &&
               is(compute::MaskArgs::Source::kBits, kBits));

@@ -5,7 +5,7 @@
 #include <memory>
 #include <optional>
 
-#include "index/arrangement.h"
+#include "index/placement/version.h"
 #include "runtime/health.h"
 #include "runtime/pressure.h"
 #include "runtime/registry.h"

@@ -5,7 +5,7 @@
 #include <functional>
 
 #include "base/errors.h"
-#include "index/training.h"
+#include "index/quantize/training.h"
 
 namespace nearfield::test {
 

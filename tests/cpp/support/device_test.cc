@@ -4,9 +4,9 @@
 #include <bit>
 #include <cstdint>
 
-#include "index/access.h"
-#include "index/corpus_state.h"
-#include "index/outputs.h"
+#include "index/arrays/access.h"
+#include "index/arrays/results.h"
+#include "index/placement/corpus_impl.h"
 #include "runtime/lane.h"
 #include "runtime/registry.h"
 
@@ -124,11 +124,11 @@ Verdict has_bits(const MatrixView& actual, const Vectors& expected) {
 }
 
 const void* first_row_address(const Corpus& corpus) {
-  const auto arrangement = detail::Access::state(corpus).arrangement();
-  const detail::Snapshot& snapshot = *arrangement->pieces.front().snapshot;
-  return index::is_open_to_callers(snapshot.device->location())
+  const auto version = detail::Access::impl(corpus).placement.version();
+  const index::Segment& segment = *version->shards.front().segment;
+  return index::is_open_to_callers(segment.device->location())
              ? corpus.shards().front().vectors.data
-             : snapshot.table->blocks().front().vectors.address();
+             : segment.table->blocks().front().vectors.address();
 }
 
 MatrixView gather_all(const Corpus& corpus) {

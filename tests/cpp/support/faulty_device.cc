@@ -109,7 +109,7 @@ void FaultyDevice::spoil_memory() {
   inner_.synchronize();
   const auto queue = inner_.make_queue();
   for (const auto& [address, held] : buffers_) {
-    if (held.second == compute::Placement::kDevice) {
+    if (held.second == compute::MemoryKind::kDevice) {
       queue->fill(held.first, 0xFF);
     }
   }
@@ -126,12 +126,13 @@ std::shared_ptr<const compute::RowTable> FaultyDevice::make_table(
   return inner_.make_table(format, std::move(blocks), dynamic_cast<FaultyQueue&>(queue).next());
 }
 
-compute::Allocation FaultyDevice::acquire(std::size_t size, compute::Placement placement) {
+compute::Allocation FaultyDevice::acquire(std::size_t size, compute::MemoryKind memory_kind) {
   step(true);
-  const Buffer buffer = inner_.allocator().allocate(size, placement);
+  const Buffer buffer = inner_.allocator().allocate(size, memory_kind);
   const std::scoped_lock lock(mutex_);
-  buffers_[buffer.address()] = {buffer, placement};
-  return {.handle = buffer.address(), .host = buffer.host(), .size = size, .placement = placement};
+  buffers_[buffer.address()] = {buffer, memory_kind};
+  return {
+      .handle = buffer.address(), .host = buffer.host(), .size = size, .memory_kind = memory_kind};
 }
 
 void FaultyDevice::release(const compute::Allocation& allocation) noexcept {

@@ -55,7 +55,7 @@ class FaultyDevice final : public compute::Device {
 
  private:
   [[nodiscard]] compute::Allocation acquire(std::size_t size,
-                                            compute::Placement placement) override;
+                                            compute::MemoryKind memory_kind) override;
   void release(const compute::Allocation& allocation) noexcept override;
   [[nodiscard]] bool is_asynchronous() const noexcept override { return !location().is_host(); }
   [[nodiscard]] compute::EventPtr fence() override { return inner_.fence(); }
@@ -63,7 +63,7 @@ class FaultyDevice final : public compute::Device {
 
   compute::Device& inner_;
   std::mutex mutex_;  ///< Guards the members below.
-  std::map<const void*, std::pair<compute::Buffer, compute::Placement>> buffers_;
+  std::map<const void*, std::pair<compute::Buffer, compute::MemoryKind>> buffers_;
   std::size_t steps_left_ = SIZE_MAX;
   std::size_t failures_left_ = 0;
   ErrorCode code_ = ErrorCode::kDeviceError;

@@ -4,11 +4,11 @@
 #include <set>
 #include <span>
 
-#include "index/access.h"
-#include "index/corpus_state.h"
-#include "index/graph.h"
-#include "index/outputs.h"
-#include "index/search.h"
+#include "index/arrays/access.h"
+#include "index/arrays/results.h"
+#include "index/hnsw/graph.h"
+#include "index/placement/corpus_impl.h"
+#include "index/search/segment_search.h"
 #include "runtime/registry.h"
 
 namespace nearfield::test {
@@ -19,10 +19,10 @@ using compute::kNoRow;
 /// Repeats a search, and returns how many of its walks gave up.
 std::uint32_t count_given_up(const Corpus& corpus, const MatrixView& queries, std::size_t k,
                              const SearchOptions& options) {
-  const index::Request request{.options = options, .queries = &queries};
-  const auto rows = detail::Access::state(corpus).arrangement();
+  const index::Query query{.options = options, .input = &queries};
+  const auto rows = detail::Access::impl(corpus).placement.version();
   Cancellation never;
-  index::Search search(rows->pieces.front(), request, k, never);
+  index::SegmentSearch search(rows->shards.front(), query, k, never);
   runtime::Call& call = search.call();
   index::NeighborsOutput output(call, call.device().location(), queries.rows, k, nullptr);
   compute::WalkArgs args = search.walk_for(search.prepare(call, 0, queries.rows));
@@ -109,10 +109,10 @@ double GraphTest::recall(const Corpus& corpus, const Vectors& queries,
 }
 
 compute::Graph graph_of(const Corpus& corpus) {
-  const detail::Snapshot& snapshot =
-      *detail::Access::state(corpus).arrangement()->pieces.front().snapshot;
+  const index::Segment& segment =
+      *detail::Access::impl(corpus).placement.version()->shards.front().segment;
   Cancellation never;
-  return index::move_graph(snapshot.graph, *snapshot.device, runtime::cpu_device(), never);
+  return index::move_graph(segment.graph, *segment.device, runtime::cpu_device(), never);
 }
 
 std::vector<std::uint32_t> graph_words(const Corpus& corpus) {

@@ -12,7 +12,7 @@ namespace nearfield::test {
 class Operation {
  public:
   explicit Operation(compute::Device& device)
-      : queue_(device.make_queue()), workspace_(device.allocator(), compute::Placement::kDevice) {}
+      : queue_(device.make_queue()), workspace_(device.allocator(), compute::MemoryKind::kDevice) {}
 
   [[nodiscard]] compute::Queue& queue() const { return *queue_; }
   [[nodiscard]] compute::Context context() { return {workspace_, never_}; }

@@ -25,7 +25,7 @@ class FakeSource final : public compute::MemorySource {
     }
   }
 
-  compute::Allocation acquire(std::size_t size, compute::Placement placement) override {
+  compute::Allocation acquire(std::size_t size, compute::MemoryKind memory_kind) override {
     if (size > limit_ - outstanding_) {
       fail(ErrorCode::kOutOfMemory, "the fake device is full");
     }
@@ -33,7 +33,8 @@ class FakeSource final : public compute::MemorySource {
     // Addresses are never used twice, and never read.
     next_address_ += size;
     // NOLINTNEXTLINE(performance-no-int-to-ptr)
-    return {.handle = reinterpret_cast<void*>(next_address_), .size = size, .placement = placement};
+    return {
+        .handle = reinterpret_cast<void*>(next_address_), .size = size, .memory_kind = memory_kind};
   }
   void release(const compute::Allocation& allocation) noexcept override {
     outstanding_ -= allocation.size;

@@ -119,7 +119,7 @@ std::uint32_t most_ineligible(const compute::WalkArgs& args) {
 void write_results(const compute::ScanArgs& scan, std::size_t query, std::span<const Key> best,
                    std::int32_t status) {
   const compute::ResultSlots slots =
-      scan.results.slots(scan.table->format().metric == Metric::kEuclidean);
+      scan.results.slots(compute::is_distance(scan.table->format().metric));
   const Key floor = compute::floor_key(scan.least_merit);
   std::size_t count = 0;
   for (std::size_t rank = 0; rank < slots.width; ++rank) {

@@ -19,7 +19,7 @@ struct EncodeArgs {
   std::size_t stride;
   float* norms;
   std::int32_t* status;
-  compute::FaultWord* first_fault;
+  compute::DefectWord* first_defect;
   std::uint64_t first_row;
 };
 
@@ -51,8 +51,8 @@ NEARFIELD_DEVICE void encode_row(const EncodeArgs& args, const Elements& source,
   });
   squares = sum_warp(squares);
   largest = reduce_warp(largest, [](float left, float right) { return fmaxf(left, right); });
-  const compute::Fault fault = encoding.check(squares, largest);
-  const bool good = fault == compute::Fault::kNone;
+  const compute::Defect defect = encoding.check(squares, largest);
+  const bool good = defect == compute::Defect::kNone;
 
   // A bad row is stored as zeros, so that a bad query is harmless beside good ones.
   std::byte* vector = args.vectors != nullptr ? args.vectors + row * args.stride : nullptr;
@@ -72,8 +72,8 @@ NEARFIELD_DEVICE void encode_row(const EncodeArgs& args, const Elements& source,
     if (args.status != nullptr) {
       args.status[row] = good ? kOk : kBadQuery;
     }
-    if (!good && args.first_fault != nullptr) {
-      atomic_min(args.first_fault, compute::fault_word(args.first_row + row, fault));
+    if (!good && args.first_defect != nullptr) {
+      atomic_min(args.first_defect, compute::defect_word(args.first_row + row, defect));
     }
   }
 }
@@ -157,7 +157,7 @@ void encode_rows(Launcher& launcher, const compute::EncodeArgs& args) {
                           .stride = args.stride,
                           .norms = args.norms.address<float>(),
                           .status = args.status.address<std::int32_t>(),
-                          .first_fault = args.first_fault.address<compute::FaultWord>(),
+                          .first_defect = args.first_defect.address<compute::DefectWord>(),
                           .first_row = args.first_row});
 }
 

@@ -62,9 +62,9 @@ void restore_device(PreviousDevice previous) noexcept;
 void check_device();
 
 [[nodiscard]] std::size_t free_memory();
-[[nodiscard]] void* allocate(std::size_t size, compute::Placement placement);
+[[nodiscard]] void* allocate(std::size_t size, compute::MemoryKind memory_kind);
 /// Frees memory, after waiting for the GPU's work.
-void release(void* address, compute::Placement placement) noexcept;
+void release(void* address, compute::MemoryKind memory_kind) noexcept;
 void synchronize_device() noexcept;
 
 /// Page-locks ordinary host memory for direct copies. Returns false if the system refuses.

@@ -39,7 +39,7 @@ const uint kGuideWidth = 4;
 const uint kCosine = 0, kDot = 1, kEuclidean = 2;
 const uint kF16 = 0, kBF16 = 1, kF32 = 2, kF64 = 3, kI8 = 4, kI64 = 7, kU8 = 8, kU64 = 11,
            kBool = 12;
-/// These match the values of compute::Fault and compute::MaskArgs::Source.
+/// These match the values of compute::Defect and compute::MaskArgs::Source.
 const uint kNotFinite = 1, kZero = 2, kTooLarge = 3, kTooLargeToCompress = 4, kTooSmall = 5;
 const uint kRowNumbers = 0, kFlags = 1, kBits = 2;
 /// Statuses of a query.
@@ -135,7 +135,7 @@ struct EncodeArguments {
   Address vectors;
   Address norms;
   Address status;
-  Atomics first_fault;  ///< A uint: the first bad row, and its Fault in the low three bits.
+  Atomics first_defect;  ///< A uint: the first bad row, and its Defect in the low three bits.
   uint stride;
   uint normalize;
   uint reject_zero;
@@ -157,9 +157,9 @@ struct QuantizeArguments {
   uint padding;
 };
 
-struct FaultArguments {
-  Address found;  ///< As EncodeArguments::first_fault.
-  Address word;   ///< A compute::FaultWord.
+struct DefectArguments {
+  Address found;  ///< As EncodeArguments::first_defect.
+  Address word;   ///< A compute::DefectWord.
   uint64_t first_row;
 };
 

@@ -10,7 +10,7 @@
 const uint kHalfOverflow = 0x477FF000;  // 65,520
 const uint kSmallestNormalHalf = (127 - 14) << 23;
 
-uint fault_for(uint largest) {
+uint defect_for(uint largest) {
   if (largest >= kInfinity) {
     return kNotFinite;
   }
@@ -51,7 +51,7 @@ void run() {
   const Values values = Values(element_at(args.source, row, 0), args.source.col_stride, kSourceType,
                                uint(args.source.cols));
   const uint largest = find_largest(values);
-  const uint fault = fault_for(largest);
+  const uint defect = defect_for(largest);
 
   Scale scale;
   if (args.normalize != 0) {
@@ -66,17 +66,17 @@ void run() {
     if (args.normalize != 0) {
       bits = apply(scale, bits);
     }
-    add_squares(squares, store_quad(vector, quad, fault == 0 ? bits : uvec4(0)));
+    add_squares(squares, store_quad(vector, quad, defect == 0 ? bits : uvec4(0)));
   }
   gather_squares(squares);
 
   if (has_row && lane_index() == 0) {
-    WORD(args.norms, row) = fault == 0 ? length_of(squares) : kNaN;
+    WORD(args.norms, row) = defect == 0 ? length_of(squares) : kNaN;
     if (args.status != 0) {
-      WORD(args.status, row) = uint(fault == 0 ? kStatusOk : kStatusBadQuery);
+      WORD(args.status, row) = uint(defect == 0 ? kStatusOk : kStatusBadQuery);
     }
-    if (fault != 0 && Address(args.first_fault) != 0) {
-      atomicMin(args.first_fault.at[0], row << 3 | fault);
+    if (defect != 0 && Address(args.first_defect) != 0) {
+      atomicMin(args.first_defect.at[0], row << 3 | defect);
     }
   }
 }

@@ -23,8 +23,8 @@ bool is_ready(cudaError_t status) {
 
 }  // namespace
 
-void* allocate(std::size_t size, compute::Placement placement) {
-  const bool pinned = placement == compute::Placement::kStaging;
+void* allocate(std::size_t size, compute::MemoryKind memory_kind) {
+  const bool pinned = memory_kind == compute::MemoryKind::kStaging;
   void* address = nullptr;
   const cudaError_t status =
       pinned ? cudaHostAlloc(&address, size, cudaHostAllocMapped) : cudaMalloc(&address, size);
@@ -35,9 +35,9 @@ void* allocate(std::size_t size, compute::Placement placement) {
   return address;
 }
 
-void release(void* address, compute::Placement placement) noexcept {
+void release(void* address, compute::MemoryKind memory_kind) noexcept {
   synchronize_device();
-  if (placement == compute::Placement::kStaging) {
+  if (memory_kind == compute::MemoryKind::kStaging) {
     cudaFreeHost(address);
   } else {
     cudaFree(address);

@@ -51,8 +51,8 @@ std::size_t free_memory() {
   return free;
 }
 
-void* allocate(std::size_t size, compute::Placement placement) {
-  const bool pinned = placement == compute::Placement::kStaging;
+void* allocate(std::size_t size, compute::MemoryKind memory_kind) {
+  const bool pinned = memory_kind == compute::MemoryKind::kStaging;
   void* address = nullptr;
   // Coherent, since the host reads results as soon as a query finds the stream idle.
   const hipError_t status =
@@ -65,9 +65,9 @@ void* allocate(std::size_t size, compute::Placement placement) {
   return address;
 }
 
-void release(void* address, compute::Placement placement) noexcept {
+void release(void* address, compute::MemoryKind memory_kind) noexcept {
   synchronize_device();
-  ignore(placement == compute::Placement::kStaging ? hipHostFree(address) : hipFree(address));
+  ignore(memory_kind == compute::MemoryKind::kStaging ? hipHostFree(address) : hipFree(address));
 }
 
 void synchronize_device() noexcept { ignore(hipDeviceSynchronize()); }

@@ -1,0 +1,222 @@
+#include "nearfield/collection.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "base/elements.h"
+#include "base/errors.h"
+#include "collection/engine/engine.h"
+#include "collection/engine/state_file.h"
+#include "runtime/statistics.h"
+#include "runtime/transfer.h"
+#include "store/files.h"
+
+namespace nearfield {
+
+using collection::Edit;
+using collection::Existing;
+using collection::State;
+using detail::Access;
+using runtime::Operation;
+
+Collection::Collection(const CollectionOptions& options)
+    : engine_(std::make_unique<collection::Engine>(std::nullopt, options)) {}
+
+Collection::Collection(const std::filesystem::path& path, const CollectionOptions& options)
+    : engine_(std::make_unique<collection::Engine>(path, options)) {}
+
+Collection::Collection(Collection&&) noexcept = default;
+Collection& Collection::operator=(Collection&&) noexcept = default;
+Collection::~Collection() = default;
+
+std::size_t Collection::check(const std::filesystem::path& path, const CallOptions& options) {
+  Cancellation cancellation(options.timeout, options.interrupt);
+  std::size_t records = 0;
+  store::read_database(path, cancellation, [&](const store::Tables& tables) {
+    records = collection::verify(tables, options.progress, cancellation);
+  });
+  return records;
+}
+
+void Collection::add(const Strings& ids, const MatrixView& vectors, const Strings& metadata,
+                     const CallOptions& options) {
+  const Operation operation(Operation::kWrite, ids.size());
+  engine_->write(options, [&](Edit& edit) {
+    put_records(edit, ids, vectors, metadata, Existing::kRefuse, std::nullopt);
+  });
+}
+
+void Collection::upsert(const Strings& ids, const MatrixView& vectors, const Strings& metadata,
+                        const UpsertOptions& options) {
+  const Operation operation(Operation::kWrite, ids.size());
+  engine_->write(options.call, [&](Edit& edit) {
+    put_records(edit, ids, vectors, metadata, Existing::kReplace, options.replace_where);
+  });
+}
+
+void Collection::update(const Strings& ids, const Strings& metadata, const UpdateOptions& options) {
+  const Operation operation(Operation::kWrite, ids.size());
+  engine_->write(options.call,
+                 [&](Edit& edit) { update_records(edit, ids, metadata, options.remove_keys); });
+}
+
+std::size_t Collection::remove(const RemoveOptions& options) {
+  Operation operation(Operation::kWrite, 0);
+  std::size_t removed = 0;
+  engine_->write(options.call, [&](Edit& edit) { removed = remove_records(edit, options); });
+  operation.set_items(removed);
+  return removed;
+}
+
+void Collection::set_index(const IndexChoice& index, const CallOptions& options) {
+  engine_->write(options, [&](Edit& edit) {
+    edit.next.vectors.set_index(index, {.progress = options.progress,
+                                        .timeout = edit.cancellation.remaining(),
+                                        .interrupt = options.interrupt});
+  });
+}
+
+void Collection::clear() {
+  const Operation operation(Operation::kWrite, 0);
+  engine_->write({}, [](Edit& edit) { edit.next = State(edit.old.vectors.emptied()); });
+}
+
+void Collection::compact(const CallOptions& options) {
+  const Operation operation(Operation::kBuild, size());
+  engine_->write(options, [](Edit& edit) {
+    edit.next = edit.next.compacted(edit.progress, edit.cancellation);
+  });
+}
+
+std::vector<std::optional<Record>> Collection::get(const Strings& ids,
+                                                   const GetOptions& options) const {
+  std::vector<std::optional<Record>> records;
+  engine_->read({}, [&](const State& state) {
+    std::vector<std::uint32_t> rows;
+    std::vector<std::size_t> places;
+    for (std::size_t i = 0; i < ids.size(); ++i) {
+      if (const std::uint32_t row = state.records.find(ids[i]); row != collection::kNoRow) {
+        rows.push_back(row);
+        places.push_back(i);
+      }
+    }
+    std::vector<Record> found = state.read(rows, options.with_vectors);
+    records.resize(ids.size());
+    for (std::size_t i = 0; i < found.size(); ++i) {
+      records[places[i]] = std::move(found[i]);
+    }
+  });
+  return records;
+}
+
+std::vector<Hits> Collection::search(const MatrixView& queries, std::size_t k,
+                                     const QueryOptions& options) const {
+  std::vector<Hits> hits;
+  engine_->read({.timeout = options.timeout, .interrupt = options.interrupt},
+                [&](const State& state) { hits = state.find_hits(queries, k, options); });
+  return hits;
+}
+
+std::size_t Collection::size() const { return engine_->state()->records.size(); }
+
+std::size_t Collection::count(std::string_view where, const CallOptions& options) const {
+  Cancellation cancellation(options.timeout, options.interrupt);
+  return engine_->state()->matching(collection::Filter(where), cancellation).count();
+}
+
+bool Collection::contains(std::string_view id) const {
+  return engine_->state()->records.find(id) != collection::kNoRow;
+}
+
+std::optional<std::size_t> Collection::dim() const { return engine_->state()->vectors.dim(); }
+
+RecordCursor Collection::records(const RecordsOptions& options) const {
+  const auto state = engine_->lasting_state(options.call);
+  Cancellation cancellation(options.call.timeout, options.call.interrupt);
+  const index::Bitmap matches = state->matching(collection::Filter(options.where), cancellation);
+  return Access::make<RecordCursor>(state, matches.list(), options.with_vectors);
+}
+
+Snapshot Collection::snapshot() const { return Access::make<Snapshot>(engine_->lasting_state({})); }
+
+CollectionInfo Collection::info() const {
+  const auto state = engine_->state();
+  const Corpus& corpus = state->vectors.corpus();
+  const CorpusMemory memory = corpus.memory();
+  return {.path = engine_->path(),
+          .read_only = engine_->is_read_only(),
+          .records = state->records.size(),
+          .deleted = state->records.tombstones().size(),
+          .dim = state->vectors.dim(),
+          .metric = corpus.metric(),
+          .storage = corpus.storage(),
+          .index = corpus.index(),
+          .hnsw = corpus.hnsw(),
+          .device = corpus.device(),
+          .device_bytes = memory.device + state->bytes(/*on_host=*/false),
+          .host_bytes = memory.host + state->bytes(/*on_host=*/true),
+          .file_bytes = engine_->path() ? store::database_bytes(*engine_->path()) : 0,
+          .quantized = corpus.quantized()};
+}
+
+bool Collection::refresh(const CallOptions& options) { return engine_->refresh(options); }
+
+void Collection::backup(const std::filesystem::path& path, const CallOptions& options) const {
+  const Operation operation(Operation::kSave, size());
+  Cancellation cancellation(options.timeout, options.interrupt);
+  if (store::resolve_path(path, "write") == engine_->path()) {
+    refuse(path, " is the collection's own file, but a backup needs another");
+  }
+  engine_->read(options, [&](const State& state) {
+    store::replace_database(path, state.vectors.settings(), cancellation,
+                            [&](store::Tables& tables) {
+                              save_changes(tables, state, options.progress, cancellation);
+                              state.vectors.save_graph(tables, cancellation);
+                            });
+  });
+}
+
+void Collection::close() noexcept { engine_->close(); }
+
+std::size_t Snapshot::size() const noexcept { return state_->records.size(); }
+
+Neighbors Snapshot::search(const MatrixView& queries, std::size_t k,
+                           const QueryOptions& options) const {
+  return state_->find_rows(queries, k, options);
+}
+
+std::vector<std::optional<std::string>> Snapshot::ids(const MatrixView& rows) const {
+  const collection::RecordStore& records = state_->records;
+  index::check_view(rows, "rows");
+  Cancellation never;
+  const MatrixView on_host = runtime::download(rows, Stream{}, never);
+  index::check_row_numbers(on_host, records.rows(), "rows");
+  const Elements numbers = elements_of(on_host);
+  std::vector<std::optional<std::string>> ids(numbers.size());
+  for (std::size_t i = 0; i < ids.size(); ++i) {
+    const auto row = static_cast<std::uint32_t>(numbers.integer(i));
+    if (row != collection::kNoRow && records.is_live(row)) {
+      ids[i] = records.id(row);
+    }
+  }
+  return ids;
+}
+
+std::optional<Record> RecordCursor::next() {
+  constexpr std::size_t kAtOnce = 256;
+  if (waiting_.empty()) {
+    const auto rows =
+        std::span(rows_).subspan(fetched_, std::min(kAtOnce, rows_.size() - fetched_));
+    if (rows.empty()) {
+      return std::nullopt;
+    }
+    waiting_ = state_->read(rows, with_vectors_);
+    std::ranges::reverse(waiting_);
+    fetched_ += rows.size();
+  }
+  Record record = std::move(waiting_.back());
+  waiting_.pop_back();
+  return record;
+}
+
+}  // namespace nearfield

@@ -1,0 +1,31 @@
+// What each kind of write does to the next state. Any of these may throw, and leave it half
+// changed.
+#pragma once
+
+#include <cstddef>
+
+#include "collection/engine/state.h"
+
+namespace nearfield::collection {
+
+/// A write in progress. `next` starts as `old.next()`.
+struct Edit {
+  const State& old;
+  State next;
+  const Progress& progress;
+  const Interrupt& interrupt;
+  Cancellation& cancellation;
+};
+
+enum class Existing : std::uint8_t { kRefuse, kReplace };
+
+void put_records(Edit& edit, const Strings& ids, const MatrixView& vectors, const Strings& metadata,
+                 Existing existing, const std::optional<std::string>& replace_where);
+
+void update_records(Edit& edit, const Strings& ids, const Strings& metadata,
+                    const Strings& remove_keys);
+
+/// Returns how many records it removed.
+std::size_t remove_records(Edit& edit, const RemoveOptions& options);
+
+}  // namespace nearfield::collection

@@ -1,0 +1,11 @@
+#pragma once
+
+#include "nearfield/collection.h"
+#include "store/tables.h"
+
+namespace nearfield::collection {
+
+/// Throws kInvalidArgument, naming both values, for an option that contradicts the file.
+void check_agreement(const CollectionOptions& options, const store::Tables& tables);
+
+}  // namespace nearfield::collection

@@ -1,0 +1,68 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "collection/filter/columns.h"
+
+namespace nearfield::collection {
+
+/// A collection at one commit, and the calls that read it. Each write of a record adds a row, with
+/// its vector in `vectors` and its id and metadata in `records`.
+///
+/// A write changes the `next()` of the current state, which shares nearly everything with it. Once
+/// published, a state never changes, and is thread-safe.
+class State {
+ public:
+  /// `empty` has no rows.
+  explicit State(index::VectorStore empty) : vectors(std::move(empty)) {}
+  State(State&&) = default;
+  State& operator=(State&&) = default;
+
+  /// A copy for a write to change.
+  [[nodiscard]] State next() const;
+  /// The live rows alone, numbered anew. Shares nothing with this state.
+  [[nodiscard]] State compacted(const Progress& progress, Cancellation& cancellation) const;
+  /// Whether it only adds rows and tombstones to `earlier`, so that it can continue that one's
+  /// file.
+  [[nodiscard]] bool continues(const State& earlier) const noexcept;
+
+  /// The live rows that pass the filter.
+  [[nodiscard]] Bitmap matching(const Filter& filter, Cancellation& cancellation) const;
+
+  /// As Snapshot::search, Collection::search, and Collection::get for some rows.
+  [[nodiscard]] Neighbors find_rows(const MatrixView& queries, std::size_t k,
+                                    const QueryOptions& options) const;
+  [[nodiscard]] std::vector<Hits> find_hits(const MatrixView& queries, std::size_t k,
+                                            const QueryOptions& options) const;
+  [[nodiscard]] std::vector<Record> read(std::span<const std::uint32_t> rows,
+                                         bool with_vectors) const;
+
+  /// The memory of all but the vectors: on the host or, if not `on_host`, on GPUs.
+  [[nodiscard]] std::size_t bytes(bool on_host) const;
+
+  index::VectorStore vectors;
+  RecordStore records;
+
+ private:
+  class Search;
+
+  /// As `matching`, but cached for the next search with this text. Null stands for every row.
+  [[nodiscard]] std::shared_ptr<const Bitmap> allowed_by(std::string_view where,
+                                                         Cancellation& cancellation) const;
+  [[nodiscard]] std::shared_ptr<const Bitmap> last_live() const;
+
+  std::shared_ptr<Columns> columns_ = std::make_shared<Columns>();
+  /// The live rows of this state or an earlier one. Reads bring it up to date, so that writes need
+  /// not. Guarded by fork_safe_mutex(this).
+  mutable std::shared_ptr<const Bitmap> live_ = std::make_shared<Bitmap>();
+  mutable LruCache<std::string, Bitmap> filters_{32};
+};
+
+}  // namespace nearfield::collection

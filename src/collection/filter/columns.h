@@ -1,0 +1,39 @@
+#pragma once
+
+#include <cstddef>
+#include <memory>
+#include <vector>
+
+#include "base/cancellation.h"
+#include "base/lru_cache.h"
+#include "collection/filter/column_chunk.h"
+
+namespace nearfield::collection {
+
+/// Evaluates filters on columns of metadata. The states of a collection share one until a
+/// compaction renumbers the rows. Thread-safe.
+///
+/// A key's column is built when a filter first names it, and extended when one next does. So writes
+/// never touch a column, and keys that no filter names cost nothing.
+class Columns {
+ public:
+  /// Removes from `rows` those whose metadata fails the condition.
+  void narrow(Bitmap& rows, const Condition& condition, const StringLog& metadata,
+              Cancellation& cancellation);
+
+  /// Builds the columns that `other` has, so that no search has to.
+  void prepare_like(const Columns& other, const StringLog& metadata, Cancellation& cancellation);
+
+  [[nodiscard]] std::size_t bytes() const;
+
+ private:
+  using Column = std::vector<std::shared_ptr<const ColumnChunk>>;
+  class Evaluator;
+
+  [[nodiscard]] std::shared_ptr<const Column> column(const Path& path, const StringLog& metadata,
+                                                     Cancellation& cancellation);
+
+  LruCache<Path, Column> columns_{256};
+};
+
+}  // namespace nearfield::collection

@@ -1,0 +1,76 @@
+#include "collection/filter/path.h"
+
+#include <span>
+#include <string_view>
+
+namespace nearfield::collection {
+namespace {
+
+/// Returns how many of the path's first parts make up `key` when joined by dots, or 0 if none do.
+std::size_t parts_in(std::string_view key, std::span<const std::string> path) {
+  for (std::size_t part = 0; part < path.size(); ++part) {
+    const std::size_t size = path[part].size();
+    if (key == path[part]) {
+      return part + 1;
+    }
+    if (key.size() <= size || key[size] != '.' || !key.starts_with(path[part])) {
+      break;
+    }
+    key.remove_prefix(size + 1);
+  }
+  return 0;
+}
+
+/// As parts_in, for a record's top-level key and a displaced path.
+std::size_t displaced_parts_in(std::string_view key, std::span<const std::string> path) {
+  if (key.starts_with('_') && key.substr(1) == path.front()) {
+    return 1;
+  }
+  return key == path.front() ? 0 : parts_in(key, path);
+}
+
+/// Whether a later member has the same key. The last of a repeated key is the one that counts.
+bool is_overridden(dom::object::iterator member, dom::object::iterator end) {
+  const std::string_view key = member.key();
+  while (++member != end) {
+    if (member.key() == key) {
+      return true;
+    }
+  }
+  return false;
+}
+
+/// The object's own keys decide where the path is split, so no member is visited twice.
+void visit_members(dom::object object, std::span<const std::string> path, bool is_displaced,
+                   const std::function<void(Value)>& take) {
+  for (auto member = object.begin(); member != object.end(); ++member) {
+    const std::size_t parts =
+        is_displaced ? displaced_parts_in(member.key(), path) : parts_in(member.key(), path);
+    if (parts == 0 || is_overridden(member, object.end())) {
+      continue;
+    }
+    const auto visit = [&](dom::element element) {
+      if (parts == path.size()) {
+        take(value_of(element));
+      } else if (element.is_object()) {
+        visit_members(dom::object(element), path.subspan(parts), /*is_displaced=*/false, take);
+      }
+    };
+    const dom::element found = member.value();
+    if (found.is_array() && dom::array(found).size() > 0) {
+      for (const dom::element element : dom::array(found)) {
+        visit(element);
+      }
+    } else {
+      visit(found);
+    }
+  }
+}
+
+}  // namespace
+
+void visit_values(dom::object metadata, const Path& path, const std::function<void(Value)>& take) {
+  visit_members(metadata, path.parts, path.is_displaced, take);
+}
+
+}  // namespace nearfield::collection

@@ -1,0 +1,30 @@
+// Finds the values that a filter's key names in a record's metadata.
+#pragma once
+
+#include <compare>
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "collection/filter/value.h"
+
+namespace nearfield::collection {
+
+/// A filter's key, split at its unescaped dots. In a record, each of those dots may lead into an
+/// object or be part of a key: {"a", "b"} reaches both {"a": {"b": 1}} and {"a.b": 1}.
+struct Path {
+  std::vector<std::string> parts;
+  /// Whether a top-level key that equals the first part is stored with an underscore before it.
+  /// Keys that only begin with that part are not: {"a", "b"} then reaches {"_a": {"b": 1}} and
+  /// {"a.b": 1}. The LangChain store, which keeps the key "text" for itself, asks for this with the
+  /// private operator {"$displaced": {"a.b": ...}}.
+  bool is_displaced = false;
+
+  friend auto operator<=>(const Path&, const Path&) = default;
+};
+
+/// Calls `take` for each value at `path`. A list stands for its elements, on the way and at the
+/// end.
+void visit_values(dom::object metadata, const Path& path, const std::function<void(Value)>& take);
+
+}  // namespace nearfield::collection

@@ -1,0 +1,48 @@
+#pragma once
+
+#include <compare>
+#include <cstdint>
+#include <optional>
+#include <string_view>
+
+#include "collection/records/json.h"
+
+namespace nearfield::collection {
+
+/// A JSON value as filters compare it. Values are totally ordered: by kind, and then within a kind.
+struct Value {
+  enum class Kind : std::uint8_t {
+    kAbsent,  ///< The record has no such key.
+    kNull,
+    kBool,
+    kNumber,
+    /// The instant that a date names. `number` is whole seconds since 1970 in UTC, and `text` the
+    /// digits of the fraction without trailing zeros, so a fraction of any length compares exactly.
+    kMoment,
+    kString,
+    kContainer,  ///< A list or an object. It exists, and meets no comparison.
+  };
+
+  Kind kind = Kind::kAbsent;
+  /// A number is the nearest double and what is left over, so 64-bit integers stay exact.
+  double number = 0;
+  std::int16_t remainder = 0;
+  /// Compared by bytes, which for UTF-8 is the order of the code points.
+  std::string_view text{};
+
+  friend auto operator<=>(const Value&, const Value&) = default;
+};
+
+/// A string's text stays in the parser's memory.
+[[nodiscard]] Value value_of(dom::element element);
+
+/// Returns the moment that a string names, as a value of kind kMoment that points into its text.
+/// Returns nothing for any other value, and for a day or a time that does not exist.
+///
+///     date = YYYY-MM-DD [("T" | " ") hh:mm [:ss [("." | ",") digits]] [zone]]
+///     zone = "Z" | ("+" | "-") hh [mm | :mm [:ss]]
+///
+/// A day is its midnight, and a time without a zone is in UTC.
+[[nodiscard]] std::optional<Value> moment_of(const Value& value) noexcept;
+
+}  // namespace nearfield::collection

@@ -1,0 +1,27 @@
+#pragma once
+
+#include <simdjson.h>
+
+#include <string>
+#include <string_view>
+
+namespace nearfield::collection {
+
+namespace dom = simdjson::dom;
+
+/// Parses metadata and filters. A result is valid until the next call. For one thread at a time.
+class JsonParser {
+ public:
+  /// Throws kInvalidArgument, starting with `subject`, unless the text is an object within the
+  /// limit on nesting.
+  [[nodiscard]] dom::object check(std::string_view text, std::string_view subject);
+
+  /// Skips the check of the nesting, for text that has passed `check` before.
+  [[nodiscard]] dom::object parse(std::string_view text, std::string_view subject = "metadata");
+
+ private:
+  dom::parser parser_;
+  std::string padded_;
+};
+
+}  // namespace nearfield::collection

@@ -1,0 +1,65 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <string_view>
+
+#include "base/append_log.h"
+#include "collection/records/id_index.h"
+#include "index/api/vector_store.h"
+
+namespace nearfield::collection {
+
+using index::Bitmap;
+
+/// Each row's id and metadata, and a tombstone for each deleted row. It is append-only, and a copy
+/// keeps the moment at which it was made.
+///
+/// Changes are private to a copy, and can be dropped with it, until `publish` enters them into the
+/// id index that all copies share. `find` and `is_live` see only published changes.
+class RecordStore {
+ public:
+  /// Counts deleted rows too.
+  [[nodiscard]] std::uint32_t rows() const noexcept {
+    return static_cast<std::uint32_t>(ids_.size());
+  }
+  /// The live records.
+  [[nodiscard]] std::size_t size() const noexcept { return ids_.size() - tombstones_.size(); }
+  [[nodiscard]] std::string_view id(std::uint32_t row) const noexcept { return ids_[row]; }
+  [[nodiscard]] const StringLog& metadata() const noexcept { return metadata_; }
+  /// The deleted rows, in the order of their deletion.
+  [[nodiscard]] std::span<const std::uint32_t> tombstones() const noexcept {
+    return tombstones_.span();
+  }
+  [[nodiscard]] std::size_t bytes() const noexcept;
+
+  /// The live row with this id, or kNoRow.
+  [[nodiscard]] std::uint32_t find(std::string_view id) const noexcept;
+  void prefetch(std::string_view id) const noexcept { index_->prefetch(id); }
+  [[nodiscard]] bool is_live(std::uint32_t row) const noexcept {
+    return !index_->is_deleted(row, published_tombstones_);
+  }
+  /// The rows without a tombstone. `earlier` is that of an earlier moment, or empty.
+  [[nodiscard]] Bitmap live_rows(const Bitmap& earlier) const;
+
+  /// Any live row with the same id must be removed too.
+  void add(std::string_view id, std::string_view metadata);
+  /// No row may be removed twice.
+  void remove(std::uint32_t row) { tombstones_.push_back(row); }
+
+  /// Allocates the memory that `publish` needs.
+  void reserve();
+  void publish() noexcept;
+
+ private:
+  StringLog ids_;
+  StringLog metadata_;
+  AppendLog<std::uint32_t> tombstones_;
+  std::shared_ptr<IdIndex> index_ = std::make_shared<IdIndex>(0);
+  std::size_t published_rows_ = 0;
+  std::uint32_t published_tombstones_ = 0;
+};
+
+}  // namespace nearfield::collection

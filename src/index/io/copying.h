@@ -1,0 +1,35 @@
+// Copies a corpus's rows as they are stored, bit for bit: to the host, or into another corpus.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <span>
+
+#include "index/build/corpus_builder.h"
+
+namespace nearfield::index {
+
+/// Writes `count` packed rows, from row `first` on, to the host.
+void download_rows(const CorpusImpl& corpus, std::size_t first, std::size_t count, std::byte* out,
+                   Cancellation& cancellation);
+
+/// The corpus's graph on the host. It has no rows if there is no graph, or one for each device.
+[[nodiscard]] compute::Graph download_graph(const CorpusImpl& corpus, Cancellation& cancellation);
+
+/// Starts a builder that adds stored rows of `format` to `base`. If the format has another
+/// codebook, `base` must have no rows.
+[[nodiscard]] CorpusBuilder continue_with(const CorpusImpl& base, const compute::RowFormat& format,
+                                          CorpusBuilder::Options options,
+                                          Cancellation& cancellation);
+
+/// Returns `base` followed by copies of the ascending `rows` of `source`, which has its settings.
+/// Codes without originals keep their codebook, so `base` must then have that too, or no rows.
+[[nodiscard]] Corpus append_copies(const Corpus& base, const Corpus& source,
+                                   std::span<const std::uint32_t> rows, const Progress& progress,
+                                   Cancellation& cancellation);
+
+/// As Corpus::to. `settings` are the source's, with other devices.
+[[nodiscard]] Corpus copy_corpus(const CorpusImpl& source, CorpusSettings settings,
+                                 const CopyOptions& options, Cancellation& cancellation);
+
+}  // namespace nearfield::index

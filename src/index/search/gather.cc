@@ -1,0 +1,111 @@
+// Reads stored rows by their numbers.
+#include <algorithm>
+#include <cmath>
+#include <vector>
+
+#include "index/arrays/checks.h"
+#include "index/search/host_arrays.h"
+#include "index/search/search.h"
+#include "runtime/pipeline.h"
+
+namespace nearfield::index {
+namespace {
+
+std::size_t rows_per_step(std::size_t dim) { return runtime::kStepBytes / (dim * sizeof(float)); }
+
+Array<float> gather_segment(const Segment& segment, const MatrixView& rows,
+                            const GatherOptions& options, Cancellation& cancellation) {
+  const std::size_t dim = segment.format.dim;
+  const std::size_t total = rows.rows * rows.cols;
+  const Location location =
+      Destination(rows.location, options.output, options.out).on(*segment.device);
+  runtime::Call call(*segment.device,
+                     runtime::stream_for(options.stream, {rows.location, location}), cancellation);
+  call.wait(segment.ready);
+
+  MatrixOutput output(call, location, total, dim, options.out);
+  const auto decode = [&](runtime::Call& lane, const MatrixView& numbers, std::size_t first) {
+    const compute::DecodeArgs args{
+        .table = segment.table.get(),
+        .rows = lane.input(numbers),
+        .normalize = options.normalize,
+        .vectors = output.part(lane, first, numbers.rows * numbers.cols)};
+    lane.queue().decode(args, lane.context());
+  };
+  if (location == call.device().location()) {
+    decode(call, rows, 0);
+  } else {
+    const MatrixView column = as_column(call, rows);
+    runtime::Pipeline pipeline(call, true);
+    pipeline.run(total, rows_per_step(dim),
+                 [&](runtime::Call& lane, std::size_t first, std::size_t count) {
+                   decode(lane, column.slice(first, count), first);
+                 });
+    pipeline.finish();
+  }
+  return output.close();
+}
+
+Array<float> gather_sharded(const CorpusImpl& corpus, Shards shards, const MatrixView& rows,
+                            const GatherOptions& options, Cancellation& cancellation) {
+  runtime::Call host(runtime::cpu_device(), options.stream, cancellation);
+  const HostNumbers given(host, rows, corpus.rows, "rows");
+  const Location location =
+      Destination(rows.location, options.output, options.out).on(corpus.devices);
+  runtime::Call call = delivering_call(corpus.devices, location, options.stream, cancellation);
+
+  const std::size_t dim = corpus.format.dim;
+  const std::span numbers(given.numbers);
+  MatrixOutput output(call, location, numbers.size(), dim, options.out);
+  auto bad = given.out_of_range.begin();
+  for (std::size_t first = 0; first < numbers.size(); first += rows_per_step(dim)) {
+    const std::size_t count = std::min(rows_per_step(dim), numbers.size() - first);
+    output.write(first, count, [&](float* out) {
+      std::fill_n(out, count * dim, 0.0F);
+      gather_from(shards, numbers.subspan(first, count), options.normalize, out, cancellation);
+      for (; bad != given.out_of_range.end() && *bad < first + count; ++bad) {
+        std::fill_n(out + (*bad - first) * dim, dim, NAN);
+      }
+    });
+  }
+  return output.close();
+}
+
+}  // namespace
+
+void gather_from(Shards shards, std::span<const std::int64_t> rows, bool normalize, float* out,
+                 Cancellation& cancellation) {
+  for (const Shard& shard : shards) {
+    std::vector<std::uint32_t> local;
+    std::vector<std::size_t> places;
+    for (std::size_t place = 0; place < rows.size(); ++place) {
+      if (const std::uint32_t row = shard.rows.to_local(static_cast<std::uint32_t>(rows[place]));
+          row != compute::kNoRow) {
+        local.push_back(row);
+        places.push_back(place);
+      }
+    }
+    if (local.empty()) {
+      continue;
+    }
+    cancellation.check();
+    const Array<float> vectors = gather_segment(*shard.segment, MatrixView::of(local),
+                                                {.normalize = normalize}, cancellation);
+    for (std::size_t i = 0; i < places.size(); ++i) {
+      std::ranges::copy(vectors.row(i), out + places[i] * vectors.cols());
+    }
+  }
+}
+
+Array<float> gather(const CorpusImpl& corpus, const MatrixView& rows, const GatherOptions& options,
+                    Cancellation& cancellation) {
+  check_row_numbers(rows, corpus.rows, "rows");
+  const bool on_gpu = Destination(rows.location, options.output, options.out).involves_gpu();
+  return corpus.placement.run({.prefers_host = !on_gpu}, cancellation, [&](const auto& attempt) {
+    return attempt.is_direct(on_gpu)
+               ? gather_segment(*attempt.shards.front().segment, rows, options, cancellation)
+               : gather_sharded(corpus, attempt.shards, rows, options, cancellation);
+  });
+}
+
+}  // namespace nearfield::index

@@ -1,0 +1,64 @@
+#include "index/segment/packing.h"
+
+#include <algorithm>
+#include <cstring>
+
+#include "base/elements.h"
+#include "base/errors.h"
+#include "index/segment/block.h"
+#include "runtime/transfer.h"
+
+namespace nearfield::index {
+
+using compute::Factors;
+
+MatrixView packed_view(const compute::RowFormat& format, const std::byte* bytes,
+                       std::size_t count) {
+  return format.is_coded()
+             ? MatrixView::of(bytes, DType::kU8, count, packed_bytes(format))
+             : MatrixView::of(bytes, compute::dtype_for(format.storage), count, format.dim);
+}
+
+void unpack_codes(runtime::Call& call, const MatrixView& packed, std::size_t number,
+                  const compute::Block& block, std::size_t offset) {
+  constexpr float kLargestFactor = 0x1p60F;
+  const Elements source = elements_of(packed);
+  const std::size_t code_bytes = packed.cols - sizeof(Factors);
+  const std::size_t step = kUploadBytes / block.stride;
+  for (std::size_t first = 0; first < packed.rows; first += step) {
+    call.cancellation().check();
+    const runtime::Call::Step scope(call);
+    const std::size_t count = std::min(step, packed.rows - first);
+    const compute::Buffer codes = call.staging(count * block.stride);
+    const compute::Buffer factors = call.staging<Factors>(count);
+    std::memset(codes.host(), 0, codes.size());
+    for (std::size_t row = 0; row < count; ++row) {
+      std::memcpy(codes.host() + row * block.stride, source.at(first + row, 0), code_bytes);
+      const auto own = load_element<Factors>(source.at(first + row, code_bytes));
+      const auto is_possible = [](float factor) { return factor >= 0 && factor < kLargestFactor; };
+      if (!is_possible(own.length) || !is_possible(own.scale)) {
+        refuse_row("row", number + first + row, "has a code of an impossible length");
+      }
+      factors.host<Factors>()[row] = own;
+    }
+    call.queue().copy(block.vectors.from((offset + first) * block.stride), codes);
+    call.queue().copy(block.norms.from((offset + first) * sizeof(Factors)), factors);
+    call.finish();
+  }
+}
+
+void pack_rows(const compute::RowFormat& format, const ShardView& rows, std::byte* out,
+               Cancellation& cancellation) {
+  const MatrixView vectors = runtime::download(rows.vectors, Stream{}, cancellation);
+  if (!format.is_coded()) {
+    runtime::pack(vectors, out, cancellation);
+    return;
+  }
+  const MatrixView factors = runtime::download(rows.norms, Stream{}, cancellation);
+  for (std::size_t row = 0; row < vectors.rows; ++row) {
+    out = std::copy_n(elements_of(vectors).at(row, 0), vectors.cols, out);
+    out = std::copy_n(elements_of(factors).at(row, 0), sizeof(Factors), out);
+  }
+}
+
+}  // namespace nearfield::index

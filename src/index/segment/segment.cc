@@ -1,0 +1,41 @@
+#include "index/segment/segment.h"
+
+#include <utility>
+
+#include "index/hnsw/graph.h"
+
+namespace nearfield::index {
+
+Segment::Segment(runtime::Call& call, const compute::RowFormat& row_format, Blocks row_blocks)
+    : device(&call.device()), format(row_format), blocks(std::move(row_blocks)) {
+  std::vector<compute::Block> views;
+  views.reserve(blocks.size());
+  for (const Block& block : blocks) {
+    views.emplace_back(block.view()).first_row = std::exchange(rows, rows + block.rows());
+  }
+  table = device->make_table(format, std::move(views), call.queue());
+}
+
+std::size_t Segment::bytes() const noexcept {
+  return allocated_bytes(blocks) + table->overhead() + graph.memory.allocated();
+}
+
+SegmentPtr make_segment(compute::Device& device, const compute::RowFormat& format, Blocks blocks,
+                        const std::optional<Hnsw>& hnsw, compute::Graph graph) {
+  Cancellation never;
+  runtime::Call call(device, std::nullopt, never);
+  auto segment = std::make_shared<Segment>(call, format, std::move(blocks));
+  segment->hnsw = hnsw;
+  segment->graph = std::move(graph);
+  call.finish();
+  return segment;
+}
+
+SegmentPtr copy_segment(const Segment& segment, compute::Device& target,
+                        Cancellation& cancellation) {
+  Blocks copies = copy_blocks(segment.blocks, segment.format, target, cancellation);
+  return make_segment(target, segment.format, std::move(copies), segment.hnsw,
+                      move_graph(segment.graph, *segment.device, target, cancellation));
+}
+
+}  // namespace nearfield::index

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <optional>
+
+#include "index/segment/block.h"
+#include "nearfield/index.h"
+#include "runtime/call.h"
+
+namespace nearfield::index {
+
+/// Rows on one device, numbered from 0, and their graph. Immutable once it is shared.
+struct Segment {
+  /// The rows can be searched once the call's queue has passed this point.
+  Segment(runtime::Call& call, const compute::RowFormat& row_format, Blocks row_blocks);
+
+  /// The device memory that the segment keeps alive, not counting adopted arrays.
+  [[nodiscard]] std::size_t bytes() const noexcept;
+
+  compute::Device* device;
+  compute::RowFormat format;
+  std::uint32_t rows = 0;
+  Blocks blocks;
+  std::shared_ptr<const compute::RowTable> table;  ///< The blocks, as kernels find them.
+  std::optional<Hnsw> hnsw;                        ///< Nothing for a flat index.
+  compute::Graph graph;     ///< Covers the first rows. A few more may be waiting to be linked.
+  compute::EventPtr ready;  ///< The end of its construction, which every call waits for.
+};
+
+using SegmentPtr = std::shared_ptr<const Segment>;
+
+/// Makes a segment of blocks and a graph that are already on `device`. Links no rows.
+[[nodiscard]] SegmentPtr make_segment(compute::Device& device, const compute::RowFormat& format,
+                                      Blocks blocks, const std::optional<Hnsw>& hnsw = {},
+                                      compute::Graph graph = {});
+
+/// Copies a segment's rows and graph to another device.
+[[nodiscard]] SegmentPtr copy_segment(const Segment& segment, compute::Device& target,
+                                      Cancellation& cancellation);
+
+}  // namespace nearfield::index
