@@ -1,9 +1,9 @@
 """Searches a folder of text files by meaning.
 
     pip install sentence-transformers charset-normalizer
-    python semantic_search.py index notes.nf ~/notes
-    python semantic_search.py search notes.nf "how do I get my money back"
-    python semantic_search.py search notes.nf "a quick supper" --where '{"folders": "recipes"}'
+    python semantic_search.py index library.nf ~/notes
+    python semantic_search.py search library.nf "how do I get my money back"
+    python semantic_search.py search library.nf "a quick supper" --where '{"folders": "recipes"}'
 
 Run `index` again after the files change: it embeds only those that did. A filter can name a
 passage's `path`, its `folders` and its first `line`.
@@ -13,6 +13,7 @@ import argparse
 import functools
 import hashlib
 import json
+import os
 import sys
 import textwrap
 from collections.abc import Iterator
@@ -54,12 +55,14 @@ def split(text: str) -> Iterator[tuple[int, str]]:
 def read(folder: Path) -> Iterator[tuple[Path, list[tuple[int, str]]]]:
     """The passages of each text file that has any."""
     for file in sorted(folder.rglob("*")):
-        if file.suffix.lower() in SUFFIXES and file.is_file():
+        name = Path(os.fsencode(file.relative_to(folder)).decode(errors="backslashreplace"))
+        is_hidden = any(part.startswith(".") for part in name.parts)
+        if file.suffix.lower() in SUFFIXES and file.is_file() and not is_hidden:
             text = charset_normalizer.from_path(file).best()
             if text is None:
                 print(f"Skipped {file}, which is not text.", file=sys.stderr)
             elif passages := list(split(str(text))):
-                yield file.relative_to(folder), passages
+                yield name, passages
 
 
 def model_of(collection: nf.Collection) -> str | None:

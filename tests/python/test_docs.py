@@ -72,16 +72,19 @@ def test_the_examples_run(page):
 
 
 def test_the_tutorial_ends_with_a_search_of_a_folder():
-    """Word counts stand in for the embedding model, and three files for the reader's folder."""
+    """Word counts stand in for the embedding model, and a few files for the reader's folder."""
     folder = Path("docs/guides")
     (folder / "garden").mkdir(parents=True)
     (folder / "garden/spring.md").write_bytes(b"# Spring\r\n\r\nSow lentils\r\nin April.\r\n")
     (folder / "supper.txt").write_text("Knead the dough.\n\n\n\nAdd crème fraîche.\n", "utf-8")
     (folder / "empty.md").touch()
+    (folder / "folder.md").mkdir()
+    (folder / "._supper.txt").write_bytes(b"\0\5\x16\7")
+    (folder / "caf\udce9.TXT").write_text("Grind the beans.", "utf-8-sig")
     result = run_page(TUTORIAL, typed="when to sow lentils\n", PYTHONPATH=EMBEDDING_STAND_IN)
     assert result.returncode == 0, result.stdout + result.stderr
     prompt, best, *_ = result.stdout.splitlines()
-    assert prompt.startswith("4 paragraphs.")
+    assert prompt.startswith("5 paragraphs.")
     assert best.endswith("  garden/spring.md: Sow lentils in April.")
 
 
