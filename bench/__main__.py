@@ -18,7 +18,7 @@ def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(
         prog="python -m bench",
         description=__doc__,
-        epilog="groups:\n" + "\n".join(f"  {group.name:12}{group.title}" for group in GROUPS),
+        epilog="groups:\n" + "\n".join(f"  {group.name:10}{group.title}" for group in GROUPS),
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
     add = parser.add_argument
@@ -68,7 +68,7 @@ def main() -> int:
         print("no case matches; --list names them", file=sys.stderr)
         return 2
     if arguments.list:
-        print("\n".join(f"{group.name:12}{case.name}" for group in groups for case in group.cases))
+        print("\n".join(f"{group.name:10}{case.name}" for group in groups for case in group.cases))
         return 0
 
     faulthandler.enable()

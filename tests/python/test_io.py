@@ -72,21 +72,6 @@ def test_an_open_collection_is_imported_into_and_exported():
         io.import_into(collection, "t.jsonl", metric="dot")
 
 
-def test_small_batches_of_text_are_written_together(folder, monkeypatch, caplog):
-    monkeypatch.setattr("nearfield.io._csv.in_groups", lambda rows: ([row] for row in rows))
-    (folder / "t.csv").write_text("id,n,v\na,,1 2\nb,1,1 3\nc,2,oops\nd,3,1 4\ne,,1 5\n")
-    stages = []
-    io.import_into("c.nf", "t.csv", skip_bad=True, progress=lambda *stage: stages.append(stage))
-    assert [done for stage, done, _ in stages if stage == "import"] == [4, 5]
-    assert "line 4 has 'oops'" in caplog.text
-    assert contents("c.nf") == [
-        ("a", [1, 2], {}),
-        ("b", [1, 3], {"n": 1}),
-        ("d", [1, 4], {"n": 3}),
-        ("e", [1, 5], {}),
-    ]
-
-
 def test_a_path_is_opened_or_made_with_the_settings():
     assert io.import_into("c.nf", "t.jsonl", metric="dot", device="cpu").info.metric == "dot"
     assert io.export("c.nf", "out.csv", where={"missing": 1}) == 0

@@ -4,8 +4,7 @@ import shlex
 import signal
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
-from itertools import groupby
+from dataclasses import dataclass
 from pathlib import Path
 from threading import current_thread, main_thread
 from typing import Any
@@ -17,7 +16,6 @@ from nearfield._progress import Progress
 from nearfield._settings import NAMED_SETTINGS
 from nearfield.io._batch import BadRows, Batch
 from nearfield.io._dataset import Dataset
-from nearfield.io._table import batch_rows
 from nearfield.io._threads import read_ahead
 
 _DOUBTFUL_ROWS = 4
@@ -77,7 +75,7 @@ class Importer:
         self._rows = dataset.rows
         dataset.report()
         done = 0
-        for batch in read_ahead(_enlarged(dataset.batches())):
+        for batch in read_ahead(dataset.batches()):
             self._write(collection, batch, settings)
             done += len(batch)
             progress("import", done, dataset.rows)
@@ -154,29 +152,6 @@ def opened(
                 collection.close()
                 path.unlink(missing_ok=True)
             raise
-
-
-def _enlarged(batches: Iterator[Batch]) -> Iterator[Batch]:
-    """Joins the small batches in which text is parsed, as every upsert waits for the disk."""
-    for (_, dim), alike in groupby(batches, lambda batch: (batch.file, batch.vectors.shape[1])):
-        for first in alike:
-            parts, problems, rows = [first], dict(first.problems), len(first)
-            while rows + len(first) <= batch_rows(dim) and (part := next(alike, None)):
-                problems |= {rows + at: problem for at, problem in part.problems.items()}
-                parts.append(part)
-                rows += len(part)
-            yield (
-                first
-                if len(parts) == 1
-                else replace(
-                    first,
-                    places=[place for part in parts for place in part.places],
-                    problems=problems,
-                    vectors=np.concatenate([part.vectors for part in parts]),
-                    ids=first.ids and [name for part in parts for name in part.ids or ()],
-                    metadata=[row for part in parts for row in part.metadata or [{}] * len(part)],
-                )
-            )
 
 
 def _check_guessed_ids(collection: nf.Collection, dataset: Dataset) -> None:

@@ -29,7 +29,7 @@ Line = tuple[int, str]
 _Item = TypeVar("_Item", bound=tuple[Any, ...])
 
 LONGEST_LINE = 1 << 24
-_BATCH_CHARACTERS = 1 << 23
+_BATCH_CHARACTERS = 1 << 24
 _UNDECODED = re.compile("[\udc80-\udcff]")
 _NOT_DATA = re.compile(
     r"(^|/)(\.|__MACOSX/|(?i:readme|licen[cs]e)(\.\w+)?$|cache-\w+\.arrow$"

@@ -33,7 +33,7 @@ def read_json(file: Input, options: Options) -> Table:
         for one in chain(*head.columns.values())
         if isinstance(one, (Numbers, list))
     ]
-    rows = batch_rows(4 * max(widths, default=1024))  # As text, a number takes more room.
+    rows = batch_rows(2 * max(widths, default=1024))
 
     def batches(_vector: list[str], _others: list[str]) -> Iterator[Batch]:
         rest = items()
