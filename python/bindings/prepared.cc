@@ -1,13 +1,12 @@
 // The C++ half of Prepared. python/nearfield/_prepared.py has the futures.
 
-#include <unistd.h>
-
-#include <cerrno>
 #include <cstdint>
 #include <future>
+#include <span>
 #include <utility>
 
 #include "arguments.h"
+#include "base/platform/process.h"
 #include "call.h"
 #include "module.h"
 #include "results.h"
@@ -27,8 +26,7 @@ struct Submission {
 
 /// Workers announce results through a pipe, so that they never wait for the GIL.
 void announce(int pipe, std::uint64_t ticket) noexcept {
-  while (write(pipe, &ticket, sizeof(ticket)) < 0 && errno == EINTR) {
-  }
+  platform::write_to_pipe(pipe, std::as_bytes(std::span(&ticket, 1)));
 }
 
 Submission submit(Pool& self, nb::handle queries, nb::handle stream, int pipe,

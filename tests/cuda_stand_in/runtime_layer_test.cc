@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "backends/gpu/backend.h"
-#include "base/host_memory.h"
+#include "base/platform/host.h"
 #include "cuda_stand_in/machine.h"
 #include "cuda_stand_in/nvml.h"
 #include "nearfield/nearfield.h"
@@ -204,14 +204,15 @@ MACHINE_TEST(HiddenGpus, AreBlamedOnTheVariable) {
 
 MACHINE_TEST(IntegratedGpu, IsUnifiedAndCountsThePageCacheAsFree) {
   gpus()[0].is_integrated = true;
-  gpus()[0].total_memory = total_host_memory().value();
+  gpus()[0].total_memory = nearfield::platform::total_host_memory().value();
   gpus()[0].free_memory = 1000;
   const DeviceInfo info = devices().front();
   EXPECT_EQ(std::ranges::count(info.features, "unified-memory"), 1);
-  EXPECT_GT(info.free_memory, available_host_memory().value() / 2);
+  EXPECT_GT(info.free_memory, nearfield::platform::available_host_memory().value() / 2);
 
   EXPECT_TRUE(device_named("cuda:0").has_unified_memory());
-  EXPECT_GT(device_named("cuda:0").allocator().available(), available_host_memory().value() / 2);
+  EXPECT_GT(device_named("cuda:0").allocator().available(),
+            nearfield::platform::available_host_memory().value() / 2);
   EXPECT_FALSE(device_named("cuda:1").has_unified_memory());
   EXPECT_EQ(device_named("cuda:1").allocator().available(), gpus()[1].free_memory);
 }

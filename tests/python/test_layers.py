@@ -1,4 +1,4 @@
-"""Includes point one way, as docs/architecture.md says."""
+"""Includes point one way, and only base/platform knows the operating system."""
 
 import re
 from pathlib import Path
@@ -50,6 +50,18 @@ EXCEPTIONS = {
     "semantics/src/kernel.cu": {"backends/gpu"},
 }
 
+PLATFORM_SOURCES = [ROOT / "src/base/platform" / system for system in ("posix", "windows")]
+# Standard headers have no suffix. Any other that is not one of these libraries' is the system's.
+LIBRARIES = "cuda|hip/|hwy/|nanobind/|numpy/|nvtx3/|pugixml|simdjson|sqlite3|vulkan/|xxhash"
+SYSTEM_SPECIFIC = re.compile(
+    rf"#\s*include <(?!{LIBRARIES})[^>]+\.h>"
+    r'|#\s*include "base/platform/(?:posix|windows)/'
+    r"|\b(?:_WIN32|_WIN64|__MINGW\d+__|__APPLE__|__linux__|__unix__|__GLIBC__|_POSIX_\w+)\b"
+    r'|"/(?:proc|sys|dev)/'
+    # The standard headers happen to declare these on POSIX systems.
+    r"|\b(?:aligned_alloc|fileno|fseeko|ftello|getpid|mkdtemp|posix_\w+|pthread_\w+|setenv)\("
+)
+
 
 def sources(folder):
     return [
@@ -79,6 +91,23 @@ def test_a_layer_includes_only_those_below_it(folder):
         allowed = MAY_USE[folder] | EXCEPTIONS.get(name, set()) | {own}
         for header in private_headers_in(path):
             assert any(Path(header).is_relative_to(layer) for layer in allowed), (name, header)
+
+
+@pytest.mark.parametrize("folder", [*MAY_USE, "include", "python/bindings"])
+def test_only_the_platform_layer_calls_the_operating_system(folder):
+    found = [
+        (path.relative_to(ROOT).as_posix(), text)
+        for path in sources(folder)
+        if path.parent not in PLATFORM_SOURCES
+        for text in SYSTEM_SPECIFIC.findall(path.read_text(encoding="utf-8"))
+    ]
+    assert found == []
+
+
+def test_every_posix_source_has_one_for_windows():
+    posix, windows = ({path.name for path in folder.glob("*.cc")} for folder in PLATFORM_SOURCES)
+    assert posix
+    assert posix <= windows
 
 
 @pytest.mark.parametrize("page", ["architecture.md", "internals/extending.md"])

@@ -1,8 +1,5 @@
-#include <sys/mman.h>
-
 #include <algorithm>
 #include <cstddef>
-#include <cstdlib>
 #include <cstring>
 #include <memory>
 #include <utility>
@@ -15,6 +12,7 @@
 #include "backends/cpu/table.h"
 #include "backends/cpu/tasks.h"
 #include "base/errors.h"
+#include "base/platform/memory.h"
 
 namespace nearfield::cpu {
 namespace {
@@ -120,23 +118,22 @@ class CpuDevice final : public compute::Device {
  private:
   [[nodiscard]] Allocation acquire(std::size_t size, compute::MemoryKind memory_kind) override {
     const bool is_large = size >= kHugePage;
-    void* memory = nullptr;
-    if (posix_memalign(&memory, is_large ? kHugePage : kCacheLine, size) != 0) {
+    void* memory = platform::allocate_aligned(size, is_large ? kHugePage : kCacheLine);
+    if (memory == nullptr) {
       fail(ErrorCode::kOutOfMemory, "cannot allocate ", size, " bytes of host memory");
     }
-#if defined(MADV_HUGEPAGE)
     if (is_large) {
-      // Fewer page faults and TLB misses. It is only advice, so a refusal does no harm.
-      madvise(memory, size, MADV_HUGEPAGE);
+      platform::advise_huge_pages(memory, size);
     }
-#endif
     return {.handle = memory,
             .host = static_cast<std::byte*>(memory),
             .size = size,
             .memory_kind = memory_kind};
   }
 
-  void release(const Allocation& allocation) noexcept override { std::free(allocation.handle); }
+  void release(const Allocation& allocation) noexcept override {
+    platform::free_aligned(allocation.handle);
+  }
   [[nodiscard]] bool is_asynchronous() const noexcept override { return false; }
   [[nodiscard]] compute::EventPtr fence() override { return nullptr; }
 };

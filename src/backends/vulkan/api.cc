@@ -1,13 +1,12 @@
 #include "backends/vulkan/api.h"
 
-#include <dlfcn.h>
-
 #include <algorithm>
 #include <string_view>
 #include <utility>
 
 #include "backends/vulkan/backend.h"
 #include "base/errors.h"
+#include "base/platform/library.h"
 #include "base/process.h"
 
 namespace nearfield::vulkan {
@@ -19,11 +18,10 @@ Report& validation_report() { return per_process<Report>(); }
 
 /// MoltenVK can also be opened directly, without a loader.
 PFN_vkGetInstanceProcAddr open_loader() {
-  for (const char* name : {"libvulkan.so.1", "libvulkan.1.dylib", "libMoltenVK.dylib"}) {
-    if (void* library = dlopen(name, RTLD_NOW | RTLD_LOCAL)) {
-      if (void* entry = dlsym(library, "vkGetInstanceProcAddr")) {
-        return reinterpret_cast<PFN_vkGetInstanceProcAddr>(entry);
-      }
+  for (const char* library :
+       {"libvulkan.so.1", "libvulkan.1.dylib", "libMoltenVK.dylib", "vulkan-1.dll"}) {
+    if (void* entry = platform::load_symbol(library, "vkGetInstanceProcAddr")) {
+      return reinterpret_cast<PFN_vkGetInstanceProcAddr>(entry);
     }
   }
   fail(ErrorCode::kDeviceError, "no Vulkan loader is installed");

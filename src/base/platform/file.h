@@ -64,8 +64,9 @@ class File {
 
   /// Takes a lock on one byte, or returns false at once if another open file's lock conflicts.
   /// Locks belong to this open file, not to the process or the thread. A kRead file can take only
-  /// shared ones. Windows enforces locks on reads and writes and counts repeated ones, so lock
-  /// bytes beyond any data (below 2^63), and unlock a byte before locking it again.
+  /// shared ones. Taking a lock again changes nothing. Windows enforces locks on reads and writes,
+  /// and cannot change a lock's mode: so lock only bytes beyond any data (and below 2^63), and
+  /// unlock a byte before locking it in the other mode.
   [[nodiscard]] bool try_lock(std::uint64_t byte, LockMode mode) const;
   void unlock(std::uint64_t byte) const noexcept;
 
@@ -79,7 +80,8 @@ class File {
 
   /// Gives this file the mode, the group and, where permitted, the owner of `model`; with `limit`,
   /// no permission that `limit` lacks. If the group cannot be kept, the group gets no more than
-  /// others have. Does nothing on a file system without permissions.
+  /// others have. On Windows, the file becomes private if the ACLs of `model` and `limit` differ.
+  /// Does nothing on a file system without permissions.
   void copy_permissions(const File& model, const File* limit = nullptr) const;
 
   /// Makes the file close in a forked child, which would otherwise keep its locks alive. In the
@@ -104,14 +106,16 @@ class File {
 /// The id of the file that `path` leads to, following links; nullopt if it is missing.
 [[nodiscard]] std::optional<FileId> id_of(const std::filesystem::path& path);
 
-/// Renames `from` over `to` atomically. Either may be open, and stays usable.
+/// Renames `from` over `to` atomically. Either may be open, and stays usable. On Windows, only NTFS
+/// can replace an open file: FAT and network folders throw, and change nothing.
 void replace(const std::filesystem::path& from, const std::filesystem::path& to);
 
 /// Renames `from` to `to`, or returns false if `to` exists. Of racing calls, one succeeds.
 [[nodiscard]] bool rename_if_absent(const std::filesystem::path& from,
                                     const std::filesystem::path& to);
 
-/// Removes a file's name, if it can. The file may be open, and stays usable.
+/// Removes a file's name, if it can. The file may be open, and stays usable; on Windows, its name
+/// may then last until it is closed.
 void remove(const std::filesystem::path& path) noexcept;
 
 /// Makes the creations, renames and removals in a folder durable. Throws on an I/O error, and does

@@ -158,7 +158,7 @@ int rename_under_lock(const fs::path& from, const fs::path& to) {
 
 /// Removes from a mode what the group may do and others may not.
 mode_t without_group_privileges(mode_t mode) {
-  return static_cast<mode_t>(mode & (S_IRWXU | (mode & S_IRWXO) << 3 | S_IRWXO));
+  return mode & (S_IRWXU | (mode & S_IRWXO) << 3 | S_IRWXO);
 }
 
 }  // namespace

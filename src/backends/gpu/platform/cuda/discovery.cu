@@ -9,7 +9,7 @@
 #include "backends/gpu/platform/cuda/status.h"
 #include "backends/gpu/platform/runtime.h"
 #include "base/errors.h"
-#include "base/host_memory.h"
+#include "base/platform/host.h"
 
 namespace nearfield::gpu::platform {
 namespace {
@@ -56,7 +56,7 @@ double memory_bandwidth(int ordinal) {
 /// The free memory of an integrated GPU, such as a Jetson's or a DGX Spark's, is the host's. CUDA
 /// counts the page cache as used there, although the system gives it up on demand.
 std::optional<std::size_t> free_unified_memory(std::size_t total) {
-  const std::optional<std::size_t> available = available_host_memory();
+  const std::optional<std::size_t> available = nearfield::platform::available_host_memory();
   return available ? std::optional(std::min(*available, total)) : std::nullopt;
 }
 

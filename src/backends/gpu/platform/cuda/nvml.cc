@@ -2,11 +2,10 @@
 // toolkit, so the three functions are declared here, after NVIDIA's NVML API Reference Guide.
 #include "backends/gpu/platform/cuda/nvml.h"
 
-#include <dlfcn.h>
-
 #include <span>
 #include <string>
 
+#include "base/platform/library.h"
 #include "base/uuid.h"
 
 namespace nearfield::gpu::platform {
@@ -28,13 +27,13 @@ struct Nvml {
 };
 
 std::optional<Nvml> open_nvml() {
-  void* library = dlopen("libnvidia-ml.so.1", RTLD_NOW | RTLD_LOCAL);
-  const auto load = [&]<class Function>(Function& function, const char* name) {
-    function = reinterpret_cast<Function>(dlsym(library, name));
+  const auto load = []<class Function>(Function& function, const char* name) {
+    function =
+        reinterpret_cast<Function>(nearfield::platform::load_symbol("libnvidia-ml.so.1", name));
     return function != nullptr;
   };
   Nvml nvml;
-  const bool is_loaded = library != nullptr && load(nvml.initialize, "nvmlInit_v2") &&
+  const bool is_loaded = load(nvml.initialize, "nvmlInit_v2") &&
                          load(nvml.find_device, "nvmlDeviceGetHandleByUUID") &&
                          load(nvml.read_memory, "nvmlDeviceGetMemoryInfo");
   return is_loaded && nvml.initialize() == kNvmlSuccess ? std::optional(nvml) : std::nullopt;

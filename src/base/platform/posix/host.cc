@@ -1,0 +1,100 @@
+// Where Linux's /proc and /sys are missing, their figures are unknown.
+#include "base/platform/host.h"
+
+#include <sched.h>
+#include <sys/utsname.h>
+
+#include <algorithm>
+#include <cstdint>
+#include <filesystem>
+#include <fstream>
+#include <limits>
+#include <string_view>
+#include <thread>
+
+#include "base/portable.h"
+
+namespace nearfield::platform {
+namespace {
+
+constexpr std::size_t kUnlimited = std::numeric_limits<std::size_t>::max();
+
+std::size_t cores_by_affinity() {
+#if defined(__linux__)
+  cpu_set_t cores;
+  if (sched_getaffinity(0, sizeof(cores), &cores) == 0) {
+    return static_cast<std::size_t>(CPU_COUNT(&cores));
+  }
+#endif
+  return std::thread::hardware_concurrency();
+}
+
+/// The CPU quota of one cgroup, in cores, rounded up. For no quota, cgroup v2 writes "max" and v1
+/// writes -1.
+std::size_t quota_of(const std::filesystem::path& group) {
+  std::int64_t quota = 0;
+  std::int64_t period = 0;
+  if (!(std::ifstream(group / "cpu.max") >> quota >> period)) {
+    std::ifstream(group / "cpu.cfs_quota_us") >> quota;
+    std::ifstream(group / "cpu.cfs_period_us") >> period;
+  }
+  return quota > 0 && period > 0 ? static_cast<std::size_t>(ceil_div(quota, period)) : kUnlimited;
+}
+
+/// The tightest quota on the process's control groups and their ancestors.
+std::size_t cores_by_quota() {
+  std::size_t cores = kUnlimited;
+  std::ifstream groups("/proc/self/cgroup");
+  std::string hierarchy;
+  std::string controllers;
+  std::string path;
+  while (std::getline(groups, hierarchy, ':') && std::getline(groups, controllers, ':') &&
+         std::getline(groups, path)) {
+    const bool is_version_2 = controllers.empty();
+    if (!is_version_2 && ("," + controllers + ",").find(",cpu,") == std::string::npos) {
+      continue;
+    }
+    // A container may see its own group at the root, whatever the path says.
+    std::filesystem::path group = is_version_2 ? "/sys/fs/cgroup" : "/sys/fs/cgroup/cpu";
+    cores = std::min(cores, quota_of(group));
+    for (const std::filesystem::path& name : std::filesystem::path(path).relative_path()) {
+      group /= name;
+      cores = std::min(cores, quota_of(group));
+    }
+  }
+  return cores;
+}
+
+/// The first value for `key` in one of Linux's files of "key: value" lines.
+std::optional<std::string> read_field(const char* path, std::string_view key) {
+  std::ifstream file(path);
+  for (std::string line; std::getline(file, line);) {
+    const std::size_t value = line.find_first_not_of(" \t:", key.size());
+    if (line.starts_with(key) && value != std::string::npos) {
+      return line.substr(value);
+    }
+  }
+  return std::nullopt;
+}
+
+std::optional<std::size_t> meminfo_bytes(std::string_view key) {
+  const std::optional<std::string> kibibytes = read_field("/proc/meminfo", key);
+  return kibibytes ? std::optional<std::size_t>(std::stoull(*kibibytes) << 10) : std::nullopt;
+}
+
+}  // namespace
+
+std::size_t allowed_cores() { return std::min(cores_by_affinity(), cores_by_quota()); }
+
+std::optional<std::size_t> total_host_memory() { return meminfo_bytes("MemTotal"); }
+
+std::optional<std::size_t> available_host_memory() { return meminfo_bytes("MemAvailable"); }
+
+std::optional<std::string> processor_name() { return read_field("/proc/cpuinfo", "model name"); }
+
+std::optional<std::string> processor_architecture() {
+  utsname system{};
+  return uname(&system) == 0 ? std::optional<std::string>(system.machine) : std::nullopt;
+}
+
+}  // namespace nearfield::platform
