@@ -56,6 +56,7 @@ add_executable(nearfield_tests
   unit/base/half_test.cc
   unit/oracle_test.cc
   unit/base/parallel_test.cc
+  unit/base/platform_test.cc
   unit/compute/ranking_test.cc
   unit/runtime/routing_test.cc
   unit/runtime/runtime_test.cc

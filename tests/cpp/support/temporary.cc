@@ -1,9 +1,8 @@
 #include "support/temporary.h"
 
-#include <cerrno>
-#include <cstdlib>
 #include <fstream>
 #include <iterator>
+#include <random>
 #include <system_error>
 
 namespace nearfield::test {
@@ -11,11 +10,11 @@ namespace nearfield::test {
 namespace fs = std::filesystem;
 
 TemporaryFile::TemporaryFile() {
-  std::string name = fs::canonical(fs::temp_directory_path()) / "nearfield-test-XXXXXX";
-  if (mkdtemp(name.data()) == nullptr) {
-    throw std::system_error(errno, std::generic_category(), name);
-  }
-  folder_ = name;
+  const fs::path parent = fs::canonical(fs::temp_directory_path());
+  do {
+    folder_ = parent / ("nearfield-test-" + std::to_string(std::random_device()()));
+  } while (!fs::create_directory(folder_));
+  fs::permissions(folder_, fs::perms::owner_all);
 }
 
 TemporaryFile::~TemporaryFile() {
