@@ -34,6 +34,11 @@ struct CollectionOptions {
   /// Compression settings, which override `storage`. A compressed `storage` alone accepts a file
   /// with any settings of that kind.
   std::optional<Quantized> quantized{};
+  /// For a read-only collection: whether every call sees the file's latest commit, as a writer's
+  /// do.
+  bool follow = false;
+  /// For a writer: whether to keep all other writers out. They then get kBusy at once.
+  bool exclusive = false;
 };
 
 /// For the calls of a collection that can take long.
@@ -54,6 +59,8 @@ struct UpdateOptions {
   /// Top-level metadata keys to remove, before the new ones are merged in.
   Strings remove_keys{};
   CallOptions call{};
+  /// A filter: only those of the records that also match it are updated.
+  std::optional<std::string> where{};
 };
 
 /// Give `ids`, `where` or both. Given both, only the records that meet both are deleted.
@@ -86,23 +93,25 @@ struct CollectionInfo {
   std::string device{};
   std::size_t device_bytes = 0;  ///< GPU memory.
   std::size_t host_bytes = 0;
-  std::uint64_t file_bytes = 0;  ///< Includes the side files, such as the write-ahead log.
+  std::uint64_t file_bytes = 0;
   std::optional<Quantized> quantized{};
 };
 
 /// A mutable set of records, each with an id, a vector and metadata, in memory or in one file.
 ///
 /// A write is atomic, durable when it returns, and seen by the next call. If it throws, nothing has
-/// changed. Writes run one at a time. A read sees one commit, and never waits for a write.
-/// Thread-safe. A collection that was moved from may only be assigned to or destroyed.
+/// changed. Any number of objects, in any processes, may write to one file. Their writes take
+/// turns, and every call of a writer sees the latest commit. A read sees one commit, and never
+/// waits for a write. Thread-safe. A collection that was moved from may only be assigned to or
+/// destroyed.
 class Collection {
  public:
   /// Creates an empty collection in memory.
   explicit Collection(const CollectionOptions& options = {});
 
   /// Opens a collection's file, creating it if it is missing, unless `read_only`. Throws kBusy if
-  /// it has another writer, kStorageError if it is damaged or is not a collection, and
-  /// kInvalidArgument for a setting that contradicts the file's.
+  /// this or another writer is `exclusive`, kStorageError if it is damaged or is not a collection,
+  /// and kInvalidArgument for a setting that contradicts the file's.
   explicit Collection(const std::filesystem::path& path, const CollectionOptions& options = {});
 
   Collection(Collection&& other) noexcept;
@@ -112,6 +121,17 @@ class Collection {
   /// Verifies all of a file's last commit, the graph included, and returns the count of its
   /// records. Throws kStorageError, naming the damage. It changes nothing, and uses no GPU.
   static std::size_t check(const std::filesystem::path& path, const CallOptions& options = {});
+
+  /// Saves to `copy` the last commit before any damage in a file, and returns its count of records.
+  /// Changes nothing at `path`.
+  static std::size_t recover(const std::filesystem::path& path, const std::filesystem::path& copy,
+                             const CallOptions& options = {});
+
+  /// Atomically replaces the collection at `path`, if there is one, with the records of `backup`.
+  /// Collections that have `path` open see that as one more commit. Throws kStorageError if the
+  /// backup is damaged, or if `path` is some other kind of file.
+  static void restore(const std::filesystem::path& backup, const std::filesystem::path& path,
+                      const CallOptions& options = {});
 
   /// Inserts new records. `metadata` is empty, or has a JSON object for each id. Throws
   /// kInvalidArgument, naming the row, for an id that exists or repeats, and for a bad id, vector
@@ -124,8 +144,14 @@ class Collection {
               const UpsertOptions& options = {});
 
   /// Merges the top-level keys of each object into its record's metadata. `metadata` may be empty,
-  /// if keys are only to be removed. Throws for an unknown id.
-  void update(const Strings& ids, const Strings& metadata, const UpdateOptions& options = {});
+  /// if keys are only to be removed. Moves no vector and no record. Throws for an unknown id.
+  /// Returns how many records it took, changed or not.
+  std::size_t update(const Strings& ids, const Strings& metadata,
+                     const UpdateOptions& options = {});
+
+  /// As `update`, with one object for all the records that match a filter, which may be "{}".
+  std::size_t update_where(std::string_view where, std::string_view metadata,
+                           const UpdateOptions& options = {});
 
   /// Deletes records, as Python's `delete` does, and returns how many. Unknown ids are ignored.
   std::size_t remove(const RemoveOptions& options);
@@ -148,21 +174,22 @@ class Collection {
   [[nodiscard]] Snapshot snapshot() const;
   [[nodiscard]] CollectionInfo info() const;
 
-  /// Loads what the file's writer has committed since, and returns whether anything changed. Only a
-  /// read-only collection can be behind.
+  /// Loads what others have committed since, and returns whether anything changed. Only a read-only
+  /// collection without `follow` needs it.
   bool refresh(const CallOptions& options = {});
 
   void set_index(const IndexChoice& index, const CallOptions& options = {});
 
-  /// Deletes every record. The settings stay.
+  /// Deletes every record, and erases it from the file. The settings stay.
   void clear();
 
   /// Frees the memory and disk space of deleted and replaced records, and rebuilds the graph
-  /// without them. A write does so by itself once they are more than a quarter of the records.
+  /// without them. No byte of them, or of replaced metadata, stays in the file. A write does so by
+  /// itself once they are more than a quarter of the records.
   void compact(const CallOptions& options = {});
 
-  /// Copies the current records to another file, while writes go on. If it throws, a file that was
-  /// at `path` is unchanged.
+  /// Copies the live records to another file, while writes go on. Refuses to overwrite a file that
+  /// is no collection. If it throws, a file that was at `path` is unchanged.
   void backup(const std::filesystem::path& path, const CallOptions& options = {}) const;
 
   /// Waits for a write in progress, and releases the file. Later calls throw, except close(). When

@@ -12,5 +12,6 @@ nearfield_layer(index UNITY
     search/scores.cc search/search.cc search/segment_search.cc search/sharded_search.cc
     search/streaming.cc search/within.cc
     io/codebook_file.cc io/copying.cc io/corpus_file.cc io/graph_file.cc io/hnswlib.cc
+    io/rows_file.cc
     api/corpus.cc api/diagnosis.cc api/prepared.cc api/searcher.cc api/topk.cc api/vector_store.cc
   USES nearfield_runtime nearfield_store)

@@ -1,170 +1,335 @@
-// A file has a write-ahead log only while it has a writer. Without one it can be read from a
-// read-only folder, and readers leave no side files behind.
 #include "store/database.h"
 
-#include <algorithm>
-#include <array>
-#include <chrono>
-#include <exception>
-#include <system_error>
+#include <mutex>
+#include <utility>
 
 #include "base/errors.h"
 #include "store/files.h"
-#include "store/schema.h"
+#include "store/legacy/tables.h"
+#include "store/locks.h"
 
 namespace nearfield::store {
-namespace {
 
-namespace fs = std::filesystem;
+using platform::File;
+using platform::LockMode;
 
-constexpr std::array kLogSuffixes{"-wal", "-shm", "-journal"};
-constexpr const char* kEndLogging = "PRAGMA journal_mode = DELETE";
-
-fs::path beside(fs::path path, const char* suffix) { return path += suffix; }
-
-std::uint64_t size_or_zero(const fs::path& path) {
-  std::error_code error;
-  const std::uintmax_t size = fs::file_size(path, error);
-  return error ? 0 : size;
+Database::Database(const std::filesystem::path& path, Role role)
+    : path_(resolve_path(path, "open")), role_(role) {
+  const bool is_reader = role == Role::kReader;
+  place_.file =
+      enter(open_existing(path_, is_reader ? File::Access::kRead : File::Access::kWrite, "open"));
+  if (!is_reader) {
+    ReplacementFile::remove_abandoned(path_);
+  }
 }
 
-bool has_logs(const fs::path& path) {
-  return std::ranges::any_of(
-      kLogSuffixes, [&](const char* suffix) { return size_or_zero(beside(path, suffix)) > 0; });
+std::shared_ptr<const File> Database::enter(File file) const {
+  if (role_ != Role::kReader) {
+    file.close_on_fork();
+    const bool is_exclusive = role_ == Role::kExclusiveWriter;
+    if (!file.try_lock(kPresenceLock, is_exclusive ? LockMode::kExclusive : LockMode::kShared)) {
+      fail(
+          ErrorCode::kBusy, path_,
+          is_exclusive ? " already has a writer" : " has an exclusive writer, or is being saved to",
+          "; close that writer, or open the file read-only");
+    }
+  }
+  return std::make_shared<const File>(std::move(file));
 }
 
-Header read_last_commit(Connection& connection, Cancellation& cancellation, const Reading& load) {
-  check_signature(connection);
-  connection.execute("BEGIN");
-  connection.execute_with_retry("SELECT count(*) FROM sqlite_master", cancellation);
-  check_schema(connection);
-  const Tables tables(connection, cancellation);
-  load(tables);
-  tables.end_reading();
-  return tables.header();
+Database::Place Database::place() const {
+  const std::scoped_lock lock(fork_safe_mutex(this));
+  return place_;
 }
 
-/// Removes the side files before `path` is replaced: SQLite would apply a log left by a crash to
-/// the new file. The log may hold the old file's last commits, so it is first checkpointed into the
-/// old file, unless that is damaged.
-void retire_logs(const fs::path& path, Cancellation& cancellation) {
-  if (size_or_zero(path) > 0 && has_logs(path)) {
-    Connection old(path, Connection::Role::kWriter, path);
-    try {
-      old.execute_with_retry(kEndLogging, cancellation);
-    } catch (const Error&) {
-      if (!old.has_met_damage()) {
-        throw;
+void Database::move_to(Place next) {
+  is_name_synced_ = is_name_synced_ && next.file == place_.file;
+  const std::scoped_lock lock(fork_safe_mutex(this));
+  std::swap(place_, next);  // An old file is closed after the unlock.
+}
+
+bool Database::is_at_path() const { return platform::id_of(path_) == place_.file->id(); }
+
+void Database::fail_as_replaced() const {
+  fail(ErrorCode::kStorageError, path_,
+       " was removed, moved or replaced while it was open; open it again");
+}
+
+bool Database::is_behind() const {
+  const Place now = place();
+  try {
+    // A writer looks for an old release's commits only when it writes, since that is slow.
+    return now.file && (platform::id_of(path_) != now.file->id() ||
+                        (now.is_legacy ? role_ == Role::kReader
+                                       : Head::read(*now.file).durable != now.position));
+  } catch (const Error&) {
+    return true;
+  }
+}
+
+std::uint64_t Database::bytes() const {
+  const Place now = place();
+  return (now.file ? now.file->size() : 0) + (now.is_legacy ? legacy::log_bytes(path_) : 0);
+}
+
+bool Database::catch_up(Cancellation& cancellation, const Reading& load, bool may_be_missing) {
+  const std::optional<bool> has_moved = follow_path(cancellation, load);
+  const bool is_first = place_.position == Position{};
+  if (!has_moved && (is_first || (role_ == Role::kReader && !may_be_missing))) {
+    throw platform::FileError("open", path_, make_error_code(std::errc::no_such_file_or_directory));
+  }
+  return has_moved.value_or(false);
+}
+
+std::optional<bool> Database::follow_path(Cancellation& cancellation, const Reading& load) {
+  if (is_at_path()) {
+    return read(place_.file, /*from_start=*/false, cancellation, load);
+  }
+  std::optional<File> file =
+      File::open(path_, role_ == Role::kReader ? File::Access::kRead : File::Access::kWrite);
+  const bool is_bound = role_ != Role::kReader && place_.position != Position{};
+  // Checked before `enter`, so that a writer takes no lock on another collection's file.
+  if (!file || (is_bound && (kind_of(*file) != FileKind::kCollection ||
+                             !read_identity(*file).succeeds(place_.identity)))) {
+    return std::nullopt;
+  }
+  return read(enter(*std::move(file)), /*from_start=*/false, cancellation, load);
+}
+
+bool Database::reload(Cancellation& cancellation, const Reading& load) {
+  const std::optional<bool> has_moved = read(place_.file, /*from_start=*/true, cancellation, load);
+  if (!has_moved) {
+    fail_as_replaced();
+  }
+  return *has_moved;
+}
+
+std::optional<bool> Database::read(const std::shared_ptr<const File>& file, bool from_start,
+                                   Cancellation& cancellation, const Reading& load) {
+  const bool is_bound = role_ != Role::kReader && place_.position != Position{};
+  if (kind_of(*file) != FileKind::kCollection) {
+    if (is_bound && !place_.is_legacy) {
+      return std::nullopt;
+    }
+    return read_legacy(file, from_start, cancellation, load);
+  }
+  Head head = Head::read(*file);
+  const bool continues = !place_.is_legacy && place_.position != Position{} &&
+                         head.identity == place_.identity &&
+                         (head.durable == place_.position || has_commit(*file, place_.position));
+  if (is_bound && !continues && !head.identity.succeeds(place_.identity)) {
+    return std::nullopt;
+  }
+  std::optional<Commits> commits;
+  if (continues && !from_start) {
+    scan(*file, head, commits.emplace(*file, place_.position, /*is_whole=*/false, cancellation));
+  }
+  if (!commits || commits->has(FrameType::kSchema) || commits->has(FrameType::kCodebook)) {
+    scan(*file, head, commits.emplace(*file, start_of(head.identity), true, cancellation));
+  }
+  head_ = head;
+  const bool has_moved = !continues || commits->end() != place_.position;
+  if (has_moved || from_start) {
+    load(*commits);
+  }
+  move_to({file, head.identity, commits->end()});
+  return has_moved;
+}
+
+// Also names what is wrong with a file that is neither a collection nor a legacy one.
+std::optional<bool> Database::read_legacy(const std::shared_ptr<const File>& file, bool from_start,
+                                          Cancellation& cancellation, const Reading& load) {
+  std::optional<legacy::Tables> tables;
+  try {
+    tables.emplace(path_, cancellation);
+  } catch (const Error&) {
+    if (platform::id_of(path_) == file->id()) {
+      throw;
+    }
+    return follow_path(cancellation, load);  // Another process has just migrated it.
+  }
+  const Position position{.chain = tables->fingerprint()};
+  const bool has_moved = position != place_.position;
+  if (has_moved || from_start) {
+    load(*tables);
+  }
+  move_to({file, {.id = tables->lineage()}, position, /*is_legacy=*/true});
+  return has_moved;
+}
+
+void Database::scan(const File& file, Head& head, Commits& commits) const {
+  if (commits.end().end <= head.durable.end) {
+    if (commits.end() != head.durable) {
+      if (file.size() < head.durable.end) {
+        fail_as_damaged(path_, "it is cut short");
       }
+      commits.scan(head.durable.end, Commits::Trust::kDurable);
+    }
+    if (commits.end() != head.durable) {
+      fail_as_damaged(path_,
+                      concat("a checksum is wrong in the commit at byte ", commits.end().end));
     }
   }
-  for (const char* suffix : kLogSuffixes) {
-    std::error_code error;
-    if (fs::remove(beside(path, suffix), error); error) {
-      fail(ErrorCode::kStorageError, "cannot remove ", beside(path, suffix), ": ", error.message());
+  const std::uint64_t size = file.size();
+  if (size == head.durable.end || has_failed_commit_) {
+    return;
+  }
+  if (is_locked_) {  // A crash left a tail.
+    commits.scan(size, Commits::Trust::kUnsynced);
+    file.truncate(commits.end().end);
+    file.sync();
+    head.advance(file, commits.end());
+    return;
+  }
+  // A writer that has the lock may yet take its commit back. The lock is taken through another
+  // descriptor, which releases it however this ends, and which a forked child does not share.
+  const std::optional<File> again = File::open(path_, File::Access::kRead);
+  if (again && again->id() == file.id()) {
+    again->close_on_fork();
+    if (again->try_lock(kCommitLock, LockMode::kShared)) {
+      commits.scan(file.size(), Commits::Trust::kUnsynced);
     }
   }
 }
 
-/// The caller has the lock.
-void replace_locked(const fs::path& path, const Settings& settings, Cancellation& cancellation,
-                    const Writing& fill) {
-  ReplacementFile file(path, ReplacementFile::Makers::kOnlyThis);
-  {
-    Connection connection(file.side_path(), Connection::Role::kWriter, path);
-    connection.execute("PRAGMA journal_mode = MEMORY; PRAGMA synchronous = OFF");
-    create_schema(connection, settings);
-    connection.execute("BEGIN");
-    Tables tables(connection, cancellation, settings);
-    fill(tables);
-    tables.write_header();
-    connection.execute("COMMIT");
+void Database::salvage(Cancellation& cancellation, const Reading& load) {
+  const File& file = *place_.file;
+  if (kind_of(file) != FileKind::kCollection) {
+    catch_up(cancellation, load);
+    return;
   }
-  retire_logs(path, cancellation);
-  file.commit();
+  Commits commits(file, start_of(read_identity(file)), /*is_whole=*/true, cancellation);
+  commits.scan(file.size(), Commits::Trust::kSalvage);
+  if (!commits.has(FrameType::kSchema)) {
+    fail_as_damaged(path_, "not even its first commit is whole");
+  }
+  load(commits);
 }
 
-}  // namespace
-
-Writer::Writer(const fs::path& path, const Settings& settings, Cancellation& cancellation,
-               const Reading& load)
-    : path_(resolve_path(path, "open")), lock_(path_) {
-  std::error_code error;
-  const bool is_blank = fs::file_size(path_, error) == 0 && !has_logs(path_);
-  if (is_blank || error == std::errc::no_such_file_or_directory) {
-    replace_locked(path_, settings, cancellation, [](Tables& /*tables*/) {});
+bool Database::try_lock(Cancellation& cancellation, const Reading& load) {
+  if (has_failed_commit_) {
+    truncate();
   }
-  connection_.emplace(path_, Connection::Role::kWriter, path_);
-  header_ = read_last_commit(*connection_, cancellation, load);
-  connection_->execute_with_retry(
-      "PRAGMA synchronous = EXTRA; PRAGMA fullfsync = ON; PRAGMA secure_delete = OFF;"
-      "PRAGMA journal_mode = WAL; PRAGMA wal_autocheckpoint = 256;"
-      "PRAGMA journal_size_limit = 33554432",
-      cancellation);
+  const std::shared_ptr<const File> file = place_.file;
+  // Whoever waits holds the turnstile, so a writer that comes straight back cannot overtake it.
+  is_locked_ = is_locked_ || (file->try_lock(kTurnstileLock, LockMode::kExclusive) &&
+                              file->try_lock(kCommitLock, LockMode::kExclusive));
+  if (!is_at_path()) {
+    unlock();
+    leave_queue();
+    if (!follow_path(cancellation, load)) {
+      fail_as_replaced();
+    }
+    return try_lock(cancellation, load);
+  }
+  if (!is_locked_) {
+    return false;
+  }
+  leave_queue();
+  if (place_.is_legacy && !legacy_lock_) {
+    legacy_lock_.emplace(path_);
+  }
+  if (!read(file, /*from_start=*/false, cancellation, load)) {
+    fail_as_replaced();
+  }
+  return true;
 }
 
-Writer::~Writer() {
-  if (connection_->is_inherited() || connection_->has_moved()) {
+void Database::unlock() noexcept {
+  if (is_locked_ && !has_failed_commit_) {
+    legacy_lock_.reset();
+    place_.file->unlock(kCommitLock);
+    is_locked_ = false;
+  }
+}
+
+void Database::leave_queue() const noexcept {
+  if (const std::shared_ptr<const File> open = file()) {
+    open->unlock(kTurnstileLock);
+  }
+}
+
+void Database::truncate() {
+  const File& file = *place_.file;
+  if (file.size() > place_.position.end) {
+    file.truncate(place_.position.end);
+    has_failed_commit_ = false;
+    file.sync();
+  }
+  has_failed_commit_ = false;
+}
+
+void Database::append(Cancellation& cancellation, const Writing& fill) {
+  if (has_failed_commit_) {
+    truncate();
+  }
+  sync_name();
+  const File& file = *place_.file;
+  Place next = place_;
+  try {
+    FrameWriter frames(file, place_.position, cancellation);
+    fill(frames);
+    next.position = frames.commit();
+    file.sync();
+  } catch (...) {
+    has_failed_commit_ = true;
+    try {
+      truncate();
+    } catch (const Error&) {  // NOLINT(bugprone-empty-catch): the first error is the one to report.
+    }
+    throw;
+  }
+  try {
+    head_.advance(file, next.position);
+  } catch (
+      const Error&) {  // NOLINT(bugprone-empty-catch): readers find the commit without the slot.
+  }
+  move_to(std::move(next));
+}
+
+void Database::replace(Cancellation& cancellation, const Writing& fill) {
+  ReplacementFile draft(path_, cancellation);
+  const Head head = write_new_file(draft.file(), place_.identity.successor(), cancellation, fill);
+  draft.sync();
+  Place next{enter(std::move(draft.file())), head.identity, head.durable};
+  if (place_.is_legacy) {
+    legacy::retire_logs(path_, cancellation);
+  }
+  if (!is_at_path()) {
+    fail_as_replaced();
+  }
+  draft.rename(/*may_replace=*/true);
+  // The draft's commit lock is now the file's. Writers that wait for the old one's will move on.
+  has_failed_commit_ = false;
+  unlock();
+  is_locked_ = true;
+  head_ = head;
+  move_to(std::move(next));
+}
+
+void Database::sync_name() {
+  if (!is_name_synced_) {
+    platform::sync_folder(path_.parent_path());
+    is_name_synced_ = true;
+  }
+}
+
+void Database::close() noexcept {
+  if (!place_.file || generation_ != fork_generation()) {
     return;
   }
   try {
-    const Interrupt none;
-    Cancellation time_limit(std::chrono::seconds(5), none);
-    connection_->execute_with_retry(kEndLogging, time_limit);
-  } catch (const std::exception&) {
-    // The log stays until the next writer opens the file. No commit is lost.
-    empty_log();
-  }
-}
-
-void Writer::write(Cancellation& cancellation, const Writing& work) {
-  if (connection_->has_moved()) {
-    fail(ErrorCode::kStorageError, path_, " was removed or replaced while it was open");
-  }
-  const std::uint64_t lineage = header_.lineage;
-  try {
-    connection_->execute("BEGIN IMMEDIATE");
-    Tables tables(*connection_, cancellation);
-    if (tables.header() != header_) {
-      fail(ErrorCode::kStorageError, path_,
-           " was changed by another program while it was open; open it again");
+    if (has_failed_commit_) {
+      truncate();
     }
-    work(tables);
-    tables.write_header();
-    connection_->execute("COMMIT");
-    header_ = tables.header();
-  } catch (...) {
-    connection_->try_execute("ROLLBACK");
-    // A commit whose sync failed is still in the log, where recovery from a crash would find it.
-    empty_log();
-    throw;
+  } catch (const Error&) {  // NOLINT(bugprone-empty-catch): nothing more can be done.
   }
-  if (header_.lineage != lineage) {
-    empty_log();  // After a rewrite, the log is as large as the file.
-  }
-}
-
-void Writer::empty_log() noexcept { connection_->try_execute("PRAGMA wal_checkpoint(TRUNCATE)"); }
-
-void read_database(const fs::path& path, Cancellation& cancellation, const Reading& load) {
-  const fs::path resolved = resolve_path(path, "open");
-  Connection connection(resolved, Connection::Role::kReader, resolved);
-  read_last_commit(connection, cancellation, load);
-}
-
-void replace_database(const fs::path& path, const Settings& settings, Cancellation& cancellation,
-                      const Writing& fill) {
-  const fs::path resolved = resolve_path(path, "write");
-  const WriterLock lock(resolved);
-  replace_locked(resolved, settings, cancellation, fill);
-}
-
-std::uint64_t database_bytes(const fs::path& path) {
-  std::uint64_t bytes = size_or_zero(path);
-  for (const char* suffix : kLogSuffixes) {
-    bytes += size_or_zero(beside(path, suffix));
-  }
-  return bytes;
+  has_failed_commit_ = false;
+  unlock();
+  leave_queue();
+  // Another thread may keep the descriptor open for a moment.
+  place_.file->unlock(kPresenceLock);
+  move_to({});
 }
 
 }  // namespace nearfield::store

@@ -1,51 +1,110 @@
-// Opening, locking and replacing a collection's file.
+// A collection's file, as one reader or writer among many follows it.
 #pragma once
 
 #include <cstdint>
 #include <filesystem>
 #include <functional>
+#include <memory>
 #include <optional>
 
-#include "store/tables.h"
-#include "store/writer_lock.h"
+#include "base/process.h"
+#include "store/head.h"
+#include "store/legacy/writer_lock.h"
 
 namespace nearfield::store {
 
-using Reading = std::function<void(const Tables&)>;
-using Writing = std::function<void(Tables&)>;
+using Reading = std::function<void(const Changes&)>;
 
-/// The one connection that writes a file. For one thread at a time.
-class Writer {
+/// Keeps a position in the file at a path, through other processes' commits and replacements of the
+/// file. `load` callbacks get what the position passes; if one throws, the position stays.
+///
+/// For one thread at a time, except where a method says otherwise.
+class Database {
  public:
-  /// Opens the file, creating it with these settings if it is missing, or empty and without a log.
-  /// Then calls `load`, and changes nothing if that throws.
-  Writer(const std::filesystem::path& path, const Settings& settings, Cancellation& cancellation,
-         const Reading& load);
-  Writer(const Writer&) = delete;
-  Writer& operator=(const Writer&) = delete;
-  ~Writer();
+  enum class Role : std::uint8_t { kReader, kWriter, kExclusiveWriter };
 
-  /// One transaction, which is on the disk when it returns, and has no effect if it throws.
-  void write(Cancellation& cancellation, const Writing& work);
+  /// Opens the file, and reads nothing yet. Throws kBusy if another writer's role excludes this
+  /// one's.
+  Database(const std::filesystem::path& path, Role role);
+  Database(const Database&) = delete;
+  Database& operator=(const Database&) = delete;
+  ~Database() { close(); }
+
+  /// Whether `catch_up` may find anything. It is quick, and thread-safe.
+  [[nodiscard]] bool is_behind() const;
+
+  /// Loads what was committed since the last load, and returns whether there was any. A reader
+  /// takes whatever file is at the path by now. A writer takes only a later generation of its own
+  /// collection, and otherwise stays where it is; so does a reader if `may_be_missing` and no file
+  /// is.
+  bool catch_up(Cancellation& cancellation, const Reading& load, bool may_be_missing = false);
+  /// Loads the open file again from its start. Returns whether it has further commits.
+  bool reload(Cancellation& cancellation, const Reading& load);
+  /// Loads all the whole commits that come before any damage.
+  void salvage(Cancellation& cancellation, const Reading& load);
+
+  /// Takes the commit lock and catches up, or else joins the queue for the lock and returns false.
+  /// Throws kStorageError if the path no longer leads to this collection.
+  [[nodiscard]] bool try_lock(Cancellation& cancellation, const Reading& load);
+  /// Keeps the lock if a failed commit cannot be removed, as others would take that for a whole
+  /// one.
+  void unlock() noexcept;
+  /// Ends the wait that `try_lock` began. Thread-safe.
+  void leave_queue() const noexcept;
+
+  /// The next two need the lock. If they throw, the collection is as it was.
+  /// Adds one commit, which is on the disk when it returns. The file must not be legacy.
+  void append(Cancellation& cancellation, const Writing& fill);
+  /// Puts a new file with one commit in place of the file. It is on the disk after `sync_name`.
+  void replace(Cancellation& cancellation, const Writing& fill);
+  /// Makes the last rename to the path durable, whichever process made it.
+  void sync_name();
+
+  /// Whether the file has format 1 or 2, and so can only be replaced.
+  [[nodiscard]] bool is_legacy() const noexcept { return place_.is_legacy; }
+  /// These two are thread-safe. The file is null once closed.
+  [[nodiscard]] std::uint64_t bytes() const;
+  [[nodiscard]] std::shared_ptr<const platform::File> file() const { return place().file; }
+
+  void close() noexcept;
 
  private:
-  void empty_log() noexcept;
+  struct Place {
+    std::shared_ptr<const platform::File> file{};
+    Identity identity{};
+    Position position{};  ///< For a legacy file, a checksum of its header. Zero before any load.
+    bool is_legacy = false;
+  };
+
+  [[nodiscard]] Place place() const;
+  void move_to(Place next);
+  [[nodiscard]] bool is_at_path() const;
+  [[nodiscard]] std::shared_ptr<const platform::File> enter(platform::File file) const;
+  [[noreturn]] void fail_as_replaced() const;
+
+  /// The following return whether they moved on, or nullopt for a file that a writer must not
+  /// follow.
+  std::optional<bool> read(const std::shared_ptr<const platform::File>& file, bool from_start,
+                           Cancellation& cancellation, const Reading& load);
+  std::optional<bool> read_legacy(const std::shared_ptr<const platform::File>& file,
+                                  bool from_start, Cancellation& cancellation, const Reading& load);
+  std::optional<bool> follow_path(Cancellation& cancellation, const Reading& load);
+
+  /// Finds the commits up to the slot, and any whole ones beyond it.
+  void scan(const platform::File& file, Head& head, Commits& commits) const;
+  /// Removes what a failed commit wrote.
+  void truncate();
 
   std::filesystem::path path_;
-  WriterLock lock_;
-  std::optional<Connection> connection_;
-  Header header_;  ///< The header as of this writer's last commit.
+  Role role_;
+  unsigned generation_ = fork_generation();
+  Place place_;  ///< Changed under fork_safe_mutex(this).
+
+  bool is_locked_ = false;
+  Head head_;  ///< Valid while locked.
+  std::optional<legacy::WriterLock> legacy_lock_;
+  bool has_failed_commit_ = false;
+  bool is_name_synced_ = false;
 };
-
-/// Reads the last commit. Nothing stays open afterwards.
-void read_database(const std::filesystem::path& path, Cancellation& cancellation,
-                   const Reading& load);
-
-/// Writes a new file that atomically replaces `path`. Throws kBusy if `path` has a writer.
-void replace_database(const std::filesystem::path& path, const Settings& settings,
-                      Cancellation& cancellation, const Writing& fill);
-
-/// The size of the file and its side files.
-[[nodiscard]] std::uint64_t database_bytes(const std::filesystem::path& path);
 
 }  // namespace nearfield::store

@@ -3,29 +3,30 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <cstdio>
 #include <filesystem>
-#include <memory>
 #include <span>
+#include <vector>
+
+#include "base/cancellation.h"
+#include "base/platform/file.h"
 
 namespace nearfield::store {
-
-struct CloseFile {
-  void operator()(std::FILE* file) const noexcept;
-};
-using FileHandle = std::unique_ptr<std::FILE, CloseFile>;
 
 /// The absolute path without symbolic links. Throws "cannot <verb> ..." if something other than a
 /// regular file is there.
 [[nodiscard]] std::filesystem::path resolve_path(const std::filesystem::path& path,
                                                  const char* verb);
 
+/// Throws "cannot <verb> ..." if there is no such file.
+[[nodiscard]] platform::File open_existing(const std::filesystem::path& path,
+                                           platform::File::Access access, const char* verb);
+
 /// A regular file, read through a buffer.
 class InputFile {
  public:
-  explicit InputFile(std::filesystem::path path);
+  explicit InputFile(const std::filesystem::path& path);
 
-  [[nodiscard]] const std::filesystem::path& path() const noexcept { return path_; }
+  [[nodiscard]] const std::filesystem::path& path() const noexcept { return file_.name(); }
   [[nodiscard]] std::uint64_t size() const noexcept { return size_; }
   [[nodiscard]] std::uint64_t remaining() const noexcept { return size_ - position_; }
 
@@ -43,42 +44,52 @@ class InputFile {
   }
 
  private:
-  std::filesystem::path path_;
-  FileHandle file_;
-  std::uint64_t size_ = 0;
+  platform::File file_;
+  std::uint64_t size_;
   std::uint64_t position_ = 0;
+  std::vector<std::byte> buffer_;
+  std::size_t used_ = 0;  ///< The buffer's bytes that are before the position.
 };
 
-/// A file that atomically replaces `path` on commit. Until then it is a temporary side file.
+/// A file that atomically takes the place of `path`. Until then it is a draft beside it, which
+/// holds its own commit lock: so drafts of one path take turns, and one that a crash left can be
+/// told.
 class ReplacementFile {
  public:
-  /// Who may be replacing the path at the same time. With kOnlyThis, the side file has a fixed
-  /// name, so the next replacement cleans up one that a crash left behind.
-  enum class Makers : std::uint8_t { kAny, kOnlyThis };
-
-  explicit ReplacementFile(const std::filesystem::path& path, Makers makers = Makers::kAny);
+  /// The file keeps the permissions of what it replaces, and is no more open than `source`, if that
+  /// is given. If `path` is a symbolic link, the link stays and its target is replaced.
+  explicit ReplacementFile(const std::filesystem::path& path, Cancellation cancellation = {},
+                           const platform::File* source = nullptr);
   ReplacementFile(const ReplacementFile&) = delete;
   ReplacementFile& operator=(const ReplacementFile&) = delete;
-  /// Removes the side file, unless it was committed.
+  /// Removes the draft, unless it was committed.
   ~ReplacementFile();
 
-  /// For a writer that opens the file itself, and closes it before the commit.
-  [[nodiscard]] const std::filesystem::path& side_path() const noexcept { return side_path_; }
+  /// Removes a draft of the resolved `path` that no process is writing, if it can.
+  static void remove_abandoned(const std::filesystem::path& path);
 
+  /// Writes at the end, through a buffer.
   void write(std::span<const std::byte> bytes);
-
   template <class T>
   void write_value(const T& value) {
     write(std::as_bytes(std::span(&value, 1)));
   }
-
   /// Returns once the file is on the disk under its name.
   void commit();
 
+  /// The rest are for writing the file directly, and committing it in steps.
+  [[nodiscard]] platform::File& file() noexcept { return file_; }
+  void sync();
+  /// Renames a synced file, without syncing the folder. Unless it `may_replace`, returns false if
+  /// the path exists.
+  bool rename(bool may_replace);
+
  private:
   std::filesystem::path path_;
-  std::filesystem::path side_path_;
-  FileHandle file_;
+  std::filesystem::path draft_path_;  ///< Empty once it is renamed.
+  platform::File file_;
+  std::vector<std::byte> buffer_;
+  std::uint64_t flushed_ = 0;
 };
 
 }  // namespace nearfield::store

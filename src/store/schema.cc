@@ -1,98 +1,97 @@
 #include "store/schema.h"
 
 #include <algorithm>
-#include <array>
-#include <cstdint>
-#include <string>
-#include <string_view>
+#include <bit>
 
 #include "base/errors.h"
 
 namespace nearfield::store {
 namespace {
 
-constexpr std::uint32_t kApplicationId = 0x4E46'4C44;  // "NFLD"
-/// A file has the later format only if its storage is compressed.
-constexpr std::uint32_t kPlainFormat = 1;
-constexpr std::uint32_t kCompressedFormat = 2;
-constexpr std::array kTables{"header", "segments", "deletions", "graph", "codebook"};
+static_assert(std::endian::native == std::endian::little);
 
-std::string definition_of(const char* table) {
-  return concat("CREATE TABLE ", table,
-                " (position INTEGER PRIMARY KEY, checksum INTEGER, data BLOB)");
+/// A file stores each enumeration as an index into its array here.
+constexpr std::array kMetrics{Metric::kCosine, Metric::kDot, Metric::kEuclidean};
+constexpr std::array kStorages{Storage::kF32, Storage::kF16, Storage::kInt8, Storage::kPq,
+                               Storage::kBit};
+constexpr std::array kOriginals{Originals::kHost, Originals::kDevice, Originals::kNone};
+
+/// The property with key i + 1 is element i.
+using PropertyValues = std::array<std::uint64_t, sizeof(Properties) / sizeof(std::uint64_t)>;
+
+struct StoredProperty {
+  std::uint32_t key;
+  std::uint32_t size;
+  std::uint64_t value;
+};
+
+template <class Range, class Value>
+std::uint64_t code_of(const Range& choices, Value value) {
+  return std::ranges::find(choices, value) - choices.begin();
 }
 
-/// Rejects an altered table: a computed column, a constraint or a virtual table would run code from
-/// the file.
-void check_definition(Connection& connection, const char* table) {
-  Statement others(connection,
-                   concat("SELECT 1 FROM sqlite_master WHERE CAST(name AS TEXT) LIKE '", table,
-                          "' AND CAST(sql AS TEXT) IS NOT '", definition_of(table), "'"));
-  if (others.step()) {
-    fail(ErrorCode::kStorageError, connection.name(), " is damaged: its table ", table,
-         "  has been altered");
-  }
-}
-
-void check_version(const Connection& connection, std::int64_t version) {
-  if (version != kPlainFormat && version != kCompressedFormat) {
-    fail(ErrorCode::kStorageError, connection.name(), " has format ", version,
-         ", but this version of nearfield reads only formats ", kPlainFormat, " and ",
-         kCompressedFormat, "; a newer one may read it");
-  }
+bool is_possible(const Properties& own) {
+  const bool has_index =
+      own.m == 0 || (own.m >= 2 && own.m <= kMaxM && own.ef_construction - 1 < kMaxEfConstruction &&
+                     own.ef_search - 1 < kMaxRows);
+  const bool has_storage =
+      own.storage < kStorages.size() && own.originals < kOriginals.size() &&
+      own.subspaces <=
+          (kStorages[own.storage] != Storage::kPq ? 0 : (own.dim > 0 ? own.dim : kMaxDim));
+  return own.kind == 0 && has_index && has_storage && own.metric < kMetrics.size() &&
+         own.dim <= kMaxDim;
 }
 
 }  // namespace
 
-std::span<const char* const> tables_for(const Settings& settings) {
-  return std::span(kTables).first(kTables.size() - (settings.quantized ? 0 : 1));
-}
-
-void create_schema(Connection& connection, const Settings& settings) {
-  connection.execute(concat("PRAGMA page_size = 16384; PRAGMA auto_vacuum = FULL; BEGIN;",
-                            "PRAGMA application_id = ", kApplicationId, "; PRAGMA user_version = ",
-                            settings.quantized ? kCompressedFormat : kPlainFormat));
-  for (const char* table : tables_for(settings)) {
-    connection.execute(definition_of(table));
+std::vector<std::byte> encode_schema(const Properties& properties) {
+  std::vector<StoredProperty> stored;
+  for (const std::uint64_t value : std::bit_cast<PropertyValues>(properties)) {
+    stored.push_back({static_cast<std::uint32_t>(stored.size() + 1), sizeof(value), value});
   }
-  connection.execute("COMMIT");
+  const Bytes bytes = std::as_bytes(std::span(stored));
+  return {bytes.begin(), bytes.end()};
 }
 
-void check_signature(Connection& connection) {
-  constexpr std::string_view kMagic("SQLite format 3\0", 16);
-  std::array<char, 100> start{};
-  const std::uint64_t size = connection.peek(std::as_writable_bytes(std::span(start)));
-  const auto number_at = [&](std::size_t offset) {
-    std::uint32_t number = 0;
-    for (const char byte : std::span(start).subspan(offset, sizeof(number))) {
-      number = number << 8 | static_cast<unsigned char>(byte);
+std::vector<std::byte> encode_schema(const Settings& settings) {
+  const Hnsw hnsw = settings.hnsw.value_or(Hnsw{0, 0, 0, 0});
+  const Quantized quantized = settings.quantized.value_or(Quantized{});
+  return encode_schema(Properties{.dim = settings.dim,
+                                  .metric = code_of(kMetrics, settings.metric),
+                                  .storage = code_of(kStorages, settings.storage),
+                                  .originals = code_of(kOriginals, quantized.originals),
+                                  .subspaces = quantized.subspaces,
+                                  .m = hnsw.m,
+                                  .ef_construction = hnsw.ef_construction,
+                                  .ef_search = hnsw.ef_search,
+                                  .seed = hnsw.seed});
+}
+
+Settings read_schema(const Changes& changes) {
+  if (!changes.has(FrameType::kSchema)) {
+    changes.fail_as_damaged("it has no schema");
+  }
+  PropertyValues values{};
+  for (Payload schema = changes.read(FrameType::kSchema); !schema.at_end();) {
+    const auto key = schema.read<std::uint32_t>();
+    if (key - 1 >= values.size() || schema.read<std::uint32_t>() != sizeof(std::uint64_t)) {
+      fail_as_newer(changes.name(), concat("a property of the unknown kind ", key));
     }
-    return number;
-  };
-  const auto fail_as = [&](const auto&... what) {
-    fail(ErrorCode::kStorageError, connection.name(), " ", what...);
-  };
-  if (size == 0) {
-    fail_as("is empty");
+    values[key - 1] = schema.read<std::uint64_t>();
   }
-  if (!kMagic.starts_with({start.data(), std::min<std::size_t>(size, kMagic.size())})) {
-    fail_as("is not a nearfield file");
+  const auto own = std::bit_cast<Properties>(values);
+  if (!is_possible(own)) {
+    changes.fail_as_damaged("the settings in its header are invalid");
   }
-  if (size < start.size()) {
-    fail_as("is damaged: it is cut short");
+  Settings settings{static_cast<std::uint32_t>(own.dim), kMetrics[own.metric],
+                    kStorages[own.storage]};
+  if (settings.storage != Storage::kF32 && settings.storage != Storage::kF16) {
+    settings.quantized = Quantized{settings.storage, kOriginals[own.originals], own.subspaces};
   }
-  if (number_at(68) != kApplicationId) {
-    fail_as("is another program's SQLite database, not a nearfield file");
+  if (own.m > 0) {
+    settings.hnsw = Hnsw{own.m, own.ef_construction, own.ef_search, own.seed};
   }
-  check_version(connection, number_at(60));
-}
-
-void check_schema(Connection& connection) {
-  Statement version(connection, "PRAGMA user_version");
-  check_version(connection, version.step() ? version.integer(0) : 0);
-  for (const char* table : kTables) {
-    check_definition(connection, table);
-  }
+  return settings;
 }
 
 }  // namespace nearfield::store

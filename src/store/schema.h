@@ -1,25 +1,46 @@
-// What makes an SQLite database a collection's file: its signature, its format and its tables.
+// A collection's settings, and the schema frame that holds them. See docs/reference/file-format.md.
 #pragma once
 
-#include <span>
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <vector>
 
-#include "store/header.h"
-#include "store/sqlite.h"
+#include "nearfield/index.h"
+#include "nearfield/quantized.h"
+#include "store/changes.h"
 
 namespace nearfield::store {
 
-/// The names of the tables that a file with these settings has.
-[[nodiscard]] std::span<const char* const> tables_for(const Settings& settings);
+struct Settings {
+  std::uint32_t dim = 0;  ///< 0 until it is known.
+  Metric metric = Metric::kCosine;
+  Storage storage = Storage::kF32;
+  std::optional<Hnsw> hnsw{};
+  std::optional<Quantized> quantized{};
 
-/// Creates the tables in an empty database. Call it outside a transaction.
-void create_schema(Connection& connection, const Settings& settings);
+  friend bool operator==(const Settings&, const Settings&) = default;
+};
 
-/// Throws unless the file is nearfield's, in a known format. Never changes the file, so it is safe
-/// on another program's database.
-void check_signature(Connection& connection);
+/// The settings as a file numbers them, in the order of their keys.
+struct Properties {
+  std::uint64_t kind = 0;
+  std::uint64_t dim = 0;
+  std::uint64_t metric = 0;
+  std::uint64_t storage = 0;
+  std::uint64_t originals = 0;
+  std::uint64_t subspaces = 0;
+  std::uint64_t m = 0;
+  std::uint64_t ef_construction = 0;
+  std::uint64_t ef_search = 0;
+  std::uint64_t seed = 0;
+};
 
-/// Within a transaction, checks the format of the last commit, and that its tables have the
-/// definitions that create_schema gave them.
-void check_schema(Connection& connection);
+[[nodiscard]] std::vector<std::byte> encode_schema(const Properties& properties);
+[[nodiscard]] std::vector<std::byte> encode_schema(const Settings& settings);
+
+/// The settings in the last schema frame. Throws kStorageError if they are missing or impossible.
+[[nodiscard]] Settings read_schema(const Changes& changes);
 
 }  // namespace nearfield::store

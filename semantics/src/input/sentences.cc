@@ -3,13 +3,13 @@
 #include <algorithm>
 #include <cerrno>
 #include <cstdio>
+#include <memory>
 #include <system_error>
 #include <utility>
 
 #include "access.h"
 #include "base/errors.h"
 #include "input/conllu.h"
-#include "store/files.h"
 
 namespace nearfield::semantics {
 namespace detail {
@@ -73,8 +73,12 @@ class Source {
          std::generic_category().message(errno));
   }
 
+  struct Close {
+    void operator()(std::FILE* file) const noexcept { static_cast<void>(std::fclose(file)); }
+  };
+
   std::filesystem::path path_;
-  store::FileHandle file_;
+  std::unique_ptr<std::FILE, Close> file_;  ///< May be a pipe.
   ReadOptions options_;
   Origin origin_;
   std::string rest_;

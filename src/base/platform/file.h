@@ -79,9 +79,9 @@ class File {
   [[nodiscard]] bool try_lock_whole() const;
 
   /// Gives this file the mode, the group and, where permitted, the owner of `model`; with `limit`,
-  /// no permission that `limit` lacks. If the group cannot be kept, the group gets no more than
-  /// others have. On Windows, the file becomes private if the ACLs of `model` and `limit` differ.
-  /// Does nothing on a file system without permissions.
+  /// no permission that `limit` lacks, but for the owner to read and write. If the group cannot be
+  /// kept, the group gets no more than others have. On Windows, the file becomes private if the
+  /// ACLs of `model` and `limit` differ. Does nothing on a file system without permissions.
   void copy_permissions(const File& model, const File* limit = nullptr) const;
 
   /// Makes the file close in a forked child, which would otherwise keep its locks alive. In the

@@ -10,6 +10,7 @@
 #include "runtime/statistics.h"
 #include "runtime/transfer.h"
 #include "store/files.h"
+#include "store/saving.h"
 
 namespace nearfield {
 
@@ -18,6 +19,31 @@ using collection::Existing;
 using collection::State;
 using detail::Access;
 using runtime::Operation;
+using store::Database;
+
+namespace {
+
+/// Restores a backup or, as a backup, saves what a damaged file still has. Returns the records.
+std::size_t copy_collection(const std::filesystem::path& from, const std::filesystem::path& to,
+                            store::Saving saving, const CallOptions& options) {
+  Cancellation cancellation(options.timeout, options.interrupt);
+  std::optional<State> state;
+  const auto load = [&](const store::Changes& changes) {
+    state = collection::load_checked(changes, /*keeps_index=*/true, options.progress, cancellation);
+  };
+  Database source(from, Database::Role::kReader);
+  if (saving == store::Saving::kRestore) {
+    source.catch_up(cancellation, load);
+  } else {
+    source.salvage(cancellation, load);
+  }
+  store::save_file(to, saving, source.file().get(), cancellation, [&](store::FrameWriter& frames) {
+    save_state(frames, *state, nullptr, options.progress, cancellation);
+  });
+  return state->records.size();
+}
+
+}  // namespace
 
 Collection::Collection(const CollectionOptions& options)
     : engine_(std::make_unique<collection::Engine>(std::nullopt, options)) {}
@@ -32,10 +58,24 @@ Collection::~Collection() = default;
 std::size_t Collection::check(const std::filesystem::path& path, const CallOptions& options) {
   Cancellation cancellation(options.timeout, options.interrupt);
   std::size_t records = 0;
-  store::read_database(path, cancellation, [&](const store::Tables& tables) {
-    records = collection::verify(tables, options.progress, cancellation);
-  });
+  Database(path, Database::Role::kReader)
+      .catch_up(cancellation, [&](const store::Changes& changes) {
+        records = collection::verify(changes, options.progress, cancellation);
+      });
   return records;
+}
+
+std::size_t Collection::recover(const std::filesystem::path& path,
+                                const std::filesystem::path& copy, const CallOptions& options) {
+  if (store::resolve_path(path, "open") == store::resolve_path(copy, "write")) {
+    refuse(copy, " is the damaged file itself, but its records need another");
+  }
+  return copy_collection(path, copy, store::Saving::kBackup, options);
+}
+
+void Collection::restore(const std::filesystem::path& backup, const std::filesystem::path& path,
+                         const CallOptions& options) {
+  copy_collection(backup, path, store::Saving::kRestore, options);
 }
 
 void Collection::add(const Strings& ids, const MatrixView& vectors, const Strings& metadata,
@@ -54,10 +94,23 @@ void Collection::upsert(const Strings& ids, const MatrixView& vectors, const Str
   });
 }
 
-void Collection::update(const Strings& ids, const Strings& metadata, const UpdateOptions& options) {
+std::size_t Collection::update(const Strings& ids, const Strings& metadata,
+                               const UpdateOptions& options) {
   const Operation operation(Operation::kWrite, ids.size());
+  std::size_t taken = 0;
   engine_->write(options.call,
-                 [&](Edit& edit) { update_records(edit, ids, metadata, options.remove_keys); });
+                 [&](Edit& edit) { taken = update_records(edit, ids, metadata, options); });
+  return taken;
+}
+
+std::size_t Collection::update_where(std::string_view where, std::string_view metadata,
+                                     const UpdateOptions& options) {
+  Operation operation(Operation::kWrite, 0);
+  std::size_t taken = 0;
+  engine_->write(options.call,
+                 [&](Edit& edit) { taken = update_matches(edit, where, metadata, options); });
+  operation.set_items(taken);
+  return taken;
 }
 
 std::size_t Collection::remove(const RemoveOptions& options) {
@@ -121,7 +174,7 @@ std::size_t Collection::size() const { return engine_->state()->records.size(); 
 
 std::size_t Collection::count(std::string_view where, const CallOptions& options) const {
   Cancellation cancellation(options.timeout, options.interrupt);
-  return engine_->state()->matching(collection::Filter(where), cancellation).count();
+  return engine_->state(options)->matching(collection::Filter(where), cancellation).count();
 }
 
 bool Collection::contains(std::string_view id) const {
@@ -155,7 +208,7 @@ CollectionInfo Collection::info() const {
           .device = corpus.device(),
           .device_bytes = memory.device + state->bytes(/*on_host=*/false),
           .host_bytes = memory.host + state->bytes(/*on_host=*/true),
-          .file_bytes = engine_->path() ? store::database_bytes(*engine_->path()) : 0,
+          .file_bytes = engine_->file() != nullptr ? engine_->file()->bytes() : 0,
           .quantized = corpus.quantized()};
 }
 
@@ -168,11 +221,10 @@ void Collection::backup(const std::filesystem::path& path, const CallOptions& op
     refuse(path, " is the collection's own file, but a backup needs another");
   }
   engine_->read(options, [&](const State& state) {
-    store::replace_database(path, state.vectors.settings(), cancellation,
-                            [&](store::Tables& tables) {
-                              save_changes(tables, state, options.progress, cancellation);
-                              state.vectors.save_graph(tables, cancellation);
-                            });
+    const auto source = engine_->file() != nullptr ? engine_->file()->file() : nullptr;
+    store::save_file(path, store::Saving::kBackup, source.get(), cancellation, [&](auto& frames) {
+      save_live_records(frames, state, options.progress, cancellation);
+    });
   });
 }
 

@@ -111,12 +111,13 @@ void put_records(Edit& edit, const Strings& ids, const MatrixView& vectors, cons
   remove_rows(edit, std::move(replaced));
 }
 
-// A row never changes, so an updated record gets a new one with a copy of its vector.
-void update_records(Edit& edit, const Strings& ids, const Strings& metadata,
-                    const Strings& remove_keys) {
+std::size_t update_records(Edit& edit, const Strings& ids, const Strings& metadata,
+                           const UpdateOptions& options) {
   check_metadata(metadata, ids.size());
+  const Bitmap matches =
+      options.where ? edit.old.matching(Filter(*options.where), edit.cancellation) : Bitmap();
   const RecordStore& records = edit.old.records;
-  MetadataPatcher patcher(remove_keys);
+  MetadataPatcher patcher(options.remove_keys);
   std::map<std::uint32_t, std::string> merged;
   for (std::size_t i = 0; i < ids.size(); ++i) {
     edit.cancellation.check();
@@ -124,28 +125,38 @@ void update_records(Edit& edit, const Strings& ids, const Strings& metadata,
     if (row == kNoRow) {
       refuse_row("row", i, "has the id \"", ids[i], "\", which no record has");
     }
-    std::string& text = merged.try_emplace(row, records.metadata()[row]).first->second;
-    text = patcher.merge(text, metadata.empty() ? "{}" : std::string_view(metadata[i]), i);
-  }
-
-  Rows rows;
-  for (const auto& [row, text] : merged) {
-    if (text != records.metadata()[row]) {
-      rows.push_back(row);
+    if (!options.where || matches.contains(row)) {
+      std::string& text = merged.try_emplace(row, records.metadata(row)).first->second;
+      text = patcher.merge(text, metadata.empty() ? "{}" : std::string_view(metadata[i]), i);
     }
   }
-  if (rows.empty()) {
-    return;
+  for (const auto& [row, text] : merged) {
+    if (text != records.metadata(row)) {
+      edit.next.records.update(row, text);
+    }
   }
-  State& next = edit.next;
-  remove_rows(edit, rows);
-  if (should_compact_first(edit.old, rows.size(), rows.size())) {
-    next = next.compacted(edit.progress, edit.cancellation);
+  return merged.size();
+}
+
+std::size_t update_matches(Edit& edit, std::string_view where, std::string_view metadata,
+                           const UpdateOptions& options) {
+  metadata = metadata.empty() ? "{}" : metadata;
+  check_metadata({std::string(metadata)}, 1);
+  Bitmap matches = edit.old.matching(Filter(where), edit.cancellation);
+  if (options.where) {
+    matches.intersect(edit.old.matching(Filter(*options.where), edit.cancellation));
   }
-  next.vectors.append_copies(edit.old.vectors, rows, edit.progress, edit.cancellation);
+  const RecordStore& records = edit.old.records;
+  MetadataPatcher patcher(options.remove_keys);
+  const Rows rows = matches.list();
   for (const std::uint32_t row : rows) {
-    next.records.add(records.id(row), merged.at(row));
+    edit.cancellation.check();
+    if (const std::string text = patcher.merge(records.metadata(row), metadata, 0);
+        text != records.metadata(row)) {
+      edit.next.records.update(row, text);
+    }
   }
+  return rows.size();
 }
 
 std::size_t remove_records(Edit& edit, const RemoveOptions& options) {

@@ -22,8 +22,11 @@ enum class Existing : std::uint8_t { kRefuse, kReplace };
 void put_records(Edit& edit, const Strings& ids, const MatrixView& vectors, const Strings& metadata,
                  Existing existing, const std::optional<std::string>& replace_where);
 
-void update_records(Edit& edit, const Strings& ids, const Strings& metadata,
-                    const Strings& remove_keys);
+/// These two return how many records they took.
+std::size_t update_records(Edit& edit, const Strings& ids, const Strings& metadata,
+                           const UpdateOptions& options);
+std::size_t update_matches(Edit& edit, std::string_view where, std::string_view metadata,
+                           const UpdateOptions& options);
 
 /// Returns how many records it removed.
 std::size_t remove_records(Edit& edit, const RemoveOptions& options);

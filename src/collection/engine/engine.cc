@@ -2,91 +2,153 @@
 
 #include <algorithm>
 #include <array>
-#include <chrono>
 #include <exception>
 #include <new>
 #include <utility>
 
-#include "base/errors.h"
+#include "base/log.h"
 #include "collection/engine/settings.h"
 #include "collection/engine/state_file.h"
 #include "runtime/statistics.h"
 #include "store/files.h"
+#include "store/locks.h"
+#include "store/saving.h"
 
 namespace nearfield::collection {
 namespace {
 
-/// Fewer deleted rows than this are never worth a compaction.
+/// Fewer tombstones than this are never worth a compaction, nor less garbage a rewrite of the file.
 constexpr std::size_t kFewTombstones = 100;
+constexpr std::uint64_t kLittleGarbage = std::uint64_t{1} << 20;
+
+/// Calls `work`, and takes back what it appended to the rows of `old` if it throws.
+template <class Work>
+void with_rollback(const State& old, const Work& work) {
+  try {
+    work();
+  } catch (...) {
+    old.vectors.reclaim();
+    throw;
+  }
+}
+
+bool has_changed(const State& next, const State& old) {
+  return !next.continues(old) || next.vectors.settings() != old.vectors.settings() ||
+         next.records.rows() != old.records.rows() || next.records.size() != old.records.size() ||
+         next.records.updates().size() != old.records.updates().size();
+}
 
 }  // namespace
 
-/// Serialises writes. The wait can be cancelled. A write runs the caller's callbacks, and with them
-/// Python's signal handlers, so a second write from the same thread is refused and not left to
-/// deadlock.
-class Engine::WriteLock {
+/// One thread's turn to change the state. A write also takes the file's commit lock for it.
+class Engine::Turn {
  public:
-  WriteLock(Engine& engine, Cancellation& cancellation) : engine_(engine) {
-    static_cast<void>(engine.state());
-    if (engine.lock_holder_ == std::this_thread::get_id()) {
-      fail(ErrorCode::kBusy,
-           "the collection cannot be written from within a callback of another write");
-    }
-    constexpr std::chrono::milliseconds kWait{20};
-    while (!engine.writing_.try_lock_until(std::chrono::system_clock::now() + kWait)) {
-      if (engine.lock_generation_ != fork_generation()) {
-        fail(ErrorCode::kBusy,
-             "this process was forked in the middle of a write to the collection");
-      }
-      cancellation.check();
-    }
-    engine.lock_generation_ = fork_generation();
-    engine.lock_holder_ = std::this_thread::get_id();
+  Turn(Engine& engine, Cancellation& cancellation) : engine_(engine) {
+    static_cast<void>(engine.published());
+    engine.mutex_.lock(cancellation);
   }
-  WriteLock(const WriteLock&) = delete;
-  WriteLock& operator=(const WriteLock&) = delete;
-  ~WriteLock() {
-    if (engine_.is_closing_) {
+  Turn(Engine& engine, std::adopt_lock_t /*tag*/) : engine_(engine) {}
+  Turn(const Turn&) = delete;
+  Turn& operator=(const Turn&) = delete;
+
+  ~Turn() {
+    if (is_queued_) {
+      engine_.file_->leave_queue();
+    }
+    if (!has_mutex_) {
+      return;
+    }
+    engine_.is_current_ = false;
+    if (engine_.file_) {
+      engine_.file_->unlock();
+    }
+    if (std::exchange(engine_.is_closing_, false)) {
       engine_.shut_down();
     }
-    engine_.lock_holder_ = std::thread::id();
-    engine_.writing_.unlock();
+    engine_.mutex_.unlock();
+  }
+
+  /// Waits for the other writers of the file, and loads their commits.
+  void lock_file(const Progress& progress, Cancellation& cancellation) {
+    const auto try_lock = [&](const store::Reading& load) {
+      static_cast<void>(engine_.published());
+      return engine_.file_->try_lock(cancellation, load);
+    };
+    is_queued_ = true;
+    for (store::Backoff backoff; !engine_.follow_file(progress, cancellation, try_lock);) {
+      cancellation.check();
+      // Reads that catch up need the mutex, and must not wait for another process's write.
+      engine_.mutex_.unlock();
+      has_mutex_ = false;
+      backoff.sleep();
+      engine_.mutex_.lock(cancellation);
+      has_mutex_ = true;
+    }
+    is_queued_ = false;
+    engine_.is_current_ = true;
   }
 
  private:
   Engine& engine_;
+  bool has_mutex_ = true;
+  bool is_queued_ = false;
 };
 
 Engine::Engine(const std::optional<std::filesystem::path>& path, const CollectionOptions& options)
     : path_(path ? std::optional(store::resolve_path(*path, "open")) : std::nullopt),
       is_read_only_(options.read_only),
+      follows_(path_ && (is_read_only_ ? options.follow : !options.exclusive)),
       devices_(runtime::choose_devices(options.device)) {
   const store::Settings settings = index::VectorStore::settings_for(options);
   Cancellation cancellation(options.timeout, options.interrupt);
   runtime::Operation operation(runtime::Operation::kLoad, 0);
-  const auto open = [&](const store::Tables& tables) {
-    check_agreement(options, tables);
-    load(tables, nullptr, options.progress, cancellation);
-    operation.set_items(loaded_.rows);
-  };
-  if (!path_ && is_read_only_) {
-    refuse("read_only needs a path");
-  } else if (!path_) {
-    publish(std::make_shared<State>(index::VectorStore(settings, devices_)));
-  } else if (is_read_only_) {
-    index::retry_if_lost([&] { store::read_database(*path_, cancellation, open); });
-  } else {
-    index::VectorStore::check_devices(settings, devices_);  // Before a file is made.
-    index::retry_if_lost([&] { writer_.emplace(*path_, settings, cancellation, open); });
-    if (settings.dim > 0 && !state_->vectors.dim()) {
-      write({}, [&](Edit& edit) { edit.next = State(edit.old.vectors.emptied(settings.dim)); });
-    }
-    checkpoint(*state_, saved_graph_rows_ / 10);
+  if (is_read_only_ && options.exclusive) {
+    refuse("exclusive is for a writer, but the collection is read_only");
   }
+  if (!path_) {
+    if (is_read_only_) {
+      refuse("read_only needs a path");
+    }
+    publish(std::make_shared<State>(index::VectorStore(settings, devices_)));
+    return;
+  }
+  using Role = store::Database::Role;
+  if (!is_read_only_) {
+    index::VectorStore::check_devices(settings, devices_);  // Before a file is made.
+    store::save_file(*path_, store::Saving::kCreate, nullptr, cancellation, [&](auto& frames) {
+      const State empty(index::VectorStore(settings, runtime::choose_devices("cpu")));
+      save_state(frames, empty, nullptr, {}, cancellation);
+    });
+  }
+  file_.emplace(*path_, is_read_only_
+                            ? Role::kReader
+                            : (options.exclusive ? Role::kExclusiveWriter : Role::kWriter));
+  index::retry_if_lost([&] {
+    file_->catch_up(cancellation, [&](const store::Changes& changes) {
+      check_agreement(options, changes);
+      load(changes, options.progress, cancellation);
+    });
+  });
+  operation.set_items(state_->records.rows());
+  if (is_read_only_) {
+    return;
+  }
+  if (settings.dim > 0 && !state_->vectors.dim()) {
+    write({.timeout = cancellation.remaining(), .interrupt = options.interrupt}, [&](Edit& edit) {
+      if (const std::size_t dim = edit.old.vectors.dim().value_or(settings.dim);
+          dim != settings.dim) {
+        refuse("dim is ", settings.dim, ", but ", *path_, " has ", dim);
+      }
+      if (!edit.old.vectors.dim()) {
+        edit.next.vectors = edit.old.vectors.emptied(settings.dim);
+      }
+    });
+  }
+  checkpoint_if_idle(saved_graph_rows_ / 10);
 }
 
-std::shared_ptr<const State> Engine::state() const {
-  if (path_ && is_inherited()) {
+std::shared_ptr<const State> Engine::published() const {
+  if (path_ && !is_read_only_ && is_inherited()) {
     fail(ErrorCode::kStorageError, *path_,
          " was opened before a fork; open it again in this process");
   }
@@ -97,64 +159,119 @@ std::shared_ptr<const State> Engine::state() const {
   return state_;
 }
 
+std::shared_ptr<const State> Engine::state(const CallOptions& options) {
+  if (follows_ && !is_current_ && !mutex_.is_held_here() && published() && file_->is_behind()) {
+    Cancellation cancellation(options.timeout, options.interrupt);
+    if (mutex_.lock_unless(cancellation, [this] { return is_current_.load(); })) {
+      const Turn turn(*this, std::adopt_lock);
+      follow_file({}, cancellation, [&](const store::Reading& load) {
+        return published() && file_->catch_up(cancellation, load, /*may_be_missing=*/true);
+      });
+    }
+  }
+  return published();
+}
+
 std::shared_ptr<const State> Engine::lasting_state(const CallOptions& options) {
-  if (path_ && state()->vectors.is_lost()) {
+  if (path_ && published()->vectors.is_lost()) {
     lock_and_rescue(options);
   }
-  return state();
+  return state(options);
 }
 
 void Engine::read(const CallOptions& options, const std::function<void(const State&)>& work) {
   if (path_) {
-    index::retry_if_lost([&] { work(*state()); }, [&] { lock_and_rescue(options); });
+    index::retry_if_lost([&] { work(*state(options)); }, [&] { lock_and_rescue(options); });
   } else {
-    work(*state());
+    work(*published());
   }
+}
+
+bool Engine::refresh(const CallOptions& options) {
+  if (!path_ || !is_read_only_) {
+    const std::shared_ptr<const State> before = published();
+    return state(options) != before;
+  }
+  Cancellation cancellation(options.timeout, options.interrupt);
+  const Turn turn(*this, cancellation);
+  const bool has_moved =
+      follow_file(options.progress, cancellation, [&](const store::Reading& load) {
+        return published() && file_->catch_up(cancellation, load);
+      });
+  return std::exchange(has_changes_, false) || has_moved;
 }
 
 void Engine::write(const CallOptions& options, const std::function<void(Edit&)>& change) {
   Cancellation cancellation(options.timeout, options.interrupt);
-  const WriteLock lock(*this, cancellation);
+  Turn turn(*this, cancellation);
   if (is_read_only_) {
     refuse("the collection is read-only");
   }
-  run_with_rollback(options.progress, cancellation, [&](const State& old) {
-    runtime::Operation::runs_on(*devices_.devices.front());
-    Edit edit{old, old.next(), options.progress, options.interrupt, cancellation};
-    change(edit);
-    if (!try_compacting(edit)) {
-      commit(edit, std::move(edit.next), cancellation);
-    }
-  });
+  if (file_) {
+    turn.lock_file(options.progress, cancellation);
+  }
+  const auto attempt = [&] {
+    const std::shared_ptr<const State> old = published();
+    with_rollback(*old, [&] {
+      runtime::Operation::runs_on(*devices_.devices.front());
+      Edit edit{*old, old->next(), options.progress, options.interrupt, cancellation};
+      change(edit);
+      if (!try_compacting(edit)) {
+        commit(edit, std::move(edit.next), cancellation);
+      }
+    });
+  };
+  index::retry_if_lost(attempt, [&] { rescue(options.progress, cancellation); });
+  if (file_) {
+    file_->sync_name();
+    tidy_file();
+  }
+  fold_updates();
 }
 
-void Engine::run_with_rollback(const Progress& progress, Cancellation& cancellation,
-                               const std::function<void(const State&)>& work) {
-  const auto attempt = [&] {
-    const std::shared_ptr<const State> old = state();
-    try {
-      work(*old);
-    } catch (...) {
-      old->vectors.reclaim();
-      throw;
-    }
+bool Engine::follow_file(const Progress& progress, Cancellation& cancellation,
+                         const std::function<bool(const store::Reading&)>& step) {
+  const auto loading = [&](const store::Changes& changes) {
+    load(changes, progress, cancellation);
   };
-  index::retry_if_lost(attempt, [&] { rescue(progress, cancellation); });
+  return index::retry_if_lost([&] { return step(loading); },
+                              [&] { rescue(progress, cancellation); });
+}
+
+void Engine::load(const store::Changes& changes, const Progress& progress,
+                  Cancellation& cancellation) {
+  std::shared_ptr<State> state;
+  if (changes.is_whole()) {
+    state = std::make_shared<State>(index::VectorStore(store::read_schema(changes), devices_));
+    saved_graph_rows_ = load_changes(changes, *state, progress, cancellation).value_or(0);
+    compacts_again_at_ = 0;
+    rewrites_again_at_ = 0;
+  } else {
+    const std::shared_ptr<const State> old = published();
+    with_rollback(*old, [&] {
+      auto next = std::make_shared<State>(old->next());
+      saved_graph_rows_ =
+          load_changes(changes, *next, progress, cancellation).value_or(saved_graph_rows_);
+      state = std::move(next);
+    });
+  }
+  publish(std::move(state));
+  fold_updates();
 }
 
 void Engine::lock_and_rescue(const CallOptions& options) {
   Cancellation cancellation(options.timeout, options.interrupt);
-  const WriteLock lock(*this, cancellation);
+  const Turn turn(*this, cancellation);
   rescue(options.progress, cancellation);
 }
 
 void Engine::rescue(const Progress& progress, Cancellation& cancellation) {
   const std::function<void()> reload = [&] {
-    store::read_database(*path_, cancellation, [&](const store::Tables& tables) {
-      load(tables, nullptr, progress, cancellation);
+    has_changes_ |= file_->reload(cancellation, [&](const store::Changes& changes) {
+      load(changes, progress, cancellation);
     });
   };
-  state()->vectors.rescue(cancellation, path_ ? reload : nullptr);
+  published()->vectors.rescue(cancellation, file_ ? reload : nullptr);
 }
 
 // Compacting is part of the write, so that an interrupt undoes both. But the write must not fail
@@ -163,7 +280,7 @@ bool Engine::try_compacting(const Edit& edit) {
   const RecordStore& records = edit.next.records;
   const std::size_t tombstones = records.tombstones().size();
   if (tombstones == edit.old.records.tombstones().size() ||
-      tombstones <= std::max({records.size() / 4, kFewTombstones, postponed_until_})) {
+      tombstones <= std::max({records.size() / 4, kFewTombstones, compacts_again_at_})) {
     return false;
   }
   const Timeout left = edit.cancellation.remaining();
@@ -177,40 +294,48 @@ bool Engine::try_compacting(const Edit& edit) {
     if (std::ranges::count(kShortages, error.code()) == 0) {
       throw;
     }
+    write_log(LogLevel::kWarning, concat("a compaction was put off: ", error.what()));
   } catch (const std::bad_alloc&) {  // NOLINT(bugprone-empty-catch)
   }
-  postponed_until_ = tombstones + tombstones / 4;
+  compacts_again_at_ = tombstones + tombstones / 4;
   return false;
 }
 
 void Engine::commit(const Edit& edit, State next, Cancellation& cancellation) {
-  const State& old = edit.old;
-  const bool rewrites_file = !next.continues(old);
-  const bool has_new_graph =
-      rewrites_file || next.vectors.corpus().hnsw() != old.vectors.corpus().hnsw();
-  if (!has_new_graph && next.records.rows() == old.records.rows() &&
-      next.records.size() == old.records.size()) {
+  if (!has_changed(next, edit.old)) {
     return;
   }
+  const bool continues = next.continues(edit.old);
   const auto state = std::make_shared<State>(std::move(next));
   state->records.reserve();
-  if (writer_) {
-    writer_->write(cancellation, [&](store::Tables& tables) {
-      if (rewrites_file) {
-        tables.restart(state->vectors.settings());
-      }
-      save_changes(tables, *state, edit.progress, cancellation);
-      if (has_new_graph) {
-        state->vectors.save_graph(tables, cancellation);
-      }
-    });
+  if (file_) {
+    save(*state, continues && !file_->is_legacy() ? &edit.old : nullptr, edit.progress,
+         cancellation);
   }
-  if (has_new_graph) {
-    saved_graph_rows_ = state->vectors.linked_rows();
-    postponed_until_ = 0;
-  }
+  compacts_again_at_ = continues ? compacts_again_at_ : 0;
   publish(state);
-  checkpoint(*state, saved_graph_rows_ / 10);
+}
+
+void Engine::save(const State& state, const State* saved, const Progress& progress,
+                  Cancellation& cancellation) {
+  std::optional<std::uint32_t> graph_rows;
+  const auto fill = [&](store::FrameWriter& frames) {
+    graph_rows = save_state(frames, state, saved, progress, cancellation);
+  };
+  try {
+    saved != nullptr ? file_->append(cancellation, fill) : file_->replace(cancellation, fill);
+  } catch (const platform::FileError& error) {
+    const std::uint64_t size = least_file_bytes(state);
+    const std::uint64_t added =
+        size - std::min(size, saved != nullptr ? least_file_bytes(*saved) : 0);
+    fail(ErrorCode::kStorageError, error.what(),
+         saved == nullptr ? "; this write makes a new file beside it, and renames that into place"
+                          : "",
+         error.cause() == std::errc::no_space_on_device
+             ? concat("; it needs about ", (added >> 20) + 1, " MiB of free space")
+             : "");
+  }
+  saved_graph_rows_ = graph_rows.value_or(saved != nullptr ? saved_graph_rows_ : 0);
 }
 
 void Engine::publish(std::shared_ptr<State> state) noexcept {
@@ -222,69 +347,91 @@ void Engine::publish(std::shared_ptr<State> state) noexcept {
   state_.swap(other);  // The old state is destroyed after the unlock.
 }
 
+void Engine::tidy_file() noexcept {
+  if (file_->is_legacy()) {
+    return;
+  }
+  try {
+    const std::uint64_t size = file_->bytes();
+    const std::uint64_t least = least_file_bytes(*state_);
+    if (size > std::max(least + std::max(least / 2, kLittleGarbage), rewrites_again_at_)) {
+      rewrites_again_at_ = size + size / 4;
+      Cancellation never;
+      save(*state_, nullptr, {}, never);
+      rewrites_again_at_ = 0;
+      file_->sync_name();
+    }
+    checkpoint(saved_graph_rows_ / 10);
+  } catch (const std::exception& error) {
+    write_log(LogLevel::kWarning, concat("tidying a file was put off: ", error.what()));
+  }
+}
+
 // One batch of new rows changes neighbour lists all over the graph, so it is always saved whole.
-void Engine::checkpoint(const State& state, std::uint32_t tolerated_lag) noexcept {
-  const std::uint32_t rows = state.vectors.linked_rows();
-  if (!writer_ || rows <= std::size_t{saved_graph_rows_} + tolerated_lag) {
+void Engine::checkpoint(std::uint32_t tolerated_lag) {
+  if (state_->vectors.linked_rows() > std::size_t{saved_graph_rows_} + tolerated_lag) {
+    Cancellation never;
+    std::uint32_t rows = 0;
+    file_->append(never, [&](store::FrameWriter& frames) {
+      rows = state_->vectors.save_graph(frames, never);
+    });
+    saved_graph_rows_ = rows;
+  }
+}
+
+void Engine::checkpoint_if_idle(std::uint32_t tolerated_lag) noexcept {
+  if (!file_ || is_read_only_ || file_->is_legacy() ||
+      state_->vectors.linked_rows() <= std::size_t{saved_graph_rows_} + tolerated_lag) {
     return;
   }
   try {
     Cancellation never;
-    writer_->write(never, [&](store::Tables& tables) { state.vectors.save_graph(tables, never); });
-    saved_graph_rows_ = rows;
-  } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): the next opening catches up.
+    if (!file_->is_behind() &&
+        file_->try_lock(never, [&](const store::Changes& changes) { load(changes, {}, never); })) {
+      checkpoint(tolerated_lag);
+    }
+  } catch (
+      const std::exception&) {  // NOLINT(bugprone-empty-catch): the next opening links the rest.
   }
+  file_->unlock();
+  file_->leave_queue();
 }
 
-void Engine::load(const store::Tables& tables, const State* old, const Progress& progress,
-                  Cancellation& cancellation) {
-  const store::Header& header = tables.header();
-  const bool is_open = state_ != nullptr;
-  const bool continues = old != nullptr && tables.continue_from(loaded_);
-  const auto state = std::make_shared<State>(
-      continues ? old->next() : State(index::VectorStore(header.settings, devices_)));
-  saved_graph_rows_ = load_changes(tables, *state, progress, cancellation);
-  state->records.reserve();
-  publish(state);
-  has_changes_ = has_changes_ || (is_open && header != loaded_);
-  loaded_ = header;
-}
-
-bool Engine::refresh(const CallOptions& options) {
-  if (!is_read_only_ || !path_) {
-    static_cast<void>(state());
-    return false;
+void Engine::fold_updates() noexcept {
+  try {
+    if (Cancellation never; state_->records.has_many_updates()) {
+      publish(std::make_shared<State>(state_->folded(never)));
+    }
+  } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): the next write tries again.
   }
-  Cancellation cancellation(options.timeout, options.interrupt);
-  const WriteLock lock(*this, cancellation);
-  run_with_rollback(options.progress, cancellation, [&](const State& old) {
-    store::read_database(*path_, cancellation, [&](const store::Tables& tables) {
-      if (tables.header() != loaded_) {
-        load(tables, &old, options.progress, cancellation);
-      }
-    });
-  });
-  return std::exchange(has_changes_, false);
 }
 
 void Engine::close() noexcept {
-  if (is_inherited() && (path_ || lock_generation_ != fork_generation())) {
+  if (path_ && !is_read_only_ && is_inherited()) {
     return;
   }
-  if (lock_holder_ == std::this_thread::get_id()) {
+  if (mutex_.is_held_here()) {
     is_closing_ = true;
     return;
   }
-  const std::scoped_lock lock(writing_);
+  try {
+    Cancellation never;
+    mutex_.lock(never);
+  } catch (const Error&) {
+    return;  // The parent process was in the middle of a write.
+  }
   shut_down();
+  mutex_.unlock();
 }
 
 void Engine::shut_down() noexcept {
   if (state_) {
-    checkpoint(*state_, 0);
+    checkpoint_if_idle(0);
   }
-  writer_.reset();
   publish(nullptr);
+  if (file_) {
+    file_->close();
+  }
 }
 
 }  // namespace nearfield::collection

@@ -17,13 +17,13 @@ std::string describe(const std::optional<Hnsw>& hnsw) {
 
 }  // namespace
 
-void check_agreement(const CollectionOptions& options, const store::Tables& tables) {
+void check_agreement(const CollectionOptions& options, const store::Changes& changes) {
   const store::Settings asked = index::VectorStore::settings_for(options);
-  const store::Settings& held = tables.header().settings;
+  const store::Settings held = store::read_schema(changes);
   const auto check = [&](bool differs, const char* name, const auto& one, const auto& other,
                          const char* hint = "") {
     if (differs) {
-      refuse(name, " is ", one, ", but ", tables.name(), " has ", other, hint);
+      refuse(name, " is ", one, ", but ", changes.name(), " has ", other, hint);
     }
   };
   check(options.dim && held.dim != 0 && asked.dim != held.dim, "dim", asked.dim, held.dim);

@@ -106,24 +106,32 @@ State State::next() const {
   State copy(vectors);
   copy.records = records;
   copy.columns_ = columns_;
+  copy.update_columns_ = update_columns_;
   copy.live_ = last_live();
   return copy;
 }
 
 State State::compacted(const Progress& progress, Cancellation& cancellation) const {
-  const std::vector<std::uint32_t> kept = records.live_rows(*last_live()).list();
+  const std::vector<std::uint32_t> kept = live_rows().list();
   State fresh(vectors.emptied());
   fresh.vectors.append_copies(vectors, kept, progress, cancellation);
   for (const std::uint32_t row : kept) {
-    fresh.records.add(records.id(row), records.metadata()[row]);
+    fresh.records.add(records.id(row), records.metadata(row));
   }
-  fresh.columns_->prepare_like(*columns_, fresh.records.metadata(), cancellation);
+  fresh.columns_->prepare_like(*columns_, fresh.records.first_metadata(), cancellation);
   return fresh;
 }
 
-bool State::continues(const State& earlier) const noexcept {
-  return columns_ == earlier.columns_ && vectors.continues(earlier.vectors);
+State State::folded(Cancellation& cancellation) const {
+  State fresh(vectors);
+  fresh.records = records;
+  fresh.records.fold_updates();
+  fresh.live_ = last_live();
+  fresh.columns_->prepare_like(*columns_, fresh.records.first_metadata(), cancellation);
+  return fresh;
 }
+
+bool State::continues(const State& earlier) const noexcept { return columns_ == earlier.columns_; }
 
 std::shared_ptr<const Bitmap> State::last_live() const {
   const std::scoped_lock lock(fork_safe_mutex(this));
@@ -139,7 +147,13 @@ Bitmap State::matching(const Filter& filter, Cancellation& cancellation) const {
   }
   Bitmap rows = *live;
   if (!filter.is_empty()) {
-    columns_->narrow(rows, filter.root(), records.metadata(), cancellation);
+    columns_->narrow(rows, filter.root(), records.first_metadata(), cancellation);
+    if (const std::span updated = records.updated_rows(); !updated.empty()) {
+      Bitmap passing(static_cast<std::uint32_t>(updated.size()), true);
+      update_columns_->narrow(passing, filter.root(), records.updates(), cancellation);
+      rows.scatter(updated, passing);
+      rows.intersect(*live);
+    }
   }
   return rows;
 }
@@ -185,7 +199,7 @@ std::vector<Hits> State::find_hits(const MatrixView& queries, std::size_t k,
         const auto row = static_cast<std::uint32_t>(number);
         hits.push_back({.id = std::string(records.id(row)),
                         .score = found.scores(query, hits.size()),
-                        .metadata = std::string(records.metadata()[row])});
+                        .metadata = std::string(records.metadata(row))});
       }
       if (options.with_vectors) {
         fetch_vectors(vectors.corpus(), MatrixView::of(rows), hits);
@@ -200,7 +214,7 @@ std::vector<Record> State::read(std::span<const std::uint32_t> rows, bool with_v
   found.reserve(rows.size());
   for (const std::uint32_t row : rows) {
     found.push_back(
-        {.id = std::string(records.id(row)), .metadata = std::string(records.metadata()[row])});
+        {.id = std::string(records.id(row)), .metadata = std::string(records.metadata(row))});
   }
   if (with_vectors) {
     fetch_vectors(vectors.corpus(), MatrixView::of(rows), found);
@@ -209,7 +223,7 @@ std::vector<Record> State::read(std::span<const std::uint32_t> rows, bool with_v
 }
 
 std::size_t State::bytes(bool on_host) const {
-  std::size_t bytes = on_host ? records.bytes() + columns_->bytes() : 0;
+  std::size_t bytes = on_host ? records.bytes() + columns_->bytes() + update_columns_->bytes() : 0;
   for (const auto& [where, allowed] : filters_.entries()) {
     bytes += allowed->bytes(on_host);
   }

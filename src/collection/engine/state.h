@@ -29,10 +29,12 @@ class State {
   [[nodiscard]] State next() const;
   /// The live rows alone, numbered anew. Shares nothing with this state.
   [[nodiscard]] State compacted(const Progress& progress, Cancellation& cancellation) const;
-  /// Whether it only adds rows and tombstones to `earlier`, so that it can continue that one's
-  /// file.
+  /// The same rows, after RecordStore::fold_updates.
+  [[nodiscard]] State folded(Cancellation& cancellation) const;
+  /// Whether it keeps the row numbers of `earlier`, whose `next()` it started as.
   [[nodiscard]] bool continues(const State& earlier) const noexcept;
 
+  [[nodiscard]] Bitmap live_rows() const { return records.live_rows(*last_live()); }
   /// The live rows that pass the filter.
   [[nodiscard]] Bitmap matching(const Filter& filter, Cancellation& cancellation) const;
 
@@ -58,7 +60,9 @@ class State {
                                                          Cancellation& cancellation) const;
   [[nodiscard]] std::shared_ptr<const Bitmap> last_live() const;
 
+  /// Over the records' two logs of metadata. Both only grow, so no update outdates a column.
   std::shared_ptr<Columns> columns_ = std::make_shared<Columns>();
+  std::shared_ptr<Columns> update_columns_ = std::make_shared<Columns>();
   /// The live rows of this state or an earlier one. Reads bring it up to date, so that writes need
   /// not. Guarded by fork_safe_mutex(this).
   mutable std::shared_ptr<const Bitmap> live_ = std::make_shared<Bitmap>();

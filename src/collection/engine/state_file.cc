@@ -1,6 +1,8 @@
 #include "collection/engine/state_file.h"
 
 #include <algorithm>
+#include <ranges>
+#include <string>
 #include <vector>
 
 #include "base/errors.h"
@@ -9,9 +11,11 @@
 namespace nearfield::collection {
 namespace {
 
+using store::FrameType;
+
 /// Applies the checks of a write. A checksum shows only that nothing has changed since it was
 /// taken.
-void verify_texts(const store::Tables& tables, const RecordStore& records,
+void verify_texts(const store::Changes& changes, const RecordStore& records,
                   Cancellation& cancellation) {
   constexpr std::size_t kRowsAtOnce = 4096;
   for (std::size_t first = 0; first < records.rows(); first += kRowsAtOnce) {
@@ -21,71 +25,157 @@ void verify_texts(const store::Tables& tables, const RecordStore& records,
     Strings metadata;
     for (auto row = static_cast<std::uint32_t>(first); row < end; ++row) {
       ids.emplace_back(records.id(row));
-      metadata.emplace_back(records.metadata()[row]);
+      metadata.emplace_back(records.metadata(row));
     }
     try {
       check_ids(ids);
       check_metadata(metadata, ids.size());
     } catch (const Error& error) {
-      tables.fail_as_damaged(concat("counting from row ", first, ", ", error.what()));
+      changes.fail_as_damaged(concat("counting from row ", first, ", ", error.what()));
     }
   }
 }
 
-void verify_distinct_ids(const store::Tables& tables, const RecordStore& records) {
+void verify_distinct_ids(const store::Changes& changes, const RecordStore& records) {
   for (std::uint32_t row = 0; row < records.rows(); ++row) {
     if (records.is_live(row) && records.find(records.id(row)) != row) {
-      tables.fail_as_damaged(concat("a later row has the id of row ", row));
+      changes.fail_as_damaged(concat("a later row has the id of row ", row));
     }
+  }
+}
+
+template <class Rows>
+void write_records(store::FrameWriter& frames, const RecordStore& records, const Rows& rows) {
+  std::uint64_t size = 0;
+  for (const std::uint32_t row : rows) {
+    size += 2 * sizeof(std::uint32_t) + records.id(row).size() + records.metadata(row).size();
+  }
+  if (size > 0) {
+    frames.begin(FrameType::kRecords, size);
+  }
+  for (const std::uint32_t row : rows) {
+    frames.write_text(records.id(row));
+    frames.write_text(records.metadata(row));
+  }
+}
+
+void write_updates(store::FrameWriter& frames, const RecordStore& records, std::size_t first) {
+  const StringLog& updates = records.updates();
+  std::uint64_t size = 0;
+  for (std::size_t i = first; i < updates.size(); ++i) {
+    size += 2 * sizeof(std::uint32_t) + updates[i].size();
+  }
+  if (size > 0) {
+    frames.begin(FrameType::kUpdates, size);
+  }
+  for (std::size_t i = first; i < updates.size(); ++i) {
+    frames.write(store::bytes_of(records.updated_rows()[i]));
+    frames.write_text(updates[i]);
+  }
+}
+
+void read_records(const store::Changes& changes, RecordStore& records) {
+  const std::uint32_t old_rows = records.rows();
+  std::string id;
+  std::string metadata;
+  for (store::Payload payload = changes.read(FrameType::kRecords); !payload.at_end();) {
+    payload.read_text(id);
+    payload.read_text(metadata);
+    records.add(id, metadata);
+  }
+  for (store::Payload payload = changes.read(FrameType::kUpdates); !payload.at_end();) {
+    const auto row = payload.read<std::uint32_t>();
+    if (row >= records.rows()) {
+      changes.fail_as_damaged("its updates do not agree with its rows");
+    }
+    payload.read_text(metadata);
+    records.update(row, metadata);
+  }
+  store::Payload payload = changes.read(FrameType::kTombstones);
+  std::vector<bool> is_deleted(payload.size() > 0 ? records.rows() : 0);
+  while (!payload.at_end()) {
+    const auto row = payload.read<std::uint32_t>();
+    if (row >= is_deleted.size()) {
+      changes.fail_as_damaged("its deletions do not agree with its rows");
+    }
+    if (is_deleted[row] || (row < old_rows && !records.is_live(row))) {
+      changes.fail_as_damaged(concat("row ", row, " is deleted twice"));
+    }
+    is_deleted[row] = true;
+    records.remove(row);
   }
 }
 
 }  // namespace
 
-void save_changes(store::Tables& tables, const State& state, const Progress& progress,
-                  Cancellation& cancellation) {
+std::optional<std::uint32_t> save_state(store::FrameWriter& frames, const State& state,
+                                        const State* saved, const Progress& progress,
+                                        Cancellation& cancellation) {
+  const RecordStore none;
+  const RecordStore& old = saved != nullptr ? saved->records : none;
   const RecordStore& records = state.records;
-  const auto texts = [&](std::uint32_t row) {
-    return store::RowTexts{records.id(row), records.metadata()[row]};
-  };
-  state.vectors.save_rows(tables, texts, progress, cancellation);
-  tables.add_deletions(records.tombstones().subspan(tables.header().deletions));
-}
-
-std::uint32_t load_changes(const store::Tables& tables, State& state, const Progress& progress,
-                           Cancellation& cancellation) {
-  RecordStore& records = state.records;
-  const std::vector<std::uint32_t> tombstones =
-      tables.read_deletions(static_cast<std::uint32_t>(records.tombstones().size()));
-  std::vector<bool> is_deleted(tombstones.empty() ? 0 : tables.header().rows);
-  for (const std::uint32_t row : tombstones) {
-    if (is_deleted[row] || (row < records.rows() && !records.is_live(row))) {
-      tables.fail_as_damaged(concat("row ", row, " is deleted twice"));
-    }
-    is_deleted[row] = true;
-    records.remove(row);
+  write_records(frames, records, std::views::iota(old.rows(), records.rows()));
+  if (saved != nullptr) {
+    write_updates(frames, records, old.updates().size());
   }
-  const auto take = [&](store::RowTexts texts) { records.add(texts.id, texts.metadata); };
-  return state.vectors.load_rows(tables, take, progress, cancellation);
+  if (const std::span added = records.tombstones().subspan(old.tombstones().size());
+      !added.empty()) {
+    frames.add(FrameType::kTombstones, std::as_bytes(added));
+  }
+  return state.vectors.save(frames, saved != nullptr ? &saved->vectors : nullptr, nullptr, progress,
+                            cancellation);
 }
 
-std::size_t verify(const store::Tables& tables, const Progress& progress,
-                   Cancellation& cancellation) {
-  tables.check_structure();
-  const bool has_damaged_graph = index::VectorStore::has_damaged_graph(tables, cancellation);
+void save_live_records(store::FrameWriter& frames, const State& state, const Progress& progress,
+                       Cancellation& cancellation) {
+  if (state.records.tombstones().empty()) {
+    save_state(frames, state, nullptr, progress, cancellation);
+  } else if (state.vectors.has_provisional_codebook()) {
+    save_state(frames, state.compacted(progress, cancellation), nullptr, progress, cancellation);
+  } else {
+    const Bitmap live = state.live_rows();
+    write_records(frames, state.records, live.list());
+    state.vectors.save(frames, nullptr, &live, progress, cancellation);
+  }
+}
 
-  store::Settings flat = tables.header().settings;
-  flat.hnsw = std::nullopt;
-  State state(index::VectorStore(flat, runtime::choose_devices("cpu")));
-  load_changes(tables, state, progress, cancellation);
+std::uint64_t least_file_bytes(const State& state) noexcept {
+  const RecordStore& records = state.records;
+  return state.vectors.file_bytes() + records.text_bytes() +
+         (2 * std::uint64_t{records.rows()} + records.tombstones().size()) * sizeof(std::uint32_t);
+}
+
+std::optional<std::uint32_t> load_changes(const store::Changes& changes, State& state,
+                                          const Progress& progress, Cancellation& cancellation) {
+  read_records(changes, state.records);
+  const std::optional<std::uint32_t> graph_rows =
+      state.vectors.load(changes, progress, cancellation);
+  if (state.records.rows() != state.vectors.corpus().size()) {
+    changes.fail_as_damaged("its vectors do not agree with its records");
+  }
   state.records.reserve();
-  state.records.publish();
-  verify_texts(tables, state.records, cancellation);
-  verify_distinct_ids(tables, state.records);
+  return graph_rows;
+}
 
-  if (has_damaged_graph) {
-    tables.fail_as_damaged("its records are whole, but its graph is not; compact() rebuilds it");
+State load_checked(const store::Changes& changes, bool keeps_index, const Progress& progress,
+                   Cancellation& cancellation) {
+  store::Settings settings = store::read_schema(changes);
+  settings.hnsw = keeps_index ? settings.hnsw : std::nullopt;
+  State state(index::VectorStore(settings, runtime::choose_devices("cpu")));
+  load_changes(changes, state, progress, cancellation);
+  state.records.publish();
+  verify_texts(changes, state.records, cancellation);
+  verify_distinct_ids(changes, state.records);
+  return state;
+}
+
+std::size_t verify(const store::Changes& changes, const Progress& progress,
+                   Cancellation& cancellation) {
+  const State state = load_checked(changes, /*keeps_index=*/false, progress, cancellation);
+  if (index::VectorStore::has_damaged_graph(changes, state.records.rows(), cancellation)) {
+    changes.fail_as_damaged("its records are whole, but its graph is not; compact() rebuilds it");
   }
+  changes.verify_rest();
   return state.records.size();
 }
 

@@ -1,26 +1,41 @@
-// Writes a state to a file's tables, reads it back, and verifies it. The file has the same rows and
+// Writes a state to a file's frames, reads it back, and verifies it. The file has the same rows and
 // tombstones, in the same order.
 #pragma once
 
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 
 #include "collection/engine/state.h"
 
 namespace nearfield::collection {
 
-/// Adds the rows and tombstones that the tables lack, and sets their settings. Leaves their graph.
-void save_changes(store::Tables& tables, const State& state, const Progress& progress,
-                  Cancellation& cancellation);
+/// Writes what a file lacks, if it has `saved`, which `state` continues, or nothing if that is
+/// null. Returns the rows of the graph, if it had to write that.
+std::optional<std::uint32_t> save_state(store::FrameWriter& frames, const State& state,
+                                        const State* saved, const Progress& progress,
+                                        Cancellation& cancellation);
 
-/// Adds the rows and tombstones that `state` lacks. It has the tables' settings, and is empty or
-/// was read from them earlier. Returns the rows of the tables' graph, if that was read.
-std::uint32_t load_changes(const store::Tables& tables, State& state, const Progress& progress,
-                           Cancellation& cancellation);
+/// Writes the live records alone, numbered anew. A graph that leads through deleted rows is left
+/// out.
+void save_live_records(store::FrameWriter& frames, const State& state, const Progress& progress,
+                       Cancellation& cancellation);
+
+/// About the size of a file that has the state and nothing superseded.
+[[nodiscard]] std::uint64_t least_file_bytes(const State& state) noexcept;
+
+/// Adds `changes` to the state that has all before them. Returns the rows of their graph, if any.
+std::optional<std::uint32_t> load_changes(const store::Changes& changes, State& state,
+                                          const Progress& progress, Cancellation& cancellation);
+
+/// Loads a whole file on the CPU, and checks its ids and metadata as a write would. Without
+/// `keeps_index`, the state has a flat one, and nothing is linked.
+[[nodiscard]] State load_checked(const store::Changes& changes, bool keeps_index,
+                                 const Progress& progress, Cancellation& cancellation);
 
 /// Looks for damage in all of a file, also where opening it would not look. Returns the number of
-/// records, or throws kStorageError. Ends the tables' read transaction.
-[[nodiscard]] std::size_t verify(const store::Tables& tables, const Progress& progress,
+/// records, or throws kStorageError.
+[[nodiscard]] std::size_t verify(const store::Changes& changes, const Progress& progress,
                                  Cancellation& cancellation);
 
 }  // namespace nearfield::collection

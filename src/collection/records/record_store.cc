@@ -5,7 +5,21 @@
 namespace nearfield::collection {
 
 std::size_t RecordStore::bytes() const noexcept {
-  return ids_.bytes() + metadata_.bytes() + tombstones_.bytes() + index_->bytes();
+  const std::size_t pages = pages_ ? pages_->size() - std::ranges::count(*pages_, nullptr) : 0;
+  return ids_.bytes() + metadata_.bytes() + updates_.bytes() + updated_rows_.bytes() +
+         pages * sizeof(Page) + tombstones_.bytes() + index_->bytes();
+}
+
+std::string_view RecordStore::metadata(std::uint32_t row) const noexcept {
+  const std::size_t index = row / kPageRows;
+  const Page* page = pages_ && index < pages_->size() ? (*pages_)[index].get() : nullptr;
+  const std::uint32_t latest = page != nullptr ? (*page)[row % kPageRows] : 0;
+  return latest > 0 ? updates_[latest - 1] : metadata_[row];
+}
+
+bool RecordStore::has_many_updates() const noexcept {
+  return updates_.size() > rows() / 2 + kPageRows ||
+         updates_.bytes() > text_bytes_ + (std::size_t{1} << 20);
 }
 
 std::uint32_t RecordStore::find(std::string_view id) const noexcept {
@@ -23,6 +37,34 @@ Bitmap RecordStore::live_rows(const Bitmap& earlier) const {
 void RecordStore::add(std::string_view id, std::string_view metadata) {
   ids_.push_back(id);
   metadata_.push_back(metadata);
+  text_bytes_ += id.size() + metadata.size();
+}
+
+void RecordStore::update(std::uint32_t row, std::string_view metadata) {
+  // What the store that this is a copy of still shares has another owner, and is copied first.
+  if (pages_.use_count() != 1) {
+    pages_ = std::make_shared<Pages>(pages_ ? *pages_ : Pages());
+  }
+  pages_->resize(std::max<std::size_t>(pages_->size(), row / kPageRows + 1));
+  std::shared_ptr<Page>& page = (*pages_)[row / kPageRows];
+  if (page.use_count() != 1) {
+    page = page ? std::make_shared<Page>(*page) : std::make_shared<Page>();
+  }
+  text_bytes_ += metadata.size() - this->metadata(row).size();
+  updates_.push_back(metadata);
+  updated_rows_.push_back(row);
+  (*page)[row % kPageRows] = static_cast<std::uint32_t>(updates_.size());
+}
+
+void RecordStore::fold_updates() {
+  StringLog latest;
+  for (std::uint32_t row = 0; row < rows(); ++row) {
+    latest.push_back(metadata(row));
+  }
+  metadata_ = std::move(latest);
+  updates_ = {};
+  updated_rows_ = {};
+  pages_ = nullptr;
 }
 
 void RecordStore::reserve() {

@@ -1,10 +1,12 @@
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <memory>
 #include <span>
 #include <string_view>
+#include <vector>
 
 #include "base/append_log.h"
 #include "collection/records/id_index.h"
@@ -14,8 +16,8 @@ namespace nearfield::collection {
 
 using index::Bitmap;
 
-/// Each row's id and metadata, and a tombstone for each deleted row. It is append-only, and a copy
-/// keeps the moment at which it was made.
+/// Each row's id and metadata, and a tombstone for each deleted row. A copy is cheap, and keeps the
+/// moment at which it was made. It must outlive any change to a copy of it.
 ///
 /// Changes are private to a copy, and can be dropped with it, until `publish` enters them into the
 /// id index that all copies share. `find` and `is_live` see only published changes.
@@ -28,12 +30,24 @@ class RecordStore {
   /// The live records.
   [[nodiscard]] std::size_t size() const noexcept { return ids_.size() - tombstones_.size(); }
   [[nodiscard]] std::string_view id(std::uint32_t row) const noexcept { return ids_[row]; }
-  [[nodiscard]] const StringLog& metadata() const noexcept { return metadata_; }
+  /// The row's latest metadata.
+  [[nodiscard]] std::string_view metadata(std::uint32_t row) const noexcept;
   /// The deleted rows, in the order of their deletion.
   [[nodiscard]] std::span<const std::uint32_t> tombstones() const noexcept {
     return tombstones_.span();
   }
   [[nodiscard]] std::size_t bytes() const noexcept;
+  /// The bytes of all ids, and of the latest metadata of all rows.
+  [[nodiscard]] std::uint64_t text_bytes() const noexcept { return text_bytes_; }
+
+  /// Metadata is kept in two logs: each row's first, and then the updates with the row of each.
+  [[nodiscard]] const StringLog& first_metadata() const noexcept { return metadata_; }
+  [[nodiscard]] const StringLog& updates() const noexcept { return updates_; }
+  [[nodiscard]] std::span<const std::uint32_t> updated_rows() const noexcept {
+    return updated_rows_.span();
+  }
+  /// Whether the updates are so many that `fold_updates` pays.
+  [[nodiscard]] bool has_many_updates() const noexcept;
 
   /// The live row with this id, or kNoRow.
   [[nodiscard]] std::uint32_t find(std::string_view id) const noexcept;
@@ -46,6 +60,9 @@ class RecordStore {
 
   /// Any live row with the same id must be removed too.
   void add(std::string_view id, std::string_view metadata);
+  void update(std::uint32_t row, std::string_view metadata);
+  /// Makes each row's latest metadata its first, and forgets the updates.
+  void fold_updates();
   /// No row may be removed twice.
   void remove(std::uint32_t row) { tombstones_.push_back(row); }
 
@@ -54,8 +71,18 @@ class RecordStore {
   void publish() noexcept;
 
  private:
+  static constexpr std::uint32_t kPageRows = 4096;
+  /// For each of its rows, one more than the position of its latest update, or 0.
+  using Page = std::array<std::uint32_t, kPageRows>;
+  using Pages = std::vector<std::shared_ptr<Page>>;
+
   StringLog ids_;
   StringLog metadata_;
+  StringLog updates_;
+  AppendLog<std::uint32_t> updated_rows_;
+  /// Copy-on-write, both the table and each page. A page without updates is null or missing.
+  std::shared_ptr<Pages> pages_;
+  std::uint64_t text_bytes_ = 0;
   AppendLog<std::uint32_t> tombstones_;
   std::shared_ptr<IdIndex> index_ = std::make_shared<IdIndex>(0);
   std::size_t published_rows_ = 0;

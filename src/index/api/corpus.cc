@@ -1,7 +1,6 @@
 #include "nearfield/corpus.h"
 
 #include <memory>
-#include <string>
 #include <utility>
 
 #include "index/build/adoption.h"
@@ -11,11 +10,11 @@
 #include "index/hnsw/graph.h"
 #include "index/io/copying.h"
 #include "index/io/corpus_file.h"
-#include "index/io/graph_file.h"
 #include "index/io/hnswlib.h"
 #include "index/search/search.h"
 #include "runtime/statistics.h"
 #include "store/database.h"
+#include "store/saving.h"
 
 namespace nearfield {
 namespace {
@@ -83,9 +82,10 @@ Corpus Corpus::load(const std::filesystem::path& path, const LoadOptions& option
   Operation operation(Operation::kLoad, 0);
   const runtime::DeviceChoice devices = runtime::choose_devices(options.device);
   std::optional<Corpus> corpus;
+  store::Database file(path, store::Database::Role::kReader);
   index::retry_if_lost([&] {
-    store::read_database(path, cancellation, [&](const store::Tables& tables) {
-      corpus = index::load_corpus(tables, devices, options.progress, cancellation);
+    file.catch_up(cancellation, [&](const store::Changes& changes) {
+      corpus = index::load_corpus(changes, devices, options.progress, cancellation);
     });
   });
   operation.set_items(corpus->size());
@@ -96,16 +96,10 @@ void Corpus::save(const std::filesystem::path& path, const CopyOptions& options)
   const Operation operation(Operation::kSave, size());
   Cancellation cancellation(options.timeout, options.interrupt);
   index::validate_adopted(*impl_, options.stream, cancellation);
-  store::replace_database(path, index::file_settings(*impl_), cancellation,
-                          [&](store::Tables& tables) {
-                            std::string id;
-                            const auto texts = [&](std::uint32_t row) {
-                              id = std::to_string(row);
-                              return store::RowTexts{id, "{}"};
-                            };
-                            index::save_rows(tables, *impl_, texts, options.progress, cancellation);
-                            index::write_graph(tables, index::download_graph(*impl_, cancellation));
-                          });
+  store::save_file(path, store::Saving::kSave, nullptr, cancellation,
+                   [&](store::FrameWriter& frames) {
+                     index::save_corpus(frames, *impl_, options.progress, cancellation);
+                   });
 }
 
 LabeledCorpus Corpus::load_hnswlib(const std::filesystem::path& path,

@@ -31,9 +31,11 @@ void VectorStore::check_devices(const store::Settings& settings,
   CorpusSettings{.format = {.storage = settings.storage}}.place_on(devices);
 }
 
-bool VectorStore::has_damaged_graph(const store::Tables& tables, Cancellation& cancellation) {
-  const std::optional<Hnsw>& hnsw = tables.header().settings.hnsw;
-  return hnsw && tables.has_graph() && read_graph(tables, *hnsw, cancellation).shape.rows == 0;
+bool VectorStore::has_damaged_graph(const store::Changes& changes, std::size_t rows,
+                                    Cancellation& cancellation) {
+  const std::optional<Hnsw> hnsw = store::read_schema(changes).hnsw;
+  return hnsw && changes.read(store::FrameType::kGraph).size() > 0 &&
+         read_graph(changes, *hnsw, rows, cancellation).shape.rows == 0;
 }
 
 VectorStore::VectorStore(const store::Settings& settings, const runtime::DeviceChoice& devices)
@@ -110,8 +112,9 @@ void VectorStore::reclaim() const noexcept {
   }
 }
 
-bool VectorStore::continues(const VectorStore& earlier) const noexcept {
-  return share_codebook(corpus_, earlier.corpus_);
+bool VectorStore::has_provisional_codebook() const noexcept {
+  const compute::RowFormat& format = Access::impl(corpus_).format;
+  return format.codebook && !format.codebook->is_final;
 }
 
 std::uint32_t VectorStore::linked_rows() const noexcept {
@@ -119,22 +122,52 @@ std::uint32_t VectorStore::linked_rows() const noexcept {
   return version->shards.size() == 1 ? version->shards.front().segment->graph.shape.rows : 0;
 }
 
-void VectorStore::save_rows(store::Tables& tables,
-                            const std::function<store::RowTexts(std::uint32_t)>& texts,
-                            const Progress& progress, Cancellation& cancellation) const {
-  tables.set_settings(settings());
-  index::save_rows(tables, Access::impl(corpus_), texts, progress, cancellation);
+std::uint64_t VectorStore::file_bytes() const noexcept {
+  const CorpusImpl& corpus = Access::impl(corpus_);
+  const compute::RowFormat& format = corpus.format;
+  std::uint64_t bytes = corpus.hnsw ? expected_graph_bytes(corpus.rows, *corpus.hnsw) : 0;
+  bytes += corpus.rows * std::uint64_t{format.padded_bytes()};
+  if (format.is_coded()) {
+    bytes += corpus.rows * format.norm_bytes() + format.codebook->words.size() * sizeof(float);
+    bytes += corpus.originals ? corpus.rows * corpus.originals->format.padded_bytes() : 0;
+  }
+  return bytes;
 }
 
-void VectorStore::save_graph(store::Tables& tables, Cancellation& cancellation) const {
-  write_graph(tables, download_graph(Access::impl(corpus_), cancellation));
+std::optional<std::uint32_t> VectorStore::save(store::FrameWriter& frames, const VectorStore* saved,
+                                               const Bitmap* kept, const Progress& progress,
+                                               Cancellation& cancellation) const {
+  const bool has_new_settings = saved == nullptr || saved->settings() != settings();
+  if (has_new_settings) {
+    frames.add(store::FrameType::kSchema, store::encode_schema(settings()));
+  }
+  if (!has_dim_) {
+    return std::nullopt;
+  }
+  save_rows(frames, Access::impl(corpus_),
+            saved != nullptr ? &Access::impl(saved->corpus_) : nullptr, kept, progress,
+            cancellation);
+  if (kept != nullptr || (!has_new_settings && share_codebook(corpus_, saved->corpus_))) {
+    return std::nullopt;
+  }
+  return save_graph(frames, cancellation);
 }
 
-std::uint32_t VectorStore::load_rows(const store::Tables& tables,
-                                     const std::function<void(store::RowTexts)>& take_texts,
-                                     const Progress& progress, Cancellation& cancellation) {
-  const LoadedRows loaded =
-      index::load_rows(tables, Access::impl(corpus_), take_texts, progress, cancellation);
+std::uint32_t VectorStore::save_graph(store::FrameWriter& frames,
+                                      Cancellation& cancellation) const {
+  const compute::Graph graph = download_graph(Access::impl(corpus_), cancellation);
+  write_graph(frames, graph);
+  return graph.shape.rows;
+}
+
+std::optional<std::uint32_t> VectorStore::load(const store::Changes& changes,
+                                               const Progress& progress,
+                                               Cancellation& cancellation) {
+  if (!has_dim_ || (!changes.is_whole() && !changes.has(store::FrameType::kRecords) &&
+                    !changes.has(store::FrameType::kGraph))) {
+    return std::nullopt;
+  }
+  const LoadedRows loaded = load_rows(changes, Access::impl(corpus_), progress, cancellation);
   corpus_ = loaded.corpus;
   return loaded.saved_graph_rows;
 }

@@ -12,7 +12,8 @@
 #include "index/filter/bitmap.h"
 #include "index/placement/failover.h"
 #include "nearfield/collection.h"
-#include "store/tables.h"
+#include "store/frames.h"
+#include "store/schema.h"
 
 namespace nearfield::index {
 
@@ -24,8 +25,8 @@ class VectorStore {
   [[nodiscard]] static store::Settings settings_for(const CollectionOptions& options);
   /// Throws kInvalidArgument if a named device cannot hold rows with these settings.
   static void check_devices(const store::Settings& settings, const runtime::DeviceChoice& devices);
-  /// Whether the tables have a graph that loading would discard.
-  [[nodiscard]] static bool has_damaged_graph(const store::Tables& tables,
+  /// Whether the last graph of a whole file with `rows` rows is one that loading would discard.
+  [[nodiscard]] static bool has_damaged_graph(const store::Changes& changes, std::size_t rows,
                                               Cancellation& cancellation);
 
   /// Has no rows.
@@ -56,21 +57,23 @@ class VectorStore {
   /// Takes back the spare capacity that longer copies claimed. All of those must be gone.
   void reclaim() const noexcept;
 
-  /// Whether the rows that `earlier` saved are still valid: a new codebook outdates them.
-  [[nodiscard]] bool continues(const VectorStore& earlier) const noexcept;
+  /// Whether it has a codebook that so few rows have trained that it could give them away.
+  [[nodiscard]] bool has_provisional_codebook() const noexcept;
   /// The rows that save_graph would write.
   [[nodiscard]] std::uint32_t linked_rows() const noexcept;
-  /// Adds the rows that the tables lack, each with its `texts`.
-  void save_rows(store::Tables& tables,
-                 const std::function<store::RowTexts(std::uint32_t row)>& texts,
-                 const Progress& progress, Cancellation& cancellation) const;
-  /// Replaces the tables' graph with this one, or with none.
-  void save_graph(store::Tables& tables, Cancellation& cancellation) const;
-  /// Adds the tables' further rows, and ends their read transaction. An empty store also takes
-  /// their graph, and then returns its rows.
-  std::uint32_t load_rows(const store::Tables& tables,
-                          const std::function<void(store::RowTexts)>& take_texts,
-                          const Progress& progress, Cancellation& cancellation);
+  /// About what it takes in a file that has nothing superseded.
+  [[nodiscard]] std::uint64_t file_bytes() const noexcept;
+
+  /// Writes what a file lacks, if it has `saved`, or nothing if that is null. With `kept`, writes
+  /// only those rows, and no graph. Returns the rows of the graph, if it had to write that.
+  std::optional<std::uint32_t> save(store::FrameWriter& frames, const VectorStore* saved,
+                                    const Bitmap* kept, const Progress& progress,
+                                    Cancellation& cancellation) const;
+  /// Returns the graph's rows.
+  std::uint32_t save_graph(store::FrameWriter& frames, Cancellation& cancellation) const;
+  /// Adds the rows of `changes`. Returns the rows of their graph, if they have one.
+  std::optional<std::uint32_t> load(const store::Changes& changes, const Progress& progress,
+                                    Cancellation& cancellation);
 
   /// Whether a failed GPU is known to have had the only copy of some rows.
   [[nodiscard]] bool is_lost() const noexcept;

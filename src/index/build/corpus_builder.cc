@@ -310,7 +310,7 @@ void CorpusBuilder::update_codebook(std::span<const ShardView> rows, std::size_t
   const compute::Codebook* old = format.codebook.get();
   if (!originals_ || old == nullptr || is_outgrown(*old, count)) {
     train(sample(count));
-  } else if (base_ == nullptr) {  // The codebook comes from a file.
+  } else if (base_ == nullptr) {  // The codebook is a legacy file's.
     if (format.metric == Metric::kDot) {
       format.codebook =
           with_stretch(format, sample(std::min<std::size_t>(old->trained_rows, count)));

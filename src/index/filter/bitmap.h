@@ -47,6 +47,9 @@ class Bitmap {
   void resize(std::uint32_t rows, bool are_members);
   void insert(std::span<const std::uint32_t> members);
   void erase(std::span<const std::uint32_t> members);
+  /// For each i in turn, puts `targets[i]` into the set if `values` contains i, and else takes it
+  /// out.
+  void scatter(std::span<const std::uint32_t> targets, const Bitmap& values);
   void flip();
   /// Drops the rows that `other` lacks. Its bits start at `first_row`, a multiple of kWordBits, and
   /// end at another such multiple or with the last row.

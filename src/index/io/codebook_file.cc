@@ -2,11 +2,9 @@
 
 #include <algorithm>
 #include <cmath>
-#include <cstring>
 #include <span>
 #include <vector>
 
-#include "base/elements.h"
 #include "compute/encoding.h"
 
 namespace nearfield::index {
@@ -21,7 +19,7 @@ struct Description {
 /// A crafted file can have right checksums, so the values are checked too. Padding must be zero, or
 /// products could overflow.
 bool is_possible(const compute::CodeView& code) {
-  bool is_sound = code.gain >= 0 && code.gain < 0x1p20F;
+  bool is_sound = code.gain >= 0 && code.gain < 0x1p20F && code.stretch >= 1 && code.stretch <= 32;
   for (std::uint32_t slot = 0; slot < code.width; ++slot) {
     const bool is_padding = code.column(slot) >= code.dim;
     is_sound &= is_padding ? code.centre(slot) == 0
@@ -37,34 +35,37 @@ bool is_possible(const compute::CodeView& code) {
 
 }  // namespace
 
-void write_codebook(store::Tables& tables, const compute::Codebook& codebook) {
+void write_codebook(store::FrameWriter& frames, const compute::Codebook& codebook) {
   const Description description{codebook.trained_rows, codebook.is_final ? 1U : 0U, codebook.gain};
-  const std::span words = std::as_bytes(std::span(codebook.words));
-  std::vector<std::byte> bytes(sizeof(description) + words.size());
-  std::memcpy(bytes.data(), &description, sizeof(description));
-  std::ranges::copy(words, &bytes[sizeof(description)]);
-  tables.write_codebook(bytes);
+  const store::Bytes words = std::as_bytes(std::span(codebook.words));
+  frames.begin(store::FrameType::kCodebook, sizeof(description) + words.size() + sizeof(float));
+  frames.write(store::bytes_of(description));
+  frames.write(words);
+  frames.write(store::bytes_of(codebook.stretch));
 }
 
-std::shared_ptr<const compute::Codebook> read_codebook(const store::Tables& tables,
+std::shared_ptr<const compute::Codebook> read_codebook(const store::Changes& changes,
                                                        const compute::RowFormat& format) {
-  const std::vector<std::byte> bytes = tables.read_codebook();
+  store::Payload payload = changes.read(store::FrameType::kCodebook);
   const std::size_t words = format.code_view().book_words();
-  if (bytes.size() != sizeof(Description) + words * sizeof(std::uint32_t)) {
-    tables.fail_as_damaged("its codebook is missing or has the wrong size");
+  const std::size_t size = sizeof(Description) + words * sizeof(std::uint32_t);
+  if (payload.size() != size && payload.size() != size + sizeof(float)) {
+    changes.fail_as_damaged("its codebook is missing or has the wrong size");
   }
-  const auto description = load_element<Description>(bytes.data());
+  const auto description = payload.read<Description>();
   const auto codebook = std::make_shared<compute::Codebook>(
       compute::Codebook{.trained_rows = description.trained_rows,
                         .is_final = description.is_final != 0,
                         .gain = description.gain});
   codebook->words.resize(words);
-  std::memcpy(codebook->words.data(), &bytes[sizeof(Description)], words * sizeof(std::uint32_t));
+  payload.read(std::as_writable_bytes(std::span(codebook->words)));
+  codebook->stretch = payload.at_end() ? 1 : payload.read<float>();
 
   compute::CodeView code = format.code_view(codebook->words.data());
   code.gain = codebook->gain;
+  code.stretch = codebook->stretch;
   if (!is_possible(code)) {
-    tables.fail_as_damaged("its codebook is impossible");
+    changes.fail_as_damaged("its codebook is impossible");
   }
   for (std::uint32_t slot = 0; slot < code.width; ++slot) {
     codebook->centre_squares += code.centre(slot) * code.centre(slot);

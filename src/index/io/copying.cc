@@ -80,6 +80,19 @@ Version copy_rows(const CorpusImpl& source, runtime::DeviceChoice& devices,
   return builder.finish_version();
 }
 
+/// Starts a builder that adds stored rows of `format` to `base`. If the format has another
+/// codebook, `base` must have no rows.
+CorpusBuilder continue_with(const CorpusImpl& base, const compute::RowFormat& format,
+                            CorpusBuilder::Options options, Cancellation& cancellation) {
+  options.were_stored = true;
+  if (format.codebook == base.format.codebook) {
+    return {base, std::move(options), cancellation};
+  }
+  CorpusSettings settings = base.settings();
+  settings.format = format;
+  return {std::move(settings), std::move(options), cancellation};
+}
+
 }  // namespace
 
 void download_rows(const CorpusImpl& corpus, std::size_t first, std::size_t count, std::byte* out,
@@ -101,17 +114,6 @@ compute::Graph download_graph(const CorpusImpl& corpus, Cancellation& cancellati
     const Segment& segment = *attempt.shards.front().segment;
     return move_graph(segment.graph, *segment.device, runtime::cpu_device(), cancellation);
   });
-}
-
-CorpusBuilder continue_with(const CorpusImpl& base, const compute::RowFormat& format,
-                            CorpusBuilder::Options options, Cancellation& cancellation) {
-  options.were_stored = true;
-  if (format.codebook == base.format.codebook) {
-    return {base, std::move(options), cancellation};
-  }
-  CorpusSettings settings = base.settings();
-  settings.format = format;
-  return {std::move(settings), std::move(options), cancellation};
 }
 
 Corpus append_copies(const Corpus& base, const Corpus& source, std::span<const std::uint32_t> rows,

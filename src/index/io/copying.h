@@ -16,12 +16,6 @@ void download_rows(const CorpusImpl& corpus, std::size_t first, std::size_t coun
 /// The corpus's graph on the host. It has no rows if there is no graph, or one for each device.
 [[nodiscard]] compute::Graph download_graph(const CorpusImpl& corpus, Cancellation& cancellation);
 
-/// Starts a builder that adds stored rows of `format` to `base`. If the format has another
-/// codebook, `base` must have no rows.
-[[nodiscard]] CorpusBuilder continue_with(const CorpusImpl& base, const compute::RowFormat& format,
-                                          CorpusBuilder::Options options,
-                                          Cancellation& cancellation);
-
 /// Returns `base` followed by copies of the ascending `rows` of `source`, which has its settings.
 /// Codes without originals keep their codebook, so `base` must then have that too, or no rows.
 [[nodiscard]] Corpus append_copies(const Corpus& base, const Corpus& source,

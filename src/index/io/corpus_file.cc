@@ -1,35 +1,26 @@
 #include "index/io/corpus_file.h"
 
 #include <algorithm>
-#include <optional>
+#include <string>
 #include <vector>
 
 #include "index/arrays/access.h"
-#include "index/filter/bitmap.h"
 #include "index/io/codebook_file.h"
 #include "index/io/copying.h"
 #include "index/io/graph_file.h"
-#include "index/segment/packing.h"
+#include "index/io/rows_file.h"
 
 namespace nearfield::index {
-namespace {
-
-/// As store::Settings::code_bytes.
-std::uint32_t code_bytes_of(const compute::RowFormat& stored) {
-  return static_cast<std::uint32_t>(stored.is_coded() ? packed_bytes(stored) : 0);
-}
-
-}  // namespace
 
 using detail::Access;
+using store::FrameType;
 
 store::Settings file_settings(const CorpusImpl& corpus) {
   return {.dim = corpus.format.dim,
           .metric = corpus.format.metric,
           .storage = corpus.format.storage,
           .hnsw = corpus.hnsw,
-          .quantized = corpus.quantized,
-          .code_bytes = code_bytes_of(corpus.most_exact().format)};
+          .quantized = corpus.quantized};
 }
 
 Corpus empty_corpus(const store::Settings& settings, const runtime::DeviceChoice& devices) {
@@ -49,74 +40,123 @@ bool share_codebook(const Corpus& one, const Corpus& other) noexcept {
   return Access::impl(one).format.codebook == Access::impl(other).format.codebook;
 }
 
-void save_rows(store::Tables& tables, const CorpusImpl& corpus,
-               const std::function<store::RowTexts(std::uint32_t)>& texts, const Progress& progress,
-               Cancellation& cancellation) {
-  const std::uint32_t start = tables.header().rows;
-  if (corpus.format.is_coded() && start == 0) {
-    write_codebook(tables, *corpus.format.codebook);
+void save_rows(store::FrameWriter& frames, const CorpusImpl& corpus, const CorpusImpl* saved,
+               const Bitmap* kept, const Progress& progress, Cancellation& cancellation) {
+  const std::uint32_t saved_rows = saved != nullptr ? saved->rows : 0;
+  if (corpus.originals) {
+    write_rows(frames, *corpus.originals, saved_rows, kept, progress, cancellation);
   }
-  tables.add_rows(corpus.rows, texts,
-                  [&](std::uint32_t first, std::uint32_t count, std::byte* out) {
-                    download_rows(corpus.most_exact(), first, count, out, cancellation);
-                    if (progress) {
-                      progress("save", first + count - start, corpus.rows - start);
-                    }
-                  });
+  const bool has_new_codebook =
+      corpus.format.is_coded() &&
+      (saved == nullptr || saved->format.codebook != corpus.format.codebook);
+  if (has_new_codebook) {
+    write_codebook(frames, *corpus.format.codebook);
+  }
+  write_rows(frames, corpus, has_new_codebook ? 0 : saved_rows, kept,
+             corpus.originals ? Progress() : progress, cancellation);
 }
 
-LoadedRows load_rows(const store::Tables& tables, const CorpusImpl& base,
-                     const std::function<void(store::RowTexts)>& take_texts,
+LoadedRows load_rows(const store::Changes& changes, const CorpusImpl& base,
                      const Progress& progress, Cancellation& cancellation) {
-  const store::Header& header = tables.header();
   CorpusSettings settings = base.settings();
-  if (base.quantized && base.rows == 0 && (header.rows > 0 || header.settings.code_bytes > 0)) {
-    settings.format.codebook = read_codebook(tables, settings.format);
+  if (settings.quantized && changes.is_whole() &&
+      (changes.has(FrameType::kCodebook) || changes.has(FrameType::kCodes) ||
+       changes.read(FrameType::kVectors).size() > 0)) {
+    settings.format.codebook = read_codebook(changes, settings.format);
   }
-  const compute::RowFormat stored =
-      settings.keeps_originals() ? settings.for_originals().format : settings.format;
-  if (base.quantized && header.settings.code_bytes != code_bytes_of(stored)) {
-    tables.fail_as_damaged("its codebook does not agree with its header");
+  const bool has_originals = settings.keeps_originals();
+  const CorpusSettings exact = has_originals ? settings.for_originals() : settings;
+  if (settings.quantized && changes.is_whole() &&
+      (has_originals ? changes.has(FrameType::kCodes) && !changes.has(FrameType::kVectors)
+                     : changes.has(FrameType::kVectors) && !changes.has(FrameType::kCodes) &&
+                           changes.read(FrameType::kVectors).size() > 0)) {
+    changes.fail_as_damaged("its codebook does not agree with its header");
   }
-  CorpusBuilder builder =
-      continue_with(base, settings.format, {.progress = progress, .total = header.rows - base.rows},
-                    cancellation);
-  tables.read_rows(base.rows, take_texts, [&](store::Tables::Bytes bytes, std::size_t count) {
-    try {
-      builder.append(packed_view(stored, bytes.data(), count));
-    } catch (const Error& error) {
-      if (error.row()) {
-        tables.fail_as_damaged(error.what());
-      }
-      throw;
-    }
-  });
-  std::uint32_t saved_graph_rows = 0;
-  if (base.hnsw && base.rows == 0 && base.devices.devices.size() == 1) {
-    const compute::Graph graph = read_graph(tables, *base.hnsw, cancellation);
+  const std::size_t added = count_rows(changes, exact.format);
+  const CorpusBuilder::Options options{.progress = progress, .total = added, .were_stored = true};
+
+  // A legacy file has no codes beside its originals, so the builder makes them. Otherwise both are
+  // taken as they are, by two builders that do not quantize.
+  std::optional<CorpusBuilder> builder;
+  std::shared_ptr<const CorpusImpl> originals;
+  const auto start = [&](const CorpusImpl* from, CorpusSettings plain, const Progress& reporting) {
+    plain.quantized.reset();
+    builder.emplace(
+        std::move(plain),
+        CorpusBuilder::Options{.progress = reporting, .total = added, .were_stored = true},
+        cancellation, changes.is_whole() ? nullptr : from->placement.version_for_use(cancellation));
+  };
+  const bool quantizes = has_originals && changes.is_whole() && !changes.has(FrameType::kCodes);
+  if (quantizes) {
+    builder.emplace(settings, options, cancellation);
+    read_rows(changes, exact.format, added, *builder);
+  } else if (has_originals) {
+    start(base.originals.get(), exact, progress);
+    read_rows(changes, exact.format, added, *builder);
+    originals = make_originals(settings, builder->finish_version());
+    start(
+        &base, settings, !progress ? progress : [&](std::string_view stage, auto done, auto total) {
+          if (stage != "store") {
+            progress(stage, done, total);
+          }
+        });
+    read_rows(changes, settings.format, added, *builder);
+  } else {
+    start(&base, settings, progress);
+    read_rows(changes, settings.format, added, *builder);
+  }
+
+  std::optional<std::uint32_t> saved_graph_rows;
+  if (base.hnsw && changes.has(FrameType::kGraph) && base.devices.devices.size() == 1) {
+    const compute::Graph graph = read_graph(changes, *base.hnsw, base.rows + added, cancellation);
     saved_graph_rows = graph.shape.rows;
-    builder.offer_graph({graph, &runtime::cpu_device()});
+    if (graph.shape.rows > base.placement.version()->shards.front().segment->graph.shape.rows) {
+      builder->offer_graph({graph, &runtime::cpu_device()});
+    }
   }
-  tables.end_reading();
-  return {builder.finish(), saved_graph_rows};
+  return {quantizes ? builder->finish()
+                    : make_corpus(settings, builder->finish_version(), std::move(originals)),
+          saved_graph_rows};
 }
 
-Corpus load_corpus(const store::Tables& tables, const runtime::DeviceChoice& devices,
-                   const Progress& progress, Cancellation& cancellation) {
-  const store::Header& header = tables.header();
-  if (header.settings.dim == 0) {
-    refuse(tables.name(), " is an empty collection, which has no dimension yet");
+void save_corpus(store::FrameWriter& frames, const CorpusImpl& corpus, const Progress& progress,
+                 Cancellation& cancellation) {
+  constexpr std::string_view kNoMetadata = "{}";
+  frames.add(FrameType::kSchema, store::encode_schema(file_settings(corpus)));
+  std::uint64_t size = 0;
+  for (std::uint32_t row = 0; row < corpus.rows; ++row) {
+    size += 2 * sizeof(std::uint32_t) + std::to_string(row).size() + kNoMetadata.size();
   }
-  const Corpus empty = empty_corpus(header.settings, devices);
+  frames.begin(FrameType::kRecords, size);
+  for (std::uint32_t row = 0; row < corpus.rows; ++row) {
+    frames.write_text(std::to_string(row));
+    frames.write_text(kNoMetadata);
+  }
+  save_rows(frames, corpus, nullptr, nullptr, progress, cancellation);
+  write_graph(frames, download_graph(corpus, cancellation));
+}
+
+Corpus load_corpus(const store::Changes& changes, const runtime::DeviceChoice& devices,
+                   const Progress& progress, Cancellation& cancellation) {
+  const store::Settings settings = store::read_schema(changes);
+  if (settings.dim == 0) {
+    refuse(changes.name(), " is an empty collection, which has no dimension yet");
+  }
+  store::Payload payload = changes.read(FrameType::kTombstones);
+  std::vector<std::uint32_t> tombstones(payload.size() / sizeof(std::uint32_t));
+  payload.read(std::as_writable_bytes(std::span(tombstones)));
+
+  const Corpus empty = empty_corpus(settings, devices);
   // The saved graph has the deleted rows in it, so with any of those it is of no use.
-  const Corpus base = header.deletions > 0 ? empty.with_index(Index::kFlat) : empty;
-  const std::vector<std::uint32_t> tombstones = tables.read_deletions(0);
-  const auto ignore = [](store::RowTexts /*texts*/) {};
-  Corpus all = load_rows(tables, Access::impl(base), ignore, progress, cancellation).corpus;
-  if (header.deletions == 0) {
+  const Corpus base = tombstones.empty() ? empty : empty.with_index(Index::kFlat);
+  Corpus all = load_rows(changes, Access::impl(base), progress, cancellation).corpus;
+  if (tombstones.empty()) {
     return all;
   }
-  Bitmap live(header.rows, true);
+  if (std::ranges::max(tombstones) >= all.size()) {
+    changes.fail_as_damaged("its deletions do not agree with its rows");
+  }
+  Bitmap live(static_cast<std::uint32_t>(all.size()), true);
   live.erase(tombstones);
   return append_copies(empty, all, live.list(), progress, cancellation);
 }

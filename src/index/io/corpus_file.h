@@ -1,42 +1,49 @@
-// Writes a corpus's rows to a file's tables, and reads them back.
+// Writes a corpus's rows to a file's frames, and reads them back.
 #pragma once
 
 #include <cstdint>
-#include <functional>
+#include <optional>
 
+#include "index/filter/bitmap.h"
 #include "index/placement/corpus_impl.h"
-#include "store/tables.h"
+#include "store/frames.h"
+#include "store/schema.h"
 
 namespace nearfield::index {
 
-/// The corpus's settings, as a file's header has them.
+/// The corpus's settings, as a file's schema has them.
 [[nodiscard]] store::Settings file_settings(const CorpusImpl& corpus);
 
 /// A corpus without rows. A dimension that is not known yet becomes 1.
 [[nodiscard]] Corpus empty_corpus(const store::Settings& settings,
                                   const runtime::DeviceChoice& devices);
 
-/// Whether the two have the same codebook, or none, so that one can continue the other's file.
+/// Whether the two have the same codebook, or none.
 [[nodiscard]] bool share_codebook(const Corpus& one, const Corpus& other) noexcept;
 
-/// Adds the rows that the tables lack. Tables without rows also get the codebook.
-void save_rows(store::Tables& tables, const CorpusImpl& corpus,
-               const std::function<store::RowTexts(std::uint32_t row)>& texts,
-               const Progress& progress, Cancellation& cancellation);
+/// Writes the vectors and codes that a file lacks, if it has those of `saved`, or none if that is
+/// null. With `kept`, only those rows are written.
+void save_rows(store::FrameWriter& frames, const CorpusImpl& corpus, const CorpusImpl* saved,
+               const Bitmap* kept, const Progress& progress, Cancellation& cancellation);
 
 struct LoadedRows {
   Corpus corpus;
-  std::uint32_t saved_graph_rows = 0;  ///< The rows of the tables' graph, if it was read intact.
+  /// If the changes have a graph: its rows, which are 0 if it is damaged or of no use.
+  std::optional<std::uint32_t> saved_graph_rows{};
 };
 
-/// Adds the tables' further rows to `base`, which has their first ones. An empty `base` also gets
-/// their graph. Ends the tables' read transaction, and then links the rows that the graph lacks.
-[[nodiscard]] LoadedRows load_rows(const store::Tables& tables, const CorpusImpl& base,
-                                   const std::function<void(store::RowTexts)>& take_texts,
+/// Adds the rows of `changes` to `base`, which has those before them. Takes their graph if it
+/// covers more rows than the base's, and links the rows that it still lacks.
+[[nodiscard]] LoadedRows load_rows(const store::Changes& changes, const CorpusImpl& base,
                                    const Progress& progress, Cancellation& cancellation);
 
+/// As Corpus::save.
+void save_corpus(store::FrameWriter& frames, const CorpusImpl& corpus, const Progress& progress,
+                 Cancellation& cancellation);
+
 /// As Corpus::load: only the rows that have no tombstone, without their ids and metadata.
-[[nodiscard]] Corpus load_corpus(const store::Tables& tables, const runtime::DeviceChoice& devices,
-                                 const Progress& progress, Cancellation& cancellation);
+[[nodiscard]] Corpus load_corpus(const store::Changes& changes,
+                                 const runtime::DeviceChoice& devices, const Progress& progress,
+                                 Cancellation& cancellation);
 
 }  // namespace nearfield::index

@@ -98,31 +98,43 @@ bool can_be_walked(const compute::Graph& whole, Cancellation& cancellation) {
 
 }  // namespace
 
-void write_graph(store::Tables& tables, const compute::Graph& graph) {
+void write_graph(store::FrameWriter& frames, const compute::Graph& graph) {
+  if (!graph.memory) {
+    frames.add(store::FrameType::kGraph, {});
+    return;
+  }
   const GraphDescription description{graph.shape.rows, graph.shape.m, graph.shape.upper_lists,
                                      graph.layers, graph.entries};
-  tables.write_graph(std::as_bytes(std::span(&description, 1)),
-                     {graph.memory.host(), graph.memory ? graph.shape.bytes() : 0});
+  frames.begin(store::FrameType::kGraph, sizeof(description) + graph.shape.bytes());
+  frames.write(store::bytes_of(description));
+  frames.write({graph.memory.host(), graph.shape.bytes()});
 }
 
-compute::Graph read_graph(const store::Tables& tables, const Hnsw& settings,
-                          Cancellation& cancellation) {
+compute::Graph read_graph(const store::Changes& changes, const Hnsw& settings,
+                          std::size_t most_rows, Cancellation& cancellation) {
   compute::Graph graph;
-  const bool is_whole = tables.read_graph([&](store::Tables::Bytes bytes) -> std::span<std::byte> {
-    const auto [rows, m, upper_lists, layers, entries] =
-        bytes.size() == sizeof(GraphDescription) ? load_element<GraphDescription>(bytes.data())
-                                                 : GraphDescription{};
+  try {
+    store::Payload payload = changes.read(store::FrameType::kGraph);
+    if (payload.at_end()) {
+      return {};
+    }
+    const auto [rows, m, upper_lists, layers, entries] = payload.read<GraphDescription>();
     const compute::GraphShape shape{rows, m, upper_lists};
-    if (rows == 0 || rows > tables.header().rows || m != settings.m || layers > entries.size() ||
-        !tables.could_hold(shape.bytes())) {
+    if (rows == 0 || rows > most_rows || m != settings.m || layers > entries.size() ||
+        payload.size() != sizeof(GraphDescription) + shape.bytes()) {
       return {};
     }
     graph = allocate_graph(runtime::cpu_device(), shape);
     graph.layers = layers;
     graph.entries = entries;
-    return {graph.memory.host(), graph.shape.bytes()};
-  });
-  return is_whole && can_be_walked(graph, cancellation) ? graph : compute::Graph{};
+    payload.read({graph.memory.host(), shape.bytes()});
+  } catch (const Error& error) {
+    if (error.code() != ErrorCode::kStorageError) {
+      throw;
+    }
+    return {};
+  }
+  return can_be_walked(graph, cancellation) ? graph : compute::Graph{};
 }
 
 }  // namespace nearfield::index

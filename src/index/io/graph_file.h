@@ -1,17 +1,20 @@
-// Writes a graph to a file's tables, and reads it back.
+// Writes a graph to a file's frame, and reads it back.
 #pragma once
+
+#include <cstdint>
 
 #include "base/cancellation.h"
 #include "compute/graph.h"
-#include "store/tables.h"
+#include "store/frames.h"
 
 namespace nearfield::index {
 
-/// Replaces the tables' graph with one that is on the host, and may have no rows.
-void write_graph(store::Tables& tables, const compute::Graph& graph);
+/// The graph is on the host, and may have no rows.
+void write_graph(store::FrameWriter& frames, const compute::Graph& graph);
 
-/// Returns a graph on the host. It has no rows if the tables' graph is missing or damaged.
-[[nodiscard]] compute::Graph read_graph(const store::Tables& tables, const Hnsw& settings,
-                                        Cancellation& cancellation);
+/// Returns the last graph, on the host. It has no rows if it is missing, is damaged, or has more
+/// than `most_rows`.
+[[nodiscard]] compute::Graph read_graph(const store::Changes& changes, const Hnsw& settings,
+                                        std::size_t most_rows, Cancellation& cancellation);
 
 }  // namespace nearfield::index

@@ -25,7 +25,8 @@ void set_enough_to_train(std::size_t rows) noexcept;
                                                                       bool drops_originals,
                                                                       Cancellation& cancellation);
 
-/// Files do not hold a codebook's stretch. Computes it again, from the sample that trained it.
+/// A legacy file does not hold its codebook's stretch. Computes it again, from the sample that
+/// trained it.
 [[nodiscard]] std::shared_ptr<const compute::Codebook> with_stretch(
     const compute::RowFormat& format, const Sample& sample);
 

@@ -315,6 +315,7 @@ void File::copy_permissions(const File& model, const File* limit) const {
   mode_t mode = mode_allowed_by(wanted);
   if (limit != nullptr) {
     mode &= mode_allowed_by(status_of(limit->handle_->descriptor, limit->name_));
+    mode |= S_IRUSR | S_IWUSR;
   }
   if (fchmod(descriptor, mode) != 0 && !is_unsupported(errno)) {
     fail_to("set the permissions of", name_);

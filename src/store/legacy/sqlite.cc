@@ -1,4 +1,4 @@
-#include "store/sqlite.h"
+#include "store/legacy/sqlite.h"
 
 #include <sqlite3.h>
 
@@ -11,7 +11,7 @@
 
 #include "base/errors.h"
 
-namespace nearfield::store {
+namespace nearfield::store::legacy {
 namespace {
 
 constexpr auto kLongestWait = std::chrono::minutes(2);
@@ -66,8 +66,7 @@ class OpenFiles {
 
 }  // namespace
 
-Connection::Connection(const std::filesystem::path& path, Role role, std::filesystem::path name)
-    : name_(std::move(name)) {
+Connection::Connection(const std::filesystem::path& path, Role role) : name_(path) {
   OpenFiles::instance().close_inherited();
   const int flags = SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX | SQLITE_OPEN_PRIVATECACHE;
   try {
@@ -132,10 +131,6 @@ void Connection::execute_with_retry(const std::string& sql, Cancellation& cancel
   check(code);
 }
 
-bool Connection::try_execute(const char* sql) noexcept {
-  return sqlite3_exec(handle_, sql, nullptr, nullptr, nullptr) == SQLITE_OK;
-}
-
 // Reads through SQLite's handle: closing any other descriptor of the file would drop the POSIX
 // locks of every connection.
 std::uint64_t Connection::peek(std::span<std::byte> bytes) {
@@ -152,12 +147,6 @@ bool Connection::has_met_damage() const noexcept {
   return code == SQLITE_CORRUPT || code == SQLITE_NOTADB;
 }
 
-bool Connection::has_moved() {
-  int moved = 0;
-  sqlite3_file_control(handle_, "main", SQLITE_FCNTL_HAS_MOVED, &moved);
-  return moved != 0;
-}
-
 void Statement::Finalize::operator()(sqlite3_stmt* statement) const noexcept {
   sqlite3_finalize(statement);
 }
@@ -166,17 +155,6 @@ Statement::Statement(Connection& connection, const std::string& sql) : connectio
   sqlite3_stmt* statement = nullptr;
   connection.check(sqlite3_prepare_v2(connection.handle_, sql.c_str(), -1, &statement, nullptr));
   handle_.reset(statement);
-}
-
-Statement& Statement::bind(int parameter, std::int64_t value) {
-  connection_.check(sqlite3_bind_int64(handle_.get(), parameter, value));
-  return *this;
-}
-
-Statement& Statement::bind(int parameter, std::span<const std::byte> bytes) {
-  connection_.check(
-      sqlite3_bind_blob64(handle_.get(), parameter, bytes.data(), bytes.size(), SQLITE_STATIC));
-  return *this;
 }
 
 bool Statement::step() { return connection_.check(sqlite3_step(handle_.get())) == SQLITE_ROW; }
@@ -190,4 +168,4 @@ std::span<const std::byte> Statement::bytes(int column) const {
   return {data, static_cast<std::size_t>(sqlite3_column_bytes(handle_.get(), column))};
 }
 
-}  // namespace nearfield::store
+}  // namespace nearfield::store::legacy

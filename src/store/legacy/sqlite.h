@@ -14,7 +14,7 @@
 struct sqlite3;
 struct sqlite3_stmt;
 
-namespace nearfield::store {
+namespace nearfield::store::legacy {
 
 /// For one thread at a time. A forked child must not use it, but may destroy it.
 class Connection {
@@ -24,9 +24,8 @@ class Connection {
   /// SQLite's locks may still be using it.
   enum class Role : std::uint8_t { kReader, kWriter };
 
-  /// Opens an existing file, and reads nothing yet. `path` is absolute, and `name` stands for it in
-  /// messages.
-  Connection(const std::filesystem::path& path, Role role, std::filesystem::path name);
+  /// Opens an existing file, and reads nothing yet. `path` is absolute.
+  Connection(const std::filesystem::path& path, Role role);
   Connection(const Connection&) = delete;
   Connection& operator=(const Connection&) = delete;
   ~Connection();
@@ -38,7 +37,6 @@ class Connection {
   void execute(const std::string& sql);
   /// Like `execute`, but retries while another connection holds a lock. `sql` must be idempotent.
   void execute_with_retry(const std::string& sql, Cancellation& cancellation);
-  bool try_execute(const char* sql) noexcept;
 
   /// Reads the file's first bytes as they are, with zeros past its end, and returns its size.
   /// Unlike a statement, it cannot change the file.
@@ -46,9 +44,6 @@ class Connection {
 
   /// Whether the last statement failed because the file is damaged.
   [[nodiscard]] bool has_met_damage() const noexcept;
-
-  /// Whether the path no longer leads to the open file.
-  [[nodiscard]] bool has_moved();
 
  private:
   friend class Statement;
@@ -64,10 +59,6 @@ class Connection {
 class Statement {
  public:
   Statement(Connection& connection, const std::string& sql);
-
-  /// Parameters count from 1. The bytes must last until the statement has been stepped.
-  Statement& bind(int parameter, std::int64_t value);
-  Statement& bind(int parameter, std::span<const std::byte> bytes);
 
   /// Returns whether there is a row.
   bool step();
@@ -85,4 +76,4 @@ class Statement {
   std::unique_ptr<sqlite3_stmt, Finalize> handle_;
 };
 
-}  // namespace nearfield::store
+}  // namespace nearfield::store::legacy

@@ -1,0 +1,91 @@
+// What a reader gets from a collection's file, whatever its format.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <filesystem>
+#include <functional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <utility>
+
+namespace nearfield::store {
+
+using Bytes = std::span<const std::byte>;
+
+/// See docs/reference/file-format.md.
+enum class FrameType : std::uint32_t {
+  kCommit = 1,
+  kSchema,
+  kRecords,
+  kTombstones,
+  kUpdates,
+  kVectors,
+  kCodebook,
+  kCodes,
+  kFactors,
+  kGraph,
+};
+
+/// These throw kStorageError, naming the file.
+[[noreturn]] void fail_as_damaged(const std::filesystem::path& name, std::string_view damage);
+[[noreturn]] void fail_as_newer(const std::filesystem::path& name, std::string_view feature);
+
+/// The joined payloads of some frames, read from front to back. Every byte that it gives has been
+/// verified. Reading past the end is damage.
+class Payload {
+ public:
+  /// Returns the next bytes, which last until the next call, or none at the end.
+  using Source = std::function<Bytes()>;
+
+  /// `name` must outlive the payload.
+  Payload(const std::filesystem::path& name, std::uint64_t size, Source source)
+      : name_(&name), size_(size), source_(std::move(source)) {}
+
+  /// The size of the whole, which the file is large enough for. For records it may be more.
+  [[nodiscard]] std::uint64_t size() const noexcept { return size_; }
+  [[nodiscard]] bool at_end();
+
+  void read(std::span<std::byte> out);
+  template <class T>
+  [[nodiscard]] T read() {
+    T value{};
+    read(std::as_writable_bytes(std::span(&value, 1)));
+    return value;
+  }
+  /// Reads a 4-byte length and that much text into `text`.
+  void read_text(std::string& text);
+
+ private:
+  const std::filesystem::path* name_;
+  std::uint64_t size_;
+  Source source_;
+  Bytes rest_;
+};
+
+/// Consecutive commits of a file: all of them, or those after a reader's last one.
+class Changes {
+ public:
+  Changes() = default;
+  Changes(const Changes&) = delete;
+  Changes& operator=(const Changes&) = delete;
+  virtual ~Changes() = default;
+
+  [[nodiscard]] virtual const std::filesystem::path& name() const noexcept = 0;
+  /// Whether they start with the first commit. If not, they have no schema and no codebook.
+  [[nodiscard]] virtual bool is_whole() const noexcept = 0;
+
+  [[nodiscard]] virtual bool has(FrameType type) const = 0;
+  /// The frames of a type that count: all, the last, or those after the last codebook.
+  [[nodiscard]] virtual Payload read(FrameType type) const = 0;
+
+  /// Looks for damage in the parts that `read` does not give.
+  virtual void verify_rest() const = 0;
+
+  [[noreturn]] void fail_as_damaged(std::string_view damage) const {
+    store::fail_as_damaged(name(), damage);
+  }
+};
+
+}  // namespace nearfield::store

@@ -1,0 +1,277 @@
+#include "store/frames.h"
+
+#include <xxhash.h>
+
+#include <algorithm>
+#include <cstring>
+#include <memory>
+#include <random>
+
+#include "base/elements.h"
+#include "base/errors.h"
+
+namespace nearfield::store {
+namespace {
+
+/// The most bytes that one checksum covers.
+constexpr std::uint64_t kPartBytes = 1U << 16;
+constexpr std::uint64_t kFrameAlignment = 16;
+/// Reads and writes have about this size, which still fits a core's cache.
+constexpr std::size_t kBufferBytes = 8 * kPartBytes;
+
+struct FrameHeader {
+  FrameType type;
+  std::uint32_t field;
+  std::uint64_t size;
+  std::uint64_t nonce;
+  std::uint64_t checksum;
+
+  [[nodiscard]] std::uint64_t checksum_after(std::uint64_t chain) const {
+    return store::checksum(bytes_of(*this).first(offsetof(FrameHeader, checksum)), chain);
+  }
+};
+
+/// A large payload starts on a page, so that kernels could read it where it is mapped.
+std::uint64_t alignment_for(std::uint64_t size) {
+  return size >= kPartBytes ? 4096 : kFrameAlignment;
+}
+
+}  // namespace
+
+std::uint64_t checksum(Bytes bytes, std::uint64_t seed) {
+  return XXH3_64bits_withSeed(bytes.data(), bytes.size(), seed);
+}
+
+std::uint64_t random_number() {
+  thread_local std::random_device device;
+  return std::uint64_t{device()} << 32 | device();
+}
+
+bool has_commit(const platform::File& file, Position position) {
+  FrameHeader last{};
+  const std::span bytes = std::as_writable_bytes(std::span(&last, 1));
+  return file.read(position.end - sizeof(last), bytes) == sizeof(last) &&
+         checksum({}, last.checksum) == position.chain;
+}
+
+void FrameWriter::begin(FrameType type, std::uint64_t size) {
+  FrameHeader header{.type = type, .field = 0, .size = size, .nonce = nonce_, .checksum = 0};
+  chain_ = header.checksum = header.checksum_after(chain_);
+  buffer_.insert(buffer_.end(), bytes_of(header).begin(), bytes_of(header).end());
+  pad_to(alignment_for(size));
+  left_ = size;
+  if (size == 0) {
+    end_frame();
+  }
+}
+
+void FrameWriter::write(Bytes bytes) {
+  while (!bytes.empty()) {
+    const Bytes some = bytes.first(std::min<std::size_t>(bytes.size(), kPartBytes - unsummed_));
+    buffer_.insert(buffer_.end(), some.begin(), some.end());
+    bytes = bytes.subspan(some.size());
+    left_ -= some.size();
+    unsummed_ += some.size();
+    if (unsummed_ < kPartBytes && left_ > 0) {
+      return;
+    }
+    sums_.push_back(checksum(Bytes(buffer_).last(unsummed_), chain_ + sums_.size()));
+    unsummed_ = 0;
+    if (left_ == 0) {
+      end_frame();
+    }
+    if (buffer_.size() >= kBufferBytes) {
+      flush();
+    }
+  }
+}
+
+void FrameWriter::write_text(std::string_view text) {
+  write(bytes_of(static_cast<std::uint32_t>(text.size())));
+  write(std::as_bytes(std::span(text)));
+}
+
+void FrameWriter::end_frame() {
+  const Bytes sums = std::as_bytes(std::span(sums_));
+  pad_to(kFrameAlignment);
+  buffer_.insert(buffer_.end(), sums.begin(), sums.end());
+  pad_to(kFrameAlignment);
+  chain_ = checksum(sums, chain_);
+  sums_.clear();
+}
+
+void FrameWriter::pad_to(std::uint64_t alignment) {
+  buffer_.resize(round_up(flushed_ + buffer_.size(), alignment) - flushed_);
+}
+
+void FrameWriter::flush() {
+  cancellation_.check();
+  file_.write(flushed_, buffer_);
+  flushed_ += buffer_.size();
+  buffer_.clear();
+}
+
+Position FrameWriter::commit() {
+  if (left_ != 0) {
+    fail(ErrorCode::kStorageError, "cannot write ", file_.name(), ": a frame is unfinished");
+  }
+  begin(FrameType::kCommit, 0);
+  flush();
+  return {flushed_, chain_};
+}
+
+/// A buffer on a file, which reads ahead so that many small frames cost few system calls.
+class Commits::Window {
+ public:
+  Window(const platform::File& file, std::uint64_t limit) : file_(file), limit_(limit) {}
+
+  /// Returns fewer bytes than asked only at the limit or the file's end. They last until the next
+  /// call.
+  [[nodiscard]] Bytes at(std::uint64_t offset, std::uint64_t size) {
+    offset = std::min(offset, limit_);
+    size = std::min(size, limit_ - offset);
+    if (offset < start_ || offset + size > start_ + buffer_.size()) {
+      buffer_.resize(std::min(std::max(size, kPartBytes), limit_ - offset));
+      buffer_.resize(file_.read(offset, buffer_));
+      start_ = offset;
+    }
+    const Bytes rest = Bytes(buffer_).subspan(offset - start_);
+    return rest.first(std::min<std::size_t>(size, rest.size()));
+  }
+
+ private:
+  const platform::File& file_;
+  std::uint64_t limit_;
+  std::uint64_t start_ = 0;
+  std::vector<std::byte> buffer_;
+};
+
+void Commits::scan(std::uint64_t limit, Trust trust) {
+  Window window(file_, limit);
+  std::size_t committed = frames_.size();
+  for (Position next = end_;;) {
+    cancellation_.check();
+    const Bytes bytes = window.at(next.end, sizeof(FrameHeader));
+    if (bytes.size() < sizeof(FrameHeader)) {
+      break;
+    }
+    const auto header = load_element<FrameHeader>(bytes.data());
+    if (header.checksum != header.checksum_after(next.chain) || header.size > limit) {
+      break;
+    }
+    if (header.field != 0 || header.type < FrameType::kCommit || header.type > FrameType::kGraph) {
+      fail_as_newer(name(), concat("a frame of type ", static_cast<std::uint32_t>(header.type),
+                                   " for field ", header.field));
+    }
+    const Frame frame{header.type, round_up(next.end + sizeof(header), alignment_for(header.size)),
+                      header.size, header.checksum, sums_.size()};
+    const std::uint64_t sums_at = round_up(frame.offset + frame.size, kFrameAlignment);
+    const std::uint64_t parts = ceil_div(frame.size, kPartBytes);
+    const Bytes sums = window.at(sums_at, parts * sizeof(std::uint64_t));
+    if (sums.size() < parts * sizeof(std::uint64_t) ||
+        (frame.type == FrameType::kCommit && frame.size > 0)) {
+      break;
+    }
+    next = {round_up(sums_at + sums.size(), kFrameAlignment), checksum(sums, frame.checksum)};
+    for (std::size_t part = 0; part < parts; ++part) {
+      sums_.push_back(load_element<std::uint64_t>(&sums[part * sizeof(std::uint64_t)]));
+    }
+    const bool is_trusted =
+        trust == Trust::kDurable || (trust == Trust::kSalvage && frame.type == FrameType::kGraph);
+    if (!is_trusted && !is_intact(window, frame)) {
+      break;
+    }
+    if (frame.type == FrameType::kCommit) {
+      committed = frames_.size();
+      end_ = next;
+    } else {
+      frames_.push_back(frame);
+    }
+  }
+  frames_.resize(committed);
+}
+
+Bytes Commits::read_parts(Window& window, const Frame& frame, std::uint64_t offset) const {
+  cancellation_.check();
+  const std::uint64_t size = std::min<std::uint64_t>(kBufferBytes, frame.size - offset);
+  const Bytes bytes = window.at(frame.offset + offset, size);
+  if (bytes.size() < size) {
+    return {};
+  }
+  for (std::uint64_t first = 0; first < size; first += kPartBytes) {
+    const std::uint64_t part = (offset + first) / kPartBytes;
+    if (checksum(bytes.subspan(first, std::min(kPartBytes, size - first)), frame.checksum + part) !=
+        sums_[frame.first_sum + part]) {
+      return {};
+    }
+  }
+  return bytes;
+}
+
+bool Commits::is_intact(Window& window, const Frame& frame) const {
+  for (std::uint64_t offset = 0; offset < frame.size; offset += kBufferBytes) {
+    if (read_parts(window, frame, offset).empty()) {
+      return false;
+    }
+  }
+  return true;
+}
+
+void Commits::fail_at(const Frame& frame) const {
+  fail_as_damaged(concat(
+      "a checksum is wrong in the frame at byte ", frame.offset,
+      frame.type == FrameType::kGraph ? ", which holds a graph; compact() rebuilds that" : ""));
+}
+
+bool Commits::has(FrameType type) const {
+  return std::ranges::find(frames_, type, &Frame::type) != frames_.end();
+}
+
+Payload Commits::read(FrameType type) const {
+  const bool is_last_only =
+      type == FrameType::kSchema || type == FrameType::kCodebook || type == FrameType::kGraph;
+  const bool needs_codebook = type == FrameType::kCodes || type == FrameType::kFactors;
+  std::vector<const Frame*> chosen;
+  for (const Frame& frame : frames_) {
+    if ((is_last_only && frame.type == type) ||
+        (needs_codebook && frame.type == FrameType::kCodebook)) {
+      chosen.clear();
+    }
+    if (frame.type == type && frame.size > 0) {
+      chosen.push_back(&frame);
+    }
+  }
+  std::uint64_t size = 0;
+  for (const Frame* frame : chosen) {
+    size += frame->size;
+  }
+  return {name(), size,
+          [this, chosen = std::move(chosen), window = std::make_shared<Window>(file_, end_.end),
+           index = std::size_t{0}, offset = std::uint64_t{0}]() mutable -> Bytes {
+            if (index == chosen.size()) {
+              return {};
+            }
+            const Frame& frame = *chosen[index];
+            const Bytes bytes = read_parts(*window, frame, offset);
+            if (bytes.empty()) {
+              fail_at(frame);
+            }
+            offset += bytes.size();
+            if (offset == frame.size) {
+              ++index;
+              offset = 0;
+            }
+            return bytes;
+          }};
+}
+
+void Commits::verify_rest() const {
+  Window window(file_, end_.end);
+  for (const Frame& frame : frames_) {
+    if (!is_intact(window, frame)) {
+      fail_at(frame);
+    }
+  }
+}
+
+}  // namespace nearfield::store

@@ -1,0 +1,119 @@
+// The frames of format 3, and the chain of checksums that ties them into commits. See
+// docs/reference/file-format.md.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <string_view>
+#include <vector>
+
+#include "base/cancellation.h"
+#include "base/platform/file.h"
+#include "store/changes.h"
+
+namespace nearfield::store {
+
+/// A place between two commits.
+struct Position {
+  std::uint64_t end = 0;    ///< The offset of the next frame.
+  std::uint64_t chain = 0;  ///< A checksum of everything before it.
+
+  friend bool operator==(const Position&, const Position&) = default;
+};
+
+[[nodiscard]] std::uint64_t checksum(Bytes bytes, std::uint64_t seed);
+[[nodiscard]] std::uint64_t random_number();
+
+template <class T>
+[[nodiscard]] Bytes bytes_of(const T& value) {
+  return std::as_bytes(std::span(&value, 1));
+}
+
+/// Whether the file has a commit that ends at `position`, and so all those that led to it.
+[[nodiscard]] bool has_commit(const platform::File& file, Position position);
+
+/// Writes the frames of one commit, through a buffer.
+class FrameWriter {
+ public:
+  FrameWriter(const platform::File& file, Position start, Cancellation& cancellation)
+      : file_(file), cancellation_(cancellation), flushed_(start.end), chain_(start.chain) {}
+
+  /// Starts a frame, which ends once `size` bytes have been written to it.
+  void begin(FrameType type, std::uint64_t size);
+  void write(Bytes bytes);
+  /// Writes a 4-byte length and the text.
+  void write_text(std::string_view text);
+
+  void add(FrameType type, Bytes payload) {
+    begin(type, payload.size());
+    write(payload);
+  }
+
+  /// Writes the commit frame and all that is buffered. Does not sync.
+  [[nodiscard]] Position commit();
+
+ private:
+  void end_frame();
+  void pad_to(std::uint64_t alignment);
+  void flush();
+
+  const platform::File& file_;
+  Cancellation& cancellation_;
+  std::uint64_t nonce_ = random_number();
+  std::uint64_t flushed_;  ///< The offset in the file at which the buffer starts.
+  std::vector<std::byte> buffer_;
+  std::uint64_t chain_;     ///< Within a frame, that frame's checksum.
+  std::uint64_t left_ = 0;  ///< The bytes that the frame still lacks.
+  std::size_t unsummed_ =
+      0;  ///< The payload's bytes at the buffer's end that have no checksum yet.
+  std::vector<std::uint64_t> sums_;
+};
+
+/// Finds the whole commits that follow a position, and reads their frames.
+class Commits final : public Changes {
+ public:
+  /// How much of a commit `scan` verifies before it takes it.
+  enum class Trust : std::uint8_t {
+    kDurable,   ///< Only the chain. Payloads are verified when they are read.
+    kUnsynced,  ///< Everything, since a crash may have torn any part.
+    kSalvage,   ///< Everything but graphs, which can be rebuilt.
+  };
+
+  /// Has no commits until `scan`. `is_whole` says that `start` is before the file's first frame.
+  Commits(const platform::File& file, Position start, bool is_whole, Cancellation& cancellation)
+      : file_(file), cancellation_(cancellation), is_whole_(is_whole), end_(start) {}
+
+  /// Takes further commits, until one is not whole or does not end by the offset `limit`.
+  void scan(std::uint64_t limit, Trust trust);
+  [[nodiscard]] Position end() const noexcept { return end_; }
+
+  [[nodiscard]] const std::filesystem::path& name() const noexcept override { return file_.name(); }
+  [[nodiscard]] bool is_whole() const noexcept override { return is_whole_; }
+  [[nodiscard]] bool has(FrameType type) const override;
+  [[nodiscard]] Payload read(FrameType type) const override;
+  void verify_rest() const override;
+
+ private:
+  struct Frame {
+    FrameType type;
+    std::uint64_t offset;  ///< Of its payload.
+    std::uint64_t size;
+    std::uint64_t checksum;
+    std::size_t first_sum;  ///< In `sums_`.
+  };
+  class Window;
+
+  /// The payload's next few parts from `offset` on, or no bytes if a checksum is wrong.
+  [[nodiscard]] Bytes read_parts(Window& window, const Frame& frame, std::uint64_t offset) const;
+  [[nodiscard]] bool is_intact(Window& window, const Frame& frame) const;
+  [[noreturn]] void fail_at(const Frame& frame) const;
+
+  const platform::File& file_;
+  Cancellation& cancellation_;
+  bool is_whole_;
+  Position end_;
+  std::vector<Frame> frames_;
+  std::vector<std::uint64_t> sums_;
+};
+
+}  // namespace nearfield::store

@@ -1,0 +1,52 @@
+// The first three pages of format 3: the header, and the two slots that name the last durable
+// commit. See docs/reference/file-format.md.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+
+#include "store/frames.h"
+
+namespace nearfield::store {
+
+/// What a file's first bytes say that it is.
+enum class FileKind : std::uint8_t { kEmpty, kCollection, kLegacy, kForeign };
+
+[[nodiscard]] FileKind kind_of(const platform::File& file);
+
+/// Which collection a file holds, and how often its file has been replaced.
+struct Identity {
+  std::uint64_t id = 0;
+  std::uint64_t generation = 0;
+
+  [[nodiscard]] Identity successor() const noexcept { return {id, generation + 1}; }
+  [[nodiscard]] bool succeeds(const Identity& earlier) const noexcept {
+    return id == earlier.id && generation > earlier.generation;
+  }
+  friend bool operator==(const Identity&, const Identity&) = default;
+};
+
+/// Both throw kStorageError if the file is damaged, or has a newer format.
+[[nodiscard]] Identity read_identity(const platform::File& file);
+
+struct Head {
+  [[nodiscard]] static Head read(const platform::File& file);
+
+  /// Names a commit that has been synced, in the older slot.
+  void advance(const platform::File& file, Position commit);
+
+  Identity identity{};
+  Position durable{};  ///< What the newer slot names.
+  unsigned older_slot = 0;
+};
+
+/// The position before the first frame.
+[[nodiscard]] Position start_of(const Identity& identity);
+
+using Writing = std::function<void(FrameWriter&)>;
+
+/// Fills an empty file with its head and one commit. Does not sync.
+Head write_new_file(const platform::File& file, const Identity& identity,
+                    Cancellation& cancellation, const Writing& fill);
+
+}  // namespace nearfield::store

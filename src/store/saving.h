@@ -1,0 +1,24 @@
+// Writes a whole collection to a path that this process does not have open.
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+
+#include "store/head.h"
+
+namespace nearfield::store {
+
+/// What becomes of a file that is at the path already.
+enum class Saving : std::uint8_t {
+  kCreate,   ///< It stays, and nothing is written, unless it is empty.
+  kSave,     ///< It is replaced. Throws kBusy if it has a writer.
+  kBackup,   ///< As kSave, but a file that is no collection is refused.
+  kRestore,  ///< As kBackup, but its writers take turns with this, and then follow the new file.
+};
+
+/// Puts a file with the one commit that `fill` writes at `path`, whole or not at all. The file is
+/// no more open than `source`, if that is given.
+void save_file(const std::filesystem::path& path, Saving saving, const platform::File* source,
+               Cancellation& cancellation, const Writing& fill);
+
+}  // namespace nearfield::store
