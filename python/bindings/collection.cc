@@ -7,6 +7,7 @@
 #include <optional>
 
 #include "arguments.h"
+#include "base/errors.h"
 #include "call.h"
 #include "json.h"
 #include "module.h"
@@ -29,9 +30,10 @@ CallOptions call_options(Call& call, nb::handle progress, nb::handle timeout) {
 
 void open_collection(OwnedCollection* self, hint::Path path, hint::Int dim, hint::Str metric,
                      hint::Storage storage, hint::Index index, hint::Device device,
-                     hint::Bool read_only, hint::Progress progress, hint::Seconds timeout) {
+                     hint::Bool read_only, hint::Bool follow, hint::Bool exclusive,
+                     hint::Progress progress, hint::Seconds timeout) {
   Call call(Py_None);
-  const CollectionOptions options{
+  CollectionOptions options{
       .dim = dim.is_none() ? std::nullopt : std::optional(to_count(dim, "dim")),
       .metric = unless_none(metric, "metric", to_enum<Metric>),
       .storage = storage.is_none() ? std::nullopt : std::optional(to_storage(storage)),
@@ -42,6 +44,8 @@ void open_collection(OwnedCollection* self, hint::Path path, hint::Int dim, hint
       .timeout = to_timeout(timeout),
       .interrupt = check_signals,
       .quantized = to_quantized(storage)};
+  options.follow = to_flag(follow, "follow");
+  options.exclusive = to_flag(exclusive, "exclusive");
   const auto file = path.is_none() ? std::nullopt : std::optional(to_path(path));
   new (self) OwnedCollection(
       without_gil([&] { return file ? Collection(*file, options) : Collection(options); }));
@@ -52,7 +56,7 @@ struct Batch {
   Batch(const OwnedCollection& self, nb::handle given_ids, nb::handle given_vectors,
         nb::handle given_metadata)
       : ids(to_ordered_ids(given_ids)), metadata(to_metadata(given_metadata, ids.size())) {
-    const Input input = call.queries(given_vectors, self->dim().value_or(0), "vectors");
+    const Input input = call.queries(given_vectors, expected_dim(self), "vectors");
     // [] means zero vectors, not one vector of dimension 0.
     vectors = input.shape.empty() && input.view.cols == 0 ? MatrixView{} : input.view;
   }
@@ -79,19 +83,36 @@ void upsert(OwnedCollection& self, hint::Ids ids, nb::handle vectors, nb::handle
   without_gil([&] { self->upsert(batch.ids, batch.vectors, batch.metadata, options); });
 }
 
-void update(OwnedCollection& self, hint::Ids ids, nb::handle metadata,
-            hint::Argument<"collections.abc.Iterable[str]"> remove_keys, hint::Progress progress,
-            hint::Seconds timeout) {
+/// Updates the records that a filter alone chooses.
+std::size_t update_where(OwnedCollection& self, nb::handle metadata, const UpdateOptions& options) {
+  if (!options.where) {
+    refuse("update needs ids or where; to update every record, pass where={}");
+  }
+  if (!metadata.is_none() && !is_mapping(metadata)) {
+    refuse_argument("metadata", metadata, "one dict, since there are no ids");
+  }
+  const std::string changes = metadata.is_none() ? "{}" : to_metadata(metadata, 1).front();
+  const UpdateOptions others{.remove_keys = options.remove_keys, .call = options.call};
+  return without_gil([&] { return self->update_where(*options.where, changes, others); });
+}
+
+std::size_t update(OwnedCollection& self, hint::Ids ids, nb::handle metadata, hint::Filter where,
+                   hint::Argument<"collections.abc.Iterable[str]"> remove_keys,
+                   hint::Progress progress, hint::Seconds timeout) {
   Call call(Py_None);
+  UpdateOptions options{.remove_keys = to_ids(remove_keys, "remove_keys"),
+                        .call = call_options(call, progress, timeout)};
+  options.where = unless_none(where, "where", to_filter);
+  if (ids.is_none()) {
+    return update_where(self, metadata, options);
+  }
   const bool is_for_all = metadata.is_none() || is_mapping(metadata);
   const Strings wanted = is_for_all ? to_ids(ids, "ids") : to_ordered_ids(ids);
   Strings changes = to_metadata(metadata, is_for_all ? 1 : wanted.size());
   if (is_for_all && !changes.empty()) {
     changes = Strings(wanted.size(), changes.front());
   }
-  const UpdateOptions options{.remove_keys = to_ids(remove_keys, "remove_keys"),
-                              .call = call_options(call, progress, timeout)};
-  without_gil([&] { self->update(wanted, changes, options); });
+  return without_gil([&] { return self->update(wanted, changes, options); });
 }
 
 std::size_t remove_records(OwnedCollection& self, hint::Ids ids, hint::Filter where,
@@ -126,6 +147,23 @@ std::size_t check_file(hint::Path path, hint::Progress progress, hint::Seconds t
   return without_gil([&] { return Collection::check(file, options); });
 }
 
+void restore(hint::Path backup, hint::Path path, hint::Progress progress, hint::Seconds timeout) {
+  Call call(Py_None);
+  const std::filesystem::path source = to_path(backup);
+  const std::filesystem::path target = to_path(path);
+  const CallOptions options = call_options(call, progress, timeout);
+  without_gil([&] { Collection::restore(source, target, options); });
+}
+
+std::size_t recover(hint::Path path, hint::Path copy, hint::Progress progress,
+                    hint::Seconds timeout) {
+  Call call(Py_None);
+  const std::filesystem::path source = to_path(path);
+  const std::filesystem::path target = to_path(copy);
+  const CallOptions options = call_options(call, progress, timeout);
+  return without_gil([&] { return Collection::recover(source, target, options); });
+}
+
 /// Binds a method whose only argument is its CallOptions.
 template <auto kMethod>
 auto long_call(OwnedCollection& self, hint::Progress progress, hint::Seconds timeout) {
@@ -143,8 +181,9 @@ void close_collection(OwnedCollection& self) {
 }
 
 nb::str print_collection(nb::handle self) {
+  const auto& collection = nb::cast<const OwnedCollection&>(self);
   try {
-    const nb::object info = nb::cast(nb::cast<const OwnedCollection&>(self)->info());
+    const nb::object info = nb::cast(without_gil([&] { return collection->info(); }));
     return nb::str(
                "Collection(path={0.path!r}, records={0.records}, dim={0.dim}, metric={0.metric!r}, "
                "storage={0.storage!r}, index={0.index!r}, device={0.device!r})")
@@ -161,19 +200,30 @@ void bind_collection(nb::module_& module) {
       module, "Collection", "Records with ids, vectors and metadata, in memory or in one file.");
   type.def("__init__", open_collection, option("path"), nb::kw_only(), option("dim"),
            option("metric"), option("storage"), option("index"), parameter("device") = "auto",
-           parameter("read_only") = false, option("progress"), option("timeout"),
-           "Open or create a collection. Settings that are left out come from the file.")
+           parameter("read_only") = false, parameter("follow") = false,
+           parameter("exclusive") = false, option("progress"), option("timeout"),
+           "Open or create a collection. Settings that are left out come from the file.\n\n"
+           "With `follow`, a read-only collection sees each commit without a refresh. With\n"
+           "`exclusive`, no other writer can open the file.")
       .def_static("check", check_file, parameter("path"), nb::kw_only(), option("progress"),
                   option("timeout"), "Check a whole file for damage. Return its number of records.")
+      .def_static("restore", restore, parameter("backup"), parameter("path"), nb::kw_only(),
+                  option("progress"), option("timeout"),
+                  "Replace the collection at `path` with a backup's contents, in one commit.")
+      .def_static(
+          "_recover", recover, parameter("path"), parameter("copy"), nb::kw_only(),
+          option("progress"), option("timeout"),
+          "Save the whole commits before any damage to `copy`. Return its number of records.")
       .def("add", add, parameter("ids"), parameter("vectors"), option("metadata"), nb::kw_only(),
            option("progress"), option("timeout"),
            "Add records. If any id exists already, raise and add nothing.")
       .def("upsert", upsert, parameter("ids"), parameter("vectors"), option("metadata"),
            nb::kw_only(), option("replace_where"), option("progress"), option("timeout"),
            "Add or replace records. Also delete any other records that match replace_where.")
-      .def("update", update, parameter("ids"), option("metadata"), nb::kw_only(),
+      .def("update", update, option("ids"), option("metadata"), nb::kw_only(), option("where"),
            parameter("remove_keys") = nb::tuple(), option("progress"), option("timeout"),
-           "Merge keys into the metadata of existing records.")
+           "Merge keys into the metadata of the records with these ids, or that match `where`.\n\n"
+           "Given both, take only the records that meet both. Return how many were taken.")
       .def("delete", remove_records, option("ids"), nb::kw_only(), option("where"),
            option("progress"), option("timeout"),
            "Delete the records with these ids, or that match `where`, and return how many.\n\n"
@@ -181,12 +231,11 @@ void bind_collection(nb::module_& module) {
       .def("set_index", set_index, parameter("index"), nb::kw_only(), option("progress"),
            option("timeout"), "Change the index, building a graph if the new index needs one.")
       .def("refresh", long_call<&Collection::refresh>, nb::kw_only(), option("progress"),
-           option("timeout"),
-           "Load the latest commit of the file's writer. Return whether anything changed.")
+           option("timeout"), "Load the file's latest commit. Return whether anything changed.")
       .def("compact", long_call<&Collection::compact>, nb::kw_only(), option("progress"),
-           option("timeout"), "Free the space of deleted records, and rebuild the graph.")
+           option("timeout"), "Erase deleted records and old metadata, and free their space.")
       .def("backup", backup, parameter("path"), nb::kw_only(), option("progress"),
-           option("timeout"), "Write the collection as it is now to another file.")
+           option("timeout"), "Write the current records to another file.")
       .def(
           "clear", [](OwnedCollection& self) { without_gil([&] { self->clear(); }); },
           "Delete every record.")
@@ -194,7 +243,7 @@ void bind_collection(nb::module_& module) {
           "info",
           [](const OwnedCollection& self) { return without_gil([&] { return self->info(); }); },
           "Return the settings, the counts and the sizes.")
-      .def("close", close_collection, "Close the collection, and release its file and its lock.")
+      .def("close", close_collection, "Close the collection, and release its file.")
       .def(
           "__enter__",
           [](nb::handle self) -> hint::Result<"Collection"> { return nb::borrow(self); })

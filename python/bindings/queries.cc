@@ -115,7 +115,7 @@ hint::Any search_records(const OwnedCollection& self, nb::handle queries, hint::
                          hint::Bool exact, hint::Str method, hint::Bool with_vectors,
                          hint::Seconds timeout) {
   Call call(Py_None);
-  const Input input = call.queries(queries, self->dim().value_or(0));
+  const Input input = call.queries(queries, expected_dim(self));
   const std::size_t count = to_count(k, "k");
   QueryOptions options =
       query_options(input.view.rows, where, exclude, threshold, ef, exact, method, timeout);
@@ -183,6 +183,10 @@ hint::Any ids_of(const Owned<Snapshot>& self, nb::handle rows) {
 
 }  // namespace
 
+std::size_t expected_dim(const OwnedCollection& collection) {
+  return without_gil([&] { return collection->dim(); }).value_or(0);
+}
+
 void bind_queries(nb::module_& module, CollectionClass& collection) {
   final_class<Owned<RecordCursor>>(module, "_Records",
                                    "An iterator over the records, as they were when it was made.")
@@ -221,11 +225,13 @@ void bind_queries(nb::module_& module, CollectionClass& collection) {
             return Owned(without_gil([&] { return self->snapshot(); }));
           },
           "Return a read-only view of the collection as it is now, whose searches return arrays.")
-      .def("__len__", [](const OwnedCollection& self) { return self->size(); })
+      .def("__len__",
+           [](const OwnedCollection& self) { return without_gil([&] { return self->size(); }); })
       .def(
           "__contains__",
           [](const OwnedCollection& self, nb::handle id) {
-            return self->contains(to_id(id).value_or(""));
+            const std::string text = to_id(id).value_or("");
+            return without_gil([&] { return self->contains(text); });
           },
           parameter("id"));
 }

@@ -889,11 +889,16 @@ class Collection:
         index: str | Hnsw | None = None,
         device: str | list[str] | tuple[str, ...] = "auto",
         read_only: bool = False,
+        follow: bool = False,
+        exclusive: bool = False,
         progress: bool | Callable[[str, int, int], object] | None = None,
         timeout: float | None = None,
     ) -> None:
         """
         Open or create a collection. Settings that are left out come from the file.
+
+        With `follow`, a read-only collection sees each commit without a refresh. With
+        `exclusive`, no other writer can open the file.
         """
 
     @staticmethod
@@ -904,6 +909,30 @@ class Collection:
         timeout: float | None = None,
     ) -> int:
         """Check a whole file for damage. Return its number of records."""
+
+    @staticmethod
+    def restore(
+        backup: str | bytes | os.PathLike[str] | os.PathLike[bytes],
+        path: str | bytes | os.PathLike[str] | os.PathLike[bytes],
+        *,
+        progress: bool | Callable[[str, int, int], object] | None = None,
+        timeout: float | None = None,
+    ) -> None:
+        """
+        Replace the collection at `path` with a backup's contents, in one commit.
+        """
+
+    @staticmethod
+    def _recover(
+        path: str | bytes | os.PathLike[str] | os.PathLike[bytes],
+        copy: str | bytes | os.PathLike[str] | os.PathLike[bytes],
+        *,
+        progress: bool | Callable[[str, int, int], object] | None = None,
+        timeout: float | None = None,
+    ) -> int:
+        """
+        Save the whole commits before any damage to `copy`. Return its number of records.
+        """
 
     def add(
         self,
@@ -932,14 +961,19 @@ class Collection:
 
     def update(
         self,
-        ids: _Ids,
+        ids: _Ids | None = None,
         metadata: object | None = None,
         *,
+        where: Mapping[str, object] | None = None,
         remove_keys: Iterable[str] = (),
         progress: bool | Callable[[str, int, int], object] | None = None,
         timeout: float | None = None,
-    ) -> None:
-        """Merge keys into the metadata of existing records."""
+    ) -> int:
+        """
+        Merge keys into the metadata of the records with these ids, or that match `where`.
+
+        Given both, take only the records that meet both. Return how many were taken.
+        """
 
     def delete(
         self,
@@ -970,9 +1004,7 @@ class Collection:
         progress: bool | Callable[[str, int, int], object] | None = None,
         timeout: float | None = None,
     ) -> bool:
-        """
-        Load the latest commit of the file's writer. Return whether anything changed.
-        """
+        """Load the file's latest commit. Return whether anything changed."""
 
     def compact(
         self,
@@ -980,7 +1012,7 @@ class Collection:
         progress: bool | Callable[[str, int, int], object] | None = None,
         timeout: float | None = None,
     ) -> None:
-        """Free the space of deleted records, and rebuild the graph."""
+        """Erase deleted records and old metadata, and free their space."""
 
     def backup(
         self,
@@ -989,7 +1021,7 @@ class Collection:
         progress: bool | Callable[[str, int, int], object] | None = None,
         timeout: float | None = None,
     ) -> None:
-        """Write the collection as it is now to another file."""
+        """Write the current records to another file."""
 
     def clear(self) -> None:
         """Delete every record."""
@@ -998,7 +1030,7 @@ class Collection:
         """Return the settings, the counts and the sizes."""
 
     def close(self) -> None:
-        """Close the collection, and release its file and its lock."""
+        """Close the collection, and release its file."""
 
     def __enter__(self) -> Collection: ...
     def __exit__(self, *args: object) -> None: ...

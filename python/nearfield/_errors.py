@@ -28,7 +28,7 @@ class StorageError(Error, OSError):
 
 
 class Busy(Error):
-    """A file is locked or a queue is full. Try again later."""
+    """Another writer keeps this one out of a file, or a queue is full. Try again later."""
 
 
 class DeviceError(Error):

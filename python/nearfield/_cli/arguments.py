@@ -142,7 +142,21 @@ def _make_parser() -> _Parser:
     _add_where(command)
 
     _add_json(add("info", "upkeep:info", "show a collection's settings and size"))
-    add("check", "upkeep:check", "verify all of a collection's file")
+    command = add("check", "upkeep:check", "verify all of a collection's file")
+    command.add_argument(
+        "--recover",
+        type=Path,
+        metavar="COPY.nf",
+        help="save the commits before any damage to this file, instead of only reporting it",
+    )
+
+    command = add("backup", "upkeep:backup", "copy the current records to another file")
+    command.add_argument("copy", type=Path, metavar="COPY.nf", help="the backup to write")
+
+    command = add("restore", "upkeep:restore", "replace a collection with a backup", has_file=False)
+    command.add_argument("copy", type=Path, metavar="COPY.nf", help="the backup to read")
+    command.add_argument("file", type=Path, metavar="FILE.nf", help="the collection to replace")
+
     _add_device(add("compact", "upkeep:compact", "free the space of deleted records"))
 
     command = add("index", "upkeep:set_index", "change a collection's index")

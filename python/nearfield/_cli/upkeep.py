@@ -1,4 +1,4 @@
-"""nearfield info, check, compact and index: the commands for a collection as a whole."""
+"""nearfield info, check, backup, restore, compact and index: commands for a whole collection."""
 
 from argparse import Namespace
 
@@ -25,9 +25,34 @@ def info(options: Namespace) -> None:
 
 
 def check(options: Namespace) -> None:
+    if options.recover:
+        _recover(options)
+        return
     with progress() as bar:
         records = nf.Collection.check(options.file, progress=bar)
     say(f"{options.file} is sound, and has {counted(records, 'record')}.")
+
+
+def _recover(options: Namespace) -> None:
+    with progress() as bar:
+        records = nf.Collection._recover(options.file, options.recover, progress=bar)
+    say(
+        f"Saved {counted(records, 'record')} to {options.recover}: "
+        f"{options.file} as of its last commit before any damage."
+    )
+
+
+def backup(options: Namespace) -> None:
+    with open_existing(options.file) as collection, progress() as bar:
+        collection.backup(options.copy, progress=bar)
+        records = len(collection)
+    say(f"Copied {counted(records, 'record')} to {options.copy}.")
+
+
+def restore(options: Namespace) -> None:
+    with progress() as bar:
+        nf.Collection.restore(options.copy, options.file, progress=bar)
+    say(f"Restored {options.file} from {options.copy}.")
 
 
 def compact(options: Namespace) -> None:

@@ -98,7 +98,7 @@ def import_into(
             dataset = Dataset(stack.enter_context(inputs_of(sources, options)), options, visit)
             if not isinstance(collection, nf.Collection):
                 collection = stack.enter_context(
-                    opened(Path(collection), settings, dataset.settings, report)
+                    opened(Path(collection), settings, dataset, report)
                 )
             importer.run(collection, dataset, report)
     except BadRowError as error:
@@ -132,7 +132,7 @@ def export(
     if not isinstance(collection, nf.Collection):
         with nf.Collection(collection, device="cpu", read_only=True) as found:
             return export(found, path, where=where, progress=report)
-    info, count, records = collection.info(), collection.count(where), collection.records(where)
+    count, records, info = collection.count(where), collection.records(where), collection.info()
     if info.path and path.exists() and path.samefile(info.path):
         raise nf.InvalidArgument(f"{path} is the collection itself")
 

@@ -70,6 +70,8 @@ class Dataset:
         has_ids = {any(map(self._id_of, filter(None, pair))) for pair in self._inputs}
         self.has_some_ids = len(has_ids) > 1
         """Whether some files have ids and others none."""
+        self.states_all_ids = all(has_ids) and not self.guessed_ids
+        """Whether every row has an id, and none is a guess."""
         self._left_out = {name for survey in self._surveys for name in survey.source.unstorable}
         self._converters = self._choose_types()
 

@@ -2,7 +2,7 @@
 
 import shlex
 import signal
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -121,11 +121,17 @@ class Importer:
         return range(first, self._next_number)
 
     def _upsert(self, collection: nf.Collection, batch: Batch, numbers: range | None) -> None:
-        result, before = self.result, len(collection)
+        result, ids = self.result, batch.ids or []
+        if numbers:  # Another writer may have taken a number, and its record must not be replaced.
+            write: Callable[..., None] = collection.add
+            new = len(ids)
+        else:
+            found = zip(ids, collection.get(ids, with_vectors=False), strict=True)
+            write, new = collection.upsert, len({name for name, old in found if old is None})
         with _deferring_interrupts():
-            collection.upsert(batch.ids or [], batch.vectors, batch.metadata)
+            write(ids, batch.vectors, batch.metadata)
             result.imported += len(batch)
-            result.replaced += len(batch) - (len(collection) - before)
+            result.replaced += len(batch) - new
             self._reached = f"up to {batch.unit} {batch.places[-1]:,} of {batch.file}"
             if numbers:
                 result.numbered = range((result.numbered or numbers).start, numbers.stop)
@@ -133,23 +139,27 @@ class Importer:
 
 @contextmanager
 def opened(
-    path: Path, given: Mapping[str, Any], stated: Mapping[str, Any], progress: Progress
+    path: Path, given: Mapping[str, Any], dataset: Dataset, progress: Progress
 ) -> Iterator[nf.Collection]:
-    """A new collection takes the settings that are `given`, or else `stated` by the input."""
+    """A new collection takes the settings that are `given`, or else stated by the input.
+
+    Other writers are kept out if ids are numbered or guessed, since that depends on the records
+    that are there, and if the file is new, since a failure removes it.
+    """
     is_new = not path.exists()
-    stated = stated if is_new else {}
+    stated = dataset.settings if is_new else {}
     settings: dict[str, Any] = {name: given[name] or stated.get(name) for name in NAMED_SETTINGS}
     if settings["index"] == "hnsw" and stated.get("hnsw"):
         settings["index"] = nf.Hnsw(**stated["hnsw"])
     if settings["storage"] == stated.get("storage") and stated.get("quantized"):
         settings["storage"] = nf.Quantized(settings["storage"], **stated["quantized"])
+    settings["exclusive"] = is_new or not dataset.states_all_ids
     with nf.Collection(path, device=given["device"], progress=progress, **settings) as collection:
         try:
             yield collection
         except BaseException:
             # A file that a failed import made would hold the next one to its settings.
             if is_new and not len(collection):
-                collection.close()
                 path.unlink(missing_ok=True)
             raise
 
