@@ -14,6 +14,7 @@ import nearfield as nf
 
 METRICS = ["cosine", "dot", "euclidean"]
 DIM = 24
+DATA = Path(__file__).parents[1] / "data"
 EMBEDDING_STAND_IN = Path(__file__).parent / "embedding_stand_in"
 
 
@@ -34,6 +35,14 @@ def refused(match, row=None):
         yield
     if caught.value.row != row:
         pytest.fail(f"{caught.value!r} has row {caught.value.row}, not {row}")
+
+
+def stages_of_opening(path, **options):
+    """The stages that opening a file with a graph reports. "link" means that it built some."""
+    stages = set()
+    with nf.Collection(path, progress=lambda stage, *_: stages.add(stage), **options) as collection:
+        assert len(collection.search(ROWS[0, : collection.info().dim], method="walk")) == 10
+    return stages
 
 
 class Foreign:

@@ -116,12 +116,21 @@ def test_only_import_makes_a_collection(command, folder):
     assert [(path.name, path.stat().st_size) for path in folder.iterdir()] == [("empty.nf", 0)]
 
 
-def test_commands_that_read_work_beside_a_writer_and_the_others_say_so(line):
-    with nf.Collection(line):
+def test_commands_that_read_work_beside_an_exclusive_writer_and_the_others_say_so(line):
+    with nf.Collection(line, exclusive=True):
         for name, *arguments in COMMANDS[:5]:
             nearfield(name, line, *arguments)
         for name, *arguments in COMMANDS[5:]:
             assert "writer" in nearfield(name, line, *arguments, status=1).err
+
+
+def test_commands_write_beside_another_writer(line):
+    with nf.Collection(line) as writer:
+        writer.add("new", [9, 9])
+        nearfield("delete", line, "new")
+        nearfield("compact", line)
+        nearfield("index", line, "hnsw")
+        assert ("new" in writer, writer.info().deleted, writer.info().index) == (False, 0, "hnsw")
 
 
 def test_users_text_cannot_steer_the_terminal():

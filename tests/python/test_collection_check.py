@@ -1,18 +1,13 @@
 """Collection.check finds damage that opening mends, passes over or does not look for."""
 
-import shutil
-import sqlite3
 import struct
-from contextlib import closing
-from pathlib import Path
 
 import pytest
-import xxhash
 
+import forging
 import nearfield as nf
+from forging import Type, forge, word
 from support import ROWS
-
-PAGE = 16_384
 
 
 @pytest.fixture
@@ -21,25 +16,8 @@ def path(tmp_path):
     with nf.Collection(path, index="hnsw", device="cpu") as collection:
         collection.add([f"id{n:03}" for n in range(len(ROWS))], ROWS, [{"k": "ab"}] * len(ROWS))
         collection.delete(["id005", "id007"])
+        collection.update("id009", {"k": "cd"})
     return path
-
-
-def forge(path, table, old, new):
-    """Changes a table's first chunk, and makes the checksums agree, as a faulty writer would."""
-
-    def checksum(data, seed):
-        return int.from_bytes(xxhash.xxh3_64(data, seed).digest(), "big", signed=True)
-
-    with closing(sqlite3.connect(path)) as database, database:
-        (header,) = database.execute("SELECT data FROM header").fetchone()
-        lineage, history = struct.unpack_from("<QQ", header)
-        before, data = database.execute(f"SELECT checksum, data FROM {table}").fetchone()
-        assert old in data
-        data = data.replace(old, new, 1)
-        after = checksum(data, lineage)
-        header = struct.pack("<QQ", lineage, (history - before + after) % 2**64) + header[16:]
-        for name, values in ((table, (after, data)), ("header", (checksum(header, 0), header))):
-            database.execute(f"UPDATE {name} SET checksum = ?, data = ? WHERE position = 0", values)
 
 
 def test_a_sound_file_is_counted_and_left_alone(path):
@@ -55,11 +33,9 @@ def test_a_file_is_checked_as_of_its_writers_last_commit(path):
         assert nf.Collection.check(path) == 299
 
 
-def test_empty_and_earlier_files_are_sound(tmp_path):
+def test_an_empty_collection_is_sound(tmp_path):
     nf.Collection(tmp_path / "empty.nf", index="hnsw").close()
     assert nf.Collection.check(tmp_path / "empty.nf") == 0
-    earlier = shutil.copy(Path(__file__).parents[1] / "data" / "format-1.nf", tmp_path)
-    assert nf.Collection.check(earlier) == 54
 
 
 def test_a_missing_file_is_not_made(tmp_path):
@@ -69,8 +45,7 @@ def test_a_missing_file_is_not_made(tmp_path):
 
 
 def test_a_damaged_graph_is_reported_until_it_is_mended(path):
-    with closing(sqlite3.connect(path)) as database, database:
-        database.execute("UPDATE graph SET data = zeroblob(length(data)) WHERE position > 0")
+    forging.damage(path, Type.GRAPH)
     with pytest.raises(nf.StorageError, match="records are whole, but its graph is not"):
         nf.Collection.check(path)
     with nf.Collection(path) as collection:
@@ -78,32 +53,32 @@ def test_a_damaged_graph_is_reported_until_it_is_mended(path):
     assert nf.Collection.check(path) == 298
 
 
-def test_damage_to_sqlites_own_pages_is_found(path):
-    data = bytearray(path.read_bytes())
-    data[PAGE : PAGE + 40] = b"\5" * 40  # The map of the pages' parents, which no read uses.
-    path.write_bytes(data)
+def test_damage_to_a_superseded_frame_is_found(path):
+    schema_without_a_dimension = forging.read(path)[0]
+    forging.flip(path, schema_without_a_dimension.offset)
     assert len(nf.Collection(path, read_only=True)) == 298
-    with pytest.raises(nf.StorageError, match=r"damaged.*SQLite"):
+    with pytest.raises(nf.StorageError, match=r"damaged.*checksum"):
         nf.Collection.check(path)
 
 
 @pytest.mark.parametrize(
-    ("table", "old", "new", "message"),
+    ("kind", "old", "new", "message"),
     [
-        ("segments", b"id001", b"id002", "id"),
-        ("segments", b"id001", b"id\xff01", "UTF-8"),
-        ("segments", b'{"k":"ab"}', b'{"k":"ab" ', "metadata"),
-        ("segments", ROWS[3, :1].tobytes(), struct.pack("<f", float("nan")), "NaN"),
-        ("deletions", struct.pack("<I", 7), struct.pack("<I", 5), "delet"),
+        (Type.RECORDS, b"id001", b"id002", "id"),
+        (Type.RECORDS, b"id001", b"id\xff01", "UTF-8"),
+        (Type.RECORDS, b'{"k":"ab"}', b'{"k":"ab" ', "metadata"),
+        (Type.UPDATES, b'{"k":"cd"}', b'{"k":"cd" ', "metadata"),
+        (Type.VECTORS, ROWS[3, :1].tobytes(), struct.pack("<f", float("nan")), "NaN"),
+        (Type.TOMBSTONES, word(7), word(5), "delet|tombstone"),
     ],
 )
-def test_contents_that_break_the_rules_are_found_despite_their_sums(path, table, old, new, message):
-    forge(path, table, old, new)
-    with pytest.raises(nf.StorageError, match=f"damaged.*{message}"):
+def test_contents_that_break_the_rules_are_found_despite_their_sums(path, kind, old, new, message):
+    forge(path, kind, old, new)
+    with pytest.raises(nf.StorageError, match=f"damaged.*({message})"):
         nf.Collection.check(path)
 
 
 def test_a_forgery_that_keeps_the_rules_is_sound(path):
     """So the sums are made as the format's page says, and are not what the test above finds."""
-    forge(path, "segments", b"id001", b"other")
+    forge(path, Type.RECORDS, b"id001", b"other")
     assert nf.Collection.check(path) == 298

@@ -1,19 +1,16 @@
-"""A collection's file, among other files and processes. The C++ suite has the disk's faults."""
+"""A collection's file, among other files. The C++ suite has the disk's faults."""
 
 import shutil
-import sqlite3
 import subprocess
 import sys
-from contextlib import closing
-from pathlib import Path
 
 import numpy as np
 import pytest
 
+import forging
 import nearfield as nf
-from support import DIM, ROWS, refused, run_script
-
-FORMAT_1 = Path(__file__).parents[1] / "data" / "format-1.nf"
+from forging import Type
+from support import DATA, DIM, ROWS, refused, run_script, stages_of_opening
 
 
 @pytest.fixture
@@ -24,37 +21,45 @@ def path(tmp_path):
     return path
 
 
-def alter(path, sql):
-    with closing(sqlite3.connect(path)) as database:
-        database.executescript(sql)
+def waves(count):
+    """The rows of the stored files of format 3."""
+    return np.sin(np.outer(np.arange(1, count + 1), np.arange(1, 11) ** 0.5)).astype(np.float32)
 
 
-def stages_of_opening(path, **options):
-    stages = set()
-    with nf.Collection(path, progress=lambda stage, *_: stages.add(stage), **options) as collection:
-        assert len(collection.search(ROWS[0, : collection.info().dim], method="walk")) == 10
-    return stages
-
-
-def test_a_file_of_format_1_opens_whole(tmp_path, device):
-    """It has 60 rows, of which 5 were deleted and 1 replaced, and a graph of the first 59."""
-    path = shutil.copy(FORMAT_1, tmp_path)
-    expected = {
-        f"記録 {n}": nf.Record(
-            f"記録 {n}", [n, n % 7, -0.5], {"n": n, "tags": ["a", str(n % 3)], "big": 2**64 - 1}
-        )
-        for n in range(5, 59)
-    }
-    expected["記録 9"].metadata["n"] = None
-    for read_only in (True, False, True):
-        with nf.Collection(path, device=device, read_only=read_only) as collection:
+@pytest.mark.parametrize(("name", "storage"), [("format-3.nf", "f32"), ("format-3-pq.nf", "pq")])
+def test_a_file_of_format_3_opens_whole(tmp_path, name, storage):
+    """Of its 60 records, 5 were deleted, 1 was replaced, and every tenth was updated."""
+    path, rows = tmp_path / name, waves(61)
+    shutil.copy(DATA / name, path)
+    expected = [
+        nf.Record(f"記録 {n}", rows[n], {"n": n, "tenth": True} if n % 10 == 0 else {"n": n})
+        for n in range(5, 60)
+        if n != 9
+    ] + [nf.Record("記録 9", rows[60], {"big": 2**64 - 1})]
+    for read_only in (True, False):
+        with nf.Collection(path, device="cpu", read_only=read_only) as collection:
             info = collection.info()
-            assert (info.metric, info.storage, info.deleted) == ("euclidean", "f16", 6)
+            assert (info.metric, info.storage, info.deleted) == ("euclidean", storage, 6)
             assert info.hnsw == nf.Hnsw(m=3, ef_construction=20, ef_search=30, seed=2**63 + 5)
-            assert {record.id: record for record in collection.records()} == expected
-            hits = collection.search([0, 0, 0], 2, where={"tags": "0"}, method="walk")
-            assert [hit.id for hit in hits] == ["記録 6", "記録 9"]
-    assert stages_of_opening(shutil.copy(FORMAT_1, tmp_path)) == {"store"}
+            assert list(collection.records()) == expected
+            assert collection.count({"tenth": True}) == 5
+            found = collection.search([one.vector for one in expected], 1, method="walk")
+            assert [hits[0].id for hits in found] == [one.id for one in expected]
+    assert (stages_of_opening(path, device="cpu"), nf.Collection.check(path)) == ({"store"}, 55)
+    assert path.read_bytes() == (DATA / name).read_bytes()
+
+
+def test_opening_reads_the_stored_codes_and_encodes_nothing(tmp_path):
+    """The originals are the same in both files, so only their codes can make the results differ."""
+    path = tmp_path / "codes.nf"
+    nf.Corpus(ROWS, storage="pq", device="cpu").save(path)
+
+    def found():
+        return nf.Corpus.load(path, device="cpu").search(ROWS, 1, ef=1).rows[:, 0].tolist()
+
+    before, codes = found(), forging.last(forging.read(path), Type.CODES).payload
+    forging.forge(path, Type.CODES, codes, bytes(len(codes)))
+    assert found() != before
 
 
 @pytest.mark.parametrize(
@@ -99,51 +104,6 @@ def test_settings_are_kept_before_the_first_write(tmp_path):
     assert (info.dim, info.metric, info.hnsw.m, info.path) == (3, "dot", 5, path.resolve())
 
 
-def test_one_writer_at_a_time_and_any_number_of_readers(path):
-    link = path.with_name("link")
-    link.symlink_to(path)
-    with nf.Collection(path) as writer:
-        reader = nf.Collection(link, read_only=True)
-        for call in (lambda: nf.Collection(link), lambda: nf.Corpus(ROWS, device="cpu").save(path)):
-            with pytest.raises(nf.Busy, match="writer"):
-                call()
-        writer.delete([1])
-        script = f"""
-            try:
-                nf.Collection({str(path)!r})
-            except nf.Busy:
-                print(len(nf.Collection({str(path)!r}, read_only=True)))
-        """
-        assert run_script(script) == ["299"]
-        assert (len(reader), reader.refresh(), len(reader), reader.refresh()) == (
-            300,
-            True,
-            299,
-            False,
-        )
-        with refused("read-only"):
-            reader.delete([2])
-        with refused("own file"):
-            reader.backup(path)
-    nf.Corpus(ROWS[:3], device="cpu").save(path)
-    assert (reader.refresh(), len(reader)) == (True, 3)
-
-
-def test_a_writer_that_copies_its_own_files_keeps_its_lock_and_its_log(path, tmp_path_factory):
-    script = f"""
-        try:
-            nf.Collection({str(path)!r})
-        except nf.Busy:
-            print(len(nf.Collection({str(path)!r}, read_only=True)))
-    """
-    with nf.Collection(path) as writer:
-        writer.delete([1])
-        shutil.copytree(path.parent, tmp_path_factory.mktemp("copy"), dirs_exist_ok=True)
-        assert run_script(script) == ["299"]
-        writer.delete([2])
-        assert run_script(script) == ["298"]
-
-
 def test_a_reader_follows_copies_that_have_gone_separate_ways(path):
     live = shutil.copy(path, path.with_name("live"))
     reader = nf.Collection(live, read_only=True)
@@ -159,23 +119,41 @@ def test_a_reader_follows_copies_that_have_gone_separate_ways(path):
 
 def test_a_graph_is_opened_as_saved_or_built_again_if_damaged(path):
     assert stages_of_opening(path) == {"store"}
-    alter(path, "UPDATE graph SET data = zeroblob(length(data)) WHERE position > 0")
+    forging.damage(path, Type.GRAPH)
     assert stages_of_opening(path, read_only=True) == stages_of_opening(path) == {"store", "link"}
     assert stages_of_opening(path) == {"store"}
 
 
+def with_format_4(path):
+    forging.write(path, forging.read(path), (4, 1, 0))
+
+
+def with_a_commit_of(frame):
+    commit = [frame, forging.Frame(Type.COMMIT)]
+    return lambda path: forging.write(path, forging.read(path) + commit)
+
+
+def without(kind):
+    return lambda path: forging.write(path, [one for one in forging.read(path) if one.type != kind])
+
+
 @pytest.mark.parametrize(
-    ("sql", "message"),
+    ("spoil", "message"),
     [
-        ("PRAGMA user_version = 3", "has format 3.*newer"),
-        ("PRAGMA application_id = 0; PRAGMA journal_mode = WAL", "another program's"),
-        ("UPDATE segments SET data = zeroblob(length(data))", "damaged.*checksum"),
-        ("DELETE FROM segments", "damaged.*missing"),
-        ("DROP TABLE segments", "damaged"),
+        (with_format_4, "has format 4.*newer"),
+        (with_a_commit_of(forging.Frame(11)), "newer"),
+        (with_a_commit_of(forging.Frame(Type.VECTORS, field=1)), "newer"),
+        (lambda path: forging.damage(path, Type.VECTORS), "damaged.*checksum"),
+        (lambda path: forging.damage(path, Type.RECORDS), "damaged.*checksum"),
+        (lambda path: forging.flip(path, 16), "damaged"),
+        (lambda path: [forging.flip(path, slot) for slot in forging.SLOTS], "damaged"),
+        (lambda path: path.write_bytes(path.read_bytes()[:-16]), "damaged.*short"),
+        (without(Type.VECTORS), "damaged"),
+        (without(Type.SCHEMA), "damaged"),
     ],
 )
-def test_a_file_that_cannot_be_used_is_named_and_left_alone(path, sql, message):
-    alter(path, sql)
+def test_a_file_that_cannot_be_used_is_named_and_left_alone(path, spoil, message):
+    spoil(path)
     before = path.read_bytes()
     for call in (nf.Collection, nf.Corpus.load, nf.Collection.check):
         with pytest.raises(nf.StorageError, match=f"papers.nf.* {message}"):
@@ -206,6 +184,48 @@ def test_a_write_to_a_file_that_was_removed_is_refused(path):
     assert len(nf.Corpus.load(path.with_name("rescued"))) == len(ROWS)
 
 
+def test_a_writer_whose_file_was_moved_or_replaced_writes_to_neither(path):
+    moved, other = path.with_name("moved.nf"), path.with_name("other.nf")
+    nf.Corpus(ROWS[:3], device="cpu").save(other)
+    expected = other.read_bytes()
+    with nf.Collection(path) as collection:
+        collection.delete([0])
+        path.rename(moved)
+        with pytest.raises(nf.StorageError, match="moved"):
+            collection.delete([1])
+        other.rename(path)
+        for call in (lambda: collection.delete([1]), collection.compact, collection.clear):
+            with pytest.raises(nf.StorageError, match="replaced"):
+                call()
+    assert (path.read_bytes(), nf.Collection.check(moved)) == (expected, 299)
+
+
+def test_clear_works_when_no_other_write_has_room(path):
+    """A limit on the size of files stands in for a full disk."""
+    script = f"""
+        import resource
+        collection = nf.Collection({str(path)!r}, device="cpu")
+        resource.setrlimit(resource.RLIMIT_FSIZE, (20_000, 20_000))
+        for call in (lambda: collection.delete([1]), collection.compact):
+            try:
+                call()
+            except nf.StorageError as error:
+                print(len(collection))
+        collection.clear()
+        collection.add("a", np.ones({DIM}))
+    """
+    assert run_script(script) == ["300", "300"]
+    assert (nf.Collection.check(path), list(path.parent.iterdir())) == (1, [path])
+
+
+def test_what_follows_the_last_whole_commit_is_ignored_and_then_overwritten(path):
+    with path.open("ab") as file:
+        file.write(b"garbage" * 999)
+    assert nf.Collection.check(path) == 300
+    nf.Collection(path).delete([1])
+    assert (nf.Collection.check(path), b"garbage" in path.read_bytes()) == (299, False)
+
+
 WRITER = """
 import itertools, sys, numpy as np, nearfield as nf
 collection = nf.Collection(sys.argv[1], metric="dot", index=nf.Hnsw(4, 8), device="cpu")
@@ -233,56 +253,6 @@ def test_a_killed_writer_loses_nothing_that_it_acknowledged(tmp_path):
             assert version - acknowledged in (0, 1)
             assert collection.count({"version": version}) == len(collection) == 60
             assert {hit.score for hit in collection.search(np.ones(300), 99)} == {300 * version}
-
-
-def test_a_crashed_files_log_is_not_applied_to_the_next_file(tmp_path):
-    path = tmp_path / "killed.nf"
-    kill_a_writer(path, 1, 1)
-    nf.Corpus(ROWS, device="cpu").save(path)
-    assert len(nf.Corpus.load(path)) == len(ROWS)
-    path.unlink()
-    kill_a_writer(path, 1, 1)
-    path.unlink()
-    assert len(nf.Collection(path)) == 0
-
-
-@pytest.mark.parametrize("rest", [b"", b"garbage" * 999])
-def test_a_crashed_file_that_is_damaged_too_is_refused_and_can_be_restored(rest, tmp_path):
-    path = tmp_path / "killed.nf"
-    kill_a_writer(path, 1, 1)
-    path.with_name("killed.nf-wal").write_bytes(b"garbage" * 99)
-    path.write_bytes(rest)
-    with pytest.raises(nf.StorageError):
-        nf.Collection(path)
-    nf.Corpus(ROWS, device="cpu").save(path)
-    assert (len(nf.Corpus.load(path)), list(tmp_path.iterdir())) == (len(ROWS), [path])
-
-
-def test_a_forked_child_opens_its_own(path):
-    script = f"""
-        import os
-        path = {str(path)!r}
-        parent, in_memory = nf.Collection(path, device="cpu"), nf.Collection(device="cpu")
-        parent.delete([0])
-        told, tell = os.pipe()
-        if os.fork() == 0:
-            try:
-                len(parent)
-            except nf.StorageError as error:
-                print("fork" in str(error))
-            in_memory.add("a", [1])
-            del parent
-            os.read(told, 1)
-            with nf.Collection(path, device="cpu") as own:
-                print(own.delete([0, 1, 2]), len(in_memory), flush=True)
-            os._exit(0)
-        parent.delete([1])
-        parent.close()
-        os.write(tell, b"x")
-        os.wait()
-        print(len(nf.Collection(path, device="cpu")))
-    """
-    assert run_script(script) == ["True", "1", "1", "297"]
 
 
 def test_a_corpus_comes_back_from_its_file(corpus, tmp_path):

@@ -4,16 +4,16 @@ import pickle
 import shutil
 import sqlite3
 from contextlib import closing
-from pathlib import Path
 
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
+import forging
 import nearfield as nf
-from support import DIM, QUERIES, ROWS, normal, refused
+from forging import Type
+from support import DATA, DIM, QUERIES, ROWS, normal, refused
 
-DATA = Path(__file__).parents[1] / "data"
 ENOUGH = 8192
 
 
@@ -150,8 +150,19 @@ def test_a_damaged_codebook_is_an_error(tmp_path, sql):
             call(path)
 
 
-@pytest.mark.parametrize(("storage", "version"), [("f32", 1), ("f16", 1), ("int8", 2)])
-def test_only_compressed_files_have_format_2(tmp_path, storage, version):
+@pytest.mark.parametrize("kind", [Type.CODEBOOK, Type.CODES, Type.FACTORS])
+def test_damaged_codes_are_an_error(tmp_path, kind):
+    flipped, shortened = (shutil.copy(DATA / "format-3-pq.nf", tmp_path / name) for name in "ab")
+    forging.damage(flipped, kind)
+    payload = forging.last(forging.read(shortened), kind).payload
+    forging.forge(shortened, kind, payload, payload[:-16])
+    for path in (flipped, shortened):
+        for call in (nf.Collection, nf.Corpus.load, nf.Collection.check):
+            with pytest.raises(nf.StorageError, match="damaged"):
+                call(path)
+
+
+@pytest.mark.parametrize("storage", ["f32", "f16", "int8"])
+def test_every_storage_is_saved_in_format_3(tmp_path, storage):
     nf.Corpus(ROWS, storage=storage, device="cpu").save(tmp_path / "saved.nf")
-    with closing(sqlite3.connect(tmp_path / "saved.nf")) as database:
-        assert database.execute("PRAGMA user_version").fetchone() == (version,)
+    assert forging.identity(tmp_path / "saved.nf")[0] == 3

@@ -134,14 +134,14 @@ def interruptible():
 
 @pytest.mark.usefixtures("interruptible")
 def test_an_interrupt_ends_the_batch_and_says_how_far_it_came(monkeypatch):
-    upsert = nf.Collection.upsert
+    add = nf.Collection.add
 
     def interrupted(self, *arguments):
         if len(self):
             os.kill(os.getpid(), signal.SIGINT)
-        upsert(self, *arguments)
+        add(self, *arguments)
 
-    monkeypatch.setattr(nf.Collection, "upsert", interrupted)
+    monkeypatch.setattr(nf.Collection, "add", interrupted)
     np.save("all.npy", ROWS)
     assert "Imported so far: 8 records" in nearfield("import", "c.nf", "all.npy", status=130).err
     assert len(ids()) == 8

@@ -7,6 +7,7 @@ import logging
 import subprocess
 import sys
 import tempfile
+from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
@@ -116,3 +117,27 @@ def test_no_cell_of_an_exported_csv_file_is_a_formula(folder):
         assert {cell[0] for row in list(csv.reader(file))[1:] for cell in row} == set("'p[{")
     nearfield("import", "copy.nf", "out.csv")
     assert contents("copy.nf") == contents("c.nf")
+
+
+def test_an_import_shares_the_file_only_if_it_states_its_ids():
+    Path("ids.jsonl").write_text('{"id": "a", "vector": [1, 0]}\n{"id": "b", "vector": [0, 1]}\n')
+    np.save("plain.npy", np.eye(2))
+    with nf.Collection("c.nf", device="cpu") as writer:
+        writer.add("a", [1, 1])
+        result = io.import_into("c.nf", "ids.jsonl")
+        assert (result.imported, result.replaced, len(writer)) == (2, 1, 2)
+        with pytest.raises(nf.Busy, match="Nothing was imported"):
+            io.import_into("c.nf", "plain.npy")
+
+
+def test_a_numbered_row_never_replaces_what_another_writer_has_just_added():
+    np.save("plain.npy", np.ones((8, 2)))
+    one, other = (nf.Collection("c.nf", device="cpu") for _ in range(2))
+
+    def interfere(stage, *_counts):
+        if stage == "import":
+            other.upsert("5", [1, 0], {"owner": "other"})
+
+    with pytest.raises(nf.InvalidArgument, match="so far: 4 records"):
+        io.import_into(one, "plain.npy", progress=interfere)
+    assert one.get("5")[0].metadata == {"owner": "other"}

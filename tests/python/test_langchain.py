@@ -384,7 +384,7 @@ def test_a_file_keeps_its_documents_and_its_metric(tmp_path):
     options = {"path": path, "metric": "euclidean", "storage": "f16"}
     with asyncio.run(NearfieldVectorStore.afrom_documents(DOCUMENTS, Spelt(), **options)) as store:
         with pytest.raises(nf.Busy):
-            NearfieldVectorStore(Spelt(), path)
+            NearfieldVectorStore(Spelt(), path, exclusive=True)
         before = store.similarity_search_with_relevance_scores(EAST)
     store.close()
     with pytest.raises(nf.Error, match="closed"):
@@ -394,6 +394,15 @@ def test_a_file_keeps_its_documents_and_its_metric(tmp_path):
     with NearfieldVectorStore(Spelt(), path) as store:
         assert store.get_by_ids(names(DOCUMENTS)) == DOCUMENTS
         assert store.similarity_search_with_relevance_scores(EAST) == before
+
+
+def test_stores_on_one_file_see_each_others_writes(tmp_path):
+    one, other = (NearfieldVectorStore(Spelt(), tmp_path / "store.nf") for _ in range(2))
+    follower = NearfieldVectorStore(Spelt(), tmp_path / "store.nf", read_only=True, follow=True)
+    one.add_documents(DOCUMENTS)
+    other.delete(names(DOCUMENTS[:1]))
+    for store in (one, other, follower):
+        assert store.get_by_ids(names(DOCUMENTS)) == DOCUMENTS[1:]
 
 
 def test_a_reader_catches_up_when_asked(tmp_path):

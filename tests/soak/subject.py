@@ -24,17 +24,24 @@ class Subject:
         self.collection = nf.Collection(
             path, dim=DIM, metric="euclidean", device=device, **settings
         )
-        self.follower = self._open_follower()
+        self._open_the_others()
         self.name = f"{' '.join(settings.values())} {'on a file' if path else 'in memory'}"
         self.found = self.wanted = 0
 
-    def _open_follower(self):
-        return self.path and nf.Collection(self.path, device=self.device, read_only=True)
+    def _open_the_others(self):
+        """On a file, each writer has a collection of its own, and there are two readers."""
+
+        def opened(**options):
+            if not self.path:
+                return self.collection
+            return nf.Collection(self.path, device=self.device, **options)
+
+        self.writers = [self.collection, *(opened() for _ in range(1, WRITERS))]
+        self.reader, self.follower = opened(read_only=True), opened(read_only=True, follow=True)
 
     def close(self):
-        self.collection.close()
-        if self.follower is not None:
-            self.follower.close()
+        for collection in (*self.writers, self.reader, self.follower):
+            collection.close()
 
     def reopen(self):
         """Nothing else may be running."""
@@ -43,12 +50,12 @@ class Subject:
             picks, _ = joined(self.model.acknowledged)
             assert nf.Collection.check(self.path) == (picks != ABSENT).sum()
             self.collection = nf.Collection(self.path, device=self.device)
-            self.follower = self._open_follower()
+            self._open_the_others()
         self.check_records(self.collection)
 
     def write(self, writer, random):
         """Makes one write among the writer's own ids, and returns its name."""
-        state, collection = self.model.acknowledged[writer].copy(), self.collection
+        state, collection = self.model.acknowledged[writer].copy(), self.writers[writer]
         own = random.choice(IDS_EACH, random.choice([1, 30, 600]), replace=False)
         was_live = state.picks != ABSENT
         group, luck = int(random.integers(GROUPS)), random.random()
@@ -71,7 +78,8 @@ class Subject:
         if luck < 0.85:
             own = own[was_live[own]]
             state.groups[own] = group
-            commit(lambda: collection.update(own + writer * IDS_EACH, {"group": group}))
+            updated = commit(lambda: collection.update(own + writer * IDS_EACH, {"group": group}))
+            assert updated == len(own)
             return "updates"
         if luck < 0.995:
             by_filter = luck > 0.985
@@ -89,15 +97,18 @@ class Subject:
         if luck < 0.01:
             self.check_records(self.collection)
             return "listings"
-        if luck < 0.05 and self.follower is not None:
-            self.check_search(self._refreshed_follower, random, exact=True)
+        if luck < 0.05 and self.path:
+            self.check_search(self._refreshed_reader, random, exact=True)
             return "refreshes"
+        if luck < 0.09 and self.path:
+            self.check_search(lambda: self.follower, random, exact=True)
+            return "searches"
         self.check_search(lambda: self.collection, random, exact=luck < 0.5)
         return "searches"
 
-    def _refreshed_follower(self):
-        self.follower.refresh()
-        return self.follower
+    def _refreshed_reader(self):
+        self.reader.refresh()
+        return self.reader
 
     def check_records(self, collection):
         records, moments = self.model.read(lambda: list(collection.records()))
