@@ -1,13 +1,15 @@
 """Writing, opening and ageing a collection, on the GPU if there is one."""
 
 import json
+import os
 import sqlite3
 from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import replace
+from functools import partial
 from itertools import count
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,7 +20,7 @@ from bench.context import Context
 from bench.datasets import PHOTO_SIFT
 from bench.oracle import expect
 from bench.recall import GroundTruth, K
-from bench.results import Bound, Comparison, Measured
+from bench.results import Bound, Comparison, Measured, UnavailableError
 from bench.timing import Timing, time_once
 from bench.workload import ROW_SEED
 
@@ -27,6 +29,8 @@ BATCH = 10_000
 CHURNED = 40_000
 CHURN_BATCH = 200
 CHURN_EF = 40
+LARGEST_GRAPH_ON_A_CPU = 200_000
+SIZES = {20_000: "20k", 200_000: "200k", 2_000_000: "2M"}
 
 
 class Batch(NamedTuple):
@@ -93,6 +97,69 @@ def upserts_on_file(context: Context) -> Measured:
             ours += _seconds_to_upsert(collection, batch)
             theirs += seconds_to_insert(batch)
     return Measured(Timing(ours), comparisons=[Comparison("SQLite", Timing(theirs), min_speed=0.5)])
+
+
+def _append_and_sync(file: BinaryIO, data: bytes) -> None:
+    file.write(data)
+    file.flush()
+    os.fdatasync(file.fileno())
+
+
+def _bytes_of(batch: Batch) -> bytes:
+    texts = [*batch.ids, *(json.dumps(one, separators=(",", ":")) for one in batch.metadata)]
+    return "".join(texts).encode() + batch.vectors.tobytes()
+
+
+def durable_write(records: int) -> Case:
+    def run(context: Context) -> Measured:
+        with (
+            nf.Collection(context.new_path(), device=context.device_or_cpu) as collection,
+            context.new_path().open("wb") as file,
+        ):
+            for batch in make_batches(context, records):
+                collection.add(*batch)
+            one, numbers = Batch(batch.ids[:1], batch.vectors[:1], batch.metadata[:1]), count()
+            data = _bytes_of(one)
+            calls = [
+                lambda: collection.upsert([next(numbers)], one.vectors, one.metadata),
+                lambda: _append_and_sync(file, data),
+            ]
+            ours, bare = context.host_timer.time_alternately(calls, context.queries(1_000))
+        return Measured(ours, comparisons=[Comparison("append and sync", bare, max_time=1.3)])
+
+    return Case(f"a durable write of one record, at {SIZES[records]}x{DIM}", run)
+
+
+def bulk_upserts(records: int) -> Case:
+    def run(context: Context) -> Measured:
+        """The plain file gets its bytes ready-made, and is synced after each batch too."""
+        ours = bare = 0.0
+        with (
+            nf.Collection(context.new_path(), device=context.device_or_cpu) as collection,
+            context.new_path().open("wb") as file,
+        ):
+            for batch in make_batches(context, records):
+                ours += _seconds_to_upsert(collection, batch)
+                bare += time_once(partial(_append_and_sync, file, _bytes_of(batch)))[1].seconds
+        limit = Comparison("write and sync", Timing(bare), min_speed=0.6)
+        return Measured(Timing(ours), comparisons=[limit])
+
+    return Case(f"bulk upserts of {SIZES[records]}x{DIM} to a file", run)
+
+
+def setting_a_key(records: int) -> Case:
+    def run(context: Context) -> Measured:
+        if records > LARGEST_GRAPH_ON_A_CPU and context.device_or_cpu == "cpu":
+            raise UnavailableError("a graph of this size needs a GPU")
+        with nf.Collection(context.new_path(), device=context.device_or_cpu) as collection:
+            for batch in make_batches(context, records):
+                collection.add(*batch)
+            _, build = time_once(lambda: collection.set_index("hnsw"))
+            _, ours = time_once(lambda: collection.update(where={}, metadata={"seen": True}))
+            expect(collection.count({"seen": True}) == len(collection), "a record lacks the key")
+        return Measured(ours, comparisons=[Comparison("the graph's build", build, max_time=0.1)])
+
+    return Case(f"setting a key on every record of {SIZES[records]}x{DIM}", run)
 
 
 def _read_through(path: Path) -> None:
@@ -205,6 +272,9 @@ WRITES = Group(
     [
         Case(f"upserts 1Mx{DIM} in memory", upserts_in_memory),
         Case(f"upserts 300kx{DIM} on a file", upserts_on_file),
+        *map(durable_write, (200_000, 2_000_000)),
+        *map(bulk_upserts, (200_000, 2_000_000)),
+        *map(setting_a_key, SIZES),
         Case(f"opening 1Mx{DIM} with a graph", opening),
         Case("replacing Photo-SIFT 40k five times", churn),
         scaling(on_file=False),
