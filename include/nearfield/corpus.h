@@ -69,6 +69,9 @@ struct LoadOptions {
   Progress progress{};
   Timeout timeout{};
   Interrupt interrupt{};
+  /// Whether rows that the CPU holds stay in the file's pages, which processes share. By default
+  /// they do if the file is more than half of the memory.
+  std::optional<bool> mmap{};
 };
 
 /// The caller must name the metric, since an hnswlib file does not store it. hnswlib's spaces

@@ -18,13 +18,17 @@ class AppendLog {
   [[nodiscard]] std::size_t size() const noexcept { return size_; }
   [[nodiscard]] std::size_t bytes() const noexcept { return capacity_ * sizeof(T); }
 
-  void append(std::span<const T> more) {
-    if (size_ + more.size() > capacity_) {
-      const std::size_t capacity = std::max(size_ + more.size(), capacity_ + capacity_ / 2);
+  void reserve(std::size_t capacity) {
+    if (capacity > capacity_) {
       std::shared_ptr<T[]> grown = std::make_unique_for_overwrite<T[]>(capacity);
       std::ranges::copy(span(), grown.get());
       elements_ = std::move(grown);
       capacity_ = capacity;
+    }
+  }
+  void append(std::span<const T> more) {
+    if (size_ + more.size() > capacity_) {
+      reserve(std::max(size_ + more.size(), capacity_ + capacity_ / 2));
     }
     std::ranges::copy(more, elements_.get() + size_);
     size_ += more.size();
@@ -48,6 +52,11 @@ class StringLog {
     return {characters_.span().data() + start, ends_.span()[index] - start};
   }
 
+  /// Makes room for `count` strings in all, if the further ones are as long as those so far.
+  void reserve(std::size_t count) {
+    characters_.reserve(size() > 0 ? (characters_.size() / size() + 1) * count : 0);
+    ends_.reserve(count);
+  }
   void push_back(std::string_view text) {
     characters_.append(text);
     ends_.push_back(characters_.size());

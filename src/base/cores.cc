@@ -15,6 +15,7 @@ struct CountedCores {
 };
 
 constinit std::atomic<std::size_t> chosen_threads{0};
+constinit thread_local bool takes_half = false;
 
 }  // namespace
 
@@ -22,8 +23,11 @@ std::size_t available_cores() { return std::max<std::size_t>(1, platform::allowe
 
 std::size_t thread_count() {
   const std::size_t chosen = chosen_threads;
-  return chosen != 0 ? chosen : per_process<CountedCores>().count.load();
+  const std::size_t all = chosen != 0 ? chosen : per_process<CountedCores>().count.load();
+  return takes_half ? (all + 1) / 2 : all;
 }
+
+void set_modest(bool is_modest) noexcept { takes_half = is_modest; }
 
 void set_thread_count(std::size_t threads) {
   if (threads == 0) {

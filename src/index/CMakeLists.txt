@@ -1,7 +1,7 @@
 nearfield_layer(index UNITY
   SOURCES
     arrays/checks.cc arrays/results.cc arrays/streams.cc
-    hnsw/graph.cc hnsw/linking.cc hnsw/repair.cc
+    hnsw/graph.cc hnsw/linking.cc hnsw/mending.cc hnsw/repair.cc hnsw/validation.cc
     segment/block.cc segment/packing.cc segment/segment.cc segment/shard.cc
     filter/bitmap.cc filter/eligibility.cc filter/row_set.cc
     quantize/kmeans.cc quantize/sample.cc quantize/training.cc
@@ -11,7 +11,7 @@ nearfield_layer(index UNITY
     search/query.cc search/query_splitter.cc search/recall.cc search/reranked_search.cc
     search/scores.cc search/search.cc search/segment_search.cc search/sharded_search.cc
     search/streaming.cc search/within.cc
-    io/codebook_file.cc io/copying.cc io/corpus_file.cc io/graph_file.cc io/hnswlib.cc
-    io/rows_file.cc
+    io/codebook_file.cc io/copying.cc io/corpus_file.cc io/edges_file.cc io/graph_file.cc
+    io/hnswlib.cc io/rows_file.cc
     api/corpus.cc api/diagnosis.cc api/prepared.cc api/searcher.cc api/topk.cc api/vector_store.cc
   USES nearfield_runtime nearfield_store)

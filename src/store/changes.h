@@ -10,6 +10,8 @@
 #include <string_view>
 #include <utility>
 
+#include "base/platform/mapping.h"
+
 namespace nearfield::store {
 
 using Bytes = std::span<const std::byte>;
@@ -26,6 +28,7 @@ enum class FrameType : std::uint32_t {
   kCodes,
   kFactors,
   kGraph,
+  kEdges,
 };
 
 /// These throw kStorageError, naming the file.
@@ -39,9 +42,13 @@ class Payload {
   /// Returns the next bytes, which last until the next call, or none at the end.
   using Source = std::function<Bytes()>;
 
+  /// As `take_mapped`. It shares its position with the Source.
+  using MappedSource = std::function<platform::Mapping(std::size_t unit, std::size_t most_units)>;
+
   /// `name` must outlive the payload.
-  Payload(const std::filesystem::path& name, std::uint64_t size, Source source)
-      : name_(&name), size_(size), source_(std::move(source)) {}
+  Payload(const std::filesystem::path& name, std::uint64_t size, Source source,
+          MappedSource mapped = {})
+      : name_(&name), size_(size), source_(std::move(source)), mapped_(std::move(mapped)) {}
 
   /// The size of the whole, which the file is large enough for. For records it may be more.
   [[nodiscard]] std::uint64_t size() const noexcept { return size_; }
@@ -57,10 +64,18 @@ class Payload {
   /// Reads a 4-byte length and that much text into `text`.
   void read_text(std::string& text);
 
+  /// If the file is mapped, and a large frame starts here or has only been taken from so far: takes
+  /// as many whole units as it has left, up to `most_units`. Otherwise returns no bytes.
+  [[nodiscard]] platform::Mapping take_mapped(std::size_t unit, std::size_t most_units) {
+    return mapped_ && rest_.empty() ? mapped_(unit, most_units) : platform::Mapping{};
+  }
+  [[nodiscard]] bool may_be_mapped() const noexcept { return mapped_ != nullptr; }
+
  private:
   const std::filesystem::path* name_;
   std::uint64_t size_;
   Source source_;
+  MappedSource mapped_;
   Bytes rest_;
 };
 
@@ -77,7 +92,7 @@ class Changes {
   [[nodiscard]] virtual bool is_whole() const noexcept = 0;
 
   [[nodiscard]] virtual bool has(FrameType type) const = 0;
-  /// The frames of a type that count: all, the last, or those after the last codebook.
+  /// The frames of a type that count: all, the last, or those after the last codebook or graph.
   [[nodiscard]] virtual Payload read(FrameType type) const = 0;
 
   /// Looks for damage in the parts that `read` does not give.

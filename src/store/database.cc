@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "base/errors.h"
+#include "base/platform/host.h"
 #include "store/files.h"
 #include "store/legacy/tables.h"
 #include "store/locks.h"
@@ -13,8 +14,20 @@ namespace nearfield::store {
 using platform::File;
 using platform::LockMode;
 
-Database::Database(const std::filesystem::path& path, Role role)
-    : path_(resolve_path(path, "open")), role_(role) {
+namespace {
+
+std::uint64_t least_mapped_bytes(std::optional<bool> maps) {
+  static const std::uint64_t memory = platform::allowed_memory().value_or(UINT64_MAX);
+  if (!maps) {
+    return memory / 2;
+  }
+  return *maps ? 0 : UINT64_MAX;
+}
+
+}  // namespace
+
+Database::Database(const std::filesystem::path& path, Role role, std::optional<bool> maps)
+    : path_(resolve_path(path, "open")), role_(role), least_mapped_bytes_(least_mapped_bytes(maps)) {
   const bool is_reader = role == Role::kReader;
   place_.file =
       enter(open_existing(path_, is_reader ? File::Access::kRead : File::Access::kWrite, "open"));
@@ -43,9 +56,22 @@ Database::Place Database::place() const {
 }
 
 void Database::move_to(Place next) {
-  is_name_synced_ = is_name_synced_ && next.file == place_.file;
+  if (next.file != place_.file) {
+    is_name_synced_ = false;
+    reserved_until_ = 0;
+  }
+  if (mapper_ && (!next.file || mapper_->id() != next.file->id())) {
+    mapper_.reset();
+  }
   const std::scoped_lock lock(fork_safe_mutex(this));
   std::swap(place_, next);  // An old file is closed after the unlock.
+}
+
+Mapper* Database::mapper_for(const File& file, std::uint64_t bytes) {
+  if (!maps(bytes)) {
+    return nullptr;
+  }
+  return mapper_ && mapper_->id() == file.id() ? &*mapper_ : &mapper_.emplace(path_, file.id());
 }
 
 bool Database::is_at_path() const { return platform::id_of(path_) == place_.file->id(); }
@@ -65,6 +91,11 @@ bool Database::is_behind() const {
   } catch (const Error&) {
     return true;
   }
+}
+
+Database::Usage Database::usage() const {
+  const std::scoped_lock lock(fork_safe_mutex(this));
+  return {place_.position.end, place_.scattered_bytes};
 }
 
 std::uint64_t Database::bytes() const {
@@ -120,19 +151,24 @@ std::optional<bool> Database::read(const std::shared_ptr<const File>& file, bool
   if (is_bound && !continues && !head.identity.succeeds(place_.identity)) {
     return std::nullopt;
   }
+  Mapper* mapper = mapper_for(*file, head.durable.end);
   std::optional<Commits> commits;
   if (continues && !from_start) {
-    scan(*file, head, commits.emplace(*file, place_.position, /*is_whole=*/false, cancellation));
+    scan(*file, head, commits.emplace(*file, place_.position, /*is_whole=*/false, cancellation, mapper));
   }
   if (!commits || commits->has(FrameType::kSchema) || commits->has(FrameType::kCodebook)) {
-    scan(*file, head, commits.emplace(*file, start_of(head.identity), true, cancellation));
+    scan(*file, head, commits.emplace(*file, start_of(head.identity), true, cancellation, mapper));
   }
   head_ = head;
   const bool has_moved = !continues || commits->end() != place_.position;
   if (has_moved || from_start) {
     load(*commits);
   }
-  move_to({file, head.identity, commits->end()});
+  move_to({.file = file,
+           .identity = head.identity,
+           .position = commits->end(),
+           .scattered_bytes =
+               commits->scattered_bytes() + (commits->is_whole() ? 0 : place_.scattered_bytes)});
   return has_moved;
 }
 
@@ -254,9 +290,36 @@ void Database::truncate() {
   if (file.size() > place_.position.end) {
     file.truncate(place_.position.end);
     has_failed_commit_ = false;
+    reserved_until_ = 0;
     file.sync();
   }
   has_failed_commit_ = false;
+}
+
+void Database::try_truncating() noexcept {
+  try {
+    if (has_failed_commit_) {
+      truncate();
+      keep_reserve(place_.position.end);
+    }
+  } catch (const Error&) {  // NOLINT(bugprone-empty-catch): the first error is the one to report.
+  }
+}
+
+void Database::keep_reserve(std::uint64_t end) {
+  constexpr std::uint64_t kReserveBytes = std::uint64_t{64} << 10;
+  if (end + kReserveBytes > reserved_until_) {
+    place_.file->reserve(end, 2 * kReserveBytes);
+    reserved_until_ = end + 2 * kReserveBytes;
+  }
+}
+
+void Database::release_reserve() {
+  if (!place_.is_legacy) {
+    place_.file->truncate(place_.position.end);
+    reserved_until_ = 0;
+    place_.file->sync();
+  }
 }
 
 void Database::append(Cancellation& cancellation, const Writing& fill) {
@@ -264,47 +327,80 @@ void Database::append(Cancellation& cancellation, const Writing& fill) {
     truncate();
   }
   sync_name();
-  const File& file = *place_.file;
-  Place next = place_;
+  Place next = unsynced_.value_or(place_);
+  const std::uint64_t start = next.position.end;
   try {
-    FrameWriter frames(file, place_.position, cancellation);
+    FrameWriter frames(*next.file, next.position, cancellation);
     fill(frames);
     next.position = frames.commit();
-    file.sync();
+    keep_reserve(next.position.end);
   } catch (...) {
     has_failed_commit_ = true;
-    try {
-      truncate();
-    } catch (const Error&) {  // NOLINT(bugprone-empty-catch): the first error is the one to report.
+    if (!unsynced_) {  // Otherwise the sync of a truncation could swallow their error.
+      try_truncating();
     }
     throw;
   }
-  try {
-    head_.advance(file, next.position);
-  } catch (
-      const Error&) {  // NOLINT(bugprone-empty-catch): readers find the commit without the slot.
-  }
-  move_to(std::move(next));
+  const std::uint64_t size = next.position.end - start;
+  next.scattered_bytes += size < kLargeCommitBytes ? size : 0;
+  unsynced_ = std::move(next);
 }
 
-void Database::replace(Cancellation& cancellation, const Writing& fill) {
-  ReplacementFile draft(path_, cancellation);
-  const Head head = write_new_file(draft.file(), place_.identity.successor(), cancellation, fill);
-  draft.sync();
-  Place next{enter(std::move(draft.file())), head.identity, head.durable};
+void Database::sync() {
+  Place next = std::exchange(unsynced_, std::nullopt).value();
+  try {
+    next.file->sync();
+  } catch (...) {
+    has_failed_commit_ = true;
+    try_truncating();
+    throw;
+  }
+  try {
+    head_.advance(*next.file, next.position);
+  } catch (const Error&) {  // NOLINT(bugprone-empty-catch): readers do without the slot.
+  }
+  before_sync_ = place_.position;
+  move_to(std::move(next));
+  try_truncating();
+}
+
+void Database::reread(Cancellation& cancellation, const Reading& load) {
+  const File& file = *place_.file;
+  const std::uint64_t end = place_.position.end;
+  Commits commits(file, before_sync_, /*is_whole=*/false, cancellation, mapper_for(file, end));
+  commits.scan(end, Commits::Trust::kDurable);
+  if (commits.end() != place_.position || commits.has(FrameType::kSchema) ||
+      commits.has(FrameType::kCodebook)) {
+    reload(cancellation, load);
+  } else {
+    load(commits);
+  }
+}
+
+std::unique_ptr<Draft> Database::draft(Cancellation& cancellation, Draft::Author author) const {
+  return std::make_unique<Draft>(path_, place().identity.successor(), cancellation, nullptr, author);
+}
+
+void Database::replace(Draft& draft, Cancellation& cancellation) {
+  const Head head = draft.head();
+  Place next{enter(std::move(draft.replacement().file())), head.identity, head.durable};
   if (place_.is_legacy) {
     legacy::retire_logs(path_, cancellation);
   }
-  if (!is_at_path()) {
+  if (!is_at_path() || !head.identity.succeeds(place_.identity)) {
     fail_as_replaced();
   }
-  draft.rename(/*may_replace=*/true);
+  draft.replacement().rename(/*may_replace=*/true);
   // The draft's commit lock is now the file's. Writers that wait for the old one's will move on.
   has_failed_commit_ = false;
   unlock();
   is_locked_ = true;
   head_ = head;
   move_to(std::move(next));
+  try {
+    keep_reserve(head.durable.end);
+  } catch (const Error&) {  // NOLINT(bugprone-empty-catch): the next commit tries again.
+  }
 }
 
 void Database::sync_name() {
@@ -318,12 +414,7 @@ void Database::close() noexcept {
   if (!place_.file || generation_ != fork_generation()) {
     return;
   }
-  try {
-    if (has_failed_commit_) {
-      truncate();
-    }
-  } catch (const Error&) {  // NOLINT(bugprone-empty-catch): nothing more can be done.
-  }
+  try_truncating();
   has_failed_commit_ = false;
   unlock();
   leave_queue();

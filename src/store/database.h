@@ -3,17 +3,14 @@
 
 #include <cstdint>
 #include <filesystem>
-#include <functional>
 #include <memory>
 #include <optional>
 
 #include "base/process.h"
-#include "store/head.h"
+#include "store/draft.h"
 #include "store/legacy/writer_lock.h"
 
 namespace nearfield::store {
-
-using Reading = std::function<void(const Changes&)>;
 
 /// Keeps a position in the file at a path, through other processes' commits and replacements of the
 /// file. `load` callbacks get what the position passes; if one throws, the position stays.
@@ -24,8 +21,8 @@ class Database {
   enum class Role : std::uint8_t { kReader, kWriter, kExclusiveWriter };
 
   /// Opens the file, and reads nothing yet. Throws kBusy if another writer's role excludes this
-  /// one's.
-  Database(const std::filesystem::path& path, Role role);
+  /// one's. Unless `maps` says otherwise, it maps a file that would take over half of the memory.
+  Database(const std::filesystem::path& path, Role role, std::optional<bool> maps = {});
   Database(const Database&) = delete;
   Database& operator=(const Database&) = delete;
   ~Database() { close(); }
@@ -52,18 +49,37 @@ class Database {
   /// Ends the wait that `try_lock` began. Thread-safe.
   void leave_queue() const noexcept;
 
-  /// The next two need the lock. If they throw, the collection is as it was.
-  /// Adds one commit, which is on the disk when it returns. The file must not be legacy.
+  /// The following need the lock. If they throw, the collection is as the last `sync` left it.
+  /// Adds one commit, which counts only after `sync`. If this throws, earlier commits still await
+  /// that. The file must not be legacy.
   void append(Cancellation& cancellation, const Writing& fill);
-  /// Puts a new file with one commit in place of the file. It is on the disk after `sync_name`.
-  void replace(Cancellation& cancellation, const Writing& fill);
+  /// Makes the appended commits durable, and shows them to others.
+  void sync();
+  /// Loads what the last `sync` added, or everything if that has a schema or a codebook.
+  void reread(Cancellation& cancellation, const Reading& load);
+  /// Starts a file that could take this one's place. Thread-safe, and needs no lock.
+  [[nodiscard]] std::unique_ptr<Draft> draft(Cancellation& cancellation, Draft::Author author) const;
+  /// Puts the draft in place of the file. It is on the disk after `sync_name`.
+  void replace(Draft& draft, Cancellation& cancellation);
+  /// Gives back the disk space that the file keeps aside, which is enough for an empty draft.
+  void release_reserve();
   /// Makes the last rename to the path durable, whichever process made it.
   void sync_name();
 
-  /// Whether the file has format 1 or 2, and so can only be replaced.
-  [[nodiscard]] bool is_legacy() const noexcept { return place_.is_legacy; }
-  /// These two are thread-safe. The file is null once closed.
+  struct Usage {
+    std::uint64_t bytes = 0;
+    std::uint64_t scattered_bytes = 0;
+  };
+
+  /// The rest are thread-safe. Whether the file has format 1 or 2, and so can only be replaced.
+  [[nodiscard]] bool is_legacy() const { return place().is_legacy; }
+  /// Whether loads may map the file.
+  [[nodiscard]] bool is_mapped() const { return maps(usage().bytes); }
+  /// The size of the commits that have been loaded or synced; 0 for a legacy file.
+  [[nodiscard]] Usage usage() const;
+  /// The size on the disk now.
   [[nodiscard]] std::uint64_t bytes() const;
+  /// Null once closed.
   [[nodiscard]] std::shared_ptr<const platform::File> file() const { return place().file; }
 
   void close() noexcept;
@@ -74,10 +90,14 @@ class Database {
     Identity identity{};
     Position position{};  ///< For a legacy file, a checksum of its header. Zero before any load.
     bool is_legacy = false;
+    std::uint64_t scattered_bytes = 0;
   };
 
   [[nodiscard]] Place place() const;
   void move_to(Place next);
+  [[nodiscard]] bool maps(std::uint64_t bytes) const noexcept { return bytes >= least_mapped_bytes_; }
+  /// Null unless a file of this size is to be mapped.
+  [[nodiscard]] Mapper* mapper_for(const platform::File& file, std::uint64_t bytes);
   [[nodiscard]] bool is_at_path() const;
   [[nodiscard]] std::shared_ptr<const platform::File> enter(platform::File file) const;
   [[noreturn]] void fail_as_replaced() const;
@@ -92,17 +112,25 @@ class Database {
 
   /// Finds the commits up to the slot, and any whole ones beyond it.
   void scan(const platform::File& file, Head& head, Commits& commits) const;
-  /// Removes what a failed commit wrote.
+  /// Removes what failed commits wrote.
   void truncate();
+  void try_truncating() noexcept;
+  /// Keeps disk space aside beyond the offset `end`.
+  void keep_reserve(std::uint64_t end);
 
   std::filesystem::path path_;
   Role role_;
+  std::uint64_t least_mapped_bytes_;
   unsigned generation_ = fork_generation();
   Place place_;  ///< Changed under fork_safe_mutex(this).
+  std::optional<Mapper> mapper_;
 
   bool is_locked_ = false;
   Head head_;  ///< Valid while locked.
   std::optional<legacy::WriterLock> legacy_lock_;
+  std::optional<Place> unsynced_;  ///< The place after the commits that await `sync`.
+  Position before_sync_;
+  std::uint64_t reserved_until_ = 0;
   bool has_failed_commit_ = false;
   bool is_name_synced_ = false;
 };

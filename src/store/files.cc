@@ -32,10 +32,10 @@ const fs::path& checked_path(const fs::path& path, const char* verb) {
 }
 
 /// A hash stands for the file's name, which may have no room for a prefix.
-fs::path draft_path_for(const fs::path& path) {
+fs::path draft_path_for(const fs::path& path, ReplacementFile::Author author) {
   const std::u8string name = path.filename().u8string();
   return path.parent_path() /
-         concat(".nearfield-", std::hex, checksum(std::as_bytes(std::span(name)), 0));
+         concat(".nearfield-", std::hex, checksum(std::as_bytes(std::span(name)), static_cast<std::uint64_t>(author)));
 }
 
 /// Whether this now holds the draft's lock, and the draft has not been removed meanwhile.
@@ -120,9 +120,9 @@ void InputFile::read(std::span<std::byte> bytes) {
 }
 
 ReplacementFile::ReplacementFile(const fs::path& path, Cancellation cancellation,
-                                 const File* source)
+                                 const File* source, Author author)
     : path_(resolve_path(path, "write")),
-      draft_path_(draft_path_for(path_)),
+      draft_path_(draft_path_for(path_, author)),
       file_(create_draft(path_, draft_path_, source != nullptr || platform::id_of(path_),
                          cancellation)) {
   try {
@@ -142,7 +142,8 @@ ReplacementFile::~ReplacementFile() {
 
 void ReplacementFile::remove_abandoned(const fs::path& path) {
   try {
-    remove_if_unclaimed(draft_path_for(path));
+    remove_if_unclaimed(draft_path_for(path, Author::kCall));
+    remove_if_unclaimed(draft_path_for(path, Author::kBackground));
   } catch (const Error&) {  // NOLINT(bugprone-empty-catch): the next replacement reports it.
   }
 }

@@ -56,16 +56,19 @@ class InputFile {
 /// told.
 class ReplacementFile {
  public:
+  /// Background work has a draft of its own, so that no call waits for it.
+  enum class Author : std::uint8_t { kCall, kBackground };
+
   /// The file keeps the permissions of what it replaces, and is no more open than `source`, if that
   /// is given. If `path` is a symbolic link, the link stays and its target is replaced.
   explicit ReplacementFile(const std::filesystem::path& path, Cancellation cancellation = {},
-                           const platform::File* source = nullptr);
+                           const platform::File* source = nullptr, Author author = Author::kCall);
   ReplacementFile(const ReplacementFile&) = delete;
   ReplacementFile& operator=(const ReplacementFile&) = delete;
   /// Removes the draft, unless it was committed.
   ~ReplacementFile();
 
-  /// Removes a draft of the resolved `path` that no process is writing, if it can.
+  /// Removes the drafts of the resolved `path` that no process is writing, if it can.
   static void remove_abandoned(const std::filesystem::path& path);
 
   /// Writes at the end, through a buffer.
@@ -79,6 +82,7 @@ class ReplacementFile {
 
   /// The rest are for writing the file directly, and committing it in steps.
   [[nodiscard]] platform::File& file() noexcept { return file_; }
+  [[nodiscard]] const std::filesystem::path& draft_path() const noexcept { return draft_path_; }
   void sync();
   /// Renames a synced file, without syncing the folder. Unless it `may_replace`, returns false if
   /// the path exists.

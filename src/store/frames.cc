@@ -4,11 +4,14 @@
 
 #include <algorithm>
 #include <cstring>
+#include <functional>
 #include <memory>
+#include <optional>
 #include <random>
 
 #include "base/elements.h"
 #include "base/errors.h"
+#include "base/parallel.h"
 
 namespace nearfield::store {
 namespace {
@@ -35,6 +38,8 @@ struct FrameHeader {
 std::uint64_t alignment_for(std::uint64_t size) {
   return size >= kPartBytes ? 4096 : kFrameAlignment;
 }
+
+bool holds_graph(FrameType type) { return type == FrameType::kGraph || type == FrameType::kEdges; }
 
 }  // namespace
 
@@ -107,6 +112,9 @@ void FrameWriter::pad_to(std::uint64_t alignment) {
 void FrameWriter::flush() {
   cancellation_.check();
   file_.write(flushed_, buffer_);
+  if (flushed_ / sync_step_ != (flushed_ + buffer_.size()) / sync_step_) {
+    file_.sync();
+  }
   flushed_ += buffer_.size();
   buffer_.clear();
 }
@@ -118,6 +126,14 @@ Position FrameWriter::commit() {
   begin(FrameType::kCommit, 0);
   flush();
   return {flushed_, chain_};
+}
+
+platform::Mapping Mapper::map(std::uint64_t offset, std::uint64_t size, std::uint64_t limit) {
+  if (offset < start_ || offset + size > start_ + last_.bytes.size()) {
+    last_ = platform::map_file(path_, id_, offset, limit - offset);
+    start_ = offset;
+  }
+  return {last_.bytes.empty() ? Bytes() : last_.bytes.subspan(offset - start_, size), last_.owner};
 }
 
 /// A buffer on a file, which reads ahead so that many small frames cost few system calls.
@@ -159,7 +175,7 @@ void Commits::scan(std::uint64_t limit, Trust trust) {
     if (header.checksum != header.checksum_after(next.chain) || header.size > limit) {
       break;
     }
-    if (header.field != 0 || header.type < FrameType::kCommit || header.type > FrameType::kGraph) {
+    if (header.field != 0 || header.type < FrameType::kCommit || header.type > FrameType::kEdges) {
       fail_as_newer(name(), concat("a frame of type ", static_cast<std::uint32_t>(header.type),
                                    " for field ", header.field));
     }
@@ -177,12 +193,13 @@ void Commits::scan(std::uint64_t limit, Trust trust) {
       sums_.push_back(load_element<std::uint64_t>(&sums[part * sizeof(std::uint64_t)]));
     }
     const bool is_trusted =
-        trust == Trust::kDurable || (trust == Trust::kSalvage && frame.type == FrameType::kGraph);
+        trust == Trust::kDurable || (trust == Trust::kSalvage && holds_graph(frame.type));
     if (!is_trusted && !is_intact(window, frame)) {
       break;
     }
     if (frame.type == FrameType::kCommit) {
       committed = frames_.size();
+      scattered_bytes_ += next.end - end_.end < kLargeCommitBytes ? next.end - end_.end : 0;
       end_ = next;
     } else {
       frames_.push_back(frame);
@@ -195,17 +212,18 @@ Bytes Commits::read_parts(Window& window, const Frame& frame, std::uint64_t offs
   cancellation_.check();
   const std::uint64_t size = std::min<std::uint64_t>(kBufferBytes, frame.size - offset);
   const Bytes bytes = window.at(frame.offset + offset, size);
-  if (bytes.size() < size) {
-    return {};
-  }
-  for (std::uint64_t first = 0; first < size; first += kPartBytes) {
-    const std::uint64_t part = (offset + first) / kPartBytes;
-    if (checksum(bytes.subspan(first, std::min(kPartBytes, size - first)), frame.checksum + part) !=
-        sums_[frame.first_sum + part]) {
-      return {};
+  return bytes.size() == size && has_right_sums(frame, offset / kPartBytes, bytes) ? bytes : Bytes();
+}
+
+bool Commits::has_right_sums(const Frame& frame, std::uint64_t part, Bytes bytes) const {
+  for (; !bytes.empty(); ++part) {
+    const Bytes own = bytes.first(std::min<std::size_t>(kPartBytes, bytes.size()));
+    if (checksum(own, frame.checksum + part) != sums_[frame.first_sum + part]) {
+      return false;
     }
+    bytes = bytes.subspan(own.size());
   }
-  return bytes;
+  return true;
 }
 
 bool Commits::is_intact(Window& window, const Frame& frame) const {
@@ -220,49 +238,98 @@ bool Commits::is_intact(Window& window, const Frame& frame) const {
 void Commits::fail_at(const Frame& frame) const {
   fail_as_damaged(concat(
       "a checksum is wrong in the frame at byte ", frame.offset,
-      frame.type == FrameType::kGraph ? ", which holds a graph; compact() rebuilds that" : ""));
+      holds_graph(frame.type) ? ", which holds a graph; compact() rebuilds that" : ""));
 }
 
 bool Commits::has(FrameType type) const {
   return std::ranges::find(frames_, type, &Frame::type) != frames_.end();
 }
 
+/// A position in the joined payloads of some frames.
+class Commits::Cursor {
+ public:
+  Cursor(const Commits& commits, std::vector<const Frame*> frames)
+      : commits_(commits), frames_(std::move(frames)), window_(commits.file_, commits.end_.end) {}
+
+  [[nodiscard]] Bytes read() {
+    if (index_ == frames_.size()) {
+      return {};
+    }
+    const std::uint64_t lead = offset_ % kPartBytes;
+    const Bytes bytes = commits_.read_parts(window_, *frames_[index_], offset_ - lead);
+    if (bytes.empty()) {
+      commits_.fail_at(*frames_[index_]);
+    }
+    advance(bytes.size() - lead);
+    return bytes.subspan(lead);
+  }
+
+  [[nodiscard]] platform::Mapping map(std::size_t unit, std::size_t most_units) {
+    if (index_ == frames_.size() || frames_[index_]->size < kPartBytes) {
+      return {};
+    }
+    const Frame& frame = *frames_[index_];
+    const std::uint64_t size = std::min<std::uint64_t>((frame.size - offset_) / unit, most_units) * unit;
+    platform::Mapping mapping = commits_.mapper_->map(frame.offset, frame.size, commits_.end_.end);
+    if (mapping.bytes.empty() || size == 0) {
+      return {};
+    }
+    const std::uint64_t first = offset_ / kPartBytes;
+    const Bytes parts = mapping.bytes.first(std::min(round_up(offset_ + size, kPartBytes), frame.size))
+                            .subspan(first * kPartBytes);
+    parallel_for(ceil_div(parts.size(), kBufferBytes), thread_count(), commits_.cancellation_,
+                 [&](std::size_t task, std::size_t /*worker*/) {
+                   const Bytes rest = parts.subspan(task * kBufferBytes);
+                   if (!commits_.has_right_sums(frame, first + task * kBufferBytes / kPartBytes,
+                                                rest.first(std::min(rest.size(), kBufferBytes)))) {
+                     commits_.fail_at(frame);
+                   }
+                 });
+    mapping.bytes = mapping.bytes.subspan(offset_, size);
+    advance(size);
+    return mapping;
+  }
+
+ private:
+  void advance(std::uint64_t size) {
+    offset_ += size;
+    if (offset_ == frames_[index_]->size) {
+      ++index_;
+      offset_ = 0;
+    }
+  }
+
+  const Commits& commits_;
+  std::vector<const Frame*> frames_;
+  Window window_;
+  std::size_t index_ = 0;
+  std::uint64_t offset_ = 0;
+};
+
 Payload Commits::read(FrameType type) const {
-  const bool is_last_only =
-      type == FrameType::kSchema || type == FrameType::kCodebook || type == FrameType::kGraph;
-  const bool needs_codebook = type == FrameType::kCodes || type == FrameType::kFactors;
+  std::optional<FrameType> superseding;
+  if (type == FrameType::kSchema) {
+    superseding = type;
+  } else if (holds_graph(type)) {
+    superseding = FrameType::kGraph;
+  } else if (type >= FrameType::kCodebook) {
+    superseding = FrameType::kCodebook;
+  }
   std::vector<const Frame*> chosen;
+  std::uint64_t size = 0;
   for (const Frame& frame : frames_) {
-    if ((is_last_only && frame.type == type) ||
-        (needs_codebook && frame.type == FrameType::kCodebook)) {
+    if (frame.type == superseding) {
       chosen.clear();
+      size = 0;
     }
     if (frame.type == type && frame.size > 0) {
       chosen.push_back(&frame);
+      size += frame.size;
     }
   }
-  std::uint64_t size = 0;
-  for (const Frame* frame : chosen) {
-    size += frame->size;
-  }
-  return {name(), size,
-          [this, chosen = std::move(chosen), window = std::make_shared<Window>(file_, end_.end),
-           index = std::size_t{0}, offset = std::uint64_t{0}]() mutable -> Bytes {
-            if (index == chosen.size()) {
-              return {};
-            }
-            const Frame& frame = *chosen[index];
-            const Bytes bytes = read_parts(*window, frame, offset);
-            if (bytes.empty()) {
-              fail_at(frame);
-            }
-            offset += bytes.size();
-            if (offset == frame.size) {
-              ++index;
-              offset = 0;
-            }
-            return bytes;
-          }};
+  const auto cursor = std::make_shared<Cursor>(*this, std::move(chosen));
+  return {name(), size, [cursor] { return cursor->read(); },
+          mapper_ != nullptr ? Payload::MappedSource(std::bind_front(&Cursor::map, cursor)) : nullptr};
 }
 
 void Commits::verify_rest() const {

@@ -4,7 +4,9 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <filesystem>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "base/cancellation.h"
@@ -20,6 +22,9 @@ struct Position {
 
   friend bool operator==(const Position&, const Position&) = default;
 };
+
+/// A smaller commit is *scattered*: many such make a file slow to open, and are not worth mapping.
+inline constexpr std::uint64_t kLargeCommitBytes = std::uint64_t{256} << 10;
 
 [[nodiscard]] std::uint64_t checksum(Bytes bytes, std::uint64_t seed);
 [[nodiscard]] std::uint64_t random_number();
@@ -37,6 +42,9 @@ class FrameWriter {
  public:
   FrameWriter(const platform::File& file, Position start, Cancellation& cancellation)
       : file_(file), cancellation_(cancellation), flushed_(start.end), chain_(start.chain) {}
+
+  /// Syncs after every so many bytes. The syncs of other files may have to wait for what is left.
+  void sync_every(std::uint64_t bytes) noexcept { sync_step_ = bytes; }
 
   /// Starts a frame, which ends once `size` bytes have been written to it.
   void begin(FrameType type, std::uint64_t size);
@@ -61,12 +69,31 @@ class FrameWriter {
   Cancellation& cancellation_;
   std::uint64_t nonce_ = random_number();
   std::uint64_t flushed_;  ///< The offset in the file at which the buffer starts.
+  std::uint64_t sync_step_ = UINT64_MAX;
   std::vector<std::byte> buffer_;
   std::uint64_t chain_;     ///< Within a frame, that frame's checksum.
   std::uint64_t left_ = 0;  ///< The bytes that the frame still lacks.
   std::size_t unsummed_ =
       0;  ///< The payload's bytes at the buffer's end that have no checksum yet.
   std::vector<std::uint64_t> sums_;
+};
+
+/// Maps parts of a file, with few mappings.
+class Mapper {
+ public:
+  Mapper(std::filesystem::path path, platform::FileId id) : path_(std::move(path)), id_(id) {}
+
+  [[nodiscard]] platform::FileId id() const noexcept { return id_; }
+
+  /// Returns no bytes if the file has lost its name. A new mapping reaches at least to `limit`.
+  [[nodiscard]] platform::Mapping map(std::uint64_t offset, std::uint64_t size,
+                                      std::uint64_t limit);
+
+ private:
+  std::filesystem::path path_;
+  platform::FileId id_;
+  std::uint64_t start_ = 0;
+  platform::Mapping last_;
 };
 
 /// Finds the whole commits that follow a position, and reads their frames.
@@ -80,12 +107,15 @@ class Commits final : public Changes {
   };
 
   /// Has no commits until `scan`. `is_whole` says that `start` is before the file's first frame.
-  Commits(const platform::File& file, Position start, bool is_whole, Cancellation& cancellation)
-      : file_(file), cancellation_(cancellation), is_whole_(is_whole), end_(start) {}
+  /// With a `mapper`, payloads may be mapped.
+  Commits(const platform::File& file, Position start, bool is_whole, Cancellation& cancellation,
+          Mapper* mapper = nullptr)
+      : file_(file), cancellation_(cancellation), mapper_(mapper), is_whole_(is_whole), end_(start) {}
 
   /// Takes further commits, until one is not whole or does not end by the offset `limit`.
   void scan(std::uint64_t limit, Trust trust);
   [[nodiscard]] Position end() const noexcept { return end_; }
+  [[nodiscard]] std::uint64_t scattered_bytes() const noexcept { return scattered_bytes_; }
 
   [[nodiscard]] const std::filesystem::path& name() const noexcept override { return file_.name(); }
   [[nodiscard]] bool is_whole() const noexcept override { return is_whole_; }
@@ -102,16 +132,21 @@ class Commits final : public Changes {
     std::size_t first_sum;  ///< In `sums_`.
   };
   class Window;
+  class Cursor;
 
   /// The payload's next few parts from `offset` on, or no bytes if a checksum is wrong.
   [[nodiscard]] Bytes read_parts(Window& window, const Frame& frame, std::uint64_t offset) const;
+  /// `bytes` start with the payload's part number `part`.
+  [[nodiscard]] bool has_right_sums(const Frame& frame, std::uint64_t part, Bytes bytes) const;
   [[nodiscard]] bool is_intact(Window& window, const Frame& frame) const;
   [[noreturn]] void fail_at(const Frame& frame) const;
 
   const platform::File& file_;
   Cancellation& cancellation_;
+  Mapper* mapper_;
   bool is_whole_;
   Position end_;
+  std::uint64_t scattered_bytes_ = 0;
   std::vector<Frame> frames_;
   std::vector<std::uint64_t> sums_;
 };

@@ -102,16 +102,9 @@ void Head::advance(const platform::File& file, Position commit) {
   older_slot = 1 - older_slot;
 }
 
-Head write_new_file(const platform::File& file, const Identity& identity,
-                    Cancellation& cancellation, const Writing& fill) {
-  FrameWriter frames(file, start_of(identity), cancellation);
-  fill(frames);
-  const Position commit = frames.commit();
+Head start_file(const platform::File& file, const Identity& identity) {
   file.write(0, bytes_of(StoredHeader(identity)));
-  Head head{.identity = identity};
-  head.advance(file, commit);
-  head.advance(file, commit);
-  return head;
+  return {.identity = identity, .durable = start_of(identity)};
 }
 
 }  // namespace nearfield::store

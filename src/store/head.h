@@ -3,7 +3,6 @@
 #pragma once
 
 #include <cstdint>
-#include <functional>
 
 #include "store/frames.h"
 
@@ -43,10 +42,7 @@ struct Head {
 /// The position before the first frame.
 [[nodiscard]] Position start_of(const Identity& identity);
 
-using Writing = std::function<void(FrameWriter&)>;
-
-/// Fills an empty file with its head and one commit. Does not sync.
-Head write_new_file(const platform::File& file, const Identity& identity,
-                    Cancellation& cancellation, const Writing& fill);
+/// Gives an empty file its header, and returns its head, which names no commit yet.
+[[nodiscard]] Head start_file(const platform::File& file, const Identity& identity);
 
 }  // namespace nearfield::store

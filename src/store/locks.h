@@ -11,6 +11,7 @@ namespace nearfield::store {
 inline constexpr std::uint64_t kPresenceLock = std::uint64_t{1} << 62;
 inline constexpr std::uint64_t kTurnstileLock = kPresenceLock + 1;
 inline constexpr std::uint64_t kCommitLock = kPresenceLock + 2;
+inline constexpr std::uint64_t kMaintenanceLock = kPresenceLock + 3;
 
 /// Spaces out the attempts at a lock. Waiting in the kernel could not be cancelled.
 class Backoff {

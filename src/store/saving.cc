@@ -96,14 +96,12 @@ void save_file(const std::filesystem::path& given, Saving saving, const File* so
   const std::optional<Identity> successor =
       target && saving == Saving::kRestore ? successor_of(*target, cancellation) : std::nullopt;
 
-  ReplacementFile draft(path, cancellation, source);
-  write_new_file(draft.file(), successor.value_or(Identity{.id = random_number()}), cancellation,
-                 fill);
-  draft.sync();
+  Draft draft(path, successor.value_or(Identity{.id = random_number()}), cancellation, source);
+  draft.append(cancellation, fill);
   if (legacy_lock) {
     legacy::retire_logs(path, cancellation);
   }
-  if (draft.rename(/*may_replace=*/target.has_value())) {
+  if (draft.replacement().rename(/*may_replace=*/target.has_value())) {
     platform::sync_folder(path.parent_path());
   } else if (saving != Saving::kCreate) {
     fail(ErrorCode::kBusy, path, " was created by another writer meanwhile");

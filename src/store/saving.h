@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <filesystem>
 
-#include "store/head.h"
+#include "store/draft.h"
 
 namespace nearfield::store {
 

@@ -27,6 +27,8 @@ struct FileId {
 
 enum class LockMode : std::uint8_t { kShared, kExclusive };
 
+struct Mapping;
+
 /// An open regular file. It has no position, so its const methods are thread-safe. Closing it
 /// releases its locks, and programs that the process starts do not inherit it.
 class File {
@@ -59,6 +61,10 @@ class File {
   /// Cuts the file to `size`, or extends it with zeros.
   void truncate(std::uint64_t size) const;
 
+  /// Sets aside disk space for the `size` bytes from `offset` on, without changing the file's size.
+  /// A truncation gives it back. Throws only for lack of space, and does nothing but on Linux.
+  void reserve(std::uint64_t offset, std::uint64_t size) const;
+
   /// Returns once the file's bytes and size would survive a power failure.
   void sync() const;
 
@@ -89,6 +95,9 @@ class File {
   void close_on_fork() const;
 
  private:
+  friend Mapping map_file(const std::filesystem::path& path, FileId id, std::uint64_t offset,
+                          std::size_t size);
+
   /// The system's descriptor or handle.
   struct Handle;
   struct Close {

@@ -14,6 +14,9 @@ namespace nearfield::platform {
 /// The host's RAM in bytes.
 [[nodiscard]] std::optional<std::size_t> total_host_memory();
 
+/// The host's RAM, or the limit of this process's container if that is less.
+[[nodiscard]] std::optional<std::size_t> allowed_memory();
+
 /// The bytes that can be allocated now without swapping: free memory, and the page cache that the
 /// system can reclaim.
 [[nodiscard]] std::optional<std::size_t> available_host_memory();

@@ -82,7 +82,7 @@ Corpus Corpus::load(const std::filesystem::path& path, const LoadOptions& option
   Operation operation(Operation::kLoad, 0);
   const runtime::DeviceChoice devices = runtime::choose_devices(options.device);
   std::optional<Corpus> corpus;
-  store::Database file(path, store::Database::Role::kReader);
+  store::Database file(path, store::Database::Role::kReader, options.mmap);
   index::retry_if_lost([&] {
     file.catch_up(cancellation, [&](const store::Changes& changes) {
       corpus = index::load_corpus(changes, devices, options.progress, cancellation);

@@ -1,6 +1,10 @@
 #include "index/api/vector_store.h"
 
+#include <algorithm>
+#include <utility>
+
 #include "index/hnsw/graph.h"
+#include "index/hnsw/mending.h"
 #include "index/io/copying.h"
 #include "index/io/corpus_file.h"
 #include "index/io/graph_file.h"
@@ -35,7 +39,7 @@ bool VectorStore::has_damaged_graph(const store::Changes& changes, std::size_t r
                                     Cancellation& cancellation) {
   const std::optional<Hnsw> hnsw = store::read_schema(changes).hnsw;
   return hnsw && changes.read(store::FrameType::kGraph).size() > 0 &&
-         read_graph(changes, *hnsw, rows, cancellation).shape.rows == 0;
+         read_graph(changes, {}, *hnsw, rows, cancellation).shape.rows == 0;
 }
 
 VectorStore::VectorStore(const store::Settings& settings, const runtime::DeviceChoice& devices)
@@ -86,7 +90,9 @@ bool VectorStore::would_drop_originals(std::size_t added) const noexcept {
 
 void VectorStore::append(const MatrixView& vectors, const Progress& progress,
                          Cancellation& cancellation) {
-  CorpusBuilder builder(Access::impl(corpus_), {.progress = progress, .total = vectors.rows},
+  constexpr std::size_t kBulkRows = 4096;
+  const bool is_bulk = vectors.rows >= std::min(kBulkRows, corpus_.size() / 8);
+  CorpusBuilder builder(Access::impl(corpus_), {.progress = progress, .total = vectors.rows, .linking = is_bulk ? Linking::kIfDue : Linking::kNever},
                         cancellation);
   builder.append(vectors);
   corpus_ = builder.finish();
@@ -94,7 +100,7 @@ void VectorStore::append(const MatrixView& vectors, const Progress& progress,
 
 void VectorStore::append_copies(const VectorStore& source, std::span<const std::uint32_t> rows,
                                 const Progress& progress, Cancellation& cancellation) {
-  corpus_ = index::append_copies(corpus_, source.corpus_, rows, progress, cancellation);
+  corpus_ = index::append_copies(corpus_, source.corpus_, rows, Linking::kNever, progress, cancellation);
 }
 
 void VectorStore::set_index(const IndexChoice& index, const CopyOptions& options) {
@@ -117,9 +123,66 @@ bool VectorStore::has_provisional_codebook() const noexcept {
   return format.codebook && !format.codebook->is_final;
 }
 
+bool VectorStore::is_like(const VectorStore& other) const {
+  return settings() == other.settings() && share_codebook(corpus_, other.corpus_);
+}
+
 std::uint32_t VectorStore::linked_rows() const noexcept {
   const VersionPtr version = Access::impl(corpus_).placement.version();
-  return version->shards.size() == 1 ? version->shards.front().segment->graph.shape.rows : 0;
+  std::uint32_t rows = 0;
+  for (const Shard& shard : version->shards) {
+    rows += shard.segment->graph.shape.rows;
+  }
+  return rows;
+}
+
+double VectorStore::linking_backlog() const noexcept {
+  double backlog = 0;
+  if (const CorpusImpl& corpus = Access::impl(corpus_); corpus.hnsw) {
+    const VersionPtr version = corpus.placement.version();
+    for (const Shard& shard : version->shards) {
+      const Segment& segment = *shard.segment;
+      backlog = std::max(backlog, index::linking_backlog(segment.graph.shape.rows, segment.rows));
+    }
+  }
+  return backlog;
+}
+
+void VectorStore::relink(const CorpusBuilder::Options& options, Cancellation& cancellation,
+                         const std::function<void(CorpusBuilder&)>& prepare) {
+  const CorpusImpl& corpus = Access::impl(corpus_);
+  CorpusBuilder builder({.devices = corpus.devices, .format = corpus.format, .hnsw = corpus.hnsw},
+                        options, cancellation, corpus.placement.version_for_use(cancellation));
+  prepare(builder);
+  corpus_ = make_corpus(corpus.settings(), builder.finish_version(), corpus.originals);
+}
+
+void VectorStore::link(const Progress& progress, Cancellation& cancellation) {
+  if (linking_backlog() > 1) {
+    relink({.progress = progress}, cancellation, [](CorpusBuilder& /*builder*/) {});
+  }
+}
+
+void VectorStore::link_like(const VectorStore& source, std::span<const std::uint32_t> kept,
+                            const Progress& progress, Cancellation& cancellation) {
+  MendedGraph mended =
+      mend_graph(download_graph(Access::impl(source.corpus_), cancellation), kept, cancellation);
+  if (!mended.graph.memory) {
+    link(progress, cancellation);
+    return;
+  }
+  relink({.progress = progress}, cancellation, [&](CorpusBuilder& builder) {
+    builder.offer_graph(
+        {.graph = mended.graph, .device = &runtime::cpu_device(), .loose = std::move(mended.loose)});
+  });
+}
+
+void VectorStore::take_graphs(const VectorStore& linked, Cancellation& cancellation) {
+  if (linked.linked_rows() > linked_rows()) {
+    const VersionPtr version = Access::impl(linked.corpus_).placement.version();
+    relink({.linking = Linking::kNever}, cancellation,
+           [&](CorpusBuilder& builder) { builder.take_graphs(*version); });
+  }
 }
 
 std::uint64_t VectorStore::file_bytes() const noexcept {
@@ -134,42 +197,58 @@ std::uint64_t VectorStore::file_bytes() const noexcept {
   return bytes;
 }
 
-std::optional<std::uint32_t> VectorStore::save(store::FrameWriter& frames, const VectorStore* saved,
-                                               const Bitmap* kept, const Progress& progress,
-                                               Cancellation& cancellation) const {
-  const bool has_new_settings = saved == nullptr || saved->settings() != settings();
-  if (has_new_settings) {
+std::size_t VectorStore::saved_graph_bytes() const noexcept {
+  const VersionPtr version = Access::impl(corpus_).placement.version();
+  const compute::Graph& searched = version->nearest_to_host().front().segment->graph;
+  return searched.memory.host() != saved_graph_.memory.host() ? saved_graph_.memory.size() : 0;
+}
+
+void VectorStore::save(store::FrameWriter& frames, const VectorStore* saved, const Bitmap* kept,
+                       const Progress& progress, Cancellation& cancellation) {
+  const CorpusImpl& corpus = Access::impl(corpus_);
+  if (saved == nullptr || saved->settings() != settings()) {
     frames.add(store::FrameType::kSchema, store::encode_schema(settings()));
   }
   if (!has_dim_) {
-    return std::nullopt;
+    return;
   }
-  save_rows(frames, Access::impl(corpus_),
-            saved != nullptr ? &Access::impl(saved->corpus_) : nullptr, kept, progress,
-            cancellation);
-  if (kept != nullptr || (!has_new_settings && share_codebook(corpus_, saved->corpus_))) {
-    return std::nullopt;
+  save_rows(frames, corpus, saved != nullptr ? &Access::impl(saved->corpus_) : nullptr, kept,
+            progress, cancellation);
+  if (saved == nullptr || !is_like(*saved)) {
+    saved_graph_ = kept == nullptr ? download_graph(corpus, cancellation) : compute::Graph{};
+    write_graph(frames, saved_graph_);
+  } else if (has_unsaved_edges() && linked_rows() > saved->linked_rows() &&
+             linked_rows() - saved_graph_.shape.rows > saved_graph_.shape.rows / 10) {
+    save(frames, unsaved_edges(cancellation));
   }
-  return save_graph(frames, cancellation);
 }
 
-std::uint32_t VectorStore::save_graph(store::FrameWriter& frames,
-                                      Cancellation& cancellation) const {
-  const compute::Graph graph = download_graph(Access::impl(corpus_), cancellation);
-  write_graph(frames, graph);
-  return graph.shape.rows;
+bool VectorStore::has_unsaved_edges() const noexcept {
+  return Access::impl(corpus_).devices.devices.size() == 1 && linked_rows() > saved_graph_.shape.rows;
 }
 
-std::optional<std::uint32_t> VectorStore::load(const store::Changes& changes,
-                                               const Progress& progress,
-                                               Cancellation& cancellation) {
-  if (!has_dim_ || (!changes.is_whole() && !changes.has(store::FrameType::kRecords) &&
-                    !changes.has(store::FrameType::kGraph))) {
-    return std::nullopt;
+EdgeChanges VectorStore::unsaved_edges(Cancellation& cancellation) const {
+  return {saved_graph_, download_graph(Access::impl(corpus_), cancellation), cancellation};
+}
+
+bool VectorStore::can_save(const EdgeChanges& edges) const noexcept {
+  return edges.saved().memory.host() == saved_graph_.memory.host();
+}
+
+void VectorStore::save(store::FrameWriter& frames, const EdgeChanges& edges) {
+  edges.write(frames);
+  saved_graph_ = edges.graph();
+}
+
+void VectorStore::load(const store::Changes& changes, bool links, const Progress& progress,
+                       Cancellation& cancellation) {
+  using enum store::FrameType;
+  if (has_dim_ && (changes.is_whole() || changes.has(kRecords) || changes.has(kGraph) || changes.has(kEdges))) {
+    LoadedRows loaded = load_rows(changes, {corpus_, saved_graph_},
+                                  links ? Linking::kIfFarBehind : Linking::kNever, progress, cancellation);
+    corpus_ = std::move(loaded.corpus);
+    saved_graph_ = std::move(loaded.saved_graph);
   }
-  const LoadedRows loaded = load_rows(changes, Access::impl(corpus_), progress, cancellation);
-  corpus_ = loaded.corpus;
-  return loaded.saved_graph_rows;
 }
 
 bool VectorStore::is_lost() const noexcept {

@@ -9,7 +9,9 @@
 
 #include "index/arrays/access.h"
 #include "index/arrays/checks.h"
+#include "index/build/corpus_builder.h"
 #include "index/filter/bitmap.h"
+#include "index/io/edges_file.h"
 #include "index/placement/failover.h"
 #include "nearfield/collection.h"
 #include "store/frames.h"
@@ -49,8 +51,9 @@ class VectorStore {
 
   /// Whether adding so many rows would make it drop its originals, and keep its codebook for good.
   [[nodiscard]] bool would_drop_originals(std::size_t added) const noexcept;
+  /// Links the rows only if they are many, as in a bulk load.
   void append(const MatrixView& vectors, const Progress& progress, Cancellation& cancellation);
-  /// Appends copies of the ascending `rows` of `source`, bit for bit.
+  /// Appends copies of the ascending `rows` of `source`, bit for bit, and links none.
   void append_copies(const VectorStore& source, std::span<const std::uint32_t> rows,
                      const Progress& progress, Cancellation& cancellation);
   void set_index(const IndexChoice& index, const CopyOptions& options);
@@ -59,21 +62,38 @@ class VectorStore {
 
   /// Whether it has a codebook that so few rows have trained that it could give them away.
   [[nodiscard]] bool has_provisional_codebook() const noexcept;
-  /// The rows that save_graph would write.
-  [[nodiscard]] std::uint32_t linked_rows() const noexcept;
+  /// Whether the two have the same settings and codebook, so that a graph of one suits the other.
+  [[nodiscard]] bool is_like(const VectorStore& other) const;
+
+  /// The unlinked rows, as a multiple of the most that are not worth linking.
+  [[nodiscard]] double linking_backlog() const noexcept;
+  /// Links the unlinked rows, if they are worth it.
+  void link(const Progress& progress, Cancellation& cancellation);
+  /// Links a store that has the rows `kept` of `source`, by mending that one's graph.
+  void link_like(const VectorStore& source, std::span<const std::uint32_t> kept,
+                 const Progress& progress, Cancellation& cancellation);
+  /// Takes the graphs of a store that has this one's first rows, if they cover more than its own.
+  void take_graphs(const VectorStore& linked, Cancellation& cancellation);
+
   /// About what it takes in a file that has nothing superseded.
   [[nodiscard]] std::uint64_t file_bytes() const noexcept;
+  /// The host memory of the file's graph, if that is not also the one that is searched.
+  [[nodiscard]] std::size_t saved_graph_bytes() const noexcept;
 
-  /// Writes what a file lacks, if it has `saved`, or nothing if that is null. With `kept`, writes
-  /// only those rows, and no graph. Returns the rows of the graph, if it had to write that.
-  std::optional<std::uint32_t> save(store::FrameWriter& frames, const VectorStore* saved,
-                                    const Bitmap* kept, const Progress& progress,
-                                    Cancellation& cancellation) const;
-  /// Returns the graph's rows.
-  std::uint32_t save_graph(store::FrameWriter& frames, Cancellation& cancellation) const;
-  /// Adds the rows of `changes`. Returns the rows of their graph, if they have one.
-  std::optional<std::uint32_t> load(const store::Changes& changes, const Progress& progress,
-                                    Cancellation& cancellation);
+  /// Writes what a file lacks, if it has `saved`, or everything if that is null. With `kept`, writes
+  /// only those rows, and no graph. Edges wait for `unsaved_edges`, unless there are many.
+  void save(store::FrameWriter& frames, const VectorStore* saved, const Bitmap* kept,
+            const Progress& progress, Cancellation& cancellation);
+  [[nodiscard]] bool has_unsaved_edges() const noexcept;
+  [[nodiscard]] EdgeChanges unsaved_edges(Cancellation& cancellation) const;
+  /// Whether `edges` are changes to the graph that this store's file has.
+  [[nodiscard]] bool can_save(const EdgeChanges& edges) const noexcept;
+  void save(store::FrameWriter& frames, const EdgeChanges& edges);
+  /// Makes it stand for the file of `other`, which has some or all of its rows.
+  void take_file_of(const VectorStore& other) { saved_graph_ = other.saved_graph_; }
+  /// Adds the rows and edges of `changes`. If it `links`, it links a graph that is far behind.
+  void load(const store::Changes& changes, bool links, const Progress& progress,
+            Cancellation& cancellation);
 
   /// Whether a failed GPU is known to have had the only copy of some rows.
   [[nodiscard]] bool is_lost() const noexcept;
@@ -82,8 +102,15 @@ class VectorStore {
   void rescue(Cancellation& cancellation, const std::function<void()>& reload) const;
 
  private:
+  /// Summed over the devices.
+  [[nodiscard]] std::uint32_t linked_rows() const noexcept;
+  /// Makes the corpus anew from its rows, with the graphs that `prepare` gives the builder.
+  void relink(const CorpusBuilder::Options& options, Cancellation& cancellation,
+              const std::function<void(CorpusBuilder&)>& prepare);
+
   Corpus corpus_;
   bool has_dim_;
+  compute::Graph saved_graph_{};  ///< The graph as the file has it, on the host.
 };
 
 }  // namespace nearfield::index

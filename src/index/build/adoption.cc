@@ -50,7 +50,8 @@ compute::Block block_over(const MatrixView& vectors, std::size_t first_row,
           .padded = addresses % compute::kRowAlignment == 0};
 }
 
-/// Writes the norms of a block's rows. With `validate` it waits, and throws for the first bad row.
+}  // namespace
+
 void compute_norms(runtime::Call& call, const compute::RowFormat& format,
                    const compute::Block& block, const compute::Buffer& norms, bool validate) {
   const runtime::Call::Step step(call);
@@ -68,8 +69,6 @@ void compute_norms(runtime::Call& call, const compute::RowFormat& format,
     check.finish();
   }
 }
-
-}  // namespace
 
 Corpus adopt(std::span<const MatrixView> arrays, const AdoptOptions& options,
              Cancellation& cancellation) {
@@ -93,7 +92,7 @@ Corpus adopt(std::span<const MatrixView> arrays, const AdoptOptions& options,
     check_adoptable(vectors, format, device.location());
     if (vectors.rows > 0) {
       const compute::Block& block =
-          blocks.emplace_back(device, block_over(vectors, rows, format, device)).view();
+          blocks.emplace_back(device, format, block_over(vectors, rows, format, device)).view();
       compute_norms(call, format, block, block.norms, options.validate);
       rows += vectors.rows;
     }

@@ -8,6 +8,10 @@
 
 namespace nearfield::index {
 
+/// Writes the norms of a block's rows. With `validate` it waits, and throws for the first bad row.
+void compute_norms(runtime::Call& call, const compute::RowFormat& format,
+                   const compute::Block& block, const compute::Buffer& norms, bool validate);
+
 /// As Corpus::adopt.
 [[nodiscard]] Corpus adopt(std::span<const MatrixView> arrays, const AdoptOptions& options,
                            Cancellation& cancellation);

@@ -76,6 +76,27 @@ void CorpusBuilder::append(const MatrixView& vectors) {
   appended_ += vectors.rows;
 }
 
+bool CorpusBuilder::can_adopt() const noexcept {
+  const std::vector<compute::Device*>& devices = settings_.devices.devices;
+  return !originals_ && devices.size() == 1 && devices.front()->is_cpu();
+}
+
+void CorpusBuilder::adopt(compute::Block block, std::span<const compute::Factors> factors) {
+  const std::uint32_t count = block.rows;
+  check_row_count(stored_ + count);
+  shards_.front().segment->adopt(std::move(block), factors, appended_);
+  shards_.front().rows.append(static_cast<std::uint32_t>(stored_), count);
+  stored_ += count;
+  appended_ += count;
+}
+
+void CorpusBuilder::take_graphs(const Version& linked) {
+  for (std::size_t i = 0; i < graph_sources_.size(); ++i) {
+    graph_sources_[i] = linked.shards[i].segment;
+  }
+  mirror_source_ = linked.mirror.empty() ? nullptr : linked.mirror.front().segment;
+}
+
 Corpus CorpusBuilder::finish() {
   std::shared_ptr<const CorpusImpl> originals;
   if (originals_) {
@@ -111,7 +132,8 @@ void CorpusBuilder::start_shards(VersionPtr base, std::size_t total, bool were_s
   base_version_ = std::move(base);
   segment_options_ = {.stream = options_.stream,
                       .were_stored = were_stored,
-                      .will_be_quantized = options_.will_be_quantized};
+                      .will_be_quantized = options_.will_be_quantized,
+.linking = options_.linking};
   stored_ = base_version_ ? base_version_->rows() : 0;
   final_rows_ = stored_ + total;
   is_bulk_load_ = stored_ == 0 && total > 0;
@@ -213,6 +235,7 @@ void CorpusBuilder::start_under_auto() {
     host_base = base_version_->on_host();
   }
   graph_sources_ = {gpu_base ? gpu_base : host_base};
+  mirror_source_ = base_version_ && !base_version_->mirror.empty() ? base_version_->mirror.front().segment : nullptr;
   const std::size_t total = final_rows_ - stored_;
   // A graph that can never fit must not push other corpora off the GPU before it finds that out.
   const bool avoids_gpu =
@@ -265,10 +288,8 @@ Version CorpusBuilder::finish_under_auto() {
     try {
       first = on_gpu()->finish(settings_.hnsw, seed, options_.progress);
       if (shards_.size() == 1) {
-        const bool extends_mirror =
-            base_version_ && !base_version_->mirror.empty() && !offered_ && seed.graph.memory;
-        const compute::Graph mirrored =
-            extends_mirror ? base_version_->mirror.front().segment->graph : compute::Graph{};
+        const bool extends_mirror = mirror_source_ && !offered_ && seed.graph.memory;
+        const compute::Graph mirrored = extends_mirror ? mirror_source_->graph : compute::Graph{};
         return Version::split(first, nullptr, make_mirror(*first, mirrored, cancellation_));
       }
     } catch (const DeviceFault& fault) {

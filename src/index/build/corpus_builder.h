@@ -31,6 +31,7 @@ class CorpusBuilder {
     /// are. For a quantized corpus they are originals or, if it keeps none, packed codes.
     bool were_stored = false;
     bool will_be_quantized = false;  ///< Whether the rows are another corpus's originals.
+    Linking linking = Linking::kIfDue;
   };
 
   /// Starts with no rows, or with `base`. If that is given, its shards must be on
@@ -44,10 +45,17 @@ class CorpusBuilder {
   /// Returns once the rows are stored. Throws kInvalidArgument, naming the first bad one.
   void append(const MatrixView& vectors);
 
+  /// Whether `adopt` may be called: all rows stay on the CPU, and none is to be quantized.
+  [[nodiscard]] bool can_adopt() const noexcept;
+  /// As SegmentBuilder::adopt.
+  void adopt(compute::Block block, std::span<const compute::Factors> factors);
+
   /// The base's graphs are kept only if these settings would build the same ones.
   void set_index(const std::optional<Hnsw>& hnsw) { settings_.hnsw = hnsw; }
   /// Offers a graph of the first rows. Several devices each need their own, and ignore it.
   void offer_graph(SeedGraph seed) { offered_ = std::move(seed); }
+  /// Starts from the graphs of an earlier version of the base, and not from the base's own.
+  void take_graphs(const Version& linked);
 
   [[nodiscard]] Corpus finish();
   /// Finishes the rows of a builder that has no originals, without making a corpus of them.
@@ -98,6 +106,7 @@ class CorpusBuilder {
 
   VersionPtr base_version_;                ///< Held, so that it is not spilled meanwhile.
   std::vector<SegmentPtr> graph_sources_;  ///< The base's segment for each device, or null.
+  SegmentPtr mirror_source_;               ///< The mirror that goes with those, or null.
   SegmentBuilder::Options segment_options_;
   std::deque<ShardBuilder> shards_;
   std::size_t current_ = 0;     ///< The shard that has the last row.

@@ -5,8 +5,8 @@
 #include <vector>
 
 #include "index/arrays/checks.h"
+#include "index/build/adoption.h"
 #include "index/hnsw/graph.h"
-#include "index/hnsw/linking.h"
 #include "index/hnsw/repair.h"
 #include "index/segment/packing.h"
 #include "runtime/pressure.h"
@@ -62,6 +62,19 @@ std::size_t SegmentBuilder::append(const MatrixView& vectors, std::size_t input_
   return done;
 }
 
+void SegmentBuilder::adopt(compute::Block block, std::span<const compute::Factors> factors,
+                           std::size_t input_row) {
+  block.first_row = static_cast<std::uint32_t>(input_row);
+  const compute::Block& view = blocks_.emplace_back(device_, format_, std::move(block)).view();
+  if (format_.is_coded()) {
+    adopt_codes(format_, view, factors);
+  } else {
+    runtime::Call call(device_, options_.stream, cancellation_);
+    compute_norms(call, format_, view, view.norms, /*validate=*/true);
+  }
+  added_ += view.rows;
+}
+
 void SegmentBuilder::prepend(const Blocks& blocks) {
   blocks_.insert(blocks_.begin(), blocks.begin(), blocks.end());
   for (const Block& block : blocks) {
@@ -93,7 +106,7 @@ bool SegmentBuilder::add_block(std::size_t wanted) {
   // Blocks double, which keeps them few, until they are an eighth of the rows, which bounds the
   // spare capacity. A segment that is built in one go gets none.
   const bool is_final = options_.expected_rows > added_ && base_rows_ == 0;
-  const std::size_t last_rows = blocks_.empty() || is_final ? 0 : blocks_.back().rows();
+  const std::size_t last_rows = blocks_.empty() || is_final || blocks_.back().is_adopted() ? 0 : blocks_.back().rows();
   const std::size_t megabyte_rows = (std::size_t{1} << 20) / format_.padded_bytes();
   const std::size_t growth_rows = std::min(2 * last_rows, std::max(rows / 8, megabyte_rows));
   // However small the GPU, the rows that overflow to the host are cut into about 64 blocks at most.
@@ -207,8 +220,9 @@ SegmentPtr SegmentBuilder::finish(const std::optional<Hnsw>& hnsw, const SeedGra
   if (seed.is_foreign && graph.memory) {
     repair_reach(call, *segment->table, graph);
   }
-  if (hnsw && is_due_for_linking(graph.shape.rows, segment->rows)) {
-    graph = link_rows(call, *segment->table, graph, *hnsw, progress);
+  if (hnsw && (seed.loose || links_now(options_.linking, graph.shape.rows, segment->rows))) {
+    graph = link_rows(call, *segment->table, graph,
+                      seed.loose ? *seed.loose : std::span<const LooseRow>(), *hnsw, progress);
   }
   segment->hnsw = hnsw;
   segment->graph = std::move(graph);

@@ -5,7 +5,10 @@
 #include <functional>
 #include <memory>
 #include <optional>
+#include <span>
+#include <vector>
 
+#include "index/hnsw/linking.h"
 #include "index/segment/segment.h"
 
 namespace nearfield::index {
@@ -15,6 +18,8 @@ struct SeedGraph {
   compute::Graph graph{};  ///< Covers some or none of the first rows.
   compute::Device* device = nullptr;
   bool is_foreign = false;  ///< Another library built it, so some rows may be unreachable.
+  /// Set for a mended graph, which is linked whatever its lag.
+  std::optional<std::vector<LooseRow>> loose{};
 };
 
 /// Builds a segment on one device: a new one, or one that has another's rows and more. If a method
@@ -29,6 +34,7 @@ class SegmentBuilder {
     /// Whether to turn away rows that would leave the device too little memory for searches.
     bool leaves_room = false;
     std::size_t most_block_bytes = SIZE_MAX;
+    Linking linking = Linking::kIfDue;
   };
   /// Is told that the rows before number `end` are stored. May be empty.
   using Report = std::function<void(std::size_t end)>;
@@ -48,10 +54,14 @@ class SegmentBuilder {
   /// `input_row`.
   std::size_t append(const MatrixView& vectors, std::size_t input_row, const Report& report);
 
+  /// Validates stored rows that are on the device, and takes them where they are. `block` has no
+  /// norms yet. Codes come with their `factors`.
+  void adopt(compute::Block block, std::span<const compute::Factors> factors, std::size_t input_row);
+
   /// Puts blocks that are on the device before all others.
   void prepend(const Blocks& blocks);
 
-  /// Links the rows that the seed lacks, if they are enough to be worth it. Takes the builder's
+  /// Links the rows that the seed lacks, if Options::linking says so. Takes the builder's
   /// blocks, even if it throws.
   [[nodiscard]] SegmentPtr finish(const std::optional<Hnsw>& hnsw, const SeedGraph& seed,
                                   const Progress& progress);

@@ -64,7 +64,7 @@ struct Effort {
 std::vector<std::uint32_t> rows_to_check(std::uint32_t rows, std::size_t new_rows) {
   constexpr std::size_t kLeastStep = 4;
   constexpr std::size_t kChecksPerRow = 8;
-  const std::size_t step = std::max(kLeastStep, rows / (kChecksPerRow * new_rows));
+  const std::size_t step = std::max(kLeastStep, rows / (kChecksPerRow * std::max<std::size_t>(new_rows, 1)));
   std::vector<std::uint32_t> checked;
   for (std::size_t row = scramble(rows) % step; row < rows; row += step) {
     checked.push_back(static_cast<std::uint32_t>(row));
@@ -74,11 +74,14 @@ std::vector<std::uint32_t> rows_to_check(std::uint32_t rows, std::size_t new_row
 
 /// The rows that are to be linked, with their levels drawn.
 struct NewRows {
-  NewRows(const compute::GraphShape& old, std::uint32_t rows, const Hnsw& settings) {
+  NewRows(const compute::GraphShape& old, std::span<const LooseRow> loose, std::uint32_t rows, const Hnsw& settings) {
     std::uint64_t lists = old.upper_lists;
     starts.reserve(std::size_t{rows} - old.rows + 1);
     starts.push_back(old.upper_lists);
-    by_level[0].reserve(rows - old.rows);
+    by_level[0].reserve(rows - old.rows + loose.size());
+    for (const auto [row, level] : loose) {
+      by_level[level].push_back(row);
+    }
     for (std::uint32_t row = old.rows; row < rows; ++row) {
       const std::uint32_t level = draw_level(row, settings);
       by_level[level].push_back(row);
@@ -101,16 +104,16 @@ struct NewRows {
   std::array<std::vector<std::uint32_t>, kMostLayers> by_level;  ///< Each shuffled.
 };
 
-class Linking {
+class Linker {
  public:
-  Linking(runtime::Call& call, const compute::RowTable& table, const compute::Graph& old,
-          const Hnsw& settings, const Progress& progress)
+  Linker(runtime::Call& call, const compute::RowTable& table, const compute::Graph& old,
+         std::span<const LooseRow> loose, const Hnsw& settings, const Progress& progress)
       : call_(call),
         table_(table),
         settings_(settings),
         progress_(progress),
-        new_rows_(old.shape, table.rows(), settings),
-        total_(table.rows() - old.shape.rows),
+        new_rows_(old.shape, loose, table.rows(), settings),
+        total_(table.rows() - old.shape.rows + loose.size()),
         effort_(total_, settings, call.on_gpu()),
         graph_(extended(old)) {}
 
@@ -223,14 +226,19 @@ class Linking {
 
 // Every search scores all the unlinked rows, and every linking copies the whole graph. The square
 // root balances the two costs.
-bool is_due_for_linking(std::uint32_t linked, std::uint32_t rows) {
-  return rows - linked > std::sqrt(linked);
+double linking_backlog(std::uint32_t linked, std::uint32_t rows) {
+  return (rows - linked) / std::max(std::sqrt(linked), 0.5);
+}
+
+bool links_now(Linking linking, std::uint32_t linked, std::uint32_t rows) {
+  return linking != Linking::kNever && linking_backlog(linked, rows) > 1 &&
+         (linking == Linking::kIfDue || rows - linked > linked / 8);
 }
 
 compute::Graph link_rows(runtime::Call& call, const compute::RowTable& table,
-                         const compute::Graph& old, const Hnsw& settings,
-                         const Progress& progress) {
-  return Linking(call, table, old, settings, progress).run();
+                         const compute::Graph& old, std::span<const LooseRow> loose,
+                         const Hnsw& settings, const Progress& progress) {
+  return Linker(call, table, old, loose, settings, progress).run();
 }
 
 std::size_t linking_scratch(std::size_t rows, const Hnsw& settings) {

@@ -56,8 +56,9 @@ void save_rows(store::FrameWriter& frames, const CorpusImpl& corpus, const Corpu
              corpus.originals ? Progress() : progress, cancellation);
 }
 
-LoadedRows load_rows(const store::Changes& changes, const CorpusImpl& base,
+LoadedRows load_rows(const store::Changes& changes, const LoadedRows& before, Linking linking,
                      const Progress& progress, Cancellation& cancellation) {
+  const CorpusImpl& base = Access::impl(before.corpus);
   CorpusSettings settings = base.settings();
   if (settings.quantized && changes.is_whole() &&
       (changes.has(FrameType::kCodebook) || changes.has(FrameType::kCodes) ||
@@ -73,50 +74,50 @@ LoadedRows load_rows(const store::Changes& changes, const CorpusImpl& base,
     changes.fail_as_damaged("its codebook does not agree with its header");
   }
   const std::size_t added = count_rows(changes, exact.format);
-  const CorpusBuilder::Options options{.progress = progress, .total = added, .were_stored = true};
+  CorpusBuilder::Options options{.total = added, .were_stored = true, .linking = linking};
+  if (progress) {
+    options.progress = [&](std::string_view stage, std::size_t done, std::size_t total) {
+      if (stage != "store") {  // Reading reports that.
+        progress(stage, done, total);
+      }
+    };
+  }
 
   // A legacy file has no codes beside its originals, so the builder makes them. Otherwise both are
   // taken as they are, by two builders that do not quantize.
   std::optional<CorpusBuilder> builder;
   std::shared_ptr<const CorpusImpl> originals;
-  const auto start = [&](const CorpusImpl* from, CorpusSettings plain, const Progress& reporting) {
+  const auto start = [&](const CorpusImpl* from, CorpusSettings plain) {
     plain.quantized.reset();
-    builder.emplace(
-        std::move(plain),
-        CorpusBuilder::Options{.progress = reporting, .total = added, .were_stored = true},
-        cancellation, changes.is_whole() ? nullptr : from->placement.version_for_use(cancellation));
+    const bool is_mapped = changes.read(FrameType::kVectors).may_be_mapped() &&
+                           plain.devices.devices.front()->is_cpu();
+    options.total = is_mapped ? 0 : added;  // Reserve no memory for rows that stay in the file.
+    builder.emplace(std::move(plain), options, cancellation,
+                    changes.is_whole() ? nullptr : from->placement.version_for_use(cancellation));
   };
   const bool quantizes = has_originals && changes.is_whole() && !changes.has(FrameType::kCodes);
   if (quantizes) {
     builder.emplace(settings, options, cancellation);
-    read_rows(changes, exact.format, added, *builder);
-  } else if (has_originals) {
-    start(base.originals.get(), exact, progress);
-    read_rows(changes, exact.format, added, *builder);
-    originals = make_originals(settings, builder->finish_version());
-    start(
-        &base, settings, !progress ? progress : [&](std::string_view stage, auto done, auto total) {
-          if (stage != "store") {
-            progress(stage, done, total);
-          }
-        });
-    read_rows(changes, settings.format, added, *builder);
   } else {
-    start(&base, settings, progress);
-    read_rows(changes, settings.format, added, *builder);
+    start(has_originals ? base.originals.get() : &base, exact);
+  }
+  read_rows(changes, exact.format, added, has_originals, *builder, progress);
+  if (has_originals && !quantizes) {
+    originals = make_originals(settings, builder->finish_version());
+    start(&base, settings);
+    read_rows(changes, settings.format, added, /*are_originals=*/false, *builder, {});
   }
 
-  std::optional<std::uint32_t> saved_graph_rows;
-  if (base.hnsw && changes.has(FrameType::kGraph) && base.devices.devices.size() == 1) {
-    const compute::Graph graph = read_graph(changes, *base.hnsw, base.rows + added, cancellation);
-    saved_graph_rows = graph.shape.rows;
-    if (graph.shape.rows > base.placement.version()->shards.front().segment->graph.shape.rows) {
-      builder->offer_graph({graph, &runtime::cpu_device()});
+  compute::Graph saved;
+  if (base.hnsw && base.devices.devices.size() == 1) {
+    saved = read_graph(changes, before.saved_graph, *base.hnsw, base.rows + added, cancellation);
+    if (saved.shape.rows > base.placement.version()->shards.front().segment->graph.shape.rows) {
+      builder->offer_graph({saved, &runtime::cpu_device()});
     }
   }
   return {quantizes ? builder->finish()
                     : make_corpus(settings, builder->finish_version(), std::move(originals)),
-          saved_graph_rows};
+          saved};
 }
 
 void save_corpus(store::FrameWriter& frames, const CorpusImpl& corpus, const Progress& progress,
@@ -149,7 +150,7 @@ Corpus load_corpus(const store::Changes& changes, const runtime::DeviceChoice& d
   const Corpus empty = empty_corpus(settings, devices);
   // The saved graph has the deleted rows in it, so with any of those it is of no use.
   const Corpus base = tombstones.empty() ? empty : empty.with_index(Index::kFlat);
-  Corpus all = load_rows(changes, Access::impl(base), progress, cancellation).corpus;
+  Corpus all = load_rows(changes, {base}, Linking::kIfDue, progress, cancellation).corpus;
   if (tombstones.empty()) {
     return all;
   }
@@ -158,7 +159,7 @@ Corpus load_corpus(const store::Changes& changes, const runtime::DeviceChoice& d
   }
   Bitmap live(static_cast<std::uint32_t>(all.size()), true);
   live.erase(tombstones);
-  return append_copies(empty, all, live.list(), progress, cancellation);
+  return append_copies(empty, all, live.list(), Linking::kIfDue, progress, cancellation);
 }
 
 }  // namespace nearfield::index

@@ -1,10 +1,8 @@
 // Writes a corpus's rows to a file's frames, and reads them back.
 #pragma once
 
-#include <cstdint>
-#include <optional>
-
 #include "index/filter/bitmap.h"
+#include "index/hnsw/linking.h"
 #include "index/placement/corpus_impl.h"
 #include "store/frames.h"
 #include "store/schema.h"
@@ -26,16 +24,17 @@ namespace nearfield::index {
 void save_rows(store::FrameWriter& frames, const CorpusImpl& corpus, const CorpusImpl* saved,
                const Bitmap* kept, const Progress& progress, Cancellation& cancellation);
 
+/// A corpus, and the graph that its file has, which may cover more rows or fewer than its own.
 struct LoadedRows {
   Corpus corpus;
-  /// If the changes have a graph: its rows, which are 0 if it is damaged or of no use.
-  std::optional<std::uint32_t> saved_graph_rows{};
+  compute::Graph saved_graph{};  ///< On the host. Empty if it is damaged or of no use.
 };
 
-/// Adds the rows of `changes` to `base`, which has those before them. Takes their graph if it
-/// covers more rows than the base's, and links the rows that it still lacks.
-[[nodiscard]] LoadedRows load_rows(const store::Changes& changes, const CorpusImpl& base,
-                                   const Progress& progress, Cancellation& cancellation);
+/// Adds the rows of `changes` to `base`, which has those before them. Takes the file's graph if that
+/// covers more rows than the base's.
+[[nodiscard]] LoadedRows load_rows(const store::Changes& changes, const LoadedRows& base,
+                                   Linking linking, const Progress& progress,
+                                   Cancellation& cancellation);
 
 /// As Corpus::save.
 void save_corpus(store::FrameWriter& frames, const CorpusImpl& corpus, const Progress& progress,

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 #include <array>
-#include <optional>
+#include <utility>
 #include <vector>
 
 #include "index/io/copying.h"
@@ -21,6 +21,83 @@ std::size_t rows_per_file_step(const compute::RowFormat& format) {
 FrameType frame_type_for(const compute::RowFormat& format) {
   return format.is_coded() ? FrameType::kCodes : FrameType::kVectors;
 }
+
+/// Rows are mapped in blocks of about this size, so that each is still in memory when it is checked.
+constexpr std::size_t kMappedBlockBytes = std::size_t{64} << 20;
+
+class RowReader {
+ public:
+  RowReader(const store::Changes& changes, const compute::RowFormat& format, std::size_t count,
+            CorpusBuilder& builder)
+      : format_(format),
+        builder_(builder),
+        values_(changes.read(frame_type_for(format))),
+        factors_(changes.read(FrameType::kFactors)),
+        maps_(values_.may_be_mapped() && builder.can_adopt()),
+        // A code's factors go right after it, where its padding was, which packs it.
+        stride_(format.padded_bytes() + (format.is_coded() ? sizeof(compute::Factors) : 0)),
+        step_(std::min(rows_per_file_step(format), count)),
+        buffer_(step_ * stride_) {}
+
+  /// Reads at least one of the `left` rows, and returns how many.
+  std::size_t read(std::size_t left, bool are_originals) {
+    const std::size_t padded = format_.padded_bytes();
+    if (platform::Mapping mapping = maps_ ? values_.take_mapped(padded, kMappedBlockBytes / padded) : platform::Mapping{};
+        !mapping.bytes.empty()) {
+      const store::Bytes bytes = mapping.bytes;
+      adopt(std::move(mapping));
+      if (are_originals && bytes.size() >= kUploadBytes) {
+        platform::advise_random_access(bytes);
+      }
+      return bytes.size() / padded;
+    }
+    const std::size_t count = maps_ || format_.is_coded() ? 1 : std::min(step_, left);
+    const std::span rows = std::span(buffer_).subspan(buffered_ * stride_);
+    values_.read(rows.first(count * padded));
+    if (format_.is_coded()) {
+      factors_.read(rows.subspan(format_.row_bytes(), sizeof(compute::Factors)));
+    }
+    buffered_ += count;
+    if (buffered_ == step_ || count == left) {
+      flush();
+    }
+    return count;
+  }
+
+  [[nodiscard]] bool at_end() { return values_.at_end(); }
+
+ private:
+  void adopt(platform::Mapping mapping) {
+    flush();
+    const auto rows = static_cast<std::uint32_t>(mapping.bytes.size() / format_.padded_bytes());
+    std::vector<compute::Factors> factors(format_.is_coded() ? rows : 0);
+    factors_.read(std::as_writable_bytes(std::span(factors)));
+    builder_.adopt({.vectors = compute::Buffer::borrow(mapping.bytes.data(), mapping.bytes.size(),
+                                                       true, std::move(mapping.owner)),
+                    .rows = rows,
+                    .stride = format_.padded_bytes(),
+                    .padded = format_.is_coded() || format_.row_bytes() == format_.padded_bytes()},
+                   factors);
+  }
+
+  void flush() {
+    if (buffered_ > 0) {
+      MatrixView rows = packed_view(format_, buffer_.data(), std::exchange(buffered_, 0));
+      rows.row_stride = static_cast<std::ptrdiff_t>(stride_);
+      builder_.append(rows);
+    }
+  }
+
+  const compute::RowFormat& format_;
+  CorpusBuilder& builder_;
+  store::Payload values_;
+  store::Payload factors_;
+  bool maps_;
+  std::size_t stride_;
+  std::size_t step_;
+  std::vector<std::byte> buffer_;
+  std::size_t buffered_ = 0;
+};
 
 }  // namespace
 
@@ -68,40 +145,28 @@ std::size_t count_rows(const store::Changes& changes, const compute::RowFormat& 
 }
 
 void read_rows(const store::Changes& changes, const compute::RowFormat& format, std::size_t count,
-               CorpusBuilder& builder) {
-  store::Payload values = changes.read(frame_type_for(format));
-  store::Payload factors = changes.read(FrameType::kFactors);
+               bool are_originals, CorpusBuilder& builder, const Progress& progress) {
   if (count_rows(changes, format) != count ||
-      (format.is_coded() && factors.size() != count * sizeof(compute::Factors))) {
+      (format.is_coded() && changes.read(FrameType::kFactors).size() != count * sizeof(compute::Factors))) {
     changes.fail_as_damaged("its codes do not agree with its vectors");
   }
-  // A code's factors go right after it, where its padding was, which packs it.
-  const std::size_t stride =
-      format.padded_bytes() + (format.is_coded() ? sizeof(compute::Factors) : 0);
-  const std::size_t step = std::min(rows_per_file_step(format), count);
-  std::vector<std::byte> buffer(step * stride);
-  for (std::size_t first = 0; first < count; first += step) {
-    MatrixView rows = packed_view(format, buffer.data(), std::min(step, count - first));
-    rows.row_stride = static_cast<std::ptrdiff_t>(stride);
-    if (format.is_coded()) {
-      for (std::size_t i = 0; i < rows.rows; ++i) {
-        const std::span row = std::span(buffer).subspan(i * stride, stride);
-        values.read(row.first(format.padded_bytes()));
-        factors.read(row.subspan(format.row_bytes(), sizeof(compute::Factors)));
-      }
-    } else {
-      values.read(std::span(buffer).first(rows.rows * stride));
-    }
+  RowReader reader(changes, format, count, builder);
+  for (std::size_t done = 0; done < count;) {
+    std::size_t rows = 0;
     try {
-      builder.append(rows);
+      rows = reader.read(count - done, are_originals);
     } catch (const Error& error) {
       if (error.row()) {
         changes.fail_as_damaged(error.what());
       }
       throw;
     }
+    done += rows;
+    if (progress && (rows > 1 || done % rows_per_file_step(format) == 0 || done == count)) {
+      progress("store", done, count);
+    }
   }
-  if (!values.at_end()) {
+  if (!reader.at_end()) {
     changes.fail_as_damaged("its vectors have the wrong size");
   }
 }

@@ -18,8 +18,9 @@ void write_rows(store::FrameWriter& frames, const CorpusImpl& corpus, std::uint3
 [[nodiscard]] std::size_t count_rows(const store::Changes& changes,
                                      const compute::RowFormat& format);
 
-/// Gives the builder those rows. Throws kStorageError unless there are `count`, and all are valid.
+/// Gives the builder those rows: where they are, if the file is mapped and the builder can adopt
+/// them. Throws kStorageError unless there are `count`, and all are valid.
 void read_rows(const store::Changes& changes, const compute::RowFormat& format, std::size_t count,
-               CorpusBuilder& builder);
+               bool are_originals, CorpusBuilder& builder, const Progress& progress);
 
 }  // namespace nearfield::index

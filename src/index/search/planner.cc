@@ -147,6 +147,9 @@ QueryPlan plan_query(const Segment& segment, const SearchOptions& options, std::
   if (options.exact || options.method == Method::kScan) {
     return exact_plan(options, "the search has to be exact");
   }
+  if (segment.graph.shape.rows == 0 && segment.rows > 0) {
+    return exact_plan(options, "no row is linked into the graph yet");
+  }
   const std::size_t wanted = std::max(options.ef.value_or(segment.hnsw->ef_search), k);
   const auto ef = static_cast<std::uint32_t>(
       std::min<std::size_t>(wanted, std::max<std::uint32_t>(segment.rows, 1)));

@@ -35,8 +35,9 @@ class Block {
  public:
   /// An empty block with room for `capacity` rows.
   Block(compute::Device& device, const compute::RowFormat& format, std::uint32_t capacity);
-  /// A full block over the caller's vectors. Allocates their norms, but does not compute them.
-  Block(compute::Device& device, compute::Block adopted);
+  /// A full block over the caller's vectors, or a file's. Allocates their norms, but does not
+  /// compute them.
+  Block(compute::Device& device, const compute::RowFormat& format, compute::Block adopted);
 
   /// The block as kernels see it.
   [[nodiscard]] const compute::Block& view() const noexcept { return view_; }

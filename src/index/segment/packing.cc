@@ -12,6 +12,18 @@ namespace nearfield::index {
 
 using compute::Factors;
 
+namespace {
+
+Factors checked(Factors factors, std::size_t row) {
+  const auto is_possible = [](float factor) { return factor >= 0 && factor < 0x1p60F; };
+  if (!is_possible(factors.length) || !is_possible(factors.scale)) {
+    refuse_row("row", row, "has a code of an impossible length");
+  }
+  return factors;
+}
+
+}  // namespace
+
 MatrixView packed_view(const compute::RowFormat& format, const std::byte* bytes,
                        std::size_t count) {
   return format.is_coded()
@@ -21,7 +33,6 @@ MatrixView packed_view(const compute::RowFormat& format, const std::byte* bytes,
 
 void unpack_codes(runtime::Call& call, const MatrixView& packed, std::size_t number,
                   const compute::Block& block, std::size_t offset) {
-  constexpr float kLargestFactor = 0x1p60F;
   const Elements source = elements_of(packed);
   const std::size_t code_bytes = packed.cols - sizeof(Factors);
   const std::size_t step = kUploadBytes / block.stride;
@@ -34,16 +45,23 @@ void unpack_codes(runtime::Call& call, const MatrixView& packed, std::size_t num
     std::memset(codes.host(), 0, codes.size());
     for (std::size_t row = 0; row < count; ++row) {
       std::memcpy(codes.host() + row * block.stride, source.at(first + row, 0), code_bytes);
-      const auto own = load_element<Factors>(source.at(first + row, code_bytes));
-      const auto is_possible = [](float factor) { return factor >= 0 && factor < kLargestFactor; };
-      if (!is_possible(own.length) || !is_possible(own.scale)) {
-        refuse_row("row", number + first + row, "has a code of an impossible length");
-      }
-      factors.host<Factors>()[row] = own;
+      factors.host<Factors>()[row] =
+          checked(load_element<Factors>(source.at(first + row, code_bytes)), number + first + row);
     }
     call.queue().copy(block.vectors.from((offset + first) * block.stride), codes);
     call.queue().copy(block.norms.from((offset + first) * sizeof(Factors)), factors);
     call.finish();
+  }
+}
+
+void adopt_codes(const compute::RowFormat& format, const compute::Block& block,
+                 std::span<const Factors> factors) {
+  for (std::size_t row = 0; row < block.rows; ++row) {
+    const std::span code(block.vectors.host() + row * block.stride, block.stride);
+    if (std::ranges::any_of(code.subspan(format.row_bytes()), [](std::byte byte) { return byte != std::byte{0}; })) {
+      refuse_row("row", block.first_row + row, "has a code that is too long");
+    }
+    block.norms.host<Factors>()[row] = checked(factors[row], block.first_row + row);
   }
 }
 

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cstddef>
+#include <span>
 
 #include "compute/row_table.h"
 #include "nearfield/corpus.h"
@@ -21,6 +22,10 @@ namespace nearfield::index {
 /// Packs stored rows, wherever they are, into `out` on the host.
 void pack_rows(const compute::RowFormat& format, const ShardView& rows, std::byte* out,
                Cancellation& cancellation);
+
+/// Gives an adopted block of codes on the host their factors. Throws as unpack_codes does.
+void adopt_codes(const compute::RowFormat& format, const compute::Block& block,
+                 std::span<const compute::Factors> factors);
 
 /// Writes packed codes into `block` from its row `offset` on, and waits. Throws kInvalidArgument
 /// for impossible factors, numbering the rows from `number`.

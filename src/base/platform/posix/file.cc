@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <pthread.h>
 #include <sys/file.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -14,6 +15,7 @@
 #include <string>
 
 #include "base/platform/file_changes.h"
+#include "base/platform/mapping.h"
 #include "base/process.h"
 
 namespace nearfield::platform {
@@ -262,6 +264,19 @@ void File::truncate(std::uint64_t size) const {
   }
 }
 
+void File::reserve([[maybe_unused]] std::uint64_t offset,
+                   [[maybe_unused]] std::uint64_t size) const {
+#if defined(__linux__)
+  const int result = uninterrupted([&] {
+    return fallocate(handle_->descriptor, FALLOC_FL_KEEP_SIZE, static_cast<off_t>(offset),
+                     static_cast<off_t>(size));
+  });
+  if (result < 0 && (errno == ENOSPC || errno == EDQUOT)) {
+    fail_to("write", name_);
+  }
+#endif
+}
+
 void File::sync() const {
   announce(Kind::kSync, *this);
   if (uninterrupted([&] { return sync_data(handle_->descriptor); }) < 0) {
@@ -328,6 +343,30 @@ void File::close_on_fork() const {
   std::set<int*>& descriptors = closed_on_fork();
   const std::scoped_lock lock(fork_safe_mutex(&descriptors));
   descriptors.insert(&handle_->descriptor);
+}
+
+Mapping map_file(const fs::path& path, FileId id, std::uint64_t offset, std::size_t size) {
+  // A process may have only so many mappings, so each has room for the file to grow.
+  constexpr std::size_t kRoom = std::size_t{256} << 20;
+  const std::optional<File> file = File::open(path, File::Access::kRead);
+  if (!file || file->id() != id) {
+    return {};
+  }
+  const std::size_t lead = offset % sysconf(_SC_PAGESIZE);
+  const std::size_t length = lead + size + kRoom;
+  void* start = mmap(nullptr, length, PROT_READ, MAP_SHARED, file->handle_->descriptor,
+                     static_cast<off_t>(offset - lead));
+  if (start == MAP_FAILED) {
+    fail_to("map", path);
+  }
+  return {std::span(static_cast<const std::byte*>(start), length).subspan(lead),
+          {start, [length](void* memory) { munmap(memory, length); }}};
+}
+
+void advise_random_access(std::span<const std::byte> bytes) noexcept {
+  const std::size_t lead = reinterpret_cast<std::uintptr_t>(bytes.data()) % sysconf(_SC_PAGESIZE);
+  // NOLINTNEXTLINE(*-const-cast): advice changes no byte.
+  madvise(const_cast<std::byte*>(bytes.data() - lead), lead + bytes.size(), MADV_RANDOM);
 }
 
 std::optional<FileId> id_of(const fs::path& path) {

@@ -41,9 +41,18 @@ std::size_t quota_of(const std::filesystem::path& group) {
   return quota > 0 && period > 0 ? static_cast<std::size_t>(ceil_div(quota, period)) : kUnlimited;
 }
 
-/// The tightest quota on the process's control groups and their ancestors.
-std::size_t cores_by_quota() {
-  std::size_t cores = kUnlimited;
+/// The memory limit of one cgroup, in bytes.
+std::size_t memory_limit_of(const std::filesystem::path& group) {
+  std::size_t bytes = 0;
+  const bool is_set = std::ifstream(group / "memory.max") >> bytes ||
+                      std::ifstream(group / "memory.limit_in_bytes") >> bytes;
+  return is_set ? bytes : kUnlimited;
+}
+
+/// The tightest of a controller's limits on the process's control groups and their ancestors.
+std::size_t tightest_limit(const std::string& controller,
+                           std::size_t (*limit_of)(const std::filesystem::path&)) {
+  std::size_t limit = kUnlimited;
   std::ifstream groups("/proc/self/cgroup");
   std::string hierarchy;
   std::string controllers;
@@ -51,18 +60,18 @@ std::size_t cores_by_quota() {
   while (std::getline(groups, hierarchy, ':') && std::getline(groups, controllers, ':') &&
          std::getline(groups, path)) {
     const bool is_version_2 = controllers.empty();
-    if (!is_version_2 && ("," + controllers + ",").find(",cpu,") == std::string::npos) {
+    if (!is_version_2 && ("," + controllers + ",").find("," + controller + ",") == std::string::npos) {
       continue;
     }
     // A container may see its own group at the root, whatever the path says.
-    std::filesystem::path group = is_version_2 ? "/sys/fs/cgroup" : "/sys/fs/cgroup/cpu";
-    cores = std::min(cores, quota_of(group));
+    std::filesystem::path group = "/sys/fs/cgroup/" + (is_version_2 ? "" : controller);
+    limit = std::min(limit, limit_of(group));
     for (const std::filesystem::path& name : std::filesystem::path(path).relative_path()) {
       group /= name;
-      cores = std::min(cores, quota_of(group));
+      limit = std::min(limit, limit_of(group));
     }
   }
-  return cores;
+  return limit;
 }
 
 /// The first value for `key` in one of Linux's files of "key: value" lines.
@@ -84,9 +93,15 @@ std::optional<std::size_t> meminfo_bytes(std::string_view key) {
 
 }  // namespace
 
-std::size_t allowed_cores() { return std::min(cores_by_affinity(), cores_by_quota()); }
+std::size_t allowed_cores() { return std::min(cores_by_affinity(), tightest_limit("cpu", quota_of)); }
 
 std::optional<std::size_t> total_host_memory() { return meminfo_bytes("MemTotal"); }
+
+std::optional<std::size_t> allowed_memory() {
+  const std::size_t bytes =
+      std::min(total_host_memory().value_or(kUnlimited), tightest_limit("memory", memory_limit_of));
+  return bytes != kUnlimited ? std::optional(bytes) : std::nullopt;
+}
 
 std::optional<std::size_t> available_host_memory() { return meminfo_bytes("MemAvailable"); }
 

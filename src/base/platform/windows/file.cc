@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "base/platform/file_changes.h"
+#include "base/platform/mapping.h"
 #include "base/platform/windows/security.h"
 
 namespace nearfield::platform {
@@ -249,6 +250,8 @@ void File::truncate(std::uint64_t size) const {
   }
 }
 
+void File::reserve(std::uint64_t /*offset*/, std::uint64_t /*size*/) const {}
+
 void File::sync() const {
   announce(Kind::kSync, *this);
   if (!FlushFileBuffers(handle_->file.get())) {
@@ -302,6 +305,32 @@ void File::copy_permissions(const File& model, const File* limit) const {
 
 // Windows has no fork.
 void File::close_on_fork() const {}
+
+Mapping map_file(const fs::path& path, FileId id, std::uint64_t offset, std::size_t size) {
+  const std::optional<File> file = File::open(path, File::Access::kRead);
+  if (!file || file->id() != id) {
+    return {};
+  }
+  SYSTEM_INFO system{};
+  GetSystemInfo(&system);
+  const std::size_t lead = offset % system.dwAllocationGranularity;
+  // The section ends with these bytes, since Windows truncates no file within a section.
+  const std::uint64_t end = offset + size;
+  const OwnedHandle section(CreateFileMappingW(file->handle_->file.get(), nullptr, PAGE_READONLY,
+                                               static_cast<DWORD>(end >> 32),
+                                               static_cast<DWORD>(end), nullptr));
+  void* start =
+      section ? MapViewOfFile(section.get(), FILE_MAP_READ, static_cast<DWORD>((offset - lead) >> 32),
+                              static_cast<DWORD>(offset - lead), lead + size)
+              : nullptr;
+  if (start == nullptr) {
+    fail_to("map", path);
+  }
+  return {std::span(static_cast<const std::byte*>(start) + lead, size),
+          {start, [](void* memory) { UnmapViewOfFile(memory); }}};
+}
+
+void advise_random_access(std::span<const std::byte> /*bytes*/) noexcept {}
 
 std::optional<FileId> id_of(const fs::path& path) {
   if (const OwnedHandle file = open_shared(system_path(path, "read"), FILE_READ_ATTRIBUTES,

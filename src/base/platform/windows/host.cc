@@ -30,6 +30,8 @@ std::optional<std::size_t> total_host_memory() {
   return memory_status(&MEMORYSTATUSEX::ullTotalPhys);
 }
 
+std::optional<std::size_t> allowed_memory() { return total_host_memory(); }
+
 std::optional<std::size_t> available_host_memory() {
   return memory_status(&MEMORYSTATUSEX::ullAvailPhys);
 }
