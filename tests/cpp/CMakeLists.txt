@@ -52,7 +52,6 @@ add_executable(nearfield_tests
   variants.cc
   unit/compute/allocator_test.cc
   unit/base/base_test.cc
-  unit/store/durability_test.cc
   unit/base/half_test.cc
   unit/oracle_test.cc
   unit/base/parallel_test.cc
@@ -60,11 +59,18 @@ add_executable(nearfield_tests
   unit/compute/ranking_test.cc
   unit/runtime/routing_test.cc
   unit/runtime/runtime_test.cc
-  unit/runtime/selection_test.cc)
+  unit/runtime/selection_test.cc
+  unit/store/crash_test.cc
+  unit/store/damage_test.cc
+  unit/store/failure_test.cc
+  unit/store/migration_test.cc
+  unit/store/sharing_test.cc
+  unit/store/workload.cc)
 target_link_libraries(nearfield_tests PRIVATE
   nearfield_conformance nearfield_test_support nearfield::nearfield GTest::gtest_main
   hwy::hwy ${nearfield_sqlite})
 target_compile_definitions(nearfield_tests PRIVATE
+  NEARFIELD_TEST_DATA="${PROJECT_SOURCE_DIR}/tests/data"
   NEARFIELD_TEST_CUDA=$<BOOL:${NEARFIELD_CUDA}> NEARFIELD_TEST_HIP=$<BOOL:${NEARFIELD_HIP}>
   NEARFIELD_TEST_VULKAN=$<BOOL:${NEARFIELD_VULKAN}>)
 if(NEARFIELD_VULKAN)
@@ -87,11 +93,15 @@ foreach(target nearfield_conformance nearfield_tests)
 endforeach()
 
 # One process runs many tests, since each process has to start the GPU anew.
-set(threads "Threads.*:PreparedSearch.*:ParallelFor.*:Runtime.*Threads*:Budget.Threads*")
+set(threads "Threads.*:FileThreads.*:PreparedSearch.*:ParallelFor.*:Runtime.*Threads*:Budget.Threads*")
 add_test(NAME conformance COMMAND nearfield_tests --gtest_filter=-Large.*:Durability.*:${threads})
 add_test(NAME durability COMMAND nearfield_tests --gtest_filter=Durability.*)
 add_test(NAME threads COMMAND nearfield_tests --gtest_filter=${threads})
 add_test(NAME large COMMAND nearfield_tests --gtest_filter=Large.*)
+# These tests simulate the disk, so syncing their thousands of files to a real one only takes time.
+if(IS_DIRECTORY /dev/shm)
+  set_tests_properties(durability PROPERTIES ENVIRONMENT TMPDIR=/dev/shm)
+endif()
 set_tests_properties(large PROPERTIES RUN_SERIAL ON)
 
 # On lavapipe, unless the machine has a GPU. The width of its vectors sets the size of a subgroup.

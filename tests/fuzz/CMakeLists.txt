@@ -1,12 +1,14 @@
 # The targets. scripts/fuzz gives them to libFuzzer, and every build replays what it has found.
+find_package(SQLite3 REQUIRED)
 add_library(nearfield_fuzz_targets OBJECT
-  chunks.cc collection.cc corpora.cc filter.cc hnswlib.cc target.cc ../cpp/support/temporary.cc)
+  chunks.cc collection.cc corpora.cc filter.cc frames.cc hnswlib.cc target.cc
+  ../cpp/support/temporary.cc)
 target_include_directories(nearfield_fuzz_targets PUBLIC ../cpp ${PROJECT_SOURCE_DIR}/src)
 target_include_directories(nearfield_fuzz_targets SYSTEM PRIVATE ${NEARFIELD_XXHASH_INCLUDE_DIR})
 target_compile_definitions(nearfield_fuzz_targets
   PUBLIC NEARFIELD_TEST_DATA="${PROJECT_SOURCE_DIR}/tests/data"
   PRIVATE XXH_INLINE_ALL)
-target_link_libraries(nearfield_fuzz_targets PUBLIC nearfield::nearfield)
+target_link_libraries(nearfield_fuzz_targets PUBLIC nearfield::nearfield ${nearfield_sqlite})
 
 add_executable(nearfield_replay replay_test.cc)
 target_link_libraries(nearfield_replay PRIVATE nearfield_fuzz_targets GTest::gtest_main)

@@ -1,18 +1,43 @@
 #include "chunks.h"
 
+#include <sqlite3.h>
 #include <xxhash.h>
 
 #include <algorithm>
+#include <array>
 #include <cstdint>
 #include <cstring>
-#include <fstream>
 #include <map>
+#include <memory>
+#include <span>
 
-#include "store/schema.h"
 #include "target.h"
 
 namespace nearfield::fuzz {
 namespace {
+
+constexpr std::array kTables{"header", "segments", "deletions", "graph", "codebook"};
+
+using Connection = std::unique_ptr<sqlite3, decltype(&sqlite3_close)>;
+using Statement = std::unique_ptr<sqlite3_stmt, decltype(&sqlite3_finalize)>;
+
+Connection connect(const std::filesystem::path& path, int flags) {
+  sqlite3* handle = nullptr;
+  sqlite3_open_v2(path.c_str(), &handle, flags, nullptr);
+  return {handle, sqlite3_close};
+}
+
+/// Null if the statement names a missing table.
+Statement prepare(const Connection& connection, const std::string& sql) {
+  sqlite3_stmt* handle = nullptr;
+  sqlite3_prepare_v2(connection.get(), sql.c_str(), -1, &handle, nullptr);
+  return {handle, sqlite3_finalize};
+}
+
+void execute(const Connection& connection, const std::string& sql) {
+  require(sqlite3_exec(connection.get(), sql.c_str(), nullptr, nullptr, nullptr) == SQLITE_OK,
+          "SQLite runs a statement");
+}
 
 /// With zeros for what the data lacks.
 template <class Number>
@@ -23,10 +48,10 @@ Number first_number(std::string data) {
   return number;
 }
 
-/// Adds chunks to a file, by the rules of docs/reference/file-format.md.
+/// Adds chunks to a file, by the rules of docs/reference/old-file-formats.md.
 class Sealer {
  public:
-  Sealer(store::Connection& connection, std::string_view header)
+  Sealer(const Connection& connection, std::string_view header)
       : connection_(connection), header_(header), lineage_(first_number<std::uint64_t>(header_)) {}
 
   void add(const std::string& table, std::string_view data) {
@@ -54,15 +79,16 @@ class Sealer {
   std::uint64_t put(const std::string& table, std::uint64_t position, std::uint64_t seed,
                     std::string_view data) {
     const std::uint64_t checksum = XXH3_64bits_withSeed(data.data(), data.size(), seed);
-    store::Statement(connection_, "INSERT OR REPLACE INTO " + table + " VALUES (?, ?, ?)")
-        .bind(1, static_cast<std::int64_t>(position))
-        .bind(2, static_cast<std::int64_t>(checksum))
-        .bind(3, std::as_bytes(std::span(data)))
-        .step();
+    const Statement insert =
+        prepare(connection_, "INSERT OR REPLACE INTO " + table + " VALUES (?, ?, ?)");
+    sqlite3_bind_int64(insert.get(), 1, static_cast<std::int64_t>(position));
+    sqlite3_bind_int64(insert.get(), 2, static_cast<std::int64_t>(checksum));
+    sqlite3_bind_blob64(insert.get(), 3, data.data(), data.size(), nullptr);
+    require(sqlite3_step(insert.get()) == SQLITE_DONE, "SQLite stores a chunk");
     return checksum;
   }
 
-  store::Connection& connection_;
+  const Connection& connection_;
   std::string header_;
   std::uint64_t lineage_;
   std::uint64_t history_ = 0;
@@ -71,35 +97,35 @@ class Sealer {
 
 }  // namespace
 
-std::string unseal(const std::filesystem::path& path) {
-  store::Connection connection(path, store::Connection::Role::kReader, path);
-  const bool has_codebook =
-      store::Statement(connection, "SELECT 1 FROM sqlite_master WHERE name = 'codebook'").step();
+std::string unseal_chunks(const std::filesystem::path& path) {
+  const Connection connection = connect(path, SQLITE_OPEN_READONLY);
   std::string chunks;
-  for (const std::string table :
-       store::tables_for({.quantized = has_codebook ? std::optional(Quantized{}) : std::nullopt})) {
-    store::Statement rows(connection, "SELECT data FROM " + table + " ORDER BY position");
-    while (rows.step()) {
-      const std::span data = rows.bytes(0);
+  for (const std::string table : kTables) {
+    const Statement rows = prepare(connection, "SELECT data FROM " + table + " ORDER BY position");
+    while (rows && sqlite3_step(rows.get()) == SQLITE_ROW) {
+      const auto* data = static_cast<const char*>(sqlite3_column_blob(rows.get(), 0));
       chunks.append(kChunkMark).append(1, table.front());
-      chunks.append(reinterpret_cast<const char*>(data.data()), data.size());
+      chunks.append(data, sqlite3_column_bytes(rows.get(), 0));
     }
   }
   return chunks;
 }
 
-void seal(std::string_view chunks, const std::filesystem::path& path) {
-  const store::Settings with_every_table{.quantized = Quantized{}};
-  std::ofstream(path).close();
-  store::Connection connection(path, store::Connection::Role::kWriter, path);
-  connection.execute("PRAGMA journal_mode = MEMORY; PRAGMA synchronous = OFF");
-  store::create_schema(connection, with_every_table);
-  connection.execute("BEGIN");
+void seal_chunks(std::string_view chunks, const std::filesystem::path& path) {
+  const Connection connection = connect(path, SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE);
+  execute(connection,
+          "PRAGMA page_size = 16384; PRAGMA auto_vacuum = FULL; PRAGMA journal_mode = MEMORY;"
+          "PRAGMA synchronous = OFF; BEGIN; PRAGMA application_id = 0x4E464C44;"
+          "PRAGMA user_version = 2");
+  for (const std::string table : kTables) {
+    execute(connection, "CREATE TABLE " + table +
+                            " (position INTEGER PRIMARY KEY, checksum INTEGER, data BLOB)");
+  }
   const std::vector<std::string_view> parts = split(chunks, kChunkMark);
   const auto header =
       std::ranges::find_if(parts, [](std::string_view part) { return part.starts_with('h'); });
   Sealer sealer(connection, header != parts.end() ? header->substr(1) : "");
-  for (const char* table : store::tables_for(with_every_table).subspan(1)) {
+  for (const char* table : std::span(kTables).subspan(1)) {
     for (const std::string_view part : parts) {
       if (part.starts_with(*table)) {
         sealer.add(table, part.substr(1));
@@ -107,7 +133,11 @@ void seal(std::string_view chunks, const std::filesystem::path& path) {
     }
   }
   sealer.finish();
-  connection.execute("COMMIT");
+  execute(connection, "COMMIT");
+}
+
+void run_sql(const std::filesystem::path& path, const std::string& sql) {
+  execute(connect(path, SQLITE_OPEN_READWRITE), sql);
 }
 
 }  // namespace nearfield::fuzz

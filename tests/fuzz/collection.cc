@@ -1,4 +1,5 @@
-// An input is the chunks of a collection's file, as chunks.h has them.
+// An input is a collection's file: its frames, as frames.h has them, or for the old formats its
+// chunks, as chunks.h has them.
 #include "nearfield/collection.h"
 
 #include <algorithm>
@@ -6,6 +7,7 @@
 
 #include "chunks.h"
 #include "corpora.h"
+#include "frames.h"
 #include "support/temporary.h"
 #include "target.h"
 
@@ -17,7 +19,7 @@ namespace fs = std::filesystem;
 constexpr std::size_t kLargestDim = 200;
 constexpr ErrorCode kDamage = ErrorCode::kStorageError;
 
-/// Two segments, and with `deletes` also two chunks of deletions.
+/// Two commits of records, and with `deletes` also tombstones and an update.
 std::string seed_with(CollectionOptions options, bool deletes) {
   const test::TemporaryFile file;
   options.device = "cpu";
@@ -31,7 +33,15 @@ std::string seed_with(CollectionOptions options, bool deletes) {
     collection.update({"a"}, {R"({"n":3})"});
   }
   collection.close();
-  return unseal(file.path());
+  return unseal_frames(file.path());
+}
+
+std::vector<fs::path> stored_files() {
+  std::vector<fs::path> paths;
+  for (const char* name : {"1", "1-values", "2-bit", "2-int8", "2-pq"}) {
+    paths.emplace_back(NEARFIELD_TEST_DATA "/format-" + std::string(name) + ".nf");
+  }
+  return paths;
 }
 
 std::vector<std::string> collection_seeds() {
@@ -48,12 +58,20 @@ std::vector<std::string> collection_seeds() {
   }
   const test::TemporaryFile empty;
   Collection(empty.path(), {.storage = Storage::kPq, .index = graph, .device = "cpu"}).close();
-  seeds.push_back(unseal(empty.path()));
-  // The stored files have final codebooks, and so codes in their segments.
-  for (const fs::directory_entry& entry : fs::directory_iterator(NEARFIELD_TEST_DATA)) {
-    if (entry.path().extension() == ".nf") {
-      seeds.push_back(unseal(entry.path()));
-    }
+  seeds.push_back(unseal_frames(empty.path()));
+  // The stored files have final codebooks. Their backups have the current format.
+  for (const fs::path& path : stored_files()) {
+    const test::TemporaryFile file;
+    Collection(path, {.device = "cpu", .read_only = true}).backup(file.path());
+    seeds.push_back(unseal_frames(file.path()));
+  }
+  return seeds;
+}
+
+std::vector<std::string> legacy_seeds() {
+  std::vector<std::string> seeds;
+  for (const fs::path& path : stored_files()) {
+    seeds.push_back(unseal_chunks(path));
   }
   return seeds;
 }
@@ -92,9 +110,8 @@ void change_collection(Collection& collection, bool is_sound) {
   require(is_changed || !is_sound, "a file that passes its check can be changed");
 }
 
-bool run_collection(std::string_view input) {
-  const test::TemporaryFile file;
-  seal(input, file.path());
+/// Returns whether the file passes its check.
+bool use_file(const test::TemporaryFile& file) {
   const bool is_sound = succeeds(kDamage, [&] { Collection::check(file.path()); });
   std::optional<Collection> collection;
   const bool opens = succeeds(
@@ -116,12 +133,36 @@ bool run_collection(std::string_view input) {
   return is_sound;
 }
 
+bool run_collection(std::string_view input) {
+  const test::TemporaryFile file;
+  file.write(seal_frames(input));
+  const test::TemporaryFile copy;
+  const bool recovers = succeeds(kDamage, [&] { Collection::recover(file.path(), copy.path()); });
+  const bool is_sound = use_file(file);
+  require(recovers || !is_sound, "a file that passes its check can be recovered");
+  return is_sound;
+}
+
+bool run_legacy(std::string_view input) {
+  const test::TemporaryFile file;
+  seal_chunks(input, file.path());
+  return use_file(file);
+}
+
 }  // namespace
 
 Target collection_target() {
   return {.name = "collection",
           .seeds = collection_seeds,
           .run = run_collection,
+          .is_binary = true,
+          .mark = kFrameMark};
+}
+
+Target legacy_target() {
+  return {.name = "legacy",
+          .seeds = legacy_seeds,
+          .run = run_legacy,
           .is_binary = true,
           .mark = kChunkMark};
 }

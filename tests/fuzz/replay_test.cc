@@ -5,8 +5,8 @@
 #include <string>
 
 #include "chunks.h"
+#include "frames.h"
 #include "nearfield/collection.h"
-#include "store/sqlite.h"
 #include "support/temporary.h"
 #include "target.h"
 
@@ -43,15 +43,41 @@ TEST(CraftedFile, AGraphThatBreaksItsRulesFailsTheCheck) {
     EXPECT_FALSE(
         collection_target().run(read_file(NEARFIELD_FINDINGS "/collection/graph-with-" + fault)))
         << fault;
+    EXPECT_FALSE(legacy_target().run(read_file(NEARFIELD_FINDINGS "/legacy/graph-with-" + fault)))
+        << fault;
+  }
+}
+
+TEST(CraftedFile, RecordsThatBreakTheirRulesFailTheCheck) {
+  for (const std::string fault :
+       {"metadata-that-is-not-json", "superseded-metadata-that-is-not-json",
+        "superseded-update-that-is-not-json", "row-deleted-twice", "two-records-with-one-id"}) {
+    EXPECT_FALSE(collection_target().run(read_file(NEARFIELD_FINDINGS "/collection/" + fault)))
+        << fault;
+  }
+}
+
+TEST(CraftedFile, FramesThatContradictTheRowsOrNeedANewerReleaseAreRefused) {
+  using namespace std::string_literals;
+  const std::string seed = collection_target().seeds().front();
+  for (const std::string& frame : {
+           "\x03\x01\0\0\0z\x02\0\0\0{}"s,     // A record without a vector.
+           "\x03\xFF\xFF\xFF\xFF"s,            // An id that is longer than the file.
+           "\x04\x09\0\0\0"s,                  // A tombstone past the last row.
+           "\x05\x09\0\0\0\x02\0\0\0{}"s,      // An update past the last row.
+           "\x06"s + std::string(16, '\x3F'),  // A vector without a record.
+           "\x0B"s,                            // An unknown type.
+       }) {
+    EXPECT_FALSE(collection_target().run(seed + std::string(kFrameMark) + frame))
+        << ::testing::PrintToString(frame);
   }
 }
 
 // The fuzzer leaves SQL alone.
 TEST(CraftedFile, ATableThatComputesItsChunksIsRefused) {
   const test::TemporaryFile file;
-  seal(collection_target().seeds().front(), file.path());
-  store::Connection(file.path(), store::Connection::Role::kWriter, file.path())
-      .execute(
+  seal_chunks(legacy_target().seeds().front(), file.path());
+  run_sql(file.path(),
           "PRAGMA writable_schema = ON; UPDATE sqlite_master SET sql = 'CREATE TABLE Graph"
           " (position INTEGER PRIMARY KEY, checksum, data AS (zeroblob(1e8)))'"
           " WHERE name = 'graph'");

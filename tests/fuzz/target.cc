@@ -10,7 +10,7 @@ namespace nearfield::fuzz {
 
 std::span<const Target> targets() {
   static const std::array all{
-      filter_target(), collection_target(), hnswlib_target(),
+      filter_target(), collection_target(), legacy_target(), hnswlib_target(),
 #ifdef NEARFIELD_STORED_MODEL
       conllu_target(), model_target(),
 #endif

@@ -43,6 +43,7 @@ Target collection_target();
 Target conllu_target();
 Target filter_target();
 Target hnswlib_target();
+Target legacy_target();
 Target model_target();
 
 }  // namespace nearfield::fuzz

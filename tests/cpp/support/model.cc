@@ -11,14 +11,6 @@ constexpr std::size_t kGroups = 5;
 
 std::string in_group(std::size_t group) { return R"({"group":)" + std::to_string(group) + "}"; }
 
-Strings random_ids(std::size_t count, std::size_t limit, Random& random) {
-  Strings ids;
-  while (ids.size() < count) {
-    ids.push_back(std::to_string(random.below(limit)));
-  }
-  return ids;
-}
-
 Step put(Model model, Strings ids, bool only_new, Random& random) {
   std::set<std::string> seen;
   std::erase_if(ids, [&](const std::string& id) {
@@ -44,12 +36,46 @@ Step put(Model model, Strings ids, bool only_new, Random& random) {
 }
 
 Step update(Model model, Strings ids, Random& random) {
-  std::erase_if(ids, [&](const std::string& id) { return !model.records.contains(id); });
-  Strings metadata;
-  for (const std::string& id : ids) {
-    metadata.push_back(in_group(model.records[id].group = random.below(kGroups)));
+  std::set<std::string> seen;
+  const std::size_t group = random.below(2 * kGroups);
+  UpdateOptions options;
+  if (group < kGroups) {
+    options.where = in_group(group);
   }
-  return {[=](Collection& collection) { collection.update(ids, metadata); }, model};
+  // Without a filter an id may repeat, and its last update wins.
+  std::erase_if(ids, [&](const std::string& id) {
+    return !model.records.contains(id) || (options.where && !seen.insert(id).second);
+  });
+  Strings metadata;
+  std::set<std::string> updated;
+  for (const std::string& id : ids) {
+    const std::size_t next = random.below(kGroups);
+    metadata.push_back(in_group(next));
+    if (!options.where || model.records[id].group == group) {
+      model.records[id].group = next;
+      updated.insert(id);
+    }
+  }
+  return {[=, count = updated.size()](Collection& collection) {
+            EXPECT_EQ(collection.update(ids, metadata, options), count);
+          },
+          model};
+}
+
+Step update_where(Model model, Random& random) {
+  const std::size_t from = random.below(kGroups);
+  const std::size_t to = random.below(kGroups);
+  std::size_t count = 0;
+  for (auto& [id, entry] : model.records) {
+    if (entry.group == from) {
+      entry.group = to;
+      ++count;
+    }
+  }
+  return {[=](Collection& collection) {
+            EXPECT_EQ(collection.update_where(in_group(from), in_group(to)), count);
+          },
+          model};
 }
 
 Step remove(Model model, const Strings& ids, Random& random) {
@@ -125,14 +151,38 @@ bool are_best(const Hits& hits, const Model& model, std::size_t group) {
   return ::testing::AssertionSuccess();
 }
 
+Step step_of(Write kind, const Model& before, const Strings& ids, Random& random) {
+  switch (kind) {
+    case Write::kUpdate:
+      return update(before, ids, random);
+    case Write::kUpdateWhere:
+      return update_where(before, random);
+    case Write::kRemove:
+      return remove(before, ids, random);
+    default:
+      return put(before, ids, kind == Write::kAdd, random);
+  }
+}
+
+Strings random_ids(std::size_t count, std::size_t limit, Random& random) {
+  Strings ids;
+  while (ids.size() < count) {
+    ids.push_back(std::to_string(random.below(limit)));
+  }
+  return ids;
+}
+
 Step random_step(const Model& before, std::size_t ids, std::size_t batch, Random& random) {
   const Strings chosen = random_ids(1 + random.below(batch), ids, random);
   const std::size_t kind = random.below(40);
-  if (kind < 22) {
+  if (kind < 21) {
     return put(before, chosen, kind < 8, random);
   }
-  if (kind < 28) {
+  if (kind < 25) {
     return update(before, chosen, random);
+  }
+  if (kind < 28) {
+    return update_where(before, random);
   }
   if (kind < 35) {
     return remove(before, chosen, random);
@@ -146,6 +196,14 @@ Step random_step(const Model& before, std::size_t ids, std::size_t batch, Random
     return {[](Collection& collection) { collection.compact(); }, before};
   }
   return {[](Collection& collection) { collection.clear(); }, {}};
+}
+
+CollectionOptions following(const std::string& device) {
+  return {.device = device, .read_only = true, .follow = true};
+}
+
+CollectionOptions exclusively(const std::string& device) {
+  return {.device = device, .exclusive = true};
 }
 
 Strings numbered(std::size_t count, std::size_t first) {

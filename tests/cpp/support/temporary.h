@@ -17,6 +17,7 @@ class TemporaryFile {
   [[nodiscard]] std::filesystem::path path(const std::string& suffix = "") const {
     return folder_ / ("index.bin" + suffix);
   }
+  [[nodiscard]] const std::filesystem::path& folder() const { return folder_; }
   [[nodiscard]] bool is_alone() const;
   [[nodiscard]] std::string read() const;
   void write(const std::string& bytes, const std::string& suffix = "") const;

@@ -147,6 +147,31 @@ TEST_P(Collections, ASnapshotAndACursorKeepTheirMoment) {
   EXPECT_ERROR(collection.size(), .says = {"closed"});
 }
 
+TEST_P(Collections, AnUpdateLeavesNoTombstoneAndKeepsItsPlace) {
+  const TemporaryFile file;
+  Collection writer(file.path(), {.metric = Metric::kEuclidean, .device = device().id()});
+  const Vectors same(4, 2, 1);
+  writer.add(numbered(4), same.view(), {R"({"n":0})", R"({"n":1})", R"({"n":2})", R"({"n":3})"});
+  const Snapshot before = writer.snapshot();
+  const std::string seen = R"({"seen":true})";
+  EXPECT_EQ(writer.count(seen), 0U);
+  EXPECT_EQ(writer.update({"0"}, {seen}), 1U);
+  EXPECT_EQ(writer.update({"1", "2"}, {seen, seen}, {.where = R"({"n":{"$gte":2}})"}), 1U);
+  EXPECT_EQ(writer.update_where(seen, R"({"m":1})", {.remove_keys = {"n"}}), 2U);
+  EXPECT_EQ(writer.update_where(R"({"n":9})", seen), 0U);
+
+  const MatrixView query = same.view().slice(0, 1);
+  Collection reader(file.path(), {.device = device().id(), .read_only = true});
+  for (const Collection* collection : {&writer, &reader}) {
+    EXPECT_EQ(collection->info().deleted, 0U);
+    EXPECT_EQ(collection->records().next().value_or(Record{}).id, "0");
+    EXPECT_EQ(ids_of(collection->search(query, 4).front()), numbered(4));
+    EXPECT_EQ(ids_of(collection->search(query, 4, {.where = {seen}}).front()), (Strings{"0", "2"}));
+    EXPECT_EQ(collection->count(R"({"m":1,"n":{"$exists":false}})"), 2U);
+  }
+  EXPECT_EQ(to_vector(before.search(query, 1, {.where = {seen}}).rows), RowNumbers{-1});
+}
+
 TEST_P(Collections, EachQueryMayHaveItsOwnFilterAndExclusions) {
   Collection collection({.metric = Metric::kEuclidean, .device = device().id()});
   const Vectors vectors{{0}, {1}, {2}, {3}};

@@ -159,7 +159,7 @@ TEST_P(Threads, SearchesBesideTwoWritersSeeWholeCommits) {
 TEST(ForkedCollections, AChildIsRefusedTheFileThatItInheritedAndOpensItsOwn) {
   const TemporaryFile file;
   const Vectors row(1, 2, 1);
-  std::optional<Collection> writer = Collection(file.path(), {.device = "cpu"});
+  std::optional<Collection> writer = Collection(file.path(), exclusively("cpu"));
   writer->add({"a"}, row.view());
   EXPECT_TRUE(holds_in_child([&] {
     const bool is_refused = throws([&] { writer->add({"b"}, row.view()); },
@@ -171,6 +171,23 @@ TEST(ForkedCollections, AChildIsRefusedTheFileThatItInheritedAndOpensItsOwn) {
   EXPECT_ERROR(Collection(file.path(), {.device = "cpu"}), .code = ErrorCode::kBusy);
   writer->add({"c"}, row.view());
   EXPECT_EQ(Collection::check(file.path()), 2U);
+}
+
+TEST(ForkedCollections, AChildReadsWhatItInheritedAndWritesThroughItsOwn) {
+  const TemporaryFile file;
+  const Vectors row(1, 2, 1);
+  Collection writer(file.path(), {.device = "cpu"});
+  writer.add({"a"}, row.view());
+  Collection reader(file.path(), {.device = "cpu", .read_only = true});
+  const Collection follower(file.path(), following("cpu"));
+  EXPECT_TRUE(holds_in_child([&] {
+    Collection(file.path(), {.device = "cpu"}).add({"b"}, row.view());
+    return reader.search(row.view(), 2).front().size() == 1 && follower.contains("b") &&
+           reader.refresh() && reader.contains("b");
+  }));
+  EXPECT_EQ(reader.size(), 1U);
+  EXPECT_EQ(follower.size(), 2U);
+  EXPECT_EQ(writer.size(), 2U);
 }
 
 TEST(ForkedCollections, AChildDoesNotWaitForAWriteThatStayedInItsParent) {

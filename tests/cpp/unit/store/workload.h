@@ -1,0 +1,49 @@
+// What the tests of a collection's file share: a series of writes, and checks of what crashes
+// leave.
+#pragma once
+
+#include <gtest/gtest.h>
+
+#include <cstddef>
+#include <filesystem>
+#include <string>
+#include <tuple>
+#include <vector>
+
+#include "nearfield/collection.h"
+#include "support/faulty_disk.h"
+#include "support/model.h"
+#include "support/temporary.h"
+
+namespace nearfield::test {
+
+using Outcome = FaultyDisk::Outcome;
+using ChangeKind = platform::FileChange::Kind;
+
+/// The settings of a collection that a Model describes, with a small graph.
+[[nodiscard]] CollectionOptions modelled();
+
+[[nodiscard]] Collection open_reader(const std::filesystem::path& path);
+[[nodiscard]] Collection open_writer(const std::filesystem::path& path);
+
+/// Writes of every kind, a restore, and compactions that are asked for and that are not. It needs a
+/// collection with a file.
+[[nodiscard]] std::vector<Step> workload();
+
+/// The model after the first `count` steps, or after all if there are fewer.
+[[nodiscard]] Model model_after(const std::vector<Step>& steps, std::size_t count);
+
+/// Puts an image's files in the folder of `file`.
+void unpack(const Image& image, const TemporaryFile& file);
+
+/// Whether an image passes its check, and shows a reader and then a writer the same one of two
+/// models. The writer must be able to write, and must leave no other file behind.
+[[nodiscard]] ::testing::AssertionResult recovers(const Image& image, const Model& one,
+                                                  const Model& other);
+
+/// Each record's id, vector and metadata, for collections that have no Model.
+using Contents = std::vector<std::tuple<std::string, std::vector<float>, std::string>>;
+
+[[nodiscard]] Contents contents_of(const Collection& collection);
+
+}  // namespace nearfield::test

@@ -1,0 +1,18 @@
+// A collection's file in a form that survives mutation: each frame is a mark, a byte with its type,
+// and its payload. The header, the slots, sizes, gaps and checksums are left out.
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <string_view>
+
+namespace nearfield::fuzz {
+
+inline constexpr std::string_view kFrameMark = "\n@@";
+
+[[nodiscard]] std::string unseal_frames(const std::filesystem::path& path);
+
+/// The bytes of a file with these frames and a final commit, with checksums to match.
+[[nodiscard]] std::string seal_frames(std::string_view frames);
+
+}  // namespace nearfield::fuzz
