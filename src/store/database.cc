@@ -271,6 +271,15 @@ void Database::append(Cancellation& cancellation, const Writing& fill) {
     fill(frames);
     next.position = frames.commit();
     file.sync();
+    try {
+      head_.advance(file, next.position);
+    } catch (const Error&) {
+      // Followers look only at the slots, so the commit stands only if the slot was written.
+      head_ = Head::read(file);
+      if (head_.durable != next.position) {
+        throw;
+      }
+    }
   } catch (...) {
     has_failed_commit_ = true;
     try {
@@ -278,11 +287,6 @@ void Database::append(Cancellation& cancellation, const Writing& fill) {
     } catch (const Error&) {  // NOLINT(bugprone-empty-catch): the first error is the one to report.
     }
     throw;
-  }
-  try {
-    head_.advance(file, next.position);
-  } catch (
-      const Error&) {  // NOLINT(bugprone-empty-catch): readers find the commit without the slot.
   }
   move_to(std::move(next));
 }

@@ -25,13 +25,27 @@ void verify_texts(const store::Changes& changes, const RecordStore& records,
     Strings metadata;
     for (auto row = static_cast<std::uint32_t>(first); row < end; ++row) {
       ids.emplace_back(records.id(row));
-      metadata.emplace_back(records.metadata(row));
+      metadata.emplace_back(records.first_metadata()[row]);
     }
     try {
       check_ids(ids);
       check_metadata(metadata, ids.size());
     } catch (const Error& error) {
       changes.fail_as_damaged(concat("counting from row ", first, ", ", error.what()));
+    }
+  }
+  // Filters parse superseded metadata too.
+  const StringLog& updates = records.updates();
+  for (std::size_t first = 0; first < updates.size(); first += kRowsAtOnce) {
+    cancellation.check();
+    Strings metadata;
+    for (std::size_t i = first; i < std::min(first + kRowsAtOnce, updates.size()); ++i) {
+      metadata.emplace_back(updates[i]);
+    }
+    try {
+      check_metadata(metadata, metadata.size());
+    } catch (const Error& error) {
+      changes.fail_as_damaged(concat("counting from update ", first, ", ", error.what()));
     }
   }
 }

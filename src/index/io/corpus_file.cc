@@ -15,6 +15,23 @@ namespace nearfield::index {
 using detail::Access;
 using store::FrameType;
 
+namespace {
+
+std::size_t count_records(const store::Changes& changes, Cancellation& cancellation) {
+  store::Payload payload = changes.read(FrameType::kRecords);
+  std::size_t count = 0;
+  for (std::string text; !payload.at_end(); ++count) {
+    if (count % 4096 == 0) {
+      cancellation.check();
+    }
+    payload.read_text(text);  // The id.
+    payload.read_text(text);  // The metadata.
+  }
+  return count;
+}
+
+}  // namespace
+
 store::Settings file_settings(const CorpusImpl& corpus) {
   return {.dim = corpus.format.dim,
           .metric = corpus.format.metric,
@@ -150,6 +167,9 @@ Corpus load_corpus(const store::Changes& changes, const runtime::DeviceChoice& d
   // The saved graph has the deleted rows in it, so with any of those it is of no use.
   const Corpus base = tombstones.empty() ? empty : empty.with_index(Index::kFlat);
   Corpus all = load_rows(changes, Access::impl(base), progress, cancellation).corpus;
+  if (count_records(changes, cancellation) != all.size()) {
+    changes.fail_as_damaged("its vectors do not agree with its records");
+  }
   if (tombstones.empty()) {
     return all;
   }

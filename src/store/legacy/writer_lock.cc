@@ -65,7 +65,8 @@ std::uint64_t log_bytes(const fs::path& path) {
 }
 
 void retire_logs(const fs::path& path, Cancellation& cancellation) {
-  if (size_or_zero(path) > 0 && log_bytes(path) > 0) {
+  const bool has_logs = log_bytes(path) > 0;
+  if (size_or_zero(path) > 0 && has_logs) {
     Connection old(path, Connection::Role::kWriter);
     try {
       old.execute_with_retry("PRAGMA journal_mode = DELETE", cancellation);
@@ -80,6 +81,9 @@ void retire_logs(const fs::path& path, Cancellation& cancellation) {
     if (fs::remove(beside(path, suffix), error); error) {
       throw platform::FileError("remove", beside(path, suffix), error);
     }
+  }
+  if (has_logs) {
+    platform::sync_folder(path.parent_path());  // Or a power cut could bring them back.
   }
 }
 
