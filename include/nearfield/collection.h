@@ -39,6 +39,8 @@ struct CollectionOptions {
   bool follow = false;
   /// For a writer: whether to keep all other writers out. They then get kBusy at once.
   bool exclusive = false;
+  /// As LoadOptions::mmap.
+  std::optional<bool> mmap{};
 };
 
 /// For the calls of a collection that can take long.
@@ -183,10 +185,14 @@ class Collection {
   /// Deletes every record, and erases it from the file. The settings stay.
   void clear();
 
-  /// Frees the memory and disk space of deleted and replaced records, and rebuilds the graph
-  /// without them. No byte of them, or of replaced metadata, stays in the file. A write does so by
-  /// itself once they are more than a quarter of the records.
+  /// Frees the memory and disk space of deleted and replaced records, while writes go on. No byte of
+  /// them, or of replaced metadata, stays in the file. That also happens in the background, once they
+  /// are more than a quarter of the records.
   void compact(const CallOptions& options = {});
+
+  /// Returns when no background work is left: linking new rows into the graph, and compacting. Throws
+  /// the error for which that work would be put off.
+  void settle(const CallOptions& options = {});
 
   /// Copies the live records to another file, while writes go on. Refuses to overwrite a file that
   /// is no collection. If it throws, a file that was at `path` is unchanged.

@@ -30,7 +30,7 @@ CallOptions call_options(Call& call, nb::handle progress, nb::handle timeout) {
 
 void open_collection(OwnedCollection* self, hint::Path path, hint::Int dim, hint::Str metric,
                      hint::Storage storage, hint::Index index, hint::Device device,
-                     hint::Bool read_only, hint::Bool follow, hint::Bool exclusive,
+                     hint::Bool read_only, hint::Bool follow, hint::Bool exclusive, hint::Bool mmap,
                      hint::Progress progress, hint::Seconds timeout) {
   Call call(Py_None);
   CollectionOptions options{
@@ -46,6 +46,7 @@ void open_collection(OwnedCollection* self, hint::Path path, hint::Int dim, hint
       .quantized = to_quantized(storage)};
   options.follow = to_flag(follow, "follow");
   options.exclusive = to_flag(exclusive, "exclusive");
+  options.mmap = unless_none(mmap, "mmap", to_flag);
   const auto file = path.is_none() ? std::nullopt : std::optional(to_path(path));
   new (self) OwnedCollection(
       without_gil([&] { return file ? Collection(*file, options) : Collection(options); }));
@@ -201,10 +202,11 @@ void bind_collection(nb::module_& module) {
   type.def("__init__", open_collection, option("path"), nb::kw_only(), option("dim"),
            option("metric"), option("storage"), option("index"), parameter("device") = "auto",
            parameter("read_only") = false, parameter("follow") = false,
-           parameter("exclusive") = false, option("progress"), option("timeout"),
+           parameter("exclusive") = false, option("mmap"), option("progress"), option("timeout"),
            "Open or create a collection. Settings that are left out come from the file.\n\n"
            "With `follow`, a read-only collection sees each commit without a refresh. With\n"
-           "`exclusive`, no other writer can open the file.")
+           "`exclusive`, no other writer can open the file. With `mmap`, vectors stay in the\n"
+ "file's pages, which processes share.")
       .def_static("check", check_file, parameter("path"), nb::kw_only(), option("progress"),
                   option("timeout"), "Check a whole file for damage. Return its number of records.")
       .def_static("restore", restore, parameter("backup"), parameter("path"), nb::kw_only(),
@@ -234,6 +236,8 @@ void bind_collection(nb::module_& module) {
            option("timeout"), "Load the file's latest commit. Return whether anything changed.")
       .def("compact", long_call<&Collection::compact>, nb::kw_only(), option("progress"),
            option("timeout"), "Erase deleted records and old metadata, and free their space.")
+      .def("settle", long_call<&Collection::settle>, nb::kw_only(), option("progress"),
+           option("timeout"), "Return when no linking or compaction is left to do in the background.")
       .def("backup", backup, parameter("path"), nb::kw_only(), option("progress"),
            option("timeout"), "Write the current records to another file.")
       .def(

@@ -11,8 +11,8 @@ else()
 endif()
 
 nearfield_layer(base UNITY
-  SOURCES cancellation.cc cores.cc elements.cc log.cc matrix_view.cc names.cc parallel.cc
-    process.cc platform/file.cc ${platform_sources}
+  SOURCES background.cc cancellation.cc cores.cc elements.cc log.cc matrix_view.cc names.cc
+    parallel.cc process.cc platform/file.cc ${platform_sources}
   USES Threads::Threads ${CMAKE_DL_LIBS})
 set_source_files_properties(names.cc PROPERTIES
   COMPILE_DEFINITIONS NEARFIELD_VERSION="${PROJECT_VERSION}")

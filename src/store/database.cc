@@ -1,7 +1,10 @@
 #include "store/database.h"
 
+#include <algorithm>
+#include <array>
 #include <mutex>
 #include <utility>
+#include <vector>
 
 #include "base/errors.h"
 #include "base/platform/host.h"
@@ -22,6 +25,15 @@ std::uint64_t least_mapped_bytes(std::optional<bool> maps) {
     return memory / 2;
   }
   return *maps ? 0 : UINT64_MAX;
+}
+
+/// After a failed sync, Linux takes the pages for clean, and the next sync would skip them.
+void write_again(const File& file, std::uint64_t start, std::uint64_t end) {
+  std::vector<std::byte> bytes;
+  for (; start < end; start += bytes.size()) {
+    bytes.resize(std::min(end - start, kLargeCommitBytes));
+    file.write(start, Bytes(bytes).first(file.read(start, bytes)));
+  }
 }
 
 }  // namespace
@@ -193,7 +205,7 @@ std::optional<bool> Database::read_legacy(const std::shared_ptr<const File>& fil
   return has_moved;
 }
 
-void Database::scan(const File& file, Head& head, Commits& commits) const {
+void Database::scan(const File& file, Head& head, Commits& commits) {
   if (commits.end().end <= head.durable.end) {
     if (commits.end() != head.durable) {
       if (file.size() < head.durable.end) {
@@ -213,7 +225,13 @@ void Database::scan(const File& file, Head& head, Commits& commits) const {
   if (is_locked_) {  // A crash left a tail.
     commits.scan(size, Commits::Trust::kUnsynced);
     file.truncate(commits.end().end);
-    file.sync();
+    reserved_until_ = 0;
+    try {
+      file.sync();
+    } catch (const Error&) {
+      write_again(file, head.durable.end, commits.end().end);
+      throw;
+    }
     head.advance(file, commits.end());
     return;
   }
@@ -288,7 +306,14 @@ void Database::leave_queue() const noexcept {
 void Database::truncate() {
   const File& file = *place_.file;
   if (file.size() > place_.position.end) {
-    file.truncate(place_.position.end);
+    try {
+      file.truncate(place_.position.end);
+    } catch (const Error&) {
+      // Spoil the commit instead. Then it is a torn tail, which the next writer removes.
+      file.write(place_.position.end, std::array<std::byte, 32>{});
+      has_failed_commit_ = false;
+      throw;
+    }
     has_failed_commit_ = false;
     reserved_until_ = 0;
     file.sync();
@@ -350,14 +375,19 @@ void Database::sync() {
   Place next = std::exchange(unsynced_, std::nullopt).value();
   try {
     next.file->sync();
+    try {
+      head_.advance(*next.file, next.position);
+    } catch (const Error&) {
+      // Followers look only at the slots, so the commits stand only if the slot was written.
+      head_ = Head::read(*next.file);
+      if (head_.durable != next.position) {
+        throw;
+      }
+    }
   } catch (...) {
     has_failed_commit_ = true;
     try_truncating();
     throw;
-  }
-  try {
-    head_.advance(*next.file, next.position);
-  } catch (const Error&) {  // NOLINT(bugprone-empty-catch): readers do without the slot.
   }
   before_sync_ = place_.position;
   move_to(std::move(next));
@@ -387,7 +417,7 @@ void Database::replace(Draft& draft, Cancellation& cancellation) {
   if (place_.is_legacy) {
     legacy::retire_logs(path_, cancellation);
   }
-  if (!is_at_path() || !head.identity.succeeds(place_.identity)) {
+  if (!is_at_path()) {
     fail_as_replaced();
   }
   draft.replacement().rename(/*may_replace=*/true);

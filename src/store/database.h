@@ -59,6 +59,10 @@ class Database {
   void reread(Cancellation& cancellation, const Reading& load);
   /// Starts a file that could take this one's place. Thread-safe, and needs no lock.
   [[nodiscard]] std::unique_ptr<Draft> draft(Cancellation& cancellation, Draft::Author author) const;
+  /// Whether the file has not been replaced since the draft was started.
+  [[nodiscard]] bool can_be_replaced_by(const Draft& draft) const noexcept {
+    return draft.head().identity.succeeds(place_.identity);
+  }
   /// Puts the draft in place of the file. It is on the disk after `sync_name`.
   void replace(Draft& draft, Cancellation& cancellation);
   /// Gives back the disk space that the file keeps aside, which is enough for an empty draft.
@@ -111,7 +115,7 @@ class Database {
   std::optional<bool> follow_path(Cancellation& cancellation, const Reading& load);
 
   /// Finds the commits up to the slot, and any whole ones beyond it.
-  void scan(const platform::File& file, Head& head, Commits& commits) const;
+  void scan(const platform::File& file, Head& head, Commits& commits);
   /// Removes what failed commits wrote.
   void truncate();
   void try_truncating() noexcept;

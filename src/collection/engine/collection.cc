@@ -6,7 +6,7 @@
 #include "base/elements.h"
 #include "base/errors.h"
 #include "collection/engine/engine.h"
-#include "collection/engine/state_file.h"
+#include "collection/state/state_file.h"
 #include "runtime/statistics.h"
 #include "runtime/transfer.h"
 #include "store/files.h"
@@ -22,6 +22,11 @@ using runtime::Operation;
 using store::Database;
 
 namespace {
+
+/// For Engine::write.
+std::optional<std::size_t> named_ids(const Strings* ids, const std::optional<std::string>& where) {
+  return ids != nullptr && !where ? std::optional(ids->size()) : std::nullopt;
+}
 
 /// Restores a backup or, as a backup, saves what a damaged file still has. Returns the records.
 std::size_t copy_collection(const std::filesystem::path& from, const std::filesystem::path& to,
@@ -81,7 +86,7 @@ void Collection::restore(const std::filesystem::path& backup, const std::filesys
 void Collection::add(const Strings& ids, const MatrixView& vectors, const Strings& metadata,
                      const CallOptions& options) {
   const Operation operation(Operation::kWrite, ids.size());
-  engine_->write(options, [&](Edit& edit) {
+  engine_->write(options, ids.size(), [&](Edit& edit) {
     put_records(edit, ids, vectors, metadata, Existing::kRefuse, std::nullopt);
   });
 }
@@ -89,7 +94,7 @@ void Collection::add(const Strings& ids, const MatrixView& vectors, const String
 void Collection::upsert(const Strings& ids, const MatrixView& vectors, const Strings& metadata,
                         const UpsertOptions& options) {
   const Operation operation(Operation::kWrite, ids.size());
-  engine_->write(options.call, [&](Edit& edit) {
+  engine_->write(options.call, named_ids(&ids, options.replace_where), [&](Edit& edit) {
     put_records(edit, ids, vectors, metadata, Existing::kReplace, options.replace_where);
   });
 }
@@ -98,7 +103,7 @@ std::size_t Collection::update(const Strings& ids, const Strings& metadata,
                                const UpdateOptions& options) {
   const Operation operation(Operation::kWrite, ids.size());
   std::size_t taken = 0;
-  engine_->write(options.call,
+  engine_->write(options.call, named_ids(&ids, options.where),
                  [&](Edit& edit) { taken = update_records(edit, ids, metadata, options); });
   return taken;
 }
@@ -107,7 +112,7 @@ std::size_t Collection::update_where(std::string_view where, std::string_view me
                                      const UpdateOptions& options) {
   Operation operation(Operation::kWrite, 0);
   std::size_t taken = 0;
-  engine_->write(options.call,
+  engine_->write(options.call, std::nullopt,
                  [&](Edit& edit) { taken = update_matches(edit, where, metadata, options); });
   operation.set_items(taken);
   return taken;
@@ -116,13 +121,13 @@ std::size_t Collection::update_where(std::string_view where, std::string_view me
 std::size_t Collection::remove(const RemoveOptions& options) {
   Operation operation(Operation::kWrite, 0);
   std::size_t removed = 0;
-  engine_->write(options.call, [&](Edit& edit) { removed = remove_records(edit, options); });
+  engine_->write(options.call, named_ids(options.ids ? &*options.ids : nullptr, options.where), [&](Edit& edit) { removed = remove_records(edit, options); });
   operation.set_items(removed);
   return removed;
 }
 
 void Collection::set_index(const IndexChoice& index, const CallOptions& options) {
-  engine_->write(options, [&](Edit& edit) {
+  engine_->write(options, std::nullopt, [&](Edit& edit) {
     edit.next.vectors.set_index(index, {.progress = options.progress,
                                         .timeout = edit.cancellation.remaining(),
                                         .interrupt = options.interrupt});
@@ -131,15 +136,15 @@ void Collection::set_index(const IndexChoice& index, const CallOptions& options)
 
 void Collection::clear() {
   const Operation operation(Operation::kWrite, 0);
-  engine_->write({}, [](Edit& edit) { edit.next = State(edit.old.vectors.emptied()); });
+  engine_->write({}, std::nullopt, [](Edit& edit) { edit.next = State(edit.old.vectors.emptied()); });
 }
 
 void Collection::compact(const CallOptions& options) {
-  const Operation operation(Operation::kBuild, size());
-  engine_->write(options, [](Edit& edit) {
-    edit.next = edit.next.compacted(edit.progress, edit.cancellation);
-  });
+  const Operation operation(Operation::kBuild, engine_->published()->records.size());
+  engine_->compact(options);
 }
+
+void Collection::settle(const CallOptions& options) { engine_->settle(options); }
 
 std::vector<std::optional<Record>> Collection::get(const Strings& ids,
                                                    const GetOptions& options) const {
@@ -215,7 +220,7 @@ CollectionInfo Collection::info() const {
 bool Collection::refresh(const CallOptions& options) { return engine_->refresh(options); }
 
 void Collection::backup(const std::filesystem::path& path, const CallOptions& options) const {
-  const Operation operation(Operation::kSave, size());
+  const Operation operation(Operation::kSave, engine_->published()->records.size());
   Cancellation cancellation(options.timeout, options.interrupt);
   if (store::resolve_path(path, "write") == engine_->path()) {
     refuse(path, " is the collection's own file, but a backup needs another");

@@ -5,11 +5,13 @@
 #include <cstdint>
 #include <filesystem>
 #include <functional>
+#include <future>
 #include <memory>
 #include <optional>
 
-#include "collection/engine/edits.h"
+#include "collection/engine/maintenance.h"
 #include "collection/engine/write_mutex.h"
+#include "collection/state/edits.h"
 #include "store/database.h"
 
 namespace nearfield::collection {
@@ -17,6 +19,8 @@ namespace nearfield::collection {
 /// Holds a collection's current State, and keeps it in step with the file. Thread-safe.
 ///
 /// A write does all that can fail on a copy, commits it to the file, and only then publishes it.
+/// Small writes of several threads form a *group*: each builds on the one before, the last syncs for
+/// all, and they return together.
 class Engine {
  public:
   Engine(const std::optional<std::filesystem::path>& path, const CollectionOptions& options);
@@ -29,8 +33,12 @@ class Engine {
   /// Null in memory.
   [[nodiscard]] const store::Database* file() const noexcept { return file_ ? &*file_ : nullptr; }
 
-  /// The state for a read. A writer or a follower first loads what others have committed. Throws if
-  /// the collection is closed, or is a file's writer that was inherited through fork.
+  /// The last state that this object has loaded or written. Throws if the collection is closed, or
+  /// is a file's writer that was inherited through fork.
+  [[nodiscard]] std::shared_ptr<const State> published() const;
+  [[nodiscard]] std::shared_ptr<const State> published_if_open() const noexcept;
+
+  /// The state for a read. A writer or a follower first loads what others have committed.
   [[nodiscard]] std::shared_ptr<const State> state(const CallOptions& options = {});
 
   /// The state for a snapshot or a cursor, which cannot retry as `read` does. If its vectors are
@@ -42,21 +50,45 @@ class Engine {
   void read(const CallOptions& options, const std::function<void(const State&)>& work);
 
   /// Commits what `change` makes of the edit's next state. It may add rows, updates and tombstones,
-  /// change the index, or replace the state with a new one.
-  void write(const CallOptions& options, const std::function<void(Edit&)>& change);
+  /// change the index, or replace the state with a new one. `named_ids` is their number, for a write
+  /// that touches no other record.
+  void write(const CallOptions& options, std::optional<std::size_t> named_ids,
+             const std::function<void(Edit&)>& change);
 
   bool refresh(const CallOptions& options);
+  void settle(const CallOptions& options);
+  void compact(const CallOptions& options);
   void close() noexcept;
+
+  /// The next two are for Maintenance. As `state`, but only a writer catches up.
+  [[nodiscard]] std::shared_ptr<const State> state_for_maintenance(Cancellation& cancellation);
+  /// Takes a turn, and publishes the state that `step` returns, if any. That must have the same
+  /// records. If it `locks_file`, the step gets the file, and must leave it in step with that state.
+  using Step = std::function<std::optional<State>(const State& now, store::Database* file)>;
+  void maintain(Cancellation& cancellation, bool locks_file, const Step& step);
 
  private:
   class Turn;
 
-  [[nodiscard]] std::shared_ptr<const State> published() const;
+  /// Commits that await their sync.
+  struct Group {
+    std::shared_ptr<State> last{};
+    std::size_t size = 0;
+    bool is_indexed = false;  ///< Whether the id index has some of its rows.
+    std::promise<void> outcome{};
+    std::shared_future<void> synced = outcome.get_future().share();
+  };
+
+  void refuse_if_read_only() const;
+  [[nodiscard]] bool is_inherited_writer() const noexcept;
+  void catch_up(Cancellation& cancellation);
   void lock_and_rescue(const CallOptions& options);
-  [[nodiscard]] bool is_inherited() const noexcept { return generation_ != fork_generation(); }
+  void wait_for_sync(const std::shared_future<void>& synced);
 
   // The rest need a Turn, or are called by the constructor.
 
+  /// The state that the next commit builds on.
+  [[nodiscard]] std::shared_ptr<const State> latest();
   /// Returns `step(load)`, where `load` publishes the changes that it is given. Retries after a
   /// `rescue`.
   bool follow_file(const Progress& progress, Cancellation& cancellation,
@@ -64,24 +96,18 @@ class Engine {
   void load(const store::Changes& changes, const Progress& progress, Cancellation& cancellation);
   /// Moves the vectors off a failed GPU, or else reloads them from the file.
   void rescue(const Progress& progress, Cancellation& cancellation);
-  /// Commits the edit compacted, if it has enough tombstones. Returns whether it did.
+  /// Commits the edit compacted, if its own tombstones call for that. Returns whether it did.
   [[nodiscard]] bool try_compacting(const Edit& edit);
+  /// Publishes the state, or else adds it to the group.
   void commit(const Edit& edit, State next, Cancellation& cancellation);
-  /// Writes what `state` adds to `saved`, or a new file if that is null.
-  void save(const State& state, const State* saved, const Progress& progress,
-            Cancellation& cancellation);
+  void replace_file(State& state, const Progress& progress, Cancellation& cancellation);
+  /// Ends the group, if there is one: publishes its last state, or fails all its writes.
+  void sync_group() noexcept;
+  /// As sync_group, but throws its failure.
+  void sync_group_or_fail();
+  /// Gives up the memory of the vectors that the last commit added to `old`, for the file's pages.
+  void map_new_rows(const State& old) noexcept;
   void publish(std::shared_ptr<State> state) noexcept;
-
-  /// These three are housekeeping that no record depends on, so they ignore failures.
-  /// Rewrites a file that is mostly superseded frames, or else saves a graph that has grown by a
-  /// tenth.
-  void tidy_file() noexcept;
-  /// Saves the graph if the file's lags by more than `tolerated_lag` rows, unless it would have to
-  /// wait.
-  void checkpoint_if_idle(std::uint32_t tolerated_lag) noexcept;
-  void fold_updates() noexcept;
-  void checkpoint(std::uint32_t tolerated_lag);
-  void shut_down() noexcept;
 
   std::optional<std::filesystem::path> path_;
   bool is_read_only_;
@@ -92,16 +118,17 @@ class Engine {
   std::shared_ptr<const State> state_;  ///< Null once closed. Guarded by fork_safe_mutex(this).
   /// Whether a write has the file's lock and has caught up, so that no read needs to.
   std::atomic<bool> is_current_{false};
+  std::atomic<std::size_t> waiting_joiners_{0};  ///< Writes that could join the group.
+  std::atomic<std::uint64_t> loads_{0};          ///< Those that may have changed records.
+  std::atomic<std::uint64_t> reported_loads_{0};
 
-  WriteMutex mutex_;  ///< Guards the rest.
+  WriteMutex mutex_;  ///< Guards the next four.
   bool is_closing_ = false;
   std::optional<store::Database> file_;
-  bool has_changes_ = false;  ///< Whether the next refresh is to report a change.
-  std::uint32_t saved_graph_rows_ = 0;
-  /// After a failure: the tombstones at which to compact again, and the size at which to rewrite
-  /// again.
-  std::size_t compacts_again_at_ = 0;
-  std::uint64_t rewrites_again_at_ = 0;
+  std::optional<Group> group_;
+  bool has_stale_index_ = false;  ///< Whether the id index has rows of a group that failed.
+
+  Maintenance maintenance_{*this};
 };
 
 }  // namespace nearfield::collection

@@ -2,10 +2,12 @@
 
 #include <algorithm>
 #include <bit>
-#include <map>
+#include <iterator>
+#include <mutex>
 #include <span>
 
 #include "base/parallel.h"
+#include "base/process.h"
 
 namespace nearfield::collection {
 namespace {
@@ -88,14 +90,30 @@ void Columns::narrow(Bitmap& rows, const Condition& condition, const StringLog& 
 
 void Columns::prepare_like(const Columns& other, const StringLog& metadata,
                            Cancellation& cancellation) {
-  for (const auto& [path, old] : other.columns_.entries()) {
+  for (const auto& [path, old] : other.all()) {
     static_cast<void>(column(path, metadata, cancellation));
   }
 }
 
+std::map<Path, std::shared_ptr<const Columns::Column>> Columns::all() const {
+  const std::scoped_lock lock(fork_safe_mutex(this));
+  return columns_;
+}
+
+// It evicts at random. If it took the least recently used, filters that cycle through one key too
+// many would miss every time.
+void Columns::keep(const Path& path, std::shared_ptr<const Column> column) {
+  constexpr std::size_t kMostColumns = 1024;
+  const std::scoped_lock lock(fork_safe_mutex(this));
+  if (columns_.size() == kMostColumns && !columns_.contains(path)) {
+    columns_.erase(std::next(columns_.begin(), static_cast<int>(random_() % kMostColumns)));
+  }
+  columns_[path].swap(column);
+}
+
 std::size_t Columns::bytes() const {
   std::size_t bytes = 0;
-  for (const auto& [path, chunks] : columns_.entries()) {
+  for (const auto& [path, chunks] : all()) {
     for (const auto& chunk : *chunks) {
       bytes += chunk->bytes();
     }
@@ -106,7 +124,10 @@ std::size_t Columns::bytes() const {
 std::shared_ptr<const Columns::Column> Columns::column(const Path& path, const StringLog& metadata,
                                                        Cancellation& cancellation) {
   const std::vector<Span> spans = spans_of(metadata.size());
-  const std::shared_ptr<const Column> known = columns_.find(path);
+  std::unique_lock lock(fork_safe_mutex(this));
+  const auto found = columns_.find(path);
+  const std::shared_ptr<const Column> known = found != columns_.end() ? found->second : nullptr;
+  lock.unlock();
   auto made = std::make_shared<Column>();
   if (known) {
     const auto end = std::ranges::mismatch(*known, spans, {}, &ColumnChunk::rows, &Span::rows).in1;
@@ -122,7 +143,7 @@ std::shared_ptr<const Columns::Column> Columns::column(const Path& path, const S
   // A search of an old state must not replace the longer column of a newer one.
   if (kept < spans.size() &&
       (!known || kept == known->size() || spans[kept].rows > (*known)[kept]->rows())) {
-    columns_.put(path, made);
+    keep(path, made);
   }
   return made;
 }

@@ -1,11 +1,12 @@
 #pragma once
 
 #include <cstddef>
+#include <map>
 #include <memory>
+#include <random>
 #include <vector>
 
 #include "base/cancellation.h"
-#include "base/lru_cache.h"
 #include "collection/filter/column_chunk.h"
 
 namespace nearfield::collection {
@@ -33,7 +34,11 @@ class Columns {
   [[nodiscard]] std::shared_ptr<const Column> column(const Path& path, const StringLog& metadata,
                                                      Cancellation& cancellation);
 
-  LruCache<Path, Column> columns_{256};
+  [[nodiscard]] std::map<Path, std::shared_ptr<const Column>> all() const;
+  void keep(const Path& path, std::shared_ptr<const Column> column);
+
+  std::map<Path, std::shared_ptr<const Column>> columns_;  ///< Guarded by fork_safe_mutex(this).
+  std::minstd_rand random_;  // NOLINT(cert-*): any fixed sequence will do.
 };
 
 }  // namespace nearfield::collection

@@ -17,11 +17,6 @@ std::string_view RecordStore::metadata(std::uint32_t row) const noexcept {
   return latest > 0 ? updates_[latest - 1] : metadata_[row];
 }
 
-bool RecordStore::has_many_updates() const noexcept {
-  return updates_.size() > rows() / 2 + kPageRows ||
-         updates_.bytes() > text_bytes_ + (std::size_t{1} << 20);
-}
-
 std::uint32_t RecordStore::find(std::string_view id) const noexcept {
   const std::uint32_t row = index_->find(ids_, id);
   return row != kNoRow && is_live(row) ? row : kNoRow;
@@ -56,21 +51,25 @@ void RecordStore::update(std::uint32_t row, std::string_view metadata) {
   (*page)[row % kPageRows] = static_cast<std::uint32_t>(updates_.size());
 }
 
-void RecordStore::fold_updates() {
-  StringLog latest;
-  for (std::uint32_t row = 0; row < rows(); ++row) {
-    latest.push_back(metadata(row));
-  }
-  metadata_ = std::move(latest);
-  updates_ = {};
-  updated_rows_ = {};
-  pages_ = nullptr;
-}
-
 void RecordStore::reserve() {
   if (const std::size_t capacity = index_->capacity(); rows() > capacity) {
     index_ = std::make_shared<IdIndex>(*index_, std::max(ids_.size(), capacity + capacity / 2));
   }
+}
+
+void RecordStore::reserve_spare() {
+  const std::size_t capacity = ids_.size() + ids_.size() / 2;
+  ids_.reserve(capacity);
+  metadata_.reserve(capacity);
+  if (capacity > index_->capacity()) {
+    index_ = std::make_shared<IdIndex>(*index_, capacity);
+  }
+}
+
+void RecordStore::reindex() {
+  index_ = std::make_shared<IdIndex>(index_->capacity());
+  published_rows_ = 0;
+  published_tombstones_ = 0;
 }
 
 void RecordStore::publish() noexcept {

@@ -46,8 +46,6 @@ class RecordStore {
   [[nodiscard]] std::span<const std::uint32_t> updated_rows() const noexcept {
     return updated_rows_.span();
   }
-  /// Whether the updates are so many that `fold_updates` pays.
-  [[nodiscard]] bool has_many_updates() const noexcept;
 
   /// The live row with this id, or kNoRow.
   [[nodiscard]] std::uint32_t find(std::string_view id) const noexcept;
@@ -61,14 +59,16 @@ class RecordStore {
   /// Any live row with the same id must be removed too.
   void add(std::string_view id, std::string_view metadata);
   void update(std::uint32_t row, std::string_view metadata);
-  /// Makes each row's latest metadata its first, and forgets the updates.
-  void fold_updates();
   /// No row may be removed twice.
   void remove(std::uint32_t row) { tombstones_.push_back(row); }
 
   /// Allocates the memory that `publish` needs.
   void reserve();
   void publish() noexcept;
+  /// Makes room for half as many rows again, so that no write has to copy the logs or the index soon.
+  void reserve_spare();
+  /// Gives it an index of its own, without what copies of it have published.
+  void reindex();
 
  private:
   static constexpr std::uint32_t kPageRows = 4096;

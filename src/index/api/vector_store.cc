@@ -123,6 +123,12 @@ bool VectorStore::has_provisional_codebook() const noexcept {
   return format.codebook && !format.codebook->is_final;
 }
 
+bool VectorStore::can_be_mapped() const noexcept {
+  const CorpusImpl& corpus = Access::impl(corpus_);
+  return (corpus.originals && corpus.quantized->originals != Originals::kDevice) ||
+         (corpus.devices.devices.size() == 1 && corpus.devices.devices.front()->is_cpu());
+}
+
 bool VectorStore::is_like(const VectorStore& other) const {
   return settings() == other.settings() && share_codebook(corpus_, other.corpus_);
 }

@@ -62,6 +62,8 @@ class VectorStore {
 
   /// Whether it has a codebook that so few rows have trained that it could give them away.
   [[nodiscard]] bool has_provisional_codebook() const noexcept;
+  /// Whether the CPU alone holds its rows or their originals, which could then stay in a mapped file.
+  [[nodiscard]] bool can_be_mapped() const noexcept;
   /// Whether the two have the same settings and codebook, so that a graph of one suits the other.
   [[nodiscard]] bool is_like(const VectorStore& other) const;
 

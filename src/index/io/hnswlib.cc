@@ -27,7 +27,7 @@ compute::Graph whole_graph_on_host(const Segment& segment, const Hnsw& settings,
   if (graph.shape.rows < segment.rows) {
     runtime::Call call(*segment.device, options.stream, cancellation);
     call.wait(segment.ready);
-    graph = link_rows(call, *segment.table, graph, settings, options.progress);
+    graph = link_rows(call, *segment.table, graph, {}, settings, options.progress);
   }
   return move_graph(graph, *segment.device, runtime::cpu_device(), cancellation);
 }

@@ -1,4 +1,4 @@
-#include "collection/engine/state.h"
+#include "collection/state/state.h"
 
 #include <algorithm>
 #include <utility>
@@ -115,20 +115,28 @@ State State::compacted(const Progress& progress, Cancellation& cancellation) con
   const std::vector<std::uint32_t> kept = live_rows().list();
   State fresh(vectors.emptied());
   fresh.vectors.append_copies(vectors, kept, progress, cancellation);
+  fresh.vectors.link_like(vectors, kept, progress, cancellation);
   for (const std::uint32_t row : kept) {
     fresh.records.add(records.id(row), records.metadata(row));
   }
-  fresh.columns_->prepare_like(*columns_, fresh.records.first_metadata(), cancellation);
+  fresh.prepare_like(*this, cancellation);
   return fresh;
 }
 
 State State::folded(Cancellation& cancellation) const {
   State fresh(vectors);
-  fresh.records = records;
-  fresh.records.fold_updates();
-  fresh.live_ = last_live();
-  fresh.columns_->prepare_like(*columns_, fresh.records.first_metadata(), cancellation);
+  for (std::uint32_t row = 0; row < records.rows(); ++row) {
+    fresh.records.add(records.id(row), records.metadata(row));
+  }
+  for (const std::uint32_t row : records.tombstones()) {
+    fresh.records.remove(row);
+  }
+  fresh.prepare_like(*this, cancellation);
   return fresh;
+}
+
+void State::prepare_like(const State& other, Cancellation& cancellation) const {
+  columns_->prepare_like(*other.columns_, records.first_metadata(), cancellation);
 }
 
 bool State::continues(const State& earlier) const noexcept { return columns_ == earlier.columns_; }
@@ -223,7 +231,7 @@ std::vector<Record> State::read(std::span<const std::uint32_t> rows, bool with_v
 }
 
 std::size_t State::bytes(bool on_host) const {
-  std::size_t bytes = on_host ? records.bytes() + columns_->bytes() + update_columns_->bytes() : 0;
+  std::size_t bytes = on_host ? records.bytes() + columns_->bytes() + update_columns_->bytes() + vectors.saved_graph_bytes() : 0;
   for (const auto& [where, allowed] : filters_.entries()) {
     bytes += allowed->bytes(on_host);
   }

@@ -1,4 +1,4 @@
-#include "collection/engine/edits.h"
+#include "collection/state/edits.h"
 
 #include <algorithm>
 #include <map>

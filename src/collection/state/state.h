@@ -9,6 +9,7 @@
 #include <string_view>
 #include <vector>
 
+#include "base/lru_cache.h"
 #include "collection/filter/columns.h"
 
 namespace nearfield::collection {
@@ -29,8 +30,10 @@ class State {
   [[nodiscard]] State next() const;
   /// The live rows alone, numbered anew. Shares nothing with this state.
   [[nodiscard]] State compacted(const Progress& progress, Cancellation& cancellation) const;
-  /// The same rows, after RecordStore::fold_updates.
+  /// The same rows and vectors, with the latest metadata of each as its first.
   [[nodiscard]] State folded(Cancellation& cancellation) const;
+  /// Builds the columns that `other` has, so that no search has to.
+  void prepare_like(const State& other, Cancellation& cancellation) const;
   /// Whether it keeps the row numbers of `earlier`, whose `next()` it started as.
   [[nodiscard]] bool continues(const State& earlier) const noexcept;
 
@@ -46,7 +49,7 @@ class State {
   [[nodiscard]] std::vector<Record> read(std::span<const std::uint32_t> rows,
                                          bool with_vectors) const;
 
-  /// The memory of all but the vectors: on the host or, if not `on_host`, on GPUs.
+  /// The memory of all but the corpus: on the host or, if not `on_host`, on GPUs.
   [[nodiscard]] std::size_t bytes(bool on_host) const;
 
   index::VectorStore vectors;

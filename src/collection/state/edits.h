@@ -4,7 +4,7 @@
 
 #include <cstddef>
 
-#include "collection/engine/state.h"
+#include "collection/state/state.h"
 
 namespace nearfield::collection {
 

@@ -4,15 +4,14 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <optional>
 
-#include "collection/engine/state.h"
+#include "collection/state/state.h"
 
 namespace nearfield::collection {
 
 /// Writes what a file lacks, if it has `saved`, which `state` continues, or nothing if that is
-/// null. Returns the rows of the graph, if it had to write that.
-std::optional<std::uint32_t> save_state(store::FrameWriter& frames, const State& state,
+/// null. `state` then stands for that file.
+void save_state(store::FrameWriter& frames, State& state,
                                         const State* saved, const Progress& progress,
                                         Cancellation& cancellation);
 
@@ -24,8 +23,8 @@ void save_live_records(store::FrameWriter& frames, const State& state, const Pro
 /// About the size of a file that has the state and nothing superseded.
 [[nodiscard]] std::uint64_t least_file_bytes(const State& state) noexcept;
 
-/// Adds `changes` to the state that has all before them. Returns the rows of their graph, if any.
-std::optional<std::uint32_t> load_changes(const store::Changes& changes, State& state,
+/// Adds `changes` to the state that has all before them. `links` is as for VectorStore::load.
+void load_changes(const store::Changes& changes, State& state, bool links,
                                           const Progress& progress, Cancellation& cancellation);
 
 /// Loads a whole file on the CPU, and checks its ids and metadata as a write would. Without

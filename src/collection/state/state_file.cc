@@ -1,8 +1,10 @@
-#include "collection/engine/state_file.h"
+#include "collection/state/state_file.h"
 
 #include <algorithm>
+#include <functional>
 #include <ranges>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "base/errors.h"
@@ -13,26 +15,34 @@ namespace {
 
 using store::FrameType;
 
-/// Applies the checks of a write. A checksum shows only that nothing has changed since it was
-/// taken.
-void verify_texts(const store::Changes& changes, const RecordStore& records,
-                  Cancellation& cancellation) {
-  constexpr std::size_t kRowsAtOnce = 4096;
-  for (std::size_t first = 0; first < records.rows(); first += kRowsAtOnce) {
+/// Applies one of the checks of a write to a log. A checksum shows only that nothing has changed
+/// since it was taken.
+template <class Text, class Check>
+void verify_texts(const store::Changes& changes, const char* entry, std::size_t count,
+                  const Text& text_at, const Check& check, Cancellation& cancellation) {
+  constexpr std::size_t kAtOnce = 4096;
+  for (std::size_t first = 0; first < count; first += kAtOnce) {
     cancellation.check();
-    const std::size_t end = std::min<std::size_t>(first + kRowsAtOnce, records.rows());
-    Strings ids;
-    Strings metadata;
-    for (auto row = static_cast<std::uint32_t>(first); row < end; ++row) {
-      ids.emplace_back(records.id(row));
-      metadata.emplace_back(records.metadata(row));
+    Strings texts;
+    for (std::size_t i = first; i < std::min(first + kAtOnce, count); ++i) {
+      texts.emplace_back(text_at(static_cast<std::uint32_t>(i)));
     }
     try {
-      check_ids(ids);
-      check_metadata(metadata, ids.size());
+      check(texts);
     } catch (const Error& error) {
-      changes.fail_as_damaged(concat("counting from row ", first, ", ", error.what()));
+      changes.fail_as_damaged(concat("counting from ", entry, " ", first, ", ", error.what()));
     }
+  }
+}
+
+/// Includes superseded metadata, which filters parse too.
+void verify_texts(const store::Changes& changes, const RecordStore& records,
+                  Cancellation& cancellation) {
+  verify_texts(changes, "row", records.rows(), std::bind_front(&RecordStore::id, &records), check_ids,
+               cancellation);
+  for (const auto& [entry, log] : {std::pair("row", &records.first_metadata()), std::pair("update", &records.updates())}) {
+    verify_texts(changes, entry, log->size(), std::bind_front(&StringLog::operator[], log),
+                 [](const Strings& texts) { check_metadata(texts, texts.size()); }, cancellation);
   }
 }
 
@@ -108,7 +118,7 @@ void read_records(const store::Changes& changes, RecordStore& records) {
 
 }  // namespace
 
-std::optional<std::uint32_t> save_state(store::FrameWriter& frames, const State& state,
+void save_state(store::FrameWriter& frames, State& state,
                                         const State* saved, const Progress& progress,
                                         Cancellation& cancellation) {
   const RecordStore none;
@@ -122,20 +132,21 @@ std::optional<std::uint32_t> save_state(store::FrameWriter& frames, const State&
       !added.empty()) {
     frames.add(FrameType::kTombstones, std::as_bytes(added));
   }
-  return state.vectors.save(frames, saved != nullptr ? &saved->vectors : nullptr, nullptr, progress,
+  state.vectors.save(frames, saved != nullptr ? &saved->vectors : nullptr, nullptr, progress,
                             cancellation);
 }
 
 void save_live_records(store::FrameWriter& frames, const State& state, const Progress& progress,
                        Cancellation& cancellation) {
-  if (state.records.tombstones().empty()) {
-    save_state(frames, state, nullptr, progress, cancellation);
-  } else if (state.vectors.has_provisional_codebook()) {
-    save_state(frames, state.compacted(progress, cancellation), nullptr, progress, cancellation);
+  const bool has_deleted = !state.records.tombstones().empty();
+  const bool retrains = has_deleted && state.vectors.has_provisional_codebook();
+  State copy = retrains ? state.compacted(progress, cancellation) : state.next();
+  if (!has_deleted || retrains) {
+    save_state(frames, copy, nullptr, progress, cancellation);
   } else {
     const Bitmap live = state.live_rows();
     write_records(frames, state.records, live.list());
-    state.vectors.save(frames, nullptr, &live, progress, cancellation);
+    copy.vectors.save(frames, nullptr, &live, progress, cancellation);
   }
 }
 
@@ -145,16 +156,13 @@ std::uint64_t least_file_bytes(const State& state) noexcept {
          (2 * std::uint64_t{records.rows()} + records.tombstones().size()) * sizeof(std::uint32_t);
 }
 
-std::optional<std::uint32_t> load_changes(const store::Changes& changes, State& state,
+void load_changes(const store::Changes& changes, State& state, bool links,
                                           const Progress& progress, Cancellation& cancellation) {
   read_records(changes, state.records);
-  const std::optional<std::uint32_t> graph_rows =
-      state.vectors.load(changes, progress, cancellation);
+  state.vectors.load(changes, links, progress, cancellation);
   if (state.records.rows() != state.vectors.corpus().size()) {
     changes.fail_as_damaged("its vectors do not agree with its records");
   }
-  state.records.reserve();
-  return graph_rows;
 }
 
 State load_checked(const store::Changes& changes, bool keeps_index, const Progress& progress,
@@ -162,7 +170,8 @@ State load_checked(const store::Changes& changes, bool keeps_index, const Progre
   store::Settings settings = store::read_schema(changes);
   settings.hnsw = keeps_index ? settings.hnsw : std::nullopt;
   State state(index::VectorStore(settings, runtime::choose_devices("cpu")));
-  load_changes(changes, state, progress, cancellation);
+  load_changes(changes, state, /*links=*/true, progress, cancellation);
+  state.records.reserve();
   state.records.publish();
   verify_texts(changes, state.records, cancellation);
   verify_distinct_ids(changes, state.records);

@@ -1,0 +1,52 @@
+#include "collection/engine/backlog.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "collection/state/state_file.h"
+
+namespace nearfield::collection {
+namespace {
+
+constexpr double kMebibyte = 1 << 20;
+
+double real(std::uint64_t count) { return static_cast<double>(count); }
+
+}  // namespace
+
+double Backlog::tolerated_tombstones(const RecordStore& records) noexcept {
+  return real(std::max<std::size_t>(records.size() / 4, 100));
+}
+
+Backlog::Backlog(const State& state, const store::Database* file)
+    : unlinked(state.vectors.linking_backlog()),
+      linking_pressure(unlinked / std::max(8.0, 1024 / std::sqrt(state.records.rows() + 1.0))),
+      deleted(real(state.records.tombstones().size()) / tolerated_tombstones(state.records)),
+      updates(std::max(real(state.records.updates().size()) / (state.records.rows() / 2.0 + 4096),
+                       real(state.records.updates().bytes()) / (2 * real(state.records.text_bytes()) + kMebibyte))) {
+  if (file != nullptr) {
+    const auto [bytes, scattered] = file->usage();
+    const double live = real(least_file_bytes(state)) * (real(state.records.size()) + 1) /
+                        (state.records.rows() + 1.0);
+    garbage = std::max((real(bytes) - live) / std::max(live / 2, kMebibyte),
+                       real(scattered) / std::max(real(bytes) / 2, 16 * kMebibyte));
+  }
+}
+
+void Throttle::note(double pressure, std::size_t rows, Clock::time_point now) noexcept {
+  if (peak_ == 0 || pressure < 0.8 * peak_) {
+    period_ = peak_ > 0 ? now - since_ : period_;
+    peak_ = pressure;
+    since_ = now;
+    next_write_ = now;
+  } else if (pressure > peak_) {
+    // The limit keeps writes going if the work is stuck, as in a process that has been suspended.
+    const Seconds limit(std::max(0.25, real(rows) / 2000));
+    const Seconds owed = (pressure - peak_) * std::max(pressure - 1, 0.0) * std::max<Seconds>(period_, now - since_);
+    peak_ = pressure;
+    next_write_ = now + std::chrono::duration_cast<Clock::duration>(
+                            std::min(std::max<Seconds>(next_write_ - now, Seconds(0)) + owed, limit));
+  }
+}
+
+}  // namespace nearfield::collection

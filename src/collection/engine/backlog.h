@@ -1,0 +1,49 @@
+// How much background work a collection has waiting, and how that slows its writes.
+#pragma once
+
+#include <chrono>
+#include <cstddef>
+
+#include "collection/state/state.h"
+#include "store/database.h"
+
+namespace nearfield::collection {
+
+/// Each figure is a multiple of the most that is not worth the work, so work is due above 1.
+struct Backlog {
+  /// `file` may be null.
+  Backlog(const State& state, const store::Database* file);
+
+  /// The tombstones that are not worth a compaction.
+  [[nodiscard]] static double tolerated_tombstones(const RecordStore& records) noexcept;
+
+  double unlinked;
+  /// Linking works in batches, so it may lag by several before writes slow down: the unlinked rows
+  /// as a multiple of those.
+  double linking_pressure;
+  double deleted;
+  double updates;
+  double garbage = 0;  ///< Of the file: superseded bytes, or those of scattered commits.
+};
+
+/// Holds writes back while they outrun one kind of work. Above a *pressure* of 1, a write that
+/// raises it owes that share of the time which the work takes, times the excess. So writes slow down
+/// gradually, to the pace of the work, and the pressure levels off at about 2.5.
+class Throttle {
+ public:
+  using Clock = std::chrono::steady_clock;
+  using Seconds = std::chrono::duration<double>;
+
+  /// Takes the pressure after a write of `rows` new rows, or after some work; 0 if none is due.
+  void note(double pressure, std::size_t rows, Clock::time_point now = Clock::now()) noexcept;
+  /// When the next write may start.
+  [[nodiscard]] Clock::time_point next_write() const noexcept { return next_write_; }
+
+ private:
+  double peak_ = 0;
+  Clock::time_point since_;  ///< When the work became due, or last lowered the pressure.
+  Seconds period_{0};        ///< How long that took it.
+  Clock::time_point next_write_;
+};
+
+}  // namespace nearfield::collection

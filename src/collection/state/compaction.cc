@@ -1,0 +1,112 @@
+#include "collection/state/compaction.h"
+
+#include <algorithm>
+#include <numeric>
+#include <utility>
+
+#include "collection/state/state_file.h"
+
+namespace nearfield::collection {
+namespace {
+
+std::size_t count_entries(const RecordStore& records) noexcept {
+  return records.rows() + records.updates().size() + records.tombstones().size();
+}
+
+}  // namespace
+
+Compaction::Compaction(std::shared_ptr<const State> source, const Options& options,
+                       const Progress& progress, Cancellation& cancellation)
+    : seen_(std::move(source)),
+      draft_(options.draft),
+      source_rows_(seen_->records.rows()),
+      fresh_(seen_->vectors.emptied()) {
+  if (options.drops_deleted || options.maps) {
+    kept_ = seen_->live_rows().list();
+  }
+  if (options.maps && !seen_->vectors.has_provisional_codebook()) {
+    map_live_records(progress, cancellation);
+  } else {
+    fresh_ = kept_ ? seen_->compacted(progress, cancellation) : seen_->folded(cancellation);
+    if (draft_ != nullptr) {
+      draft_->append(cancellation, [&](store::FrameWriter& frames) {
+        save_state(frames, fresh_, nullptr, progress, cancellation);
+      });
+    }
+  }
+  fresh_.records.reserve_spare();
+  fresh_.records.publish();
+}
+
+void Compaction::map_live_records(const Progress& progress, Cancellation& cancellation) {
+  draft_->append(cancellation, [&](store::FrameWriter& frames) {
+    save_live_records(frames, *seen_, progress, cancellation);
+  });
+  draft_->map(cancellation, [&](const store::Changes& changes) {
+    load_changes(changes, fresh_, /*links=*/false, progress, cancellation);
+  });
+  if (!seen_->records.tombstones().empty()) {
+    fresh_.vectors.link_like(seen_->vectors, kept_.value(), progress, cancellation);
+  }
+  if (fresh_.vectors.has_unsaved_edges()) {
+    draft_->append(cancellation, [&](store::FrameWriter& frames) {
+      fresh_.vectors.save(frames, fresh_.vectors.unsaved_edges(cancellation));
+    });
+  }
+  fresh_.prepare_like(*seen_, cancellation);
+}
+
+bool Compaction::can_replay(const State& later) const {
+  return later.continues(*seen_) && later.vectors.is_like(seen_->vectors);
+}
+
+std::size_t Compaction::lag_behind(const State& later) const noexcept {
+  return count_entries(later.records) - count_entries(seen_->records);
+}
+
+std::uint32_t Compaction::renumbered(std::uint32_t row) const noexcept {
+  if (!kept_) {
+    return row;
+  }
+  return static_cast<std::uint32_t>(row < source_rows_
+                                        ? std::ranges::lower_bound(*kept_, row) - kept_->begin()
+                                        : row - source_rows_ + std::ssize(*kept_));
+}
+
+void Compaction::replay(std::shared_ptr<const State> later, bool links, Cancellation& cancellation) {
+  const RecordStore& old = seen_->records;
+  const RecordStore& now = later->records;
+  std::vector<std::uint32_t> added(now.rows() - old.rows());
+  std::iota(added.begin(), added.end(), old.rows());
+
+  State next = fresh_.next();
+  if (!kept_) {
+    next.vectors = later->vectors;
+    next.vectors.take_file_of(draft_ != nullptr ? fresh_.vectors : later->vectors);
+  } else if (!added.empty()) {
+    next.vectors.append_copies(later->vectors, added, {}, cancellation);
+    if (links) {
+      next.vectors.link({}, cancellation);
+    }
+  }
+  for (const std::uint32_t row : added) {
+    next.records.add(now.id(row), now.first_metadata()[row]);
+  }
+  for (std::size_t update = old.updates().size(); update < now.updates().size(); ++update) {
+    next.records.update(renumbered(now.updated_rows()[update]), now.updates()[update]);
+  }
+  for (const std::uint32_t row : now.tombstones().subspan(old.tombstones().size())) {
+    next.records.remove(renumbered(row));
+  }
+  if (draft_ != nullptr && lag_behind(*later) > 0) {
+    draft_->append(cancellation, [&](store::FrameWriter& frames) {
+      save_state(frames, next, &fresh_, {}, cancellation);
+    });
+  }
+  next.records.reserve();
+  next.records.publish();
+  fresh_ = std::move(next);
+  seen_ = std::move(later);
+}
+
+}  // namespace nearfield::collection
