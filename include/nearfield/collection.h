@@ -185,13 +185,13 @@ class Collection {
   /// Deletes every record, and erases it from the file. The settings stay.
   void clear();
 
-  /// Frees the memory and disk space of deleted and replaced records, while writes go on. No byte of
-  /// them, or of replaced metadata, stays in the file. That also happens in the background, once they
-  /// are more than a quarter of the records.
+  /// Frees the memory and disk space of deleted and replaced records, while writes go on. No byte
+  /// of them, or of replaced metadata, stays in the file. That also happens in the background, once
+  /// they are more than a quarter of the records.
   void compact(const CallOptions& options = {});
 
-  /// Returns when no background work is left: linking new rows into the graph, and compacting. Throws
-  /// the error for which that work would be put off.
+  /// Returns when no background work is left: linking new rows into the graph, and compacting.
+  /// Throws the error for which that work would be put off.
   void settle(const CallOptions& options = {});
 
   /// Copies the live records to another file, while writes go on. Refuses to overwrite a file that

@@ -206,7 +206,7 @@ void bind_collection(nb::module_& module) {
            "Open or create a collection. Settings that are left out come from the file.\n\n"
            "With `follow`, a read-only collection sees each commit without a refresh. With\n"
            "`exclusive`, no other writer can open the file. With `mmap`, vectors stay in the\n"
- "file's pages, which processes share.")
+           "file's pages, which processes share.")
       .def_static("check", check_file, parameter("path"), nb::kw_only(), option("progress"),
                   option("timeout"), "Check a whole file for damage. Return its number of records.")
       .def_static("restore", restore, parameter("backup"), parameter("path"), nb::kw_only(),
@@ -237,7 +237,8 @@ void bind_collection(nb::module_& module) {
       .def("compact", long_call<&Collection::compact>, nb::kw_only(), option("progress"),
            option("timeout"), "Erase deleted records and old metadata, and free their space.")
       .def("settle", long_call<&Collection::settle>, nb::kw_only(), option("progress"),
-           option("timeout"), "Return when no linking or compaction is left to do in the background.")
+           option("timeout"),
+           "Return when no linking or compaction is left to do in the background.")
       .def("backup", backup, parameter("path"), nb::kw_only(), option("progress"),
            option("timeout"), "Write the current records to another file.")
       .def(

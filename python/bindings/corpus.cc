@@ -152,15 +152,16 @@ void save(const OwnedCorpus& self, hint::Path path, hint::Progress progress,
   without_gil([&] { (*self.*kSave)(file, options); });
 }
 
-OwnedCorpus load_corpus(hint::Path path, hint::Device device, hint::Bool mmap, hint::Progress progress,
-                        hint::Seconds timeout) {
+OwnedCorpus load_corpus(hint::Path path, hint::Device device, hint::Bool mmap,
+                        hint::Progress progress, hint::Seconds timeout) {
   Call call(Py_None);
   const std::filesystem::path file = to_path(path);
-  const LoadOptions options{.device = to_device(device),
-                            .progress = call.progress(progress),
-                            .timeout = to_timeout(timeout),
-                            .interrupt = check_signals,
- .mmap = mmap.is_none() ? std::nullopt : std::optional(to_flag(mmap, "mmap"))};
+  const LoadOptions options{
+      .device = to_device(device),
+      .progress = call.progress(progress),
+      .timeout = to_timeout(timeout),
+      .interrupt = check_signals,
+      .mmap = mmap.is_none() ? std::nullopt : std::optional(to_flag(mmap, "mmap"))};
   return {without_gil([&] { return Corpus::load(file, options); }), options.device == kAuto};
 }
 
@@ -214,8 +215,8 @@ CorpusClass bind_corpus(nb::module_& module) {
                   option("timeout"),
                   "Wrap float32 or float16 arrays without copying them. They must not change.")
       .def_static("load", load_corpus, parameter("path"), nb::kw_only(),
-                  parameter("device") = "auto", option("mmap"), option("progress"), option("timeout"),
-                  "Read a file that Corpus.save or a Collection wrote.")
+                  parameter("device") = "auto", option("mmap"), option("progress"),
+                  option("timeout"), "Read a file that Corpus.save or a Collection wrote.")
       .def("save", save<&Corpus::save>, parameter("path"), nb::kw_only(), option("progress"),
            option("timeout"), "Save as a collection's file, with the row numbers as its ids.")
       .def_static("load_hnswlib", load_hnswlib, parameter("path"), nb::kw_only(), parameter("dim"),

@@ -591,6 +591,7 @@ class Corpus:
         path: str | bytes | os.PathLike[str] | os.PathLike[bytes],
         *,
         device: str | list[str] | tuple[str, ...] = "auto",
+        mmap: bool | None = None,
         progress: bool | Callable[[str, int, int], object] | None = None,
         timeout: float | None = None,
     ) -> Corpus:
@@ -891,6 +892,7 @@ class Collection:
         read_only: bool = False,
         follow: bool = False,
         exclusive: bool = False,
+        mmap: bool | None = None,
         progress: bool | Callable[[str, int, int], object] | None = None,
         timeout: float | None = None,
     ) -> None:
@@ -898,7 +900,8 @@ class Collection:
         Open or create a collection. Settings that are left out come from the file.
 
         With `follow`, a read-only collection sees each commit without a refresh. With
-        `exclusive`, no other writer can open the file.
+        `exclusive`, no other writer can open the file. With `mmap`, vectors stay in the
+        file's pages, which processes share.
         """
 
     @staticmethod
@@ -1013,6 +1016,14 @@ class Collection:
         timeout: float | None = None,
     ) -> None:
         """Erase deleted records and old metadata, and free their space."""
+
+    def settle(
+        self,
+        *,
+        progress: bool | Callable[[str, int, int], object] | None = None,
+        timeout: float | None = None,
+    ) -> None:
+        """Return when no linking or compaction is left to do in the background."""
 
     def backup(
         self,

@@ -16,7 +16,8 @@ namespace nearfield {
 /// 0 means available_cores().
 void set_thread_count(std::size_t threads);
 
-/// While `is_modest`, thread_count() is halved for the calling thread, which leaves cores to others.
+/// While `is_modest`, thread_count() is halved for the calling thread, which leaves cores to
+/// others.
 void set_modest(bool is_modest) noexcept;
 
 /// Calls `body(task, worker)` for each task in [0, tasks), on the calling thread and on up to

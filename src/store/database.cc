@@ -39,7 +39,9 @@ void write_again(const File& file, std::uint64_t start, std::uint64_t end) {
 }  // namespace
 
 Database::Database(const std::filesystem::path& path, Role role, std::optional<bool> maps)
-    : path_(resolve_path(path, "open")), role_(role), least_mapped_bytes_(least_mapped_bytes(maps)) {
+    : path_(resolve_path(path, "open")),
+      role_(role),
+      least_mapped_bytes_(least_mapped_bytes(maps)) {
   const bool is_reader = role == Role::kReader;
   place_.file =
       enter(open_existing(path_, is_reader ? File::Access::kRead : File::Access::kWrite, "open"));
@@ -166,7 +168,8 @@ std::optional<bool> Database::read(const std::shared_ptr<const File>& file, bool
   Mapper* mapper = mapper_for(*file, head.durable.end);
   std::optional<Commits> commits;
   if (continues && !from_start) {
-    scan(*file, head, commits.emplace(*file, place_.position, /*is_whole=*/false, cancellation, mapper));
+    scan(*file, head,
+         commits.emplace(*file, place_.position, /*is_whole=*/false, cancellation, mapper));
   }
   if (!commits || commits->has(FrameType::kSchema) || commits->has(FrameType::kCodebook)) {
     scan(*file, head, commits.emplace(*file, start_of(head.identity), true, cancellation, mapper));
@@ -408,7 +411,8 @@ void Database::reread(Cancellation& cancellation, const Reading& load) {
 }
 
 std::unique_ptr<Draft> Database::draft(Cancellation& cancellation, Draft::Author author) const {
-  return std::make_unique<Draft>(path_, place().identity.successor(), cancellation, nullptr, author);
+  return std::make_unique<Draft>(path_, place().identity.successor(), cancellation, nullptr,
+                                 author);
 }
 
 void Database::replace(Draft& draft, Cancellation& cancellation) {

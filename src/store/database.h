@@ -58,7 +58,8 @@ class Database {
   /// Loads what the last `sync` added, or everything if that has a schema or a codebook.
   void reread(Cancellation& cancellation, const Reading& load);
   /// Starts a file that could take this one's place. Thread-safe, and needs no lock.
-  [[nodiscard]] std::unique_ptr<Draft> draft(Cancellation& cancellation, Draft::Author author) const;
+  [[nodiscard]] std::unique_ptr<Draft> draft(Cancellation& cancellation,
+                                             Draft::Author author) const;
   /// Whether the file has not been replaced since the draft was started.
   [[nodiscard]] bool can_be_replaced_by(const Draft& draft) const noexcept {
     return draft.head().identity.succeeds(place_.identity);
@@ -99,7 +100,9 @@ class Database {
 
   [[nodiscard]] Place place() const;
   void move_to(Place next);
-  [[nodiscard]] bool maps(std::uint64_t bytes) const noexcept { return bytes >= least_mapped_bytes_; }
+  [[nodiscard]] bool maps(std::uint64_t bytes) const noexcept {
+    return bytes >= least_mapped_bytes_;
+  }
   /// Null unless a file of this size is to be mapped.
   [[nodiscard]] Mapper* mapper_for(const platform::File& file, std::uint64_t bytes);
   [[nodiscard]] bool is_at_path() const;

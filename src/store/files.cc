@@ -35,7 +35,8 @@ const fs::path& checked_path(const fs::path& path, const char* verb) {
 fs::path draft_path_for(const fs::path& path, ReplacementFile::Author author) {
   const std::u8string name = path.filename().u8string();
   return path.parent_path() /
-         concat(".nearfield-", std::hex, checksum(std::as_bytes(std::span(name)), static_cast<std::uint64_t>(author)));
+         concat(".nearfield-", std::hex,
+                checksum(std::as_bytes(std::span(name)), static_cast<std::uint64_t>(author)));
 }
 
 /// Whether this now holds the draft's lock, and the draft has not been removed meanwhile.

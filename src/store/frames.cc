@@ -212,7 +212,8 @@ Bytes Commits::read_parts(Window& window, const Frame& frame, std::uint64_t offs
   cancellation_.check();
   const std::uint64_t size = std::min<std::uint64_t>(kBufferBytes, frame.size - offset);
   const Bytes bytes = window.at(frame.offset + offset, size);
-  return bytes.size() == size && has_right_sums(frame, offset / kPartBytes, bytes) ? bytes : Bytes();
+  return bytes.size() == size && has_right_sums(frame, offset / kPartBytes, bytes) ? bytes
+                                                                                   : Bytes();
 }
 
 bool Commits::has_right_sums(const Frame& frame, std::uint64_t part, Bytes bytes) const {
@@ -236,9 +237,9 @@ bool Commits::is_intact(Window& window, const Frame& frame) const {
 }
 
 void Commits::fail_at(const Frame& frame) const {
-  fail_as_damaged(concat(
-      "a checksum is wrong in the frame at byte ", frame.offset,
-      holds_graph(frame.type) ? ", which holds a graph; compact() rebuilds that" : ""));
+  fail_as_damaged(
+      concat("a checksum is wrong in the frame at byte ", frame.offset,
+             holds_graph(frame.type) ? ", which holds a graph; compact() rebuilds that" : ""));
 }
 
 bool Commits::has(FrameType type) const {
@@ -269,14 +270,16 @@ class Commits::Cursor {
       return {};
     }
     const Frame& frame = *frames_[index_];
-    const std::uint64_t size = std::min<std::uint64_t>((frame.size - offset_) / unit, most_units) * unit;
+    const std::uint64_t size =
+        std::min<std::uint64_t>((frame.size - offset_) / unit, most_units) * unit;
     platform::Mapping mapping = commits_.mapper_->map(frame.offset, frame.size, commits_.end_.end);
     if (mapping.bytes.empty() || size == 0) {
       return {};
     }
     const std::uint64_t first = offset_ / kPartBytes;
-    const Bytes parts = mapping.bytes.first(std::min(round_up(offset_ + size, kPartBytes), frame.size))
-                            .subspan(first * kPartBytes);
+    const Bytes parts =
+        mapping.bytes.first(std::min(round_up(offset_ + size, kPartBytes), frame.size))
+            .subspan(first * kPartBytes);
     parallel_for(ceil_div(parts.size(), kBufferBytes), thread_count(), commits_.cancellation_,
                  [&](std::size_t task, std::size_t /*worker*/) {
                    const Bytes rest = parts.subspan(task * kBufferBytes);
@@ -328,8 +331,9 @@ Payload Commits::read(FrameType type) const {
     }
   }
   const auto cursor = std::make_shared<Cursor>(*this, std::move(chosen));
-  return {name(), size, [cursor] { return cursor->read(); },
-          mapper_ != nullptr ? Payload::MappedSource(std::bind_front(&Cursor::map, cursor)) : nullptr};
+  return {
+      name(), size, [cursor] { return cursor->read(); },
+      mapper_ != nullptr ? Payload::MappedSource(std::bind_front(&Cursor::map, cursor)) : nullptr};
 }
 
 void Commits::verify_rest() const {

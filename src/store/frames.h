@@ -110,7 +110,11 @@ class Commits final : public Changes {
   /// With a `mapper`, payloads may be mapped.
   Commits(const platform::File& file, Position start, bool is_whole, Cancellation& cancellation,
           Mapper* mapper = nullptr)
-      : file_(file), cancellation_(cancellation), mapper_(mapper), is_whole_(is_whole), end_(start) {}
+      : file_(file),
+        cancellation_(cancellation),
+        mapper_(mapper),
+        is_whole_(is_whole),
+        end_(start) {}
 
   /// Takes further commits, until one is not whole or does not end by the offset `limit`.
   void scan(std::uint64_t limit, Trust trust);

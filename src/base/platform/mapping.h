@@ -24,7 +24,8 @@ struct Mapping {
 [[nodiscard]] Mapping map_file(const std::filesystem::path& path, FileId id, std::uint64_t offset,
                                std::size_t size);
 
-/// Advises the system that mapped bytes will be read here and there, so that it does not read ahead.
+/// Advises the system that mapped bytes will be read here and there, so that it does not read
+/// ahead.
 void advise_random_access(std::span<const std::byte> bytes) noexcept;
 
 }  // namespace nearfield::platform

@@ -23,7 +23,8 @@ Backlog::Backlog(const State& state, const store::Database* file)
       linking_pressure(unlinked / std::max(8.0, 1024 / std::sqrt(state.records.rows() + 1.0))),
       deleted(real(state.records.tombstones().size()) / tolerated_tombstones(state.records)),
       updates(std::max(real(state.records.updates().size()) / (state.records.rows() / 2.0 + 4096),
-                       real(state.records.updates().bytes()) / (2 * real(state.records.text_bytes()) + kMebibyte))) {
+                       real(state.records.updates().bytes()) /
+                           (2 * real(state.records.text_bytes()) + kMebibyte))) {
   if (file != nullptr) {
     const auto [bytes, scattered] = file->usage();
     const double live = real(least_file_bytes(state)) * (real(state.records.size()) + 1) /
@@ -42,10 +43,11 @@ void Throttle::note(double pressure, std::size_t rows, Clock::time_point now) no
   } else if (pressure > peak_) {
     // The limit keeps writes going if the work is stuck, as in a process that has been suspended.
     const Seconds limit(std::max(0.25, real(rows) / 2000));
-    const Seconds owed = (pressure - peak_) * std::max(pressure - 1, 0.0) * std::max<Seconds>(period_, now - since_);
+    const Seconds owed =
+        (pressure - peak_) * std::max(pressure - 1, 0.0) * std::max<Seconds>(period_, now - since_);
     peak_ = pressure;
-    next_write_ = now + std::chrono::duration_cast<Clock::duration>(
-                            std::min(std::max<Seconds>(next_write_ - now, Seconds(0)) + owed, limit));
+    next_write_ = now + std::chrono::duration_cast<Clock::duration>(std::min(
+                            std::max<Seconds>(next_write_ - now, Seconds(0)) + owed, limit));
   }
 }
 

@@ -27,8 +27,8 @@ struct Backlog {
 };
 
 /// Holds writes back while they outrun one kind of work. Above a *pressure* of 1, a write that
-/// raises it owes that share of the time which the work takes, times the excess. So writes slow down
-/// gradually, to the pace of the work, and the pressure levels off at about 2.5.
+/// raises it owes that share of the time which the work takes, times the excess. So writes slow
+/// down gradually, to the pace of the work, and the pressure levels off at about 2.5.
 class Throttle {
  public:
   using Clock = std::chrono::steady_clock;

@@ -121,7 +121,8 @@ std::size_t Collection::update_where(std::string_view where, std::string_view me
 std::size_t Collection::remove(const RemoveOptions& options) {
   Operation operation(Operation::kWrite, 0);
   std::size_t removed = 0;
-  engine_->write(options.call, named_ids(options.ids ? &*options.ids : nullptr, options.where), [&](Edit& edit) { removed = remove_records(edit, options); });
+  engine_->write(options.call, named_ids(options.ids ? &*options.ids : nullptr, options.where),
+                 [&](Edit& edit) { removed = remove_records(edit, options); });
   operation.set_items(removed);
   return removed;
 }
@@ -136,7 +137,8 @@ void Collection::set_index(const IndexChoice& index, const CallOptions& options)
 
 void Collection::clear() {
   const Operation operation(Operation::kWrite, 0);
-  engine_->write({}, std::nullopt, [](Edit& edit) { edit.next = State(edit.old.vectors.emptied()); });
+  engine_->write({}, std::nullopt,
+                 [](Edit& edit) { edit.next = State(edit.old.vectors.emptied()); });
 }
 
 void Collection::compact(const CallOptions& options) {

@@ -63,19 +63,17 @@ class Engine::Turn {
     if (is_queued_) {
       engine_.file_->leave_queue();
     }
-    if (!has_mutex_) {
-      return;
-    }
-    if (!passes_group_on_) {
+    if (has_mutex_ && !passes_group_on_) {
       engine_.sync_group();
       engine_.is_current_ = false;
       if (engine_.file_) {
         engine_.file_->unlock();
       }
     }
-    const bool closes = std::exchange(engine_.is_closing_, false);
-    engine_.mutex_.unlock();
-    if (closes) {
+    if (has_mutex_) {
+      unlock_mutex();
+    }
+    if (closes_) {
       engine_.close();
     }
   }
@@ -93,8 +91,7 @@ class Engine::Turn {
       }
       cancellation.check();
       // Reads that catch up need the mutex, and must not wait for another process's write.
-      engine_.mutex_.unlock();
-      has_mutex_ = false;
+      unlock_mutex();
       backoff.sleep();
       lock_mutex(cancellation);
     }
@@ -121,6 +118,12 @@ class Engine::Turn {
     begin();
   }
 
+  void unlock_mutex() noexcept {
+    closes_ |= std::exchange(engine_.is_closing_, false);
+    has_mutex_ = false;
+    engine_.mutex_.unlock();
+  }
+
   void begin() noexcept {
     has_mutex_ = true;
     if (kind_ != Kind::kMaintenance) {
@@ -136,6 +139,7 @@ class Engine::Turn {
   bool has_mutex_ = false;
   bool is_queued_ = false;
   bool passes_group_on_ = false;
+  bool closes_ = false;  ///< Whether a callback has called `close` during this turn.
 };
 
 Engine::Engine(const std::optional<std::filesystem::path>& path, const CollectionOptions& options)
@@ -277,7 +281,8 @@ bool Engine::refresh(const CallOptions& options) {
 void Engine::settle(const CallOptions& options) {
   Cancellation cancellation(options.timeout, options.interrupt);
   mutex_.refuse_callback();
-  read(options, [&](const State& /*state*/) { maintenance_.settle(options.progress, cancellation); });
+  read(options,
+       [&](const State& /*state*/) { maintenance_.settle(options.progress, cancellation); });
 }
 
 void Engine::compact(const CallOptions& options) {
@@ -423,9 +428,9 @@ void Engine::rescue(const Progress& progress, Cancellation& cancellation) {
   published()->vectors.rescue(cancellation, file_ ? reload : nullptr);
 }
 
-// Such a write takes long anyway, and its process may not live to see a compaction in the background.
-// But it must not fail for lack of the memory, disk or time to compact: deleting may be the only way
-// to make room.
+// Such a write takes long anyway, and its process may not live to see a compaction in the
+// background. But it must not fail for lack of the memory, disk or time to compact: deleting may be
+// the only way to make room.
 bool Engine::try_compacting(const Edit& edit) {
   const RecordStore& records = edit.next.records;
   if (!edit.next.continues(edit.old) || (file_ && file_->is_mapped()) ||
@@ -453,11 +458,12 @@ void Engine::commit(const Edit& edit, State next, Cancellation& cancellation) {
   if (file_ && continues && !file_->is_legacy()) {
     std::optional<Group> first = group_ ? std::nullopt : std::make_optional<Group>();
     const std::uint64_t bytes = least_file_bytes(*state);
-    explain_file_errors(bytes - std::min(bytes, least_file_bytes(edit.old)), /*replaces=*/false, [&] {
-      file_->append(cancellation, [&](store::FrameWriter& frames) {
-        save_state(frames, *state, &edit.old, edit.progress, cancellation);
-      });
-    });
+    explain_file_errors(bytes - std::min(bytes, least_file_bytes(edit.old)), /*replaces=*/false,
+                        [&] {
+                          file_->append(cancellation, [&](store::FrameWriter& frames) {
+                            save_state(frames, *state, &edit.old, edit.progress, cancellation);
+                          });
+                        });
     Group& group = group_ ? *group_ : group_.emplace(*std::move(first));
     group.last = state;
     ++group.size;
@@ -475,7 +481,8 @@ void Engine::replace_file(State& state, const Progress& progress, Cancellation& 
     if (state.records.rows() == 0) {
       file_->release_reserve();
     }
-    const std::unique_ptr<store::Draft> draft = file_->draft(cancellation, store::Draft::Author::kCall);
+    const std::unique_ptr<store::Draft> draft =
+        file_->draft(cancellation, store::Draft::Author::kCall);
     draft->append(cancellation, [&](store::FrameWriter& frames) {
       save_state(frames, state, nullptr, progress, cancellation);
     });

@@ -19,8 +19,8 @@ namespace nearfield::collection {
 /// Holds a collection's current State, and keeps it in step with the file. Thread-safe.
 ///
 /// A write does all that can fail on a copy, commits it to the file, and only then publishes it.
-/// Small writes of several threads form a *group*: each builds on the one before, the last syncs for
-/// all, and they return together.
+/// Small writes of several threads form a *group*: each builds on the one before, the last syncs
+/// for all, and they return together.
 class Engine {
  public:
   Engine(const std::optional<std::filesystem::path>& path, const CollectionOptions& options);
@@ -50,8 +50,8 @@ class Engine {
   void read(const CallOptions& options, const std::function<void(const State&)>& work);
 
   /// Commits what `change` makes of the edit's next state. It may add rows, updates and tombstones,
-  /// change the index, or replace the state with a new one. `named_ids` is their number, for a write
-  /// that touches no other record.
+  /// change the index, or replace the state with a new one. `named_ids` is their number, for a
+  /// write that touches no other record.
   void write(const CallOptions& options, std::optional<std::size_t> named_ids,
              const std::function<void(Edit&)>& change);
 
@@ -63,7 +63,8 @@ class Engine {
   /// The next two are for Maintenance. As `state`, but only a writer catches up.
   [[nodiscard]] std::shared_ptr<const State> state_for_maintenance(Cancellation& cancellation);
   /// Takes a turn, and publishes the state that `step` returns, if any. That must have the same
-  /// records. If it `locks_file`, the step gets the file, and must leave it in step with that state.
+  /// records. If it `locks_file`, the step gets the file, and must leave it in step with that
+  /// state.
   using Step = std::function<std::optional<State>(const State& now, store::Database* file)>;
   void maintain(Cancellation& cancellation, bool locks_file, const Step& step);
 

@@ -25,8 +25,8 @@ void explain_file_errors(std::uint64_t bytes, bool replaces, const Work& work) {
   }
 }
 
-/// Calls `work`. Returns the message if that failed for lack of memory, disk or time, and throws any
-/// other error.
+/// Calls `work`. Returns the message if that failed for lack of memory, disk or time, and throws
+/// any other error.
 template <class Work>
 [[nodiscard]] std::optional<std::string> shortage_in(const Work& work) {
   try {

@@ -68,18 +68,22 @@ bool Maintenance::is_guest() const {
   return engine_.is_read_only() || (engine_.file() != nullptr && engine_.file()->is_legacy());
 }
 
-const store::Database* Maintenance::own_file() const { return is_guest() ? nullptr : engine_.file(); }
+const store::Database* Maintenance::own_file() const {
+  return is_guest() ? nullptr : engine_.file();
+}
 
 double Maintenance::linking_due(const State& state, const Backlog& backlog) const {
   // A reader expects the edges from a writer, and so is more patient.
-  const bool is_due = engine_.is_read_only()
-                          ? backlog.linking_pressure > 0.5
-                          : backlog.unlinked > 1 || (own_file() != nullptr && state.vectors.has_unsaved_edges());
+  const bool is_due =
+      engine_.is_read_only()
+          ? backlog.linking_pressure > 0.5
+          : backlog.unlinked > 1 || (own_file() != nullptr && state.vectors.has_unsaved_edges());
   return is_due ? std::max(backlog.linking_pressure, 0.01) : 0;
 }
 
 double Maintenance::compaction_due(const Backlog& backlog) const {
-  const double most = std::max(backlog.updates, is_guest() ? 0 : std::max(backlog.deleted, backlog.garbage));
+  const double most =
+      std::max(backlog.updates, is_guest() ? 0 : std::max(backlog.deleted, backlog.garbage));
   return most > 1 ? most : 0;
 }
 
@@ -109,8 +113,10 @@ Clock::time_point Maintenance::next_write() const {
 
 void Maintenance::throttle(Cancellation& cancellation) const {
   const Clock::time_point start = Clock::now();
-  const Throttle::Seconds most = std::min<Throttle::Seconds>(next_write() - start, cancellation.remaining().value_or(1h) / 2);
-  for (Clock::time_point now = start; now - start < most && now < next_write(); now = Clock::now()) {
+  const Throttle::Seconds most =
+      std::min<Throttle::Seconds>(next_write() - start, cancellation.remaining().value_or(1h) / 2);
+  for (Clock::time_point now = start; now - start < most && now < next_write();
+       now = Clock::now()) {
     std::this_thread::sleep_for(std::min<Throttle::Seconds>(most - (now - start), 1ms));
     cancellation.check();
   }
@@ -176,7 +182,8 @@ void Maintenance::settle(const Progress& progress, Cancellation& cancellation) {
 }
 
 void Maintenance::compact(const Progress& progress, Cancellation& cancellation) {
-  while (take_step(compaction_, &Maintenance::compact_fully, progress, cancellation) != Outcome::kWorked) {
+  while (take_step(compaction_, &Maintenance::compact_fully, progress, cancellation) !=
+         Outcome::kWorked) {
     pause_for_other_process(cancellation);
   }
   notice();
@@ -187,8 +194,10 @@ void Maintenance::compact_if_overdue(const CallOptions& options) {
   if (is_guest() || std::max(backlog.deleted, backlog.garbage) < 2) {
     return;
   }
-  Cancellation half(options.timeout ? Timeout(*options.timeout / 2) : std::nullopt, options.interrupt);
-  if (const std::optional<std::string> cause = shortage_in([&] { take_step(compaction_, compaction_.step, options.progress, half); })) {
+  Cancellation half(options.timeout ? Timeout(*options.timeout / 2) : std::nullopt,
+                    options.interrupt);
+  if (const std::optional<std::string> cause =
+          shortage_in([&] { take_step(compaction_, compaction_.step, options.progress, half); })) {
     write_log(LogLevel::kWarning, concat(compaction_.name, " was put off: ", *cause));
   }
 }
@@ -211,7 +220,9 @@ void Maintenance::close() noexcept {
 }
 
 Maintenance::Outcome Maintenance::link(const Progress& progress, Cancellation& cancellation) {
-  const auto is_due = [&](const State& state) { return linking_due(state, Backlog(state, nullptr)) > 0; };
+  const auto is_due = [&](const State& state) {
+    return linking_due(state, Backlog(state, nullptr)) > 0;
+  };
   if (!is_due(*engine_.published())) {
     return Outcome::kNothingDue;
   }
@@ -242,7 +253,8 @@ Maintenance::Outcome Maintenance::link(const Progress& progress, Cancellation& c
     if (file == nullptr) {
       next.vectors.take_graphs(linked, cancellation);
     } else if (next.vectors.can_save(*edges)) {
-      file->append(cancellation, [&](store::FrameWriter& frames) { next.vectors.save(frames, *edges); });
+      file->append(cancellation,
+                   [&](store::FrameWriter& frames) { next.vectors.save(frames, *edges); });
       file->sync();
     }
     return next;
@@ -256,7 +268,8 @@ Maintenance::Outcome Maintenance::link(const Progress& progress, Cancellation& c
   return Outcome::kWorked;
 }
 
-Maintenance::Outcome Maintenance::compact_if_due(const Progress& progress, Cancellation& cancellation) {
+Maintenance::Outcome Maintenance::compact_if_due(const Progress& progress,
+                                                 Cancellation& cancellation) {
   if (compaction_due(Backlog(*engine_.published(), engine_.file())) == 0) {
     return Outcome::kNothingDue;
   }
@@ -265,16 +278,19 @@ Maintenance::Outcome Maintenance::compact_if_due(const Progress& progress, Cance
   const Backlog backlog(*source, engine_.file());
   if (lock && !is_guest() && std::max(backlog.deleted, backlog.garbage) > 1) {
     // A few tombstones are not worth a second copy of the vectors.
-    run_compaction(std::move(source), backlog.deleted > 0.25, /*rewrites_file=*/true, progress, cancellation);
+    run_compaction(std::move(source), backlog.deleted > 0.25, /*rewrites_file=*/true, progress,
+                   cancellation);
   } else if (backlog.updates > 1) {
-    run_compaction(std::move(source), /*drops_deleted=*/false, /*rewrites_file=*/false, progress, cancellation);
+    run_compaction(std::move(source), /*drops_deleted=*/false, /*rewrites_file=*/false, progress,
+                   cancellation);
   } else {
     return Outcome::kOtherProcess;
   }
   return Outcome::kWorked;
 }
 
-Maintenance::Outcome Maintenance::compact_fully(const Progress& progress, Cancellation& cancellation) {
+Maintenance::Outcome Maintenance::compact_fully(const Progress& progress,
+                                                Cancellation& cancellation) {
   const ChoreLock lock(engine_.file(), store::kCompactionLock);
   return lock && run_compaction(engine_.state_for_maintenance(cancellation), /*drops_deleted=*/true,
                                 /*rewrites_file=*/true, progress, cancellation)
@@ -292,7 +308,8 @@ bool Maintenance::run_compaction(std::shared_ptr<const State> source, bool drops
   explain_file_errors(bytes, /*replaces=*/true, [&] {
     const std::unique_ptr<store::Draft> draft =
         file != nullptr ? file->draft(cancellation, store::Draft::Author::kBackground) : nullptr;
-    Compaction compaction(std::move(source), {drops_deleted, draft.get(), maps}, progress, cancellation);
+    Compaction compaction(std::move(source), {drops_deleted, draft.get(), maps}, progress,
+                          cancellation);
     // Each round has less to replay, which leaves little for the turn in which writes have to wait.
     constexpr int kMostRounds = 12;
     constexpr std::size_t kLittleLag = 64;
@@ -303,17 +320,19 @@ bool Maintenance::run_compaction(std::shared_ptr<const State> source, bool drops
       }
       compaction.replay(std::move(now), /*links=*/round < kMostRounds / 4, cancellation);
     }
-    engine_.maintain(cancellation, draft != nullptr, [&](const State& now, store::Database* locked) -> std::optional<State> {
-      if (!compaction.can_replay(now) || (draft && !locked->can_be_replaced_by(*draft))) {
-        return std::nullopt;
-      }
-      compaction.replay(engine_.published(), /*links=*/false, cancellation);
-      if (draft) {
-        locked->replace(*draft, cancellation);
-      }
-      is_done = true;
-      return std::move(compaction).finish();
-    });
+    engine_.maintain(
+        cancellation, draft != nullptr,
+        [&](const State& now, store::Database* locked) -> std::optional<State> {
+          if (!compaction.can_replay(now) || (draft && !locked->can_be_replaced_by(*draft))) {
+            return std::nullopt;
+          }
+          compaction.replay(engine_.published(), /*links=*/false, cancellation);
+          if (draft) {
+            locked->replace(*draft, cancellation);
+          }
+          is_done = true;
+          return std::move(compaction).finish();
+        });
   });
   return is_done;
 }

@@ -16,8 +16,8 @@ class Engine;
 /// A collection's background work: linking new rows, and compacting. Thread-safe.
 ///
 /// Each *chore* has a thread of its own, so that a long compaction holds up no linking. It works on
-/// a published state, and takes a turn only to put the result in place. Among the writers of a file,
-/// the one that holds the chore's lock does it, and the others load the result.
+/// a published state, and takes a turn only to put the result in place. Among the writers of a
+/// file, the one that holds the chore's lock does it, and the others load the result.
 class Maintenance {
  public:
   explicit Maintenance(Engine& engine);

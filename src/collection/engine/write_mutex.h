@@ -47,7 +47,8 @@ class WriteMutex {
   }
 
   [[nodiscard]] bool is_held_here() const noexcept {
-    return holder_ == std::this_thread::get_id() && (has_changes_ || generation_ == fork_generation());
+    return holder_ == std::this_thread::get_id() &&
+           (has_changes_ || generation_ == fork_generation());
   }
 
   void refuse_callback() const {
@@ -65,7 +66,8 @@ class WriteMutex {
     const std::scoped_lock lock(fork_safe_mutex(this));
     if (generation_ != fork_generation()) {
       if (has_changes_) {
-        fail(ErrorCode::kBusy, "this process was forked in the middle of a write to the collection");
+        fail(ErrorCode::kBusy,
+             "this process was forked in the middle of a write to the collection");
       }
       std::construct_at(&mutex_);
       holder_ = std::thread::id();

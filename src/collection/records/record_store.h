@@ -65,7 +65,8 @@ class RecordStore {
   /// Allocates the memory that `publish` needs.
   void reserve();
   void publish() noexcept;
-  /// Makes room for half as many rows again, so that no write has to copy the logs or the index soon.
+  /// Makes room for half as many rows again, so that no write has to copy the logs or the index
+  /// soon.
   void reserve_spare();
   /// Gives it an index of its own, without what copies of it have published.
   void reindex();

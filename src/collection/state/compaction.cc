@@ -73,7 +73,8 @@ std::uint32_t Compaction::renumbered(std::uint32_t row) const noexcept {
                                         : row - source_rows_ + std::ssize(*kept_));
 }
 
-void Compaction::replay(std::shared_ptr<const State> later, bool links, Cancellation& cancellation) {
+void Compaction::replay(std::shared_ptr<const State> later, bool links,
+                        Cancellation& cancellation) {
   const RecordStore& old = seen_->records;
   const RecordStore& now = later->records;
   std::vector<std::uint32_t> added(now.rows() - old.rows());

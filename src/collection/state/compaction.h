@@ -12,8 +12,9 @@
 
 namespace nearfield::collection {
 
-/// Makes a state without what is superseded, and perhaps a file of it, while writes go on. It starts
-/// from one state, and then replays what later ones add. If a method throws, it must be dropped.
+/// Makes a state without what is superseded, and perhaps a file of it, while writes go on. It
+/// starts from one state, and then replays what later ones add. If a method throws, it must be
+/// dropped.
 class Compaction {
  public:
   struct Options {

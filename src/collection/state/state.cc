@@ -231,7 +231,9 @@ std::vector<Record> State::read(std::span<const std::uint32_t> rows, bool with_v
 }
 
 std::size_t State::bytes(bool on_host) const {
-  std::size_t bytes = on_host ? records.bytes() + columns_->bytes() + update_columns_->bytes() + vectors.saved_graph_bytes() : 0;
+  std::size_t bytes = on_host ? records.bytes() + columns_->bytes() + update_columns_->bytes() +
+                                    vectors.saved_graph_bytes()
+                              : 0;
   for (const auto& [where, allowed] : filters_.entries()) {
     bytes += allowed->bytes(on_host);
   }

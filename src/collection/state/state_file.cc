@@ -38,11 +38,13 @@ void verify_texts(const store::Changes& changes, const char* entry, std::size_t 
 /// Includes superseded metadata, which filters parse too.
 void verify_texts(const store::Changes& changes, const RecordStore& records,
                   Cancellation& cancellation) {
-  verify_texts(changes, "row", records.rows(), std::bind_front(&RecordStore::id, &records), check_ids,
-               cancellation);
-  for (const auto& [entry, log] : {std::pair("row", &records.first_metadata()), std::pair("update", &records.updates())}) {
-    verify_texts(changes, entry, log->size(), std::bind_front(&StringLog::operator[], log),
-                 [](const Strings& texts) { check_metadata(texts, texts.size()); }, cancellation);
+  verify_texts(changes, "row", records.rows(), std::bind_front(&RecordStore::id, &records),
+               check_ids, cancellation);
+  for (const auto& [entry, log] :
+       {std::pair("row", &records.first_metadata()), std::pair("update", &records.updates())}) {
+    verify_texts(
+        changes, entry, log->size(), std::bind_front(&StringLog::operator[], log),
+        [](const Strings& texts) { check_metadata(texts, texts.size()); }, cancellation);
   }
 }
 
@@ -118,9 +120,8 @@ void read_records(const store::Changes& changes, RecordStore& records) {
 
 }  // namespace
 
-void save_state(store::FrameWriter& frames, State& state,
-                                        const State* saved, const Progress& progress,
-                                        Cancellation& cancellation) {
+void save_state(store::FrameWriter& frames, State& state, const State* saved,
+                const Progress& progress, Cancellation& cancellation) {
   const RecordStore none;
   const RecordStore& old = saved != nullptr ? saved->records : none;
   const RecordStore& records = state.records;
@@ -133,7 +134,7 @@ void save_state(store::FrameWriter& frames, State& state,
     frames.add(FrameType::kTombstones, std::as_bytes(added));
   }
   state.vectors.save(frames, saved != nullptr ? &saved->vectors : nullptr, nullptr, progress,
-                            cancellation);
+                     cancellation);
 }
 
 void save_live_records(store::FrameWriter& frames, const State& state, const Progress& progress,
@@ -156,8 +157,8 @@ std::uint64_t least_file_bytes(const State& state) noexcept {
          (2 * std::uint64_t{records.rows()} + records.tombstones().size()) * sizeof(std::uint32_t);
 }
 
-void load_changes(const store::Changes& changes, State& state, bool links,
-                                          const Progress& progress, Cancellation& cancellation) {
+void load_changes(const store::Changes& changes, State& state, bool links, const Progress& progress,
+                  Cancellation& cancellation) {
   read_records(changes, state.records);
   state.vectors.load(changes, links, progress, cancellation);
   if (state.records.rows() != state.vectors.corpus().size()) {

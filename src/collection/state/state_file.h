@@ -11,9 +11,8 @@ namespace nearfield::collection {
 
 /// Writes what a file lacks, if it has `saved`, which `state` continues, or nothing if that is
 /// null. `state` then stands for that file.
-void save_state(store::FrameWriter& frames, State& state,
-                                        const State* saved, const Progress& progress,
-                                        Cancellation& cancellation);
+void save_state(store::FrameWriter& frames, State& state, const State* saved,
+                const Progress& progress, Cancellation& cancellation);
 
 /// Writes the live records alone, numbered anew. A graph that leads through deleted rows is left
 /// out.
@@ -24,8 +23,8 @@ void save_live_records(store::FrameWriter& frames, const State& state, const Pro
 [[nodiscard]] std::uint64_t least_file_bytes(const State& state) noexcept;
 
 /// Adds `changes` to the state that has all before them. `links` is as for VectorStore::load.
-void load_changes(const store::Changes& changes, State& state, bool links,
-                                          const Progress& progress, Cancellation& cancellation);
+void load_changes(const store::Changes& changes, State& state, bool links, const Progress& progress,
+                  Cancellation& cancellation);
 
 /// Loads a whole file on the CPU, and checks its ids and metadata as a write would. Without
 /// `keeps_index`, the state has a flat one, and nothing is linked.

@@ -92,7 +92,10 @@ void VectorStore::append(const MatrixView& vectors, const Progress& progress,
                          Cancellation& cancellation) {
   constexpr std::size_t kBulkRows = 4096;
   const bool is_bulk = vectors.rows >= std::min(kBulkRows, corpus_.size() / 8);
-  CorpusBuilder builder(Access::impl(corpus_), {.progress = progress, .total = vectors.rows, .linking = is_bulk ? Linking::kIfDue : Linking::kNever},
+  CorpusBuilder builder(Access::impl(corpus_),
+                        {.progress = progress,
+                         .total = vectors.rows,
+                         .linking = is_bulk ? Linking::kIfDue : Linking::kNever},
                         cancellation);
   builder.append(vectors);
   corpus_ = builder.finish();
@@ -100,7 +103,8 @@ void VectorStore::append(const MatrixView& vectors, const Progress& progress,
 
 void VectorStore::append_copies(const VectorStore& source, std::span<const std::uint32_t> rows,
                                 const Progress& progress, Cancellation& cancellation) {
-  corpus_ = index::append_copies(corpus_, source.corpus_, rows, Linking::kNever, progress, cancellation);
+  corpus_ =
+      index::append_copies(corpus_, source.corpus_, rows, Linking::kNever, progress, cancellation);
 }
 
 void VectorStore::set_index(const IndexChoice& index, const CopyOptions& options) {
@@ -178,8 +182,9 @@ void VectorStore::link_like(const VectorStore& source, std::span<const std::uint
     return;
   }
   relink({.progress = progress}, cancellation, [&](CorpusBuilder& builder) {
-    builder.offer_graph(
-        {.graph = mended.graph, .device = &runtime::cpu_device(), .loose = std::move(mended.loose)});
+    builder.offer_graph({.graph = mended.graph,
+                         .device = &runtime::cpu_device(),
+                         .loose = std::move(mended.loose)});
   });
 }
 
@@ -230,7 +235,8 @@ void VectorStore::save(store::FrameWriter& frames, const VectorStore* saved, con
 }
 
 bool VectorStore::has_unsaved_edges() const noexcept {
-  return Access::impl(corpus_).devices.devices.size() == 1 && linked_rows() > saved_graph_.shape.rows;
+  return Access::impl(corpus_).devices.devices.size() == 1 &&
+         linked_rows() > saved_graph_.shape.rows;
 }
 
 EdgeChanges VectorStore::unsaved_edges(Cancellation& cancellation) const {
@@ -249,9 +255,11 @@ void VectorStore::save(store::FrameWriter& frames, const EdgeChanges& edges) {
 void VectorStore::load(const store::Changes& changes, bool links, const Progress& progress,
                        Cancellation& cancellation) {
   using enum store::FrameType;
-  if (has_dim_ && (changes.is_whole() || changes.has(kRecords) || changes.has(kGraph) || changes.has(kEdges))) {
-    LoadedRows loaded = load_rows(changes, {corpus_, saved_graph_},
-                                  links ? Linking::kIfFarBehind : Linking::kNever, progress, cancellation);
+  if (has_dim_ &&
+      (changes.is_whole() || changes.has(kRecords) || changes.has(kGraph) || changes.has(kEdges))) {
+    LoadedRows loaded =
+        load_rows(changes, {corpus_, saved_graph_}, links ? Linking::kIfFarBehind : Linking::kNever,
+                  progress, cancellation);
     corpus_ = std::move(loaded.corpus);
     saved_graph_ = std::move(loaded.saved_graph);
   }

@@ -62,7 +62,8 @@ class VectorStore {
 
   /// Whether it has a codebook that so few rows have trained that it could give them away.
   [[nodiscard]] bool has_provisional_codebook() const noexcept;
-  /// Whether the CPU alone holds its rows or their originals, which could then stay in a mapped file.
+  /// Whether the CPU alone holds its rows or their originals, which could then stay in a mapped
+  /// file.
   [[nodiscard]] bool can_be_mapped() const noexcept;
   /// Whether the two have the same settings and codebook, so that a graph of one suits the other.
   [[nodiscard]] bool is_like(const VectorStore& other) const;
@@ -82,8 +83,8 @@ class VectorStore {
   /// The host memory of the file's graph, if that is not also the one that is searched.
   [[nodiscard]] std::size_t saved_graph_bytes() const noexcept;
 
-  /// Writes what a file lacks, if it has `saved`, or everything if that is null. With `kept`, writes
-  /// only those rows, and no graph. Edges wait for `unsaved_edges`, unless there are many.
+  /// Writes what a file lacks, if it has `saved`, or everything if that is null. With `kept`,
+  /// writes only those rows, and no graph. Edges wait for `unsaved_edges`, unless there are many.
   void save(store::FrameWriter& frames, const VectorStore* saved, const Bitmap* kept,
             const Progress& progress, Cancellation& cancellation);
   [[nodiscard]] bool has_unsaved_edges() const noexcept;

@@ -133,7 +133,7 @@ void CorpusBuilder::start_shards(VersionPtr base, std::size_t total, bool were_s
   segment_options_ = {.stream = options_.stream,
                       .were_stored = were_stored,
                       .will_be_quantized = options_.will_be_quantized,
-.linking = options_.linking};
+                      .linking = options_.linking};
   stored_ = base_version_ ? base_version_->rows() : 0;
   final_rows_ = stored_ + total;
   is_bulk_load_ = stored_ == 0 && total > 0;
@@ -235,7 +235,9 @@ void CorpusBuilder::start_under_auto() {
     host_base = base_version_->on_host();
   }
   graph_sources_ = {gpu_base ? gpu_base : host_base};
-  mirror_source_ = base_version_ && !base_version_->mirror.empty() ? base_version_->mirror.front().segment : nullptr;
+  mirror_source_ = base_version_ && !base_version_->mirror.empty()
+                       ? base_version_->mirror.front().segment
+                       : nullptr;
   const std::size_t total = final_rows_ - stored_;
   // A graph that can never fit must not push other corpora off the GPU before it finds that out.
   const bool avoids_gpu =

@@ -106,7 +106,8 @@ bool SegmentBuilder::add_block(std::size_t wanted) {
   // Blocks double, which keeps them few, until they are an eighth of the rows, which bounds the
   // spare capacity. A segment that is built in one go gets none.
   const bool is_final = options_.expected_rows > added_ && base_rows_ == 0;
-  const std::size_t last_rows = blocks_.empty() || is_final || blocks_.back().is_adopted() ? 0 : blocks_.back().rows();
+  const std::size_t last_rows =
+      blocks_.empty() || is_final || blocks_.back().is_adopted() ? 0 : blocks_.back().rows();
   const std::size_t megabyte_rows = (std::size_t{1} << 20) / format_.padded_bytes();
   const std::size_t growth_rows = std::min(2 * last_rows, std::max(rows / 8, megabyte_rows));
   // However small the GPU, the rows that overflow to the host are cut into about 64 blocks at most.

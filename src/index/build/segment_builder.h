@@ -56,7 +56,8 @@ class SegmentBuilder {
 
   /// Validates stored rows that are on the device, and takes them where they are. `block` has no
   /// norms yet. Codes come with their `factors`.
-  void adopt(compute::Block block, std::span<const compute::Factors> factors, std::size_t input_row);
+  void adopt(compute::Block block, std::span<const compute::Factors> factors,
+             std::size_t input_row);
 
   /// Puts blocks that are on the device before all others.
   void prepend(const Blocks& blocks);

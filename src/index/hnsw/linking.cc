@@ -64,7 +64,8 @@ struct Effort {
 std::vector<std::uint32_t> rows_to_check(std::uint32_t rows, std::size_t new_rows) {
   constexpr std::size_t kLeastStep = 4;
   constexpr std::size_t kChecksPerRow = 8;
-  const std::size_t step = std::max(kLeastStep, rows / (kChecksPerRow * std::max<std::size_t>(new_rows, 1)));
+  const std::size_t step =
+      std::max(kLeastStep, rows / (kChecksPerRow * std::max<std::size_t>(new_rows, 1)));
   std::vector<std::uint32_t> checked;
   for (std::size_t row = scramble(rows) % step; row < rows; row += step) {
     checked.push_back(static_cast<std::uint32_t>(row));
@@ -74,7 +75,8 @@ std::vector<std::uint32_t> rows_to_check(std::uint32_t rows, std::size_t new_row
 
 /// The rows that are to be linked, with their levels drawn.
 struct NewRows {
-  NewRows(const compute::GraphShape& old, std::span<const LooseRow> loose, std::uint32_t rows, const Hnsw& settings) {
+  NewRows(const compute::GraphShape& old, std::span<const LooseRow> loose, std::uint32_t rows,
+          const Hnsw& settings) {
     std::uint64_t lists = old.upper_lists;
     starts.reserve(std::size_t{rows} - old.rows + 1);
     starts.push_back(old.upper_lists);

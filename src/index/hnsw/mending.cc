@@ -42,7 +42,8 @@ class Mender {
     parallel_for(ceil_div(kept_.size(), kRowsPerTask), thread_count(), cancellation,
                  [&](std::size_t task, std::size_t /*worker*/) {
                    const std::size_t end = std::min((task + 1) * kRowsPerTask, kept_.size());
-                   for (auto row = static_cast<std::uint32_t>(task * kRowsPerTask); row < end; ++row) {
+                   for (auto row = static_cast<std::uint32_t>(task * kRowsPerTask); row < end;
+                        ++row) {
                      for (std::uint32_t layer = 0; layer <= graph.level(row); ++layer) {
                        mend_list(layer, kept_[row], {graph.list(layer, row), graph.degree(layer)});
                      }
@@ -119,7 +120,8 @@ class Mender {
 
   compute::GraphView old_;
   std::span<const std::uint32_t> kept_;
-  std::vector<std::uint32_t> numbers_;  ///< Each old row's new number; kNoRow if it goes or is loose.
+  std::vector<std::uint32_t>
+      numbers_;  ///< Each old row's new number; kNoRow if it goes or is loose.
   MendedGraph mended_;
 };
 

@@ -60,7 +60,8 @@ bool reaches_every_row(const compute::GraphView& graph, Cancellation& cancellati
 
 bool has_sound_levels(const compute::Graph& whole) {
   const compute::GraphView graph = whole.view();
-  if (graph.layers == 0 || graph.starts[0] != 0 || graph.starts[graph.rows] != whole.shape.upper_lists ||
+  if (graph.layers == 0 || graph.starts[0] != 0 ||
+      graph.starts[graph.rows] != whole.shape.upper_lists ||
       !std::ranges::is_sorted(std::span(graph.starts, std::size_t{graph.rows} + 1))) {
     return false;
   }

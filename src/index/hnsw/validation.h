@@ -1,5 +1,5 @@
-// Checks what compute::Graph promises, for a graph on the host that came from a file. A crafted file
-// can have right checksums.
+// Checks what compute::Graph promises, for a graph on the host that came from a file. A crafted
+// file can have right checksums.
 #pragma once
 
 #include <cstdint>

@@ -116,16 +116,17 @@ compute::Graph download_graph(const CorpusImpl& corpus, Cancellation& cancellati
   });
 }
 
-Corpus append_copies(const Corpus& base, const Corpus& source, std::span<const std::uint32_t> rows, Linking linking,
-                     const Progress& progress, Cancellation& cancellation) {
+Corpus append_copies(const Corpus& base, const Corpus& source, std::span<const std::uint32_t> rows,
+                     Linking linking, const Progress& progress, Cancellation& cancellation) {
   const CorpusImpl& to = detail::Access::impl(base);
   const CorpusImpl& from = detail::Access::impl(source).most_exact();
   const bool has_only_codes = from.format.is_coded();
   if (has_only_codes && rows.empty()) {
     return base;  // No code is left that needs the source's codebook.
   }
-  CorpusBuilder builder = continue_with(to, (has_only_codes ? from : to).format,
-                                        {.progress = progress, .total = rows.size(), .linking = linking}, cancellation);
+  CorpusBuilder builder =
+      continue_with(to, (has_only_codes ? from : to).format,
+                    {.progress = progress, .total = rows.size(), .linking = linking}, cancellation);
   if (has_only_codes) {
     append_codes(builder, from, rows, cancellation);
     return builder.finish();

@@ -19,8 +19,8 @@ void download_rows(const CorpusImpl& corpus, std::size_t first, std::size_t coun
 /// Returns `base` followed by copies of the ascending `rows` of `source`, which has its settings.
 /// Codes without originals keep their codebook, so `base` must then have that too, or no rows.
 [[nodiscard]] Corpus append_copies(const Corpus& base, const Corpus& source,
-                                   std::span<const std::uint32_t> rows, Linking linking, const Progress& progress,
-                                   Cancellation& cancellation);
+                                   std::span<const std::uint32_t> rows, Linking linking,
+                                   const Progress& progress, Cancellation& cancellation);
 
 /// As Corpus::to. `settings` are the source's, with other devices.
 [[nodiscard]] Corpus copy_corpus(const CorpusImpl& source, CorpusSettings settings,

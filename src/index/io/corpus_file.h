@@ -30,8 +30,8 @@ struct LoadedRows {
   compute::Graph saved_graph{};  ///< On the host. Empty if it is damaged or of no use.
 };
 
-/// Adds the rows of `changes` to `base`, which has those before them. Takes the file's graph if that
-/// covers more rows than the base's.
+/// Adds the rows of `changes` to `base`, which has those before them. Takes the file's graph if
+/// that covers more rows than the base's.
 [[nodiscard]] LoadedRows load_rows(const store::Changes& changes, const LoadedRows& base,
                                    Linking linking, const Progress& progress,
                                    Cancellation& cancellation);

@@ -41,7 +41,8 @@ bool append_patch(std::vector<std::byte>& payload, std::uint32_t row, std::uint3
   if (std::memcmp(list.data(), old, list.size_bytes()) == 0) {
     return false;
   }
-  const auto first = static_cast<std::uint32_t>(std::mismatch(list.begin(), list.end(), old).first - list.begin());
+  const auto first =
+      static_cast<std::uint32_t>(std::mismatch(list.begin(), list.end(), old).first - list.begin());
   auto end = static_cast<std::uint32_t>(list.size());
   while (list[end - 1] == old[end - 1]) {
     --end;
@@ -88,8 +89,11 @@ EdgeChanges::EdgeChanges(compute::Graph saved, compute::Graph graph, Cancellatio
   append(payload_, std::as_bytes(std::span(now.starts + old.rows + 1, now.rows - old.rows)));
   for (std::uint32_t row = 0; row < now.rows; ++row) {
     for (std::uint32_t layer = 0; layer <= now.level(row); ++layer) {
-      header.patches += append_patch(payload_, row, layer, {now.list(layer, row), now.degree(layer)},
-                                     row < old.rows ? old.list(layer, row) : empty.data()) ? 1 : 0;
+      header.patches +=
+          append_patch(payload_, row, layer, {now.list(layer, row), now.degree(layer)},
+                       row < old.rows ? old.list(layer, row) : empty.data())
+              ? 1
+              : 0;
     }
     if (payload_.size() >= graph_.shape.bytes()) {
       payload_ = {};

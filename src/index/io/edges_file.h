@@ -26,8 +26,8 @@ class EdgeChanges {
   std::vector<std::byte> payload_;  ///< Empty for a checkpoint.
 };
 
-/// Returns a copy of `graph` with the changes of a payload, or an empty one if they do not fit it or
-/// leave a list unsound.
+/// Returns a copy of `graph` with the changes of a payload, or an empty one if they do not fit it
+/// or leave a list unsound.
 [[nodiscard]] compute::Graph read_edges(store::Payload payload, const compute::Graph& graph,
                                         const Hnsw& settings, std::size_t most_rows);
 

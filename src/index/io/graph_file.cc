@@ -32,7 +32,8 @@ compute::Graph read_checkpoint(store::Payload payload, const Hnsw& settings,
     graph.memory = allocate_graph(runtime::cpu_device(), graph.shape).memory;
     payload.read({graph.memory.host(), bytes});
   } else {
-    graph.memory = compute::Buffer::borrow(mapped.last(bytes).data(), bytes, true, std::move(owner));
+    graph.memory =
+        compute::Buffer::borrow(mapped.last(bytes).data(), bytes, true, std::move(owner));
   }
   return has_sound_levels(graph) ? graph : compute::Graph{};
 }
@@ -59,11 +60,14 @@ compute::Graph read_graph(const store::Changes& changes, const compute::Graph& b
   const bool has_checkpoint = changes.has(FrameType::kGraph);
   try {
     compute::Graph graph =
-        has_checkpoint ? read_checkpoint(changes.read(FrameType::kGraph), settings, most_rows) : before;
+        has_checkpoint ? read_checkpoint(changes.read(FrameType::kGraph), settings, most_rows)
+                       : before;
     if (graph.memory && changes.has(FrameType::kEdges)) {
       graph = read_edges(changes.read(FrameType::kEdges), graph, settings, most_rows);
     }
-    return !graph.memory || !has_checkpoint || can_be_walked(graph, cancellation) ? graph : compute::Graph{};
+    return !graph.memory || !has_checkpoint || can_be_walked(graph, cancellation)
+               ? graph
+               : compute::Graph{};
   } catch (const Error& error) {
     if (error.code() != ErrorCode::kStorageError) {
       throw;

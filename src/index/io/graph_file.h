@@ -1,5 +1,5 @@
-// A graph in a file: a checkpoint of all of it, and then the edges that have changed since. All these
-// graphs are on the host.
+// A graph in a file: a checkpoint of all of it, and then the edges that have changed since. All
+// these graphs are on the host.
 #pragma once
 
 #include <array>

@@ -22,7 +22,8 @@ FrameType frame_type_for(const compute::RowFormat& format) {
   return format.is_coded() ? FrameType::kCodes : FrameType::kVectors;
 }
 
-/// Rows are mapped in blocks of about this size, so that each is still in memory when it is checked.
+/// Rows are mapped in blocks of about this size, so that each is still in memory when it is
+/// checked.
 constexpr std::size_t kMappedBlockBytes = std::size_t{64} << 20;
 
 class RowReader {
@@ -42,7 +43,8 @@ class RowReader {
   /// Reads at least one of the `left` rows, and returns how many.
   std::size_t read(std::size_t left, bool are_originals) {
     const std::size_t padded = format_.padded_bytes();
-    if (platform::Mapping mapping = maps_ ? values_.take_mapped(padded, kMappedBlockBytes / padded) : platform::Mapping{};
+    if (platform::Mapping mapping =
+            maps_ ? values_.take_mapped(padded, kMappedBlockBytes / padded) : platform::Mapping{};
         !mapping.bytes.empty()) {
       const store::Bytes bytes = mapping.bytes;
       adopt(std::move(mapping));
@@ -147,7 +149,8 @@ std::size_t count_rows(const store::Changes& changes, const compute::RowFormat& 
 void read_rows(const store::Changes& changes, const compute::RowFormat& format, std::size_t count,
                bool are_originals, CorpusBuilder& builder, const Progress& progress) {
   if (count_rows(changes, format) != count ||
-      (format.is_coded() && changes.read(FrameType::kFactors).size() != count * sizeof(compute::Factors))) {
+      (format.is_coded() &&
+       changes.read(FrameType::kFactors).size() != count * sizeof(compute::Factors))) {
     changes.fail_as_damaged("its codes do not agree with its vectors");
   }
   RowReader reader(changes, format, count, builder);

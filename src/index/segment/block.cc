@@ -71,7 +71,8 @@ Block::Block(compute::Device& device, const compute::RowFormat& format, std::uin
             0) {}
 
 Block::Block(compute::Device& device, const compute::RowFormat& format, compute::Block adopted)
-    : allocation_(std::make_shared<Allocation>(device, adopted.rows * format.norm_bytes(), adopted.rows)),
+    : allocation_(
+          std::make_shared<Allocation>(device, adopted.rows * format.norm_bytes(), adopted.rows)),
       view_(std::move(adopted)) {
   allocation_->is_adopted = true;
   view_.norms = allocation_->memory;

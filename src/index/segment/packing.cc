@@ -58,7 +58,8 @@ void adopt_codes(const compute::RowFormat& format, const compute::Block& block,
                  std::span<const Factors> factors) {
   for (std::size_t row = 0; row < block.rows; ++row) {
     const std::span code(block.vectors.host() + row * block.stride, block.stride);
-    if (std::ranges::any_of(code.subspan(format.row_bytes()), [](std::byte byte) { return byte != std::byte{0}; })) {
+    if (std::ranges::any_of(code.subspan(format.row_bytes()),
+                            [](std::byte byte) { return byte != std::byte{0}; })) {
       refuse_row("row", block.first_row + row, "has a code that is too long");
     }
     block.norms.host<Factors>()[row] = checked(factors[row], block.first_row + row);

@@ -60,7 +60,8 @@ std::size_t tightest_limit(const std::string& controller,
   while (std::getline(groups, hierarchy, ':') && std::getline(groups, controllers, ':') &&
          std::getline(groups, path)) {
     const bool is_version_2 = controllers.empty();
-    if (!is_version_2 && ("," + controllers + ",").find("," + controller + ",") == std::string::npos) {
+    if (!is_version_2 &&
+        ("," + controllers + ",").find("," + controller + ",") == std::string::npos) {
       continue;
     }
     // A container may see its own group at the root, whatever the path says.
@@ -93,7 +94,9 @@ std::optional<std::size_t> meminfo_bytes(std::string_view key) {
 
 }  // namespace
 
-std::size_t allowed_cores() { return std::min(cores_by_affinity(), tightest_limit("cpu", quota_of)); }
+std::size_t allowed_cores() {
+  return std::min(cores_by_affinity(), tightest_limit("cpu", quota_of));
+}
 
 std::optional<std::size_t> total_host_memory() { return meminfo_bytes("MemTotal"); }
 

@@ -319,10 +319,10 @@ Mapping map_file(const fs::path& path, FileId id, std::uint64_t offset, std::siz
   const OwnedHandle section(CreateFileMappingW(file->handle_->file.get(), nullptr, PAGE_READONLY,
                                                static_cast<DWORD>(end >> 32),
                                                static_cast<DWORD>(end), nullptr));
-  void* start =
-      section ? MapViewOfFile(section.get(), FILE_MAP_READ, static_cast<DWORD>((offset - lead) >> 32),
-                              static_cast<DWORD>(offset - lead), lead + size)
-              : nullptr;
+  void* start = section ? MapViewOfFile(section.get(), FILE_MAP_READ,
+                                        static_cast<DWORD>((offset - lead) >> 32),
+                                        static_cast<DWORD>(offset - lead), lead + size)
+                        : nullptr;
   if (start == nullptr) {
     fail_to("map", path);
   }
