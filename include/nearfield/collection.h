@@ -97,6 +97,7 @@ struct CollectionInfo {
   std::size_t host_bytes = 0;
   std::uint64_t file_bytes = 0;
   std::optional<Quantized> quantized{};
+  std::size_t unlinked = 0;  ///< Rows that the graph does not have yet. Every walk scores them.
 };
 
 /// A mutable set of records, each with an id, a vector and metadata, in memory or in one file.
@@ -172,6 +173,8 @@ class Collection {
   [[nodiscard]] bool contains(std::string_view id) const;
   /// The vectors' dimension; nullopt until an option or the first record sets it.
   [[nodiscard]] std::optional<std::size_t> dim() const;
+  /// As `dim`, but without first loading what others have committed, which may take long.
+  [[nodiscard]] std::optional<std::size_t> last_known_dim() const;
   [[nodiscard]] RecordCursor records(const RecordsOptions& options = {}) const;
   [[nodiscard]] Snapshot snapshot() const;
   [[nodiscard]] CollectionInfo info() const;

@@ -184,7 +184,7 @@ hint::Any ids_of(const Owned<Snapshot>& self, nb::handle rows) {
 }  // namespace
 
 std::size_t expected_dim(const OwnedCollection& collection) {
-  return without_gil([&] { return collection->dim(); }).value_or(0);
+  return collection->last_known_dim().value_or(0);
 }
 
 void bind_queries(nb::module_& module, CollectionClass& collection) {

@@ -195,6 +195,7 @@ void bind_collection_info(nb::module_& module) {
       .def_ro("read_only", &Self::read_only)
       .def_ro("records", &Self::records)
       .def_ro("deleted", &Self::deleted, "Deleted and replaced records that await compaction.")
+      .def_ro("unlinked", &Self::unlinked, "Rows that await linking into the graph.")
       .def_ro("dim", &Self::dim)
       .def_prop_ro("metric", [](const Self& self) { return to_string(self.metric); })
       .def_prop_ro("storage", [](const Self& self) { return to_string(self.storage); })

@@ -284,6 +284,10 @@ class CollectionInfo:
         """Deleted and replaced records that await compaction."""
 
     @property
+    def unlinked(self) -> int:
+        """Rows that await linking into the graph."""
+
+    @property
     def dim(self) -> int | None: ...
     @property
     def metric(self) -> str: ...

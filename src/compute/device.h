@@ -14,6 +14,7 @@
 #include <vector>
 
 #include "base/cancellation.h"
+#include "base/errors.h"
 #include "compute/allocator.h"
 #include "compute/buffer.h"
 #include "compute/event.h"
@@ -72,6 +73,10 @@ class Queue {
   virtual void walk(const WalkArgs& args, Context context) = 0;
   virtual void probe(const ProbeArgs& args, Context context) = 0;
   virtual void link(const LinkArgs& args, Context context) = 0;
+  /// Only the CPU has this one. A GPU builds another graph quickly enough.
+  virtual void mend(const MendArgs& /*args*/, Context /*context*/) {
+    refuse("only the CPU mends a graph");
+  }
   virtual void spread(const SpreadArgs& args, Context context) = 0;
   virtual void splice(const SpliceArgs& args, Context context) = 0;
 

@@ -72,6 +72,22 @@ struct LinkArgs {
   std::uint32_t width = 0;  ///< At most kMostCandidates.
 };
 
+/// Makes up for the edges that rows lost, in one layer, when others were taken out of a graph.
+///
+/// A row's candidates are its neighbours and those of the neighbours that it lost (as in Singh and
+/// others' FreshDiskANN). They are pruned as for LinkArgs. The row keeps its edges, and gains those
+/// that pruning chose, with their reverse edges. The result is deterministic.
+struct MendArgs {
+  const RowTable* table = nullptr;
+  const Graph* graph = nullptr;  ///< Its lists change.
+  std::uint32_t layer = 0;
+  Buffer rows{};  ///< uint32.
+  std::uint32_t count = 0;
+  const Graph* old_graph = nullptr;
+  Buffer old_rows{};  ///< uint32: each row's number in the old graph.
+  Buffer new_rows{};  ///< uint32: each old row's number in the graph, or kNoRow.
+};
+
 /// One or more steps of a search for reachable rows: follows the base edges of the rows that are
 /// reached but not yet followed.
 struct SpreadArgs {

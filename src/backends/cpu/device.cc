@@ -73,6 +73,7 @@ class CpuQueue final : public compute::Queue {
     cpu::probe(args, context);
   }
   void link(const compute::LinkArgs& args, Context context) override { cpu::link(args, context); }
+  void mend(const compute::MendArgs& args, Context context) override { cpu::mend(args, context); }
   void spread(const compute::SpreadArgs& args, Context context) override {
     cpu::spread(args, context);
   }

@@ -21,6 +21,7 @@ void read(const compute::RowTable& table, compute::Context context);
 void walk(const compute::WalkArgs& args, compute::Context context);
 void probe(const compute::ProbeArgs& args, compute::Context context);
 void link(const compute::LinkArgs& args, compute::Context context);
+void mend(const compute::MendArgs& args, compute::Context context);
 void spread(const compute::SpreadArgs& args, compute::Context context);
 void splice(const compute::SpliceArgs& args, compute::Context context);
 

@@ -190,6 +190,10 @@ bool Collection::contains(std::string_view id) const {
 
 std::optional<std::size_t> Collection::dim() const { return engine_->state()->vectors.dim(); }
 
+std::optional<std::size_t> Collection::last_known_dim() const {
+  return engine_->published()->vectors.dim();
+}
+
 RecordCursor Collection::records(const RecordsOptions& options) const {
   const auto state = engine_->lasting_state(options.call);
   Cancellation cancellation(options.call.timeout, options.call.interrupt);
@@ -216,7 +220,8 @@ CollectionInfo Collection::info() const {
           .device_bytes = memory.device + state->bytes(/*on_host=*/false),
           .host_bytes = memory.host + state->bytes(/*on_host=*/true),
           .file_bytes = engine_->file() != nullptr ? engine_->file()->bytes() : 0,
-          .quantized = corpus.quantized()};
+          .quantized = corpus.quantized(),
+          .unlinked = state->vectors.unlinked_rows()};
 }
 
 bool Collection::refresh(const CallOptions& options) { return engine_->refresh(options); }

@@ -146,6 +146,10 @@ std::uint32_t VectorStore::linked_rows() const noexcept {
   return rows;
 }
 
+std::size_t VectorStore::unlinked_rows() const noexcept {
+  return corpus_.hnsw() ? corpus_.size() - linked_rows() : 0;
+}
+
 double VectorStore::linking_backlog() const noexcept {
   double backlog = 0;
   if (const CorpusImpl& corpus = Access::impl(corpus_); corpus.hnsw) {
@@ -175,8 +179,13 @@ void VectorStore::link(const Progress& progress, Cancellation& cancellation) {
 
 void VectorStore::link_like(const VectorStore& source, std::span<const std::uint32_t> kept,
                             const Progress& progress, Cancellation& cancellation) {
-  MendedGraph mended =
-      mend_graph(download_graph(Access::impl(source.corpus_), cancellation), kept, cancellation);
+  MendedGraph mended;
+  if (const VersionPtr version = Access::impl(corpus_).placement.version();
+      version->shards.size() == 1 && version->shards.front().segment->device->is_cpu()) {
+    runtime::Call call(runtime::cpu_device(), std::nullopt, cancellation);
+    mended = mend_graph(call, *version->shards.front().segment->table,
+                        download_graph(Access::impl(source.corpus_), cancellation), kept);
+  }
   if (!mended.graph.memory) {
     link(progress, cancellation);
     return;

@@ -68,11 +68,12 @@ class VectorStore {
   /// Whether the two have the same settings and codebook, so that a graph of one suits the other.
   [[nodiscard]] bool is_like(const VectorStore& other) const;
 
+  [[nodiscard]] std::size_t unlinked_rows() const noexcept;
   /// The unlinked rows, as a multiple of the most that are not worth linking.
   [[nodiscard]] double linking_backlog() const noexcept;
   /// Links the unlinked rows, if they are worth it.
   void link(const Progress& progress, Cancellation& cancellation);
-  /// Links a store that has the rows `kept` of `source`, by mending that one's graph.
+  /// Links a store that has the rows `kept` of `source`, on the CPU by mending that one's graph.
   void link_like(const VectorStore& source, std::span<const std::uint32_t> kept,
                  const Progress& progress, Cancellation& cancellation);
   /// Takes the graphs of a store that has this one's first rows, if they cover more than its own.

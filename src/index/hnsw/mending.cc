@@ -1,13 +1,10 @@
-// An edge to a row that goes is led on to one of that row's neighbours, which keeps its direction
-// and about its length. That needs no vectors. A row that would lose most of its edges is taken out
-// too, and left *loose*, to be linked anew.
+// Rows keep the edges that they can, and the device makes up for the others. A row that would lose
+// most of its edges is taken out too, and left *loose*, to be linked anew.
 #include "index/hnsw/mending.h"
 
 #include <algorithm>
-#include <ranges>
 #include <utility>
 
-#include "base/parallel.h"
 #include "index/hnsw/graph.h"
 #include "runtime/registry.h"
 
@@ -15,6 +12,8 @@ namespace nearfield::index {
 namespace {
 
 using compute::kNoRow;
+
+constexpr std::size_t kRowsAtOnce = std::size_t{1} << 16;
 
 std::span<const std::uint32_t> neighbors_of(const compute::GraphView& graph, std::uint32_t layer,
                                             std::uint32_t row) {
@@ -25,30 +24,21 @@ std::span<const std::uint32_t> neighbors_of(const compute::GraphView& graph, std
 class Mender {
  public:
   Mender(const compute::Graph& old, std::span<const std::uint32_t> kept)
-      : old_(old.view()), kept_(kept), numbers_(old.shape.rows, kNoRow) {
+      : old_graph_(old), old_(old.view()), kept_(kept), numbers_(old.shape.rows, kNoRow) {
     for (std::uint32_t row = 0; row < kept.size(); ++row) {
       numbers_[kept[row]] = row;
     }
   }
 
-  [[nodiscard]] MendedGraph run(Cancellation& cancellation) && {
-    find_loose_rows(cancellation);
+  [[nodiscard]] MendedGraph run(runtime::Call& call, const compute::RowTable& table) && {
+    find_loose_rows(call.cancellation());
     if (2 * (kept_.size() - mended_.loose.size()) <= old_.rows) {
       return {};
     }
     lay_out();
-    constexpr std::size_t kRowsPerTask = 4096;
-    const compute::GraphView graph = mended_.graph.view();
-    parallel_for(ceil_div(kept_.size(), kRowsPerTask), thread_count(), cancellation,
-                 [&](std::size_t task, std::size_t /*worker*/) {
-                   const std::size_t end = std::min((task + 1) * kRowsPerTask, kept_.size());
-                   for (auto row = static_cast<std::uint32_t>(task * kRowsPerTask); row < end;
-                        ++row) {
-                     for (std::uint32_t layer = 0; layer <= graph.level(row); ++layer) {
-                       mend_list(layer, kept_[row], {graph.list(layer, row), graph.degree(layer)});
-                     }
-                   }
-                 });
+    for (std::uint32_t layer = 0; layer < old_.layers; ++layer) {
+      mend_layer(call, table, layer);
+    }
     return std::move(mended_);
   }
 
@@ -64,7 +54,7 @@ class Mender {
       if (staying < neighbors.size() && (staying < 3 || 2 * staying < neighbors.size())) {
         mended_.loose.push_back({row, old_.level(kept_[row])});
       }
-      if (row % (1U << 16) == 0) {
+      if (row % kRowsAtOnce == 0) {
         cancellation.check();
       }
     }
@@ -94,30 +84,53 @@ class Mender {
     }
   }
 
-  void mend_list(std::uint32_t layer, std::uint32_t old_row, std::span<std::uint32_t> list) const {
-    std::ranges::fill(list, kNoRow);
-    if (!stays(old_row)) {
-      return;
+  void mend_layer(runtime::Call& call, const compute::RowTable& table, std::uint32_t layer) const {
+    const compute::GraphView graph = mended_.graph.view();
+    std::vector<std::uint32_t> bereft;
+    for (std::uint32_t row = 0; row < graph.rows; ++row) {
+      if (graph.level(row) >= layer &&
+          !keep_edges(layer, kept_[row], {graph.list(layer, row), graph.degree(layer)})) {
+        bereft.push_back(row);
+      }
+      if (row % kRowsAtOnce == 0) {
+        call.cancellation().check();
+      }
     }
-    std::size_t size = 0;
-    const std::span neighbors = neighbors_of(old_, layer, old_row);
-    const auto is_new = [&](std::uint32_t other) {
-      return stays(other) && other != old_row && std::ranges::count(neighbors, other) == 0 &&
-             std::ranges::count(list.first(size), numbers_[other]) == 0;
+    const auto borrow = [](std::span<const std::uint32_t> rows) {
+      return compute::Buffer::borrow(rows.data(), rows.size_bytes(), /*on_host=*/true);
     };
-    for (const std::uint32_t neighbor : neighbors) {
-      if (stays(neighbor)) {
-        list[size++] = numbers_[neighbor];
-        continue;
-      }
-      // A list starts with the closest neighbours.
-      const std::span heirs = neighbors_of(old_, layer, neighbor);
-      if (const auto heir = std::ranges::find_if(heirs, is_new); heir != heirs.end()) {
-        list[size++] = numbers_[*heir];
-      }
+    for (std::size_t first = 0; first < bereft.size(); first += kRowsAtOnce) {
+      const std::span rows =
+          std::span(bereft).subspan(first, std::min(kRowsAtOnce, bereft.size() - first));
+      call.queue().mend({.table = &table,
+                         .graph = &mended_.graph,
+                         .layer = layer,
+                         .rows = borrow(rows),
+                         .count = static_cast<std::uint32_t>(rows.size()),
+                         .old_graph = &old_graph_,
+                         .old_rows = borrow(kept_),
+                         .new_rows = borrow(numbers_)},
+                        call.context());
     }
   }
 
+  /// Fills a row's new list with the neighbours that stay. Returns false if it needs mending.
+  bool keep_edges(std::uint32_t layer, std::uint32_t old_row, std::span<std::uint32_t> list) const {
+    std::ranges::fill(list, kNoRow);
+    if (!stays(old_row)) {
+      return true;
+    }
+    const std::span neighbors = neighbors_of(old_, layer, old_row);
+    std::size_t size = 0;
+    for (const std::uint32_t neighbor : neighbors) {
+      if (stays(neighbor)) {
+        list[size++] = numbers_[neighbor];
+      }
+    }
+    return size == neighbors.size();
+  }
+
+  const compute::Graph& old_graph_;
   compute::GraphView old_;
   std::span<const std::uint32_t> kept_;
   std::vector<std::uint32_t>
@@ -127,10 +140,10 @@ class Mender {
 
 }  // namespace
 
-MendedGraph mend_graph(const compute::Graph& old, std::span<const std::uint32_t> kept,
-                       Cancellation& cancellation) {
+MendedGraph mend_graph(runtime::Call& call, const compute::RowTable& table,
+                       const compute::Graph& old, std::span<const std::uint32_t> kept) {
   const std::span linked(kept.begin(), std::ranges::lower_bound(kept, old.shape.rows));
-  return linked.empty() ? MendedGraph{} : Mender(old, linked).run(cancellation);
+  return linked.empty() ? MendedGraph{} : Mender(old, linked).run(call, table);
 }
 
 }  // namespace nearfield::index

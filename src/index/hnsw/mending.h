@@ -5,7 +5,6 @@
 #include <span>
 #include <vector>
 
-#include "base/cancellation.h"
 #include "compute/graph.h"
 #include "index/hnsw/linking.h"
 
@@ -17,9 +16,10 @@ struct MendedGraph {
   std::vector<LooseRow> loose{};
 };
 
-/// Returns the graph of the ascending `kept` rows, numbered anew. It is empty if so few are kept
-/// that a new one is better. Both graphs are on the host.
-[[nodiscard]] MendedGraph mend_graph(const compute::Graph& old, std::span<const std::uint32_t> kept,
-                                     Cancellation& cancellation);
+/// Returns the graph of the ascending `kept` rows, which are the table's. It is empty if so few are
+/// kept that a new one is better. The call is on the CPU.
+[[nodiscard]] MendedGraph mend_graph(runtime::Call& call, const compute::RowTable& table,
+                                     const compute::Graph& old,
+                                     std::span<const std::uint32_t> kept);
 
 }  // namespace nearfield::index

@@ -1,10 +1,12 @@
-// Links rows into a graph. New rows choose their edges in parallel. Then the reverse edges are
-// grouped by the row that gets them, so that each list has one writer and no lock is needed.
+// Links rows into a graph, or mends their lists. The rows choose their edges in parallel. Then the
+// reverse edges are grouped by the row that gets them, so that each list has one writer and no lock
+// is needed.
 #include <algorithm>
 #include <array>
 #include <functional>
 #include <numeric>
 #include <span>
+#include <type_traits>
 #include <utility>
 
 #include "backends/cpu/graph/ranker.h"
@@ -61,18 +63,61 @@ std::size_t choose(Ranker& ranker, std::span<Key> candidates, std::span<std::uin
   return size;
 }
 
+/// Ranks `rows` for the row that the ranker aims at, into `keys`, best first.
+std::span<Key> sorted_keys(Ranker& ranker, std::span<const std::uint32_t> rows,
+                           std::array<Key, kMostCandidates>& keys) {
+  const std::span sorted = std::span(keys).first(rows.size());
+  std::ranges::copy(ranker.rank(rows), sorted.begin());
+  std::ranges::sort(sorted, std::greater{});
+  return sorted;
+}
+
+/// The row's `own` neighbours and as many of its lost ones' as fit into `rows`, each once.
+std::span<const std::uint32_t> mending_candidates(
+    const compute::MendArgs& args, std::uint32_t row, std::span<const std::uint32_t> own,
+    std::array<std::uint32_t, kMostCandidates>& rows) {
+  const compute::GraphView old = args.old_graph->view();
+  const auto* new_rows = args.new_rows.address<std::uint32_t>();
+  const auto neighbors_of = [&](std::uint32_t old_row) {
+    const std::span list(old.list(args.layer, old_row), old.degree(args.layer));
+    return std::span(list.begin(), std::ranges::find(list, compute::kNoRow));
+  };
+  std::size_t size = std::ranges::copy(own, rows.begin()).out - rows.begin();
+  for (const std::uint32_t lost : neighbors_of(args.old_rows.address<std::uint32_t>()[row])) {
+    for (const std::uint32_t other :
+         new_rows[lost] == compute::kNoRow ? neighbors_of(lost) : std::span<std::uint32_t>()) {
+      if (new_rows[other] != compute::kNoRow && new_rows[other] != row && size < rows.size()) {
+        rows[size++] = new_rows[other];
+      }
+    }
+  }
+  const std::span all = std::span(rows).first(size);
+  std::ranges::sort(all);
+  return {all.begin(), std::ranges::unique(all).begin()};
+}
+
+/// `Args` is LinkArgs or MendArgs.
+template <class Args>
 class Linker {
  public:
-  Linker(const compute::LinkArgs& args, compute::Context context)
+  Linker(const Args& args, compute::Context context)
       : args_(args),
         context_(context),
         graph_(args.graph->view()),
         back_edges_(context.workspace.take<Edge>(std::size_t{args.count} * graph_.m)) {}
 
+  void run() {
+    link_forward();
+    link_back();
+  }
+
+ private:
   void link_forward() {
     in_parallel(Split::evenly(args_.count, kRowsPerTask), [&](Ranker& ranker, Range positions) {
       for (std::size_t position = positions.first; position < positions.last; ++position) {
-        link_row(ranker, position);
+        const std::span back(back_edges_.address<Edge>() + position * graph_.m, graph_.m);
+        std::ranges::fill(back, compute::kNoEdge);
+        choose_edges(args_, ranker, position, back);
       }
     });
   }
@@ -96,7 +141,6 @@ class Linker {
     });
   }
 
- private:
   template <class Body>
   void in_parallel(Split split, const Body& body) {
     const Tasks tasks(split, Split{});
@@ -109,20 +153,45 @@ class Linker {
     });
   }
 
-  void link_row(Ranker& ranker, std::size_t position) {
-    const std::uint32_t row = args_.rows.address<std::uint32_t>()[position];
-    const Key* given = args_.candidates.address<Key>() + position * args_.width;
+  void choose_edges(const compute::LinkArgs& args, Ranker& ranker, std::size_t position,
+                    std::span<Edge> back) const {
+    const std::uint32_t row = args.rows.address<std::uint32_t>()[position];
+    const Key* given = args.candidates.address<Key>() + position * args.width;
     const bool is_copy = compute::merit_of(*given) == 0;
-    const Key* end = is_copy ? given + 1 : std::find(given, given + args_.width, compute::kNoKey);
+    const Key* end = is_copy ? given + 1 : std::find(given, given + args.width, compute::kNoKey);
     std::array<Key, kMostCandidates> candidates;
     const std::span list(graph_.list(args_.layer, row), graph_.m);
     const std::size_t size =
         choose(ranker, {candidates.begin(), std::copy(given, end, candidates.begin())}, list,
                compute::fewest_edges(graph_.m));
+    for (std::size_t i = 0; i < size && !is_copy; ++i) {
+      back[i] = compute::make_edge(list[i], row);
+    }
+  }
 
-    Edge* back = back_edges_.address<Edge>() + position * graph_.m;
-    for (std::size_t i = 0; i < graph_.m; ++i) {
-      back[i] = i < size && !is_copy ? compute::make_edge(list[i], row) : compute::kNoEdge;
+  void choose_edges(const compute::MendArgs& args, Ranker& ranker, std::size_t position,
+                    std::span<Edge> back) const {
+    const std::uint32_t row = args.rows.address<std::uint32_t>()[position];
+    const std::span list(graph_.list(args.layer, row), graph_.degree(args.layer));
+    const std::span own(list.begin(), std::ranges::find(list, compute::kNoRow));
+    std::array<std::uint32_t, kMostCandidates> rows;
+    std::array<Key, kMostCandidates> keys;
+    std::array<std::uint32_t, compute::kMostDegree> chosen;
+    ranker.aim_at_row(row);
+    const std::size_t count =
+        choose(ranker, sorted_keys(ranker, mending_candidates(args, row, own, rows), keys),
+               std::span(chosen).first(list.size()), compute::fewest_edges(graph_.m));
+    std::size_t gained = 0;
+    for (const std::uint32_t other : std::span(chosen).first(count)) {
+      if (gained < back.size() && std::ranges::count(own, other) == 0) {
+        back[gained++] = compute::make_edge(other, row);
+      }
+    }
+    if (own.size() + gained <= list.size()) {
+      std::ranges::transform(back.first(gained), list.subspan(own.size()).begin(),
+                             compute::origin_of);
+    } else {
+      std::ranges::copy(std::span(chosen).first(list.size()), list.begin());
     }
   }
 
@@ -152,9 +221,14 @@ class Linker {
       std::array<std::uint32_t, kMostCandidates> rows;
       const std::size_t old = std::ranges::find(list, compute::kNoRow) - list.begin();
       const std::size_t taken = std::min(edges.size(), rows.size() - old);
-      const std::span all = std::span(rows).first(old + taken);
-      std::ranges::copy(list.first(old), all.begin());
-      std::ranges::transform(edges.first(taken), all.subspan(old).begin(), compute::target_of);
+      std::size_t size = std::ranges::copy(list.first(old), rows.begin()).out - rows.begin();
+      for (const Edge edge : edges.first(taken)) {
+        rows[size] = compute::target_of(edge);
+        size += std::is_same_v<Args, compute::LinkArgs> || std::ranges::count(list, rows[size]) == 0
+                    ? 1
+                    : 0;
+      }
+      const std::span all = std::span(rows).first(size);
       edges = edges.subspan(taken);
       if (all.size() <= list.size()) {
         std::ranges::copy(all, list.begin());
@@ -162,26 +236,26 @@ class Linker {
       }
       ranker.aim_at_row(row);
       std::array<Key, kMostCandidates> keys;
-      const std::span sorted = std::span(keys).first(all.size());
-      std::ranges::copy(ranker.rank(all), sorted.begin());
-      std::ranges::sort(sorted, std::greater{});
-      choose(ranker, sorted, list, compute::fewest_edges(graph_.m));
+      choose(ranker, sorted_keys(ranker, all, keys), list, compute::fewest_edges(graph_.m));
     }
   }
 
-  const compute::LinkArgs& args_;
+  const Args& args_;
   compute::Context context_;
   compute::GraphView graph_;
-  Buffer back_edges_;  ///< The reverse edges: m for each new row, padded with kNoEdge.
+  Buffer back_edges_;  ///< The reverse edges: m for each row, padded with kNoEdge.
 };
 
 }  // namespace
 
 void link(const compute::LinkArgs& args, compute::Context context) {
   const compute::Workspace::Scope scope(context.workspace);
-  Linker linker(args, context);
-  linker.link_forward();
-  linker.link_back();
+  Linker(args, context).run();
+}
+
+void mend(const compute::MendArgs& args, compute::Context context) {
+  const compute::Workspace::Scope scope(context.workspace);
+  Linker(args, context).run();
 }
 
 }  // namespace nearfield::cpu
