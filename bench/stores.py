@@ -35,7 +35,7 @@ class Nearfield:
         self._collection.add(ids, vectors, [{"year": year} for year in years])
 
     def finish(self) -> None:
-        pass
+        self._collection.settle()
 
     def search(self, query: NDArray[Any], before_year: int) -> list[str]:
         hits = self._collection.search(query, K, where={"year": {"$lt": before_year}}, ef=EF)

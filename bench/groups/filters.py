@@ -45,6 +45,7 @@ class Twins:
         self.corpus = nf.Corpus(rows, index=index, device=device)
         self.collection = nf.Collection(index=index, device=device)
         self.collection.add(range(size), rows, metadata)
+        self.collection.settle()
 
 
 def overhead(share: float | None, is_new: bool, max_microseconds: float) -> Case:
@@ -104,6 +105,7 @@ def selectivity(context: Context) -> Measured:
     collection = nf.Collection(metric="euclidean", index="hnsw", device=context.device_or_cpu)
     metadata = [dict(zip(ranks, own, strict=True)) for own in zip(*ranks.values(), strict=True)]
     collection.add(range(len(rows)), rows, metadata)
+    collection.settle()
 
     def search(kind: str, share: float) -> tuple[float, Timing, str]:
         passing = max(K, round(share * len(rows)))
