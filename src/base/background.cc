@@ -11,6 +11,8 @@ namespace {
 
 struct Stopped {};
 
+constinit std::atomic<bool> are_threads_held{false};
+
 struct BackgroundThreads {
   std::atomic<unsigned> running{0};
   std::atomic<bool> is_exiting{false};
@@ -29,12 +31,14 @@ void stop_all_threads() {
 
 }  // namespace
 
+void hold_background_threads(bool holds) noexcept { are_threads_held = holds; }
+
 void BackgroundThread::wake() noexcept {
   [[maybe_unused]] static const int registered = std::atexit(stop_all_threads);
   auto& threads = per_process<BackgroundThreads>();
   std::unique_lock lock(fork_safe_mutex(this));
   is_wanted_ = true;
-  if (is_running() || is_stopped_) {
+  if (is_running() || is_stopped_ || are_threads_held) {
     return;
   }
   running_in_ = fork_generation() + 1;

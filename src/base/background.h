@@ -38,4 +38,8 @@ class BackgroundThread {
   unsigned running_in_ = 0;  ///< One more than the fork generation in which it runs, or 0.
 };
 
+/// For tests: while it is set, `wake` starts no thread, so that work is done only when it is asked
+/// for.
+void hold_background_threads(bool holds) noexcept;
+
 }  // namespace nearfield

@@ -34,21 +34,26 @@ Backlog::Backlog(const State& state, const store::Database* file)
   }
 }
 
-void Throttle::note(double pressure, std::size_t rows, Clock::time_point now) noexcept {
+void Throttle::note(double pressure, std::size_t records, Clock::time_point now) noexcept {
   if (peak_ == 0 || pressure < 0.8 * peak_) {
-    period_ = peak_ > 0 ? now - since_ : period_;
-    peak_ = pressure;
-    since_ = now;
-    next_write_ = now;
-  } else if (pressure > peak_) {
-    // The limit keeps writes going if the work is stuck, as in a process that has been suspended.
-    const Seconds limit(std::max(0.25, real(rows) / 2000));
-    const Seconds owed =
-        (pressure - peak_) * std::max(pressure - 1, 0.0) * std::max<Seconds>(period_, now - since_);
-    peak_ = pressure;
-    next_write_ = now + std::chrono::duration_cast<Clock::duration>(std::min(
-                            std::max<Seconds>(next_write_ - now, Seconds(0)) + owed, limit));
+    last_round_ = peak_ > 0 ? now - round_start_ : last_round_;
+    round_start_ = now;
+    first_pressure_ = peak_ = pressure;
+    records_ = 0;
+    return;
   }
+  peak_ = std::max(peak_, pressure);
+  records_ += records;
+  if (records_ > 0) {
+    pressure_per_record_ = (peak_ - first_pressure_) / real(records_);
+  }
+}
+
+Throttle::Seconds Throttle::delay_for(std::size_t records, Clock::time_point now) const noexcept {
+  // The limit keeps writes going if the work is stuck, as in a process that has been suspended.
+  const Seconds limit(std::max(0.25, real(records) / 2000) * std::max(1.0, peak_ / 3));
+  const Seconds round = std::max<Seconds>(last_round_, now - round_start_);
+  return std::min(real(records) * pressure_per_record_ * std::max(peak_ - 1, 0.0) * round, limit);
 }
 
 }  // namespace nearfield::collection

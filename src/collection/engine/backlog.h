@@ -26,24 +26,26 @@ struct Backlog {
   double garbage = 0;  ///< Of the file: superseded bytes, or those of scattered commits.
 };
 
-/// Holds writes back while they outrun one kind of work. Above a *pressure* of 1, a write that
-/// raises it owes that share of the time which the work takes, times the excess. So writes slow
-/// down gradually, to the pace of the work, and the pressure levels off at about 2.5.
+/// Holds writes back while they outrun one kind of work. Above a *pressure* of 1, a write waits for
+/// its share of the time that the work takes, times the excess. So writes slow down gradually, to
+/// the pace of the work, and the pressure levels off at about 2.5.
 class Throttle {
  public:
   using Clock = std::chrono::steady_clock;
   using Seconds = std::chrono::duration<double>;
 
-  /// Takes the pressure after a write of `rows` new rows, or after some work; 0 if none is due.
-  void note(double pressure, std::size_t rows, Clock::time_point now = Clock::now()) noexcept;
-  /// When the next write may start.
-  [[nodiscard]] Clock::time_point next_write() const noexcept { return next_write_; }
+  /// Takes the pressure after a write of so many records, or after some work; 0 if none is due.
+  void note(double pressure, std::size_t records, Clock::time_point now) noexcept;
+  [[nodiscard]] Seconds delay_for(std::size_t records, Clock::time_point now) const noexcept;
 
  private:
+  /// A *round* starts when the work becomes due, and again whenever it has lowered the pressure.
+  Clock::time_point round_start_;
+  Seconds last_round_{0};
+  double first_pressure_ = 0;
   double peak_ = 0;
-  Clock::time_point since_;  ///< When the work became due, or last lowered the pressure.
-  Seconds period_{0};        ///< How long that took it.
-  Clock::time_point next_write_;
+  std::size_t records_ = 0;  ///< Written in this round.
+  double pressure_per_record_ = 0;
 };
 
 }  // namespace nearfield::collection

@@ -298,7 +298,7 @@ void Engine::write(const CallOptions& options, std::optional<std::size_t> named_
                    const std::function<void(Edit&)>& change) {
   Cancellation cancellation(options.timeout, options.interrupt);
   refuse_if_read_only();
-  maintenance_.throttle(cancellation);
+  maintenance_.throttle(named_ids.value_or(1), cancellation);
   const bool joins = file_ && !options.progress && named_ids.value_or(SIZE_MAX) <= kMostIdsToJoin;
   std::shared_future<void> synced;
   {
@@ -335,7 +335,7 @@ void Engine::write(const CallOptions& options, std::optional<std::size_t> named_
   if (synced.valid()) {
     wait_for_sync(synced);
   }
-  maintenance_.notice(named_ids.value_or(0));
+  maintenance_.notice(named_ids.value_or(1));
 }
 
 // The write cannot be taken back any more, so this wait cannot be cancelled.

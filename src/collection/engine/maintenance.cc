@@ -87,7 +87,7 @@ double Maintenance::compaction_due(const Backlog& backlog) const {
   return most > 1 ? most : 0;
 }
 
-void Maintenance::notice(std::size_t added_rows) noexcept {
+void Maintenance::notice(std::size_t records) noexcept {
   const std::shared_ptr<const State> state = engine_.published_if_open();
   if (!state) {
     return;
@@ -98,7 +98,7 @@ void Maintenance::notice(std::size_t added_rows) noexcept {
                                         std::pair(&compaction_, compaction_due(backlog))}) {
     std::unique_lock lock(fork_safe_mutex(this));
     const bool is_due = pressure > 0 && now >= chore->put_off_until;
-    chore->throttle.note(is_due ? pressure : 0, added_rows, now);
+    chore->throttle.note(is_due ? pressure : 0, records, now);
     lock.unlock();
     if (is_due) {
       chore->thread.wake();
@@ -106,18 +106,20 @@ void Maintenance::notice(std::size_t added_rows) noexcept {
   }
 }
 
-Clock::time_point Maintenance::next_write() const {
+Throttle::Seconds Maintenance::delay_for(std::size_t records) const {
+  const Clock::time_point now = Clock::now();
   const std::scoped_lock lock(fork_safe_mutex(this));
-  return std::max(linking_.throttle.next_write(), compaction_.throttle.next_write());
+  return std::max(linking_.throttle.delay_for(records, now),
+                  compaction_.throttle.delay_for(records, now));
 }
 
-void Maintenance::throttle(Cancellation& cancellation) const {
+void Maintenance::throttle(std::size_t records, Cancellation& cancellation) const {
   const Clock::time_point start = Clock::now();
-  const Throttle::Seconds most =
-      std::min<Throttle::Seconds>(next_write() - start, cancellation.remaining().value_or(1h) / 2);
-  for (Clock::time_point now = start; now - start < most && now < next_write();
-       now = Clock::now()) {
-    std::this_thread::sleep_for(std::min<Throttle::Seconds>(most - (now - start), 1ms));
+  // The delay ends early when the work has caught up.
+  for (Throttle::Seconds delay =
+           std::min(delay_for(records), cancellation.remaining().value_or(1h) / 2);
+       Clock::now() - start < delay; delay = std::min(delay, delay_for(records))) {
+    std::this_thread::sleep_for(std::min<Throttle::Seconds>(delay, 1ms));
     cancellation.check();
   }
 }
@@ -126,7 +128,7 @@ void Maintenance::work_in_background(Chore& chore, const Interrupt& stop) {
   // It leaves half of the cores to searches, unless a call is waiting for it.
   const Interrupt interrupt = [&] {
     stop();
-    set_modest(waiting_calls_ == 0 && Clock::now() > next_write() + 100ms);
+    set_modest(waiting_calls_ == 0 && delay_for(1) == 0s);
   };
   interrupt();
   Cancellation cancellation(std::nullopt, interrupt);

@@ -22,10 +22,10 @@ class Maintenance {
  public:
   explicit Maintenance(Engine& engine);
 
-  /// Starts the work that is due, after a write that added so many rows, or after a load.
-  void notice(std::size_t added_rows = 0) noexcept;
-  /// Waits while writes are ahead of the work, but for half of the timeout at most.
-  void throttle(Cancellation& cancellation) const;
+  /// Starts the work that is due, after a write of so many records, or after a load.
+  void notice(std::size_t records = 0) noexcept;
+  /// Delays a write while writes are ahead of the work, but by half of its timeout at most.
+  void throttle(std::size_t records, Cancellation& cancellation) const;
 
   /// These do their work on the calling thread.
   /// As Collection::settle and Collection::compact.
@@ -60,7 +60,7 @@ class Maintenance {
   /// The pressure of each chore, or 0 if it is not due.
   [[nodiscard]] double linking_due(const State& state, const Backlog& backlog) const;
   [[nodiscard]] double compaction_due(const Backlog& backlog) const;
-  [[nodiscard]] Throttle::Clock::time_point next_write() const;
+  [[nodiscard]] Throttle::Seconds delay_for(std::size_t records) const;
 
   void work_in_background(Chore& chore, const Interrupt& stop);
   /// Takes the chore's mutex for one step.

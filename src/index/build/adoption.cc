@@ -106,7 +106,7 @@ void validate_adopted(const CorpusImpl& corpus, std::optional<Stream> stream,
                       Cancellation& cancellation) {
   const SegmentPtr segment = corpus.placement.version()->shards.front().segment;
   for (const Block& block : segment->blocks) {
-    if (block.is_adopted()) {
+    if (block.is_adopted() && !segment->format.is_coded()) {  // Codes are only ever a file's.
       runtime::Call call(*segment->device, stream, cancellation);
       call.wait(segment->ready);
       compute_norms(call, segment->format, block.view(), call.scratch<float>(block.rows()),
