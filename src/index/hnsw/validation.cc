@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <atomic>
+#include <iterator>
 #include <span>
 #include <vector>
 
@@ -29,27 +30,36 @@ bool has_sound_list(const compute::GraphView& graph, std::uint32_t layer, std::u
   return std::ranges::count(list.subspan(size), compute::kNoRow) == std::ssize(list.subspan(size));
 }
 
-/// Whether the base layer's entry point reaches every row. Sweeps the rows in order, which reads
-/// the lists sequentially, and stacks only those that it reaches after it has passed them.
+/// Whether the base layer's entry point reaches every row. The lists must be sound.
 bool reaches_every_row(const compute::GraphView& graph, Cancellation& cancellation) {
-  constexpr std::size_t kRowsPerCheck = std::size_t{1} << 14;
-  std::vector<bool> is_reached(graph.rows);
+  constexpr std::uint32_t kRowsPerCheck = 1U << 14;
+  std::vector<std::uint8_t> is_reached(std::size_t{graph.rows} + 1);  // The last is for padding.
+  std::vector<bool> is_followed(graph.rows);
   std::vector<std::uint32_t> due;
   std::size_t followed = 0;
-  is_reached[graph.entries[0]] = true;
-  for (std::uint32_t swept = 0; swept < graph.rows; ++swept) {
-    due.assign(is_reached[swept] ? 1 : 0, swept);
-    while (!due.empty()) {
-      const std::span list(graph.list(0, due.back()), graph.degree(0));
-      due.pop_back();
-      for (const std::uint32_t other : list) {
-        if (other != compute::kNoRow && !is_reached[other]) {
-          is_reached[other] = true;
-          due.insert(due.end(), other < swept ? 1 : 0, other);
+  is_reached[graph.entries[0]] = 1;
+  // Sweeps read the lists in order, and without a branch. They leave little to the last one, which
+  // alone goes back for the rows that it has passed.
+  for (const bool goes_back : {false, false, true}) {
+    for (std::uint32_t swept = 0; swept < graph.rows; ++swept) {
+      due.assign(is_reached[swept] != 0 && !is_followed[swept] ? 1 : 0, swept);
+      while (!due.empty()) {
+        const std::span list(graph.list(0, due.back()), graph.degree(0));
+        is_followed[due.back()] = true;
+        due.pop_back();
+        if (goes_back) {
+          std::ranges::copy_if(list, std::back_inserter(due), [&](std::uint32_t other) {
+            return other < swept && is_reached[other] == 0;
+          });
         }
-      }
-      if (++followed % kRowsPerCheck == 0) {
-        cancellation.check();
+        std::uint8_t* const marks = is_reached.data();
+        const std::uint32_t rows = graph.rows;
+        for (const std::uint32_t other : list) {
+          marks[std::min(other, rows)] = 1;
+        }
+        if (++followed % kRowsPerCheck == 0) {
+          cancellation.check();
+        }
       }
     }
   }
