@@ -24,11 +24,11 @@ def restore_corpus(saved: bytes, device: str) -> Corpus:
     with _private_file() as path:
         path.write_bytes(saved)
         try:
-            return Corpus.load(path, device=device)
+            return Corpus.load(path, device=device, mmap=False)
         except DeviceError:
             if device == "auto":
                 raise
-        return Corpus.load(path, device="auto")
+        return Corpus.load(path, device="auto", mmap=False)
 
 
 @contextmanager

@@ -11,8 +11,8 @@ from nearfield._settings import settings_of
 def info(options: Namespace) -> None:
     with open_existing(options.file) as collection:
         found = collection.info()
-    counts = {"records": found.records, "deleted": found.deleted, "dim": found.dim}
-    fields = {"path": str(found.path), **counts, **settings_of(found)}
+    counts = {"records": found.records, "deleted": found.deleted, "unlinked": found.unlinked}
+    fields = {"path": str(found.path), **counts, "dim": found.dim, **settings_of(found)}
     if options.json:
         say_json(fields | {"file_bytes": found.file_bytes})
         return
@@ -21,6 +21,7 @@ def info(options: Namespace) -> None:
             fields[field] += f" ({', '.join(f'{name}={value}' for name, value in stated.items())})"
     fields["records"] = f"{found.records:,}"
     fields["deleted"] = f"{found.deleted:,}, awaiting compaction" if found.deleted else None
+    fields["unlinked"] = f"{found.unlinked:,}, awaiting linking" if found.unlinked else None
     say_fields(fields | {"size": in_units(found.file_bytes)})
 
 
@@ -60,6 +61,7 @@ def compact(options: Namespace) -> None:
         before = collection.info()
         with progress() as bar:
             collection.compact(progress=bar)
+            collection.settle(progress=bar)
     say(
         f"Removed {counted(before.deleted, 'deleted row')}. {options.file} went from "
         f"{in_units(before.file_bytes)} to {in_units(options.file.stat().st_size)}."

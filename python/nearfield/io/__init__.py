@@ -96,11 +96,12 @@ def import_into(
     try:
         with ExitStack() as stack:
             dataset = Dataset(stack.enter_context(inputs_of(sources, options)), options, visit)
-            if not isinstance(collection, nf.Collection):
-                collection = stack.enter_context(
-                    opened(Path(collection), settings, dataset, report)
-                )
-            importer.run(collection, dataset, report)
+            if isinstance(collection, nf.Collection):
+                importer.run(collection, dataset, report)
+            else:
+                own = stack.enter_context(opened(Path(collection), settings, dataset, report))
+                importer.run(own, dataset, report)
+                importer.settle(own, report)
     except BadRowError as error:
         raise nf.InvalidArgument(
             f"{with_outcome(error)} --skip-bad leaves bad rows out."

@@ -14,7 +14,7 @@ import numpy as np
 import nearfield as nf
 from nearfield._progress import Progress
 from nearfield._settings import NAMED_SETTINGS
-from nearfield.io._batch import BadRows, Batch
+from nearfield.io._batch import BadRows, Batch, log
 from nearfield.io._dataset import Dataset
 from nearfield.io._threads import read_ahead
 
@@ -82,6 +82,14 @@ class Importer:
         self.result.info = collection.info()
         if self.result.skipped and not self.result.imported:
             raise nf.InvalidArgument(f"{dataset.name}: no row is good, of {self.result.skipped:,}")
+
+    def settle(self, collection: nf.Collection, progress: Progress) -> None:
+        """Finishes the work that closing would cancel. The records are safe even if that fails."""
+        try:
+            collection.settle(progress=progress)
+        except (nf.StorageError, nf.OutOfMemory) as error:
+            log.warning("linking or compaction was put off: %s", error)
+        self.result.info = collection.info()
 
     def so_far(self) -> str:
         count, numbers = self.result.imported, self.result.numbered
@@ -205,10 +213,13 @@ def _deferring_interrupts() -> Iterator[None]:
 
 
 def _ids_of(collection: nf.Collection) -> Iterator[str | None]:
-    info, snapshot = collection.info(), collection.snapshot()
-    rows = info.records + info.deleted
-    for first in range(0, rows, _IDS_AT_ONCE):
-        yield from snapshot.ids(np.arange(first, min(first + _IDS_AT_ONCE, rows)))
+    """The counts of `info()` could be from before a compaction that the snapshot has seen."""
+    snapshot = collection.snapshot()
+    first, left = 0, len(snapshot)
+    while left:
+        ids = snapshot.ids(np.arange(first, first + min(left, _IDS_AT_ONCE)))
+        first, left = first + len(ids), left - len(ids) + ids.count(None)
+        yield from ids
 
 
 def _numbers(ids: Iterable[str | None]) -> Iterator[int]:
