@@ -37,10 +37,12 @@ PATHS = {
         "src/collection/filter": "filter",
     },
     "write": {
-        "src/collection/engine": "collection edits engine state state_file",
+        "src/collection/engine": "backlog collection engine maintenance",
+        "src/collection/state": "compaction edits state state_file",
         "src/collection/records": "metadata record_store",
         "src/index/build": "segment_builder",
-        "src/store": "database sqlite tables writer_lock",
+        "src/store": "database draft",
+        "src/store/legacy": "sqlite tables writer_lock",
     },
 }
 

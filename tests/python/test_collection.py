@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 import nearfield as nf
+from background import eventually
 from support import DIM, QUERIES, ROWS, refused
 
 
@@ -108,13 +109,15 @@ def test_arguments_that_would_be_misread_are_refused(papers):
         papers.upsert([1, 2], ROWS[:2], {"year": [2020, 2021]})
 
 
-def test_a_write_with_no_time_to_compact_goes_through(papers):
+def test_a_write_with_no_time_to_compact_goes_through(papers, caplog):
     def dawdle(*_report):
         time.sleep(2.05)
 
     papers.set_index("hnsw")
     assert papers.delete(range(200), progress=dawdle, timeout=4) == 200
-    assert (len(papers), papers.info().deleted) == (100, 200)
+    eventually(lambda: "compaction was put off" in caplog.text)
+    eventually(lambda: papers.info().deleted == 0)
+    assert len(papers) == 100
 
 
 def test_a_callback_may_close_the_collection_but_not_write(papers):

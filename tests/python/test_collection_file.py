@@ -141,7 +141,7 @@ def without(kind):
     ("spoil", "message"),
     [
         (with_format_4, "has format 4.*newer"),
-        (with_a_commit_of(forging.Frame(11)), "newer"),
+        (with_a_commit_of(forging.Frame(max(Type) + 1)), "newer"),
         (with_a_commit_of(forging.Frame(Type.VECTORS, field=1)), "newer"),
         (lambda path: forging.damage(path, Type.VECTORS), "damaged.*checksum"),
         (lambda path: forging.damage(path, Type.RECORDS), "damaged.*checksum"),

@@ -63,6 +63,7 @@ def test_old_metadata_does_not_pile_up_in_the_file(path):
         size = path.stat().st_size
         for turn in range(20):
             papers.update(where={}, metadata={"text": "x" * 1000, "turn": turn})
+            papers.settle()
             assert path.stat().st_size < 4 * size
     assert stages_of_opening(path) == {"store"}
     assert nf.Collection(path).count({"turn": 19}) == 300

@@ -19,7 +19,12 @@ INDEX = {
     "io": "arrays hnsw segment filter placement build search",
     "api": "arrays hnsw segment filter quantize placement build search io",
 }
-COLLECTION = {"records": "", "filter": "records", "engine": "records filter"}
+COLLECTION = {
+    "records": "",
+    "filter": "records",
+    "state": "records filter",
+    "engine": "records filter state",
+}
 INTERFACE = "index/api/vector_store.h"
 
 

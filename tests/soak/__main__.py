@@ -94,7 +94,7 @@ def main():
     start = time.monotonic()
     with tempfile.TemporaryDirectory() as folder:
         subjects = [
-            Subject(Path(folder, "a.nf"), options.device, storage="f32", index="flat"),
+            Subject(Path(folder, "a.nf"), options.device, mmap=True, storage="f32", index="flat"),
             Subject(Path(folder, "b.nf"), options.device, storage="int8", index="hnsw"),
             Subject(None, options.device, storage="f16", index="hnsw"),
         ]

@@ -19,10 +19,10 @@ K = 10
 
 
 class Subject:
-    def __init__(self, path, device, **settings):
-        self.path, self.device, self.model = path, device, Model()
+    def __init__(self, path, device, mmap=None, **settings):
+        self.path, self.device, self.mmap, self.model = path, device, mmap, Model()
         self.collection = nf.Collection(
-            path, dim=DIM, metric="euclidean", device=device, **settings
+            path, dim=DIM, metric="euclidean", device=device, mmap=mmap, **settings
         )
         self._open_the_others()
         self.name = f"{' '.join(settings.values())} {'on a file' if path else 'in memory'}"
@@ -34,7 +34,7 @@ class Subject:
         def opened(**options):
             if not self.path:
                 return self.collection
-            return nf.Collection(self.path, device=self.device, **options)
+            return nf.Collection(self.path, device=self.device, mmap=self.mmap, **options)
 
         self.writers = [self.collection, *(opened() for _ in range(1, WRITERS))]
         self.reader, self.follower = opened(read_only=True), opened(read_only=True, follow=True)
@@ -49,8 +49,9 @@ class Subject:
             self.close()
             picks, _ = joined(self.model.acknowledged)
             assert nf.Collection.check(self.path) == (picks != ABSENT).sum()
-            self.collection = nf.Collection(self.path, device=self.device)
+            self.collection = nf.Collection(self.path, device=self.device, mmap=self.mmap)
             self._open_the_others()
+        self.collection.settle()  # So that memory is not measured in the middle of a compaction.
         self.check_records(self.collection)
 
     def write(self, writer, random):
@@ -88,6 +89,9 @@ class Subject:
             deleted = commit(lambda: collection.delete(**chosen))
             assert deleted == was_live.sum() - (state.picks != ABSENT).sum()
             return "deletes"
+        if luck < 0.997:
+            collection.settle()
+            return "settlings"
         collection.compact()
         return "explicit compactions"
 
