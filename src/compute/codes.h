@@ -31,6 +31,7 @@ namespace nearfield::compute {
 NEARFIELD_PORTABLE constexpr bool is_compressed(Storage storage) { return storage > Storage::kF16; }
 
 inline constexpr std::uint32_t kCentroids = 256;
+inline constexpr float kMostStretch = 32;
 inline constexpr std::int32_t kLargestValue = 127;
 /// For bit codes, a query is rounded to four bits a value, held as four bit planes. Its values are
 /// the odd numbers from -15 to 15: sums of 1, 2, 4 and 8 with signs.
@@ -58,7 +59,7 @@ struct Codebook {
   bool is_final = false;           ///< Whether that was enough rows that no retraining is needed.
   float gain = 0;                  ///< For pq: scales a unit-length residual to integer values.
   float centre_squares = 0;
-  float stretch = 1;  ///< 1 if there are no originals, so that decoding need not undo it.
+  float stretch = 1;
   /// The centre, a float for each value; then, for pq, kCentroids words for each word of values.
   std::vector<std::uint32_t> words{};
 };
@@ -111,6 +112,9 @@ struct CodeView {
   float stretch;
   const std::uint32_t* book;
 
+  [[nodiscard]] bool can_be_stretched() const {
+    return metric == Metric::kDot && centre_squares >= 0x1p-100F;
+  }
   [[nodiscard]] NEARFIELD_PORTABLE std::uint32_t words() const { return width / 4; }
   [[nodiscard]] NEARFIELD_PORTABLE std::uint32_t plane_words() const { return width / 32; }
   [[nodiscard]] NEARFIELD_PORTABLE std::uint32_t book_words() const {

@@ -123,7 +123,7 @@ class Quantizer {
     if (code_.kind == Storage::kBit) {
       rotate_back();
     }
-    const float scale = code_.decoding_scale(factors);
+    const float scale = code_.decoding_scale(factors) * stretch(1 / code_.stretch);
     for_slots([&](std::uint32_t slot) {
       if (const std::uint32_t col = code_.column(slot); col < code_.dim) {
         vector[col] = code_.centre(slot) + scale * work_[slot];

@@ -72,7 +72,7 @@ bool is_blank(const std::filesystem::path& path, const File& file) {
 }  // namespace
 
 void save_file(const std::filesystem::path& given, Saving saving, const File* source,
-               Cancellation& cancellation, const Writing& fill) {
+               Cancellation& cancellation, const std::function<void(Draft&)>& fill) {
   const std::filesystem::path path =
       resolve_path(given, saving == Saving::kCreate ? "open" : "write");
   if (saving == Saving::kCreate) {
@@ -97,7 +97,7 @@ void save_file(const std::filesystem::path& given, Saving saving, const File* so
       target && saving == Saving::kRestore ? successor_of(*target, cancellation) : std::nullopt;
 
   Draft draft(path, successor.value_or(Identity{.id = random_number()}), cancellation, source);
-  draft.append(cancellation, fill);
+  fill(draft);
   if (legacy_lock) {
     legacy::retire_logs(path, cancellation);
   }

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <functional>
 
 #include "store/draft.h"
 
@@ -16,9 +17,9 @@ enum class Saving : std::uint8_t {
   kRestore,  ///< As kBackup, but its writers take turns with this, and then follow the new file.
 };
 
-/// Puts a file with the one commit that `fill` writes at `path`, whole or not at all. The file is
+/// Puts a file with the commits that `fill` appends at `path`, whole or not at all. The file is
 /// no more open than `source`, if that is given.
 void save_file(const std::filesystem::path& path, Saving saving, const platform::File* source,
-               Cancellation& cancellation, const Writing& fill);
+               Cancellation& cancellation, const std::function<void(Draft&)>& fill);
 
 }  // namespace nearfield::store

@@ -61,7 +61,7 @@ def test_a_backup_holds_only_live_records(path, copy):
     assert traces(copy) == [n for n in range(1, 50) if n != 7]
     assert b"secret 09" not in copy.read_bytes()
     assert (contents(copy), nf.Collection.check(copy)) == (contents(path), 48)
-    assert stages_of_opening(copy, read_only=True) == {"store", "link"}
+    assert stages_of_opening(copy, read_only=True) == {"store"}
     assert forging.identity(copy)[1] != forging.identity(path)[1]
     nf.Collection.restore(copy, path)
     assert stages_of_opening(path, read_only=True) == {"store"}

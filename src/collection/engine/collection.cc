@@ -6,7 +6,10 @@
 #include "base/elements.h"
 #include "base/errors.h"
 #include "collection/engine/engine.h"
+#include "collection/engine/failures.h"
+#include "collection/state/compaction.h"
 #include "collection/state/state_file.h"
+#include "runtime/registry.h"
 #include "runtime/statistics.h"
 #include "runtime/transfer.h"
 #include "store/files.h"
@@ -28,6 +31,26 @@ std::optional<std::size_t> named_ids(const Strings* ids, const std::optional<std
   return ids != nullptr && !where ? std::optional(ids->size()) : std::nullopt;
 }
 
+/// Saves the live records. A graph that leads through deleted rows is mended first: by the CPU in
+/// the draft's own pages, and by a GPU only if it has the room for a copy.
+void save_backup(store::Draft& draft, const State& state, const Progress& progress,
+                 Cancellation& cancellation) {
+  const Corpus& corpus = state.vectors.corpus();
+  std::optional<State> compacted;
+  if (corpus.hnsw() && !state.records.tombstones().empty()) {
+    if (corpus.device() == runtime::cpu_device().id()) {
+      const collection::Compaction copy(std::make_shared<State>(state.next()),
+                                        {.draft = &draft, .maps = true}, progress, cancellation);
+      return;
+    }
+    static_cast<void>(
+        collection::shortage_in([&] { compacted = state.compacted(progress, cancellation); }));
+  }
+  draft.append(cancellation, [&](store::FrameWriter& frames) {
+    save_live_records(frames, compacted ? *compacted : state, progress, cancellation);
+  });
+}
+
 /// Restores a backup or, as a backup, saves what a damaged file still has. Returns the records.
 std::size_t copy_collection(const std::filesystem::path& from, const std::filesystem::path& to,
                             store::Saving saving, const CallOptions& options) {
@@ -42,8 +65,8 @@ std::size_t copy_collection(const std::filesystem::path& from, const std::filesy
   } else {
     source.salvage(cancellation, load);
   }
-  store::save_file(to, saving, source.file().get(), cancellation, [&](store::FrameWriter& frames) {
-    save_state(frames, *state, nullptr, options.progress, cancellation);
+  store::save_file(to, saving, source.file().get(), cancellation, [&](store::Draft& draft) {
+    save_state(draft, *state, options.progress, cancellation);
   });
   return state->records.size();
 }
@@ -234,8 +257,8 @@ void Collection::backup(const std::filesystem::path& path, const CallOptions& op
   }
   engine_->read(options, [&](const State& state) {
     const auto source = engine_->file() != nullptr ? engine_->file()->file() : nullptr;
-    store::save_file(path, store::Saving::kBackup, source.get(), cancellation, [&](auto& frames) {
-      save_live_records(frames, state, options.progress, cancellation);
+    store::save_file(path, store::Saving::kBackup, source.get(), cancellation, [&](auto& draft) {
+      save_backup(draft, state, options.progress, cancellation);
     });
   });
 }

@@ -163,9 +163,9 @@ Engine::Engine(const std::optional<std::filesystem::path>& path, const Collectio
   using Role = store::Database::Role;
   if (!is_read_only_) {
     index::VectorStore::check_devices(settings, devices_);  // Before a file is made.
-    store::save_file(*path_, store::Saving::kCreate, nullptr, cancellation, [&](auto& frames) {
+    store::save_file(*path_, store::Saving::kCreate, nullptr, cancellation, [&](auto& draft) {
       State empty(index::VectorStore(settings, runtime::choose_devices("cpu")));
-      save_state(frames, empty, nullptr, {}, cancellation);
+      save_state(draft, empty, {}, cancellation);
     });
   }
   const Role writer = options.exclusive ? Role::kExclusiveWriter : Role::kWriter;
@@ -483,9 +483,7 @@ void Engine::replace_file(State& state, const Progress& progress, Cancellation& 
     }
     const std::unique_ptr<store::Draft> draft =
         file_->draft(cancellation, store::Draft::Author::kCall);
-    draft->append(cancellation, [&](store::FrameWriter& frames) {
-      save_state(frames, state, nullptr, progress, cancellation);
-    });
+    save_state(*draft, state, progress, cancellation);
     file_->replace(*draft, cancellation);
   });
 }

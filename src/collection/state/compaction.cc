@@ -29,9 +29,7 @@ Compaction::Compaction(std::shared_ptr<const State> source, const Options& optio
   } else {
     fresh_ = kept_ ? seen_->compacted(progress, cancellation) : seen_->folded(cancellation);
     if (draft_ != nullptr) {
-      draft_->append(cancellation, [&](store::FrameWriter& frames) {
-        save_state(frames, fresh_, nullptr, progress, cancellation);
-      });
+      save_state(*draft_, fresh_, progress, cancellation);
     }
   }
   fresh_.records.reserve_spare();

@@ -137,6 +137,13 @@ void save_state(store::FrameWriter& frames, State& state, const State* saved,
                      cancellation);
 }
 
+void save_state(store::Draft& draft, State& state, const Progress& progress,
+                Cancellation& cancellation) {
+  draft.append(cancellation, [&](store::FrameWriter& frames) {
+    save_state(frames, state, nullptr, progress, cancellation);
+  });
+}
+
 void save_live_records(store::FrameWriter& frames, const State& state, const Progress& progress,
                        Cancellation& cancellation) {
   const bool has_deleted = !state.records.tombstones().empty();

@@ -6,6 +6,7 @@
 #include <cstdint>
 
 #include "collection/state/state.h"
+#include "store/draft.h"
 
 namespace nearfield::collection {
 
@@ -13,6 +14,10 @@ namespace nearfield::collection {
 /// null. `state` then stands for that file.
 void save_state(store::FrameWriter& frames, State& state, const State* saved,
                 const Progress& progress, Cancellation& cancellation);
+
+/// Gives a new file all of the state, in one commit.
+void save_state(store::Draft& draft, State& state, const Progress& progress,
+                Cancellation& cancellation);
 
 /// Writes the live records alone, numbered anew. A graph that leads through deleted rows is left
 /// out.

@@ -96,10 +96,11 @@ void Corpus::save(const std::filesystem::path& path, const CopyOptions& options)
   const Operation operation(Operation::kSave, size());
   Cancellation cancellation(options.timeout, options.interrupt);
   index::validate_adopted(*impl_, options.stream, cancellation);
-  store::save_file(path, store::Saving::kSave, nullptr, cancellation,
-                   [&](store::FrameWriter& frames) {
-                     index::save_corpus(frames, *impl_, options.progress, cancellation);
-                   });
+  store::save_file(path, store::Saving::kSave, nullptr, cancellation, [&](store::Draft& draft) {
+    draft.append(cancellation, [&](store::FrameWriter& frames) {
+      index::save_corpus(frames, *impl_, options.progress, cancellation);
+    });
+  });
 }
 
 LabeledCorpus Corpus::load_hnswlib(const std::filesystem::path& path,

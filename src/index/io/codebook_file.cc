@@ -19,7 +19,8 @@ struct Description {
 /// A crafted file can have right checksums, so the values are checked too. Padding must be zero, or
 /// products could overflow.
 bool is_possible(const compute::CodeView& code) {
-  bool is_sound = code.gain >= 0 && code.gain < 0x1p20F && code.stretch >= 1 && code.stretch <= 32;
+  bool is_sound = code.gain >= 0 && code.gain < 0x1p20F && code.stretch >= 1 &&
+                  code.stretch <= (code.can_be_stretched() ? compute::kMostStretch : 1);
   for (std::uint32_t slot = 0; slot < code.width; ++slot) {
     const bool is_padding = code.column(slot) >= code.dim;
     is_sound &= is_padding ? code.centre(slot) == 0
@@ -64,11 +65,12 @@ std::shared_ptr<const compute::Codebook> read_codebook(const store::Changes& cha
   compute::CodeView code = format.code_view(codebook->words.data());
   code.gain = codebook->gain;
   code.stretch = codebook->stretch;
-  if (!is_possible(code)) {
-    changes.fail_as_damaged("its codebook is impossible");
-  }
   for (std::uint32_t slot = 0; slot < code.width; ++slot) {
     codebook->centre_squares += code.centre(slot) * code.centre(slot);
+  }
+  code.centre_squares = codebook->centre_squares;
+  if (!is_possible(code)) {
+    changes.fail_as_damaged("its codebook is impossible");
   }
   return codebook;
 }

@@ -127,8 +127,7 @@ std::vector<double> centre_in(const CodeView& code) {
 /// The stretch (see compute/codes.h) that minimises the error for queries like the rows. That
 /// error is the product of the lengths of a shrunk query and a stretched residual.
 float stretch_for(const CodeView& code, const Sample& sample) {
-  constexpr double kMostStretch = 32;
-  if (code.metric != Metric::kDot || code.centre_squares < 0x1p-100F) {
+  if (!code.can_be_stretched()) {
     return 1;
   }
   double row_squares = 0;
@@ -140,7 +139,7 @@ float stretch_for(const CodeView& code, const Sample& sample) {
     residual_squares += (along - code.centre_squares) * (along - code.centre_squares);
   }
   const double best = residual_squares > 0 ? std::pow(row_squares / residual_squares, 0.25) : 1;
-  return static_cast<float>(std::clamp(best, 1.0, kMostStretch));
+  return static_cast<float>(std::clamp(best, 1.0, double{compute::kMostStretch}));
 }
 
 /// The greatest gain at which 99% of the rows have no value clipped.
@@ -189,7 +188,7 @@ std::shared_ptr<const Codebook> train_codebook(compute::Device& device, compute:
     book->words[slot] = bits_as<std::uint32_t>(value);
     book->centre_squares += value * value;
   }
-  book->stretch = drops_originals ? 1 : stretch_for(code(), sample);
+  book->stretch = stretch_for(code(), sample);
   if (format.storage == Storage::kPq && sample.size() > 0) {
     book->gain = is_varied ? gain_for(code(), sample) : usual_gain(format.dim);
     runtime::Call call(device, std::nullopt, cancellation);

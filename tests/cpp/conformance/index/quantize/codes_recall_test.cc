@@ -3,6 +3,7 @@
 #include <cmath>
 #include <cstdint>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "index/io/corpus_file.h"
@@ -148,6 +149,38 @@ TEST_P(CodesRecall, RowsThatShareAMeanAreRankedAsWellUnderDotAsUnderCosine) {
     const Corpus loaded = Corpus::load(file.path(), {.device = device().id()});
     EXPECT_TRUE(is_part_of(loaded.search(queries.view(), 10, options),
                            by_dot.search(queries.view(), 10, options)));
+  }
+}
+
+TEST_P(CodesRecall, CodesAloneRankAndDecodeAsWellUnderDotAsUnderCosine) {
+  const Vectors rows = normalized(random().vectors(sized(4'000, 300), 128).shifted(4));
+  const Vectors queries = normalized(random().vectors(sized(100, 20), 128).shifted(4));
+  const Corpus exact(rows.view(), {.device = "cpu"});
+  const Neighbors best = exact.search(queries.view(), 10);
+  const std::vector<std::int64_t> first{0};
+  for (const Storage kind : kinds()) {
+    SCOPED_TRACE(to_string(kind));
+    const auto measure = [&](Metric metric) {
+      const Corpus corpus = compress(rows, {.kind = kind, .originals = Originals::kNone}, metric);
+      const Neighbors found = corpus.search(queries.view(), 10);
+      double recall = 0;
+      for (std::size_t query = 0; query < found.rows.rows(); ++query) {
+        for (const std::int64_t row : found.rows.row(query)) {
+          recall += static_cast<double>(std::ranges::count(best.rows.row(query), row));
+        }
+      }
+      const Array<float> decoded = corpus.gather(MatrixView::of(first));
+      const Array<float> original = exact.gather(MatrixView::of(first));
+      double squares = 0;
+      for (std::size_t col = 0; col < original.cols(); ++col) {
+        squares += std::pow(decoded(0, col) - original(0, col), 2);
+      }
+      return std::pair(recall / 10 / static_cast<double>(found.rows.rows()), std::sqrt(squares));
+    };
+    const auto [recall, error] = measure(Metric::kDot);
+    const auto [cosine_recall, cosine_error] = measure(Metric::kCosine);
+    EXPECT_GE(recall, cosine_recall - 0.1);
+    EXPECT_LE(error, 1.5 * cosine_error);
   }
 }
 
