@@ -279,8 +279,10 @@ Maintenance::Outcome Maintenance::compact_if_due(const Progress& progress,
   std::shared_ptr<const State> source = engine_.state_for_maintenance(cancellation);
   const Backlog backlog(*source, engine_.file());
   if (lock && !is_guest() && std::max(backlog.deleted, backlog.garbage) > 1) {
-    // A few tombstones are not worth a second copy of the vectors.
-    run_compaction(std::move(source), backlog.deleted > 0.25, /*rewrites_file=*/true, progress,
+    // A small share of tombstones is not worth a second copy of the vectors. A larger one must go,
+    // however few they are: they count as garbage, so the compaction would be due again at once.
+    const bool drops_deleted = 16 * source->records.tombstones().size() > source->records.size();
+    run_compaction(std::move(source), drops_deleted, /*rewrites_file=*/true, progress,
                    cancellation);
   } else if (backlog.updates > 1) {
     run_compaction(std::move(source), /*drops_deleted=*/false, /*rewrites_file=*/false, progress,
