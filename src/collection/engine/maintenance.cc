@@ -179,6 +179,10 @@ void Maintenance::settle(const Progress& progress, Cancellation& cancellation) {
         pause_for_other_process(cancellation);
       }
     }
+    // While this waited for one chore's thread, that may have made the other chore due.
+    const std::shared_ptr<const State> state = engine_.published();
+    const Backlog backlog(*state, engine_.file());
+    is_settled = is_settled && compaction_due(backlog) == 0 && linking_due(*state, backlog) == 0;
   }
   notice();
 }
