@@ -29,6 +29,7 @@ add_library(nearfield_conformance OBJECT
   conformance/index/hnsw/graph_building_test.cc
   conformance/index/hnsw/graph_changes_test.cc
   conformance/index/hnsw/graph_search_test.cc
+  conformance/index/hnsw/mending_test.cc
   conformance/index/io/hnswlib_test.cc
   conformance/index/placement/budget_test.cc
   conformance/index/placement/fallback_test.cc
@@ -51,11 +52,13 @@ add_executable(nearfield_tests
   support/faulty_disk.cc
   variants.cc
   unit/compute/allocator_test.cc
+  unit/base/background_test.cc
   unit/base/base_test.cc
   unit/base/half_test.cc
   unit/oracle_test.cc
   unit/base/parallel_test.cc
   unit/base/platform_test.cc
+  unit/collection/throttle_test.cc
   unit/compute/ranking_test.cc
   unit/runtime/routing_test.cc
   unit/runtime/runtime_test.cc
@@ -63,6 +66,9 @@ add_executable(nearfield_tests
   unit/store/crash_test.cc
   unit/store/damage_test.cc
   unit/store/failure_test.cc
+  unit/store/group_test.cc
+  unit/store/maintenance_test.cc
+  unit/store/mapping_test.cc
   unit/store/migration_test.cc
   unit/store/sharing_test.cc
   unit/store/workload.cc)
@@ -93,7 +99,8 @@ foreach(target nearfield_conformance nearfield_tests)
 endforeach()
 
 # One process runs many tests, since each process has to start the GPU anew.
-set(threads "Threads.*:FileThreads.*:PreparedSearch.*:ParallelFor.*:Runtime.*Threads*:Budget.Threads*")
+string(JOIN ":" threads Threads.* FileThreads.* GroupCommit.* Background.* PreparedSearch.*
+  ParallelFor.* Runtime.*Threads* Budget.Threads*)
 add_test(NAME conformance COMMAND nearfield_tests --gtest_filter=-Large.*:Durability.*:${threads})
 add_test(NAME durability COMMAND nearfield_tests --gtest_filter=Durability.*)
 add_test(NAME threads COMMAND nearfield_tests --gtest_filter=${threads})

@@ -8,6 +8,7 @@
 #include "chunks.h"
 #include "corpora.h"
 #include "frames.h"
+#include "support/held_threads.h"
 #include "support/temporary.h"
 #include "target.h"
 
@@ -36,6 +37,27 @@ std::string seed_with(CollectionOptions options, bool deletes) {
   return unseal_frames(file.path());
 }
 
+/// A checkpoint of a graph, and then two frames of changes to its edges.
+std::string seed_with_edges(CollectionOptions options) {
+  const test::TemporaryFile file;
+  options.device = "cpu";
+  Collection collection(file.path(), options);
+  const Rows rows(48, 3);
+  for (std::size_t first = 0; first < 48;) {
+    Strings ids(first == 0 ? 32 : 2);
+    const MatrixView vectors = rows.view().slice(first, ids.size());
+    std::ranges::generate(ids, [&] { return std::to_string(first++); });
+    collection.add(ids, vectors);
+    collection.settle();
+  }
+  collection.close();
+  std::string frames = unseal_frames(file.path());
+  constexpr char kEdges = 11;
+  require(frames.find(std::string(kFrameMark) + kEdges) != std::string::npos,
+          "small writes save their edges as changes");
+  return frames;
+}
+
 std::vector<fs::path> stored_files() {
   std::vector<fs::path> paths;
   for (const char* name : {"1", "1-values", "2-bit", "2-int8", "2-pq"}) {
@@ -45,6 +67,7 @@ std::vector<fs::path> stored_files() {
 }
 
 std::vector<std::string> collection_seeds() {
+  const test::HeldThreads held;
   const Hnsw graph{.m = 2, .ef_construction = 8, .ef_search = 4};
   std::vector<std::string> seeds;
   for (const bool deletes : {false, true}) {
@@ -56,6 +79,8 @@ std::vector<std::string> collection_seeds() {
         deletes));
     seeds.push_back(seed_with({.quantized = Quantized{Storage::kBit, Originals::kNone}}, deletes));
   }
+  seeds.push_back(seed_with_edges({.index = graph}));
+  seeds.push_back(seed_with_edges({.storage = Storage::kF16, .index = graph}));
   const test::TemporaryFile empty;
   Collection(empty.path(), {.storage = Storage::kPq, .index = graph, .device = "cpu"}).close();
   seeds.push_back(unseal_frames(empty.path()));
@@ -104,6 +129,7 @@ void change_collection(Collection& collection, bool is_sound) {
     collection.upsert({"a", "new"}, rows.view(), {R"({"n":2})", "{}"});
     collection.update({collection.records().next().value().id}, {R"({"m":true})"});
     collection.remove({.where = R"({"n":{"$gte":2}})"});
+    collection.settle();
     read_collection(collection);
     collection.compact();
   });
@@ -112,6 +138,7 @@ void change_collection(Collection& collection, bool is_sound) {
 
 /// Returns whether the file passes its check.
 bool use_file(const test::TemporaryFile& file) {
+  const test::HeldThreads held;  // An input must take the same path each time.
   const bool is_sound = succeeds(kDamage, [&] { Collection::check(file.path()); });
   std::optional<Collection> collection;
   const bool opens = succeeds(

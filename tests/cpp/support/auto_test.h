@@ -8,11 +8,13 @@
 
 #include "support/faulty_device.h"
 #include "support/graph_test.h"
+#include "support/held_threads.h"
 
 namespace nearfield::test {
 
 /// During a test, "auto" takes a FaultyDevice around the device under test, and sends it every
-/// call.
+/// call. Background threads are held, since they would take the faults and the memory that a test
+/// means for its own calls.
 class AutoTest : public GraphTest {
  protected:
   void SetUp() override;
@@ -35,6 +37,7 @@ class AutoTest : public GraphTest {
   [[nodiscard]] static Corpus in_batches(const Vectors& rows, const CorpusOptions& options);
 
  private:
+  HeldThreads held_;
   mutable std::mutex mutex_;
   std::vector<std::string> log_;
 };

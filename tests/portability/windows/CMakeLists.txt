@@ -20,7 +20,7 @@ add_subdirectory(${PROJECT_SOURCE_DIR}/src/base base)
 
 set(tests
   support/errors.cc support/temporary.cc
-  unit/base/platform_test.cc)
+  unit/base/background_test.cc unit/base/platform_test.cc)
 list(TRANSFORM tests PREPEND ${PROJECT_SOURCE_DIR}/tests/cpp/)
 add_executable(nearfield_tests ${tests} rename_stand_in.cc)
 target_include_directories(nearfield_tests PRIVATE ${PROJECT_SOURCE_DIR}/tests/cpp)

@@ -1,5 +1,6 @@
 // Collections on each device. The Python tests have the filters' semantics.
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <cstddef>
 #include <cstdint>
@@ -10,6 +11,7 @@
 #include <vector>
 
 #include "support/graph_test.h"
+#include "support/held_threads.h"
 #include "support/model.h"
 #include "support/temporary.h"
 
@@ -51,6 +53,8 @@ TEST_P(Collections, RandomWritesAgreeWithAPlainMap) {
         on_file.close();
         on_file = Collection(file.path(), writing);
       }
+      ASSERT_TRUE(model.matches(on_file));
+      on_file.settle();
       reader.refresh();
       ASSERT_FALSE(reader.refresh());
       ASSERT_TRUE(model.matches(in_memory));
@@ -59,6 +63,93 @@ TEST_P(Collections, RandomWritesAgreeWithAPlainMap) {
     on_file.close();
     EXPECT_TRUE(file.is_alone());
   }
+}
+
+/// Writes of a few records, which leave all linking and compaction to the background.
+Step small_step(const Model& before, std::size_t ids, Random& random) {
+  constexpr std::array kKinds{Write::kAdd, Write::kUpsert, Write::kUpsert, Write::kUpdate};
+  return step_of(kKinds[random.below(kKinds.size())], before, random_ids(12, ids, random), random);
+}
+
+TEST_P(Collections, SmallWritesAreLinkedAndCompactedAndAFollowerKeepsUp) {
+  const HeldThreads held;
+  for (const bool maps : {false, true}) {
+    const TemporaryFile file;
+    Collection writer(file.path(), {.metric = Metric::kEuclidean,
+                                    .index = Hnsw{.m = 3, .ef_construction = 6},
+                                    .device = device().id(),
+                                    .mmap = maps});
+    const Collection follower(file.path(), following(device().id()));
+    const std::size_t ids = sized(300, 110);
+    Step step = step_of(Write::kAdd, {}, numbered(ids), random());
+    step.write(writer);
+    std::size_t links = 0;
+    std::size_t compactions = 0;
+    for (std::size_t turn = 0; compactions < sized(3, 1); ++turn) {
+      ASSERT_LT(turn, 200U);
+      for (std::size_t write = 0; write < 3; ++write) {
+        step = small_step(step.after, ids, random());
+        step.write(writer);
+      }
+      ASSERT_TRUE(step.after.matches(follower)) << turn;
+      const CollectionInfo before = writer.info();
+      writer.settle();
+      const CollectionInfo after = writer.info();
+      links += after.unlinked < before.unlinked ? 1 : 0;
+      compactions += after.deleted < before.deleted ? 1 : 0;
+      EXPECT_LE(after.unlinked * after.unlinked, after.records + after.deleted);
+      EXPECT_LE(after.deleted, 100U);
+      EXPECT_EQ(follower.info().unlinked, after.unlinked);
+      ASSERT_TRUE(step.after.matches(writer)) << turn;
+      ASSERT_TRUE(step.after.matches(follower)) << turn;
+    }
+    EXPECT_GT(links, compactions);
+    EXPECT_EQ(Collection::check(file.path()), step.after.records.size());
+  }
+}
+
+TEST_P(Collections, ACompactionKeepsTheWritesThatAreMadeWhileItRuns) {
+  const HeldThreads held;
+  for (const bool maps : {false, true}) {
+    const TemporaryFile file;
+    const CollectionOptions options{.metric = Metric::kEuclidean,
+                                    .index = Hnsw{.m = 3, .ef_construction = 6},
+                                    .device = device().id(),
+                                    .mmap = maps};
+    std::array writers{Collection(file.path(), options), Collection(file.path(), options)};
+    const std::size_t ids = sized(400, 40);
+    Step step = step_of(Write::kAdd, {}, numbered(ids), random());
+    step.write(writers[0]);
+    // Few writes are replayed in the last turn alone, and many in rounds before it.
+    for (const std::size_t count : {2, 8}) {
+      step = step_of(Write::kUpsert, step.after, numbered(10), random());
+      step.write(writers[0]);
+      std::size_t written = 0;
+      const Progress write = [&](auto... /*report*/) {
+        for (; written < count; ++written) {
+          step = small_step(step.after, ids + 20, random());
+          step.write(writers[written % 2]);
+        }
+      };
+      writers[0].compact({.progress = write});
+      EXPECT_EQ(written, count);
+      EXPECT_TRUE(step.after.matches(writers[0]));
+      EXPECT_TRUE(step.after.matches(writers[1]));
+      EXPECT_EQ(Collection::check(file.path()), step.after.records.size());
+    }
+  }
+}
+
+TEST_P(Collections, AFewLargeDeletedRecordsAreCompactedAwayOnceAndForAll) {
+  const HeldThreads held;
+  const TemporaryFile file;
+  Collection collection(file.path(), {.device = device().id()});
+  const std::string large = R"({"text":")" + std::string(100'000, 'x') + R"("})";
+  for (std::size_t turn = 0; turn < 15; ++turn) {
+    collection.upsert({"a"}, Vectors(1, 2, 1).view(), {large});
+  }
+  collection.settle({.timeout = Timeout(20)});
+  EXPECT_LT(collection.info().file_bytes, 2 * large.size());
 }
 
 TEST_P(Collections, ABadRowAnywhereChangesNothing) {
@@ -195,6 +286,7 @@ TEST_P(Collections, EachQueryMayHaveItsOwnFilterAndExclusions) {
 }
 
 TEST_P(Collections, DeletedRowsNeverCrowdOutLiveOnes) {
+  const HeldThreads held;  // The tombstones are to stay.
   const Vectors vectors = random().vectors(sized(6'000, 150), dim());
   const Vectors query = random().vectors(1, dim());
   Collection collection(

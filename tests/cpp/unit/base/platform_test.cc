@@ -1,6 +1,7 @@
 // The platform layer. These tests also run under Wine: see tests/portability/windows.
 #include <gtest/gtest.h>
 
+#include <algorithm>
 #include <array>
 #include <atomic>
 #include <cstdint>
@@ -14,6 +15,7 @@
 #include "base/platform/file.h"
 #include "base/platform/host.h"
 #include "base/platform/library.h"
+#include "base/platform/mapping.h"
 #include "base/platform/memory.h"
 #include "base/platform/process.h"
 #include "support/errors.h"
@@ -101,6 +103,71 @@ TEST_F(Platform, OffsetsGoBeyondFourGibibytes) {
   EXPECT_EQ(read(file, kFar), "");
   EXPECT_TRUE(file.try_lock(kByte + kFar, kExclusive));
   EXPECT_FALSE(open(kRead).is_locked(kByte));
+}
+
+std::string_view start_of(const Mapping& mapping, std::size_t size) {
+  return {reinterpret_cast<const char*>(mapping.bytes.data()),
+          std::min(size, mapping.bytes.size())};
+}
+
+TEST_F(Platform, MapsFromAnyOffset) {
+  const File file = create("");
+  for (const std::uint64_t offset : {0, 4'095, 8'192, 65'535, 200'001}) {
+    write(file, offset, "abc");
+    const Mapping mapping = map_file(path(), file.id(), offset, 3);
+    advise_random_access(mapping.bytes.first(3));
+    EXPECT_EQ(start_of(mapping, 3), "abc") << offset;
+  }
+}
+
+TEST_F(Platform, MapsOnlyTheFileThatItIsAskedFor) {
+  const File file = create("old");
+  const File other = create("new", "-other");
+  EXPECT_TRUE(map_file(path(), other.id(), 0, 3).bytes.empty());
+  EXPECT_TRUE(map_file(path("-missing"), file.id(), 0, 3).bytes.empty());
+}
+
+TEST_F(Platform, AMappingOutlivesItsFileAndKeepsNoLock) {
+  Mapping mapping;
+  {
+    const File file = create("old");
+    ASSERT_TRUE(file.try_lock(kByte, kExclusive));
+    mapping = map_file(path(), file.id(), 0, 3);
+  }
+  EXPECT_TRUE(open(kWrite).try_lock(kByte, kExclusive));
+  create("new", "-new");
+  replace(path("-new"), path());
+  EXPECT_EQ(start_of(mapping, 3), "old");
+  EXPECT_EQ(read(open(kRead)), "new");
+}
+
+TEST_F(Platform, AMappedFileMayGrowAndLoseWhatIsBeyondTheMapping) {
+  const File file = create("abc");
+  const Mapping mapping = map_file(path(), file.id(), 0, 3);
+  write(file, 100'000, "tail");
+  file.truncate(3);
+  EXPECT_EQ(file.size(), 3U);
+  EXPECT_EQ(start_of(mapping, 3), "abc");
+}
+
+TEST_F(Platform, ReservingSpaceChangesNeitherSizeNorBytes) {
+  const File file = create("abc");
+  file.reserve(0, 1 << 20);
+  file.reserve(3, 1 << 20);
+  EXPECT_EQ(file.size(), 3U);
+  EXPECT_EQ(read(file), "abc");
+#if defined(__linux__)
+  const auto taken_bytes = [&] {
+    struct stat status{};
+    EXPECT_EQ(stat(path().c_str(), &status), 0);
+    return status.st_blocks * 512;
+  };
+  if (taken_bytes() < 1 << 20) {
+    GTEST_SKIP() << "this file system reserves no space";
+  }
+  file.truncate(3);
+  EXPECT_LT(taken_bytes(), 1 << 20);
+#endif
 }
 
 TEST_F(Platform, ThreadsShareAFile) {

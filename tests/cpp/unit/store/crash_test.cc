@@ -18,7 +18,8 @@ using Crashes = std::set<std::tuple<std::size_t, std::size_t, Image>>;
 
 /// Opens the file, makes the writes and closes it, with crashes before each change and after each
 /// call.
-Crashes crashes_of(const TemporaryFile& file, const std::vector<Step>& steps, Random& random) {
+Crashes crashes_of(const TemporaryFile& file, const std::vector<Step>& steps, Random& random,
+                   bool maps = false) {
   FaultyDisk disk(file.folder());
   Crashes crashes;
   std::size_t acknowledged = 0;
@@ -32,7 +33,7 @@ Crashes crashes_of(const TemporaryFile& file, const std::vector<Step>& steps, Ra
     crash();
     return Outcome::kSucceeds;
   };
-  Collection collection = open_writer(file.path());
+  Collection collection(file.path(), {.device = "cpu", .mmap = maps});
   for (const Step& step : steps) {
     ++begun;
     step.write(collection);
@@ -49,7 +50,7 @@ void expect_to_survive_crashes(const CollectionOptions& options, const std::vect
   const TemporaryFile file;
   Collection(file.path(), options).close();
   Random random(1);
-  const Crashes crashes = crashes_of(file, steps, random);
+  const Crashes crashes = crashes_of(file, steps, random, options.mmap.value_or(false));
   EXPECT_GT(crashes.size(), least_crashes);
   for (const auto& [acknowledged, begun, image] : crashes) {
     ASSERT_TRUE(recovers(image, model_after(steps, acknowledged), model_after(steps, begun)))
@@ -57,18 +58,45 @@ void expect_to_survive_crashes(const CollectionOptions& options, const std::vect
   }
 }
 
-TEST(Durability, ACrashAtAnyChangeLosesNothingThatWasAcknowledged) {
+TEST_F(Durability, TheWorkloadLeavesLinkingAndCompactionToSettleAndClose) {
+  const TemporaryFile file;
+  Collection collection(file.path(), modelled());
+  std::size_t links = 0;
+  std::size_t compactions = 0;
+  Model model;
+  for (const Step& step : workload()) {
+    const CollectionInfo before = collection.info();
+    step.write(collection);
+    const CollectionInfo after = collection.info();
+    if (step.after.records == model.records && after.hnsw == before.hnsw) {
+      links += after.unlinked < before.unlinked && after.file_bytes > before.file_bytes ? 1 : 0;
+      compactions += before.deleted > 100 && after.deleted == 0 ? 1 : 0;
+    }
+    model = step.after;
+  }
+  EXPECT_GT(links, 0U);
+  EXPECT_GT(compactions, 0U);
+  EXPECT_GT(collection.info().unlinked, 0U);
+  collection.close();
+  EXPECT_EQ(open_reader(file.path()).info().unlinked, 0U);
+}
+
+TEST_F(Durability, ACrashAtAnyChangeOfAMappedFileLosesNothingThatWasAcknowledged) {
+  expect_to_survive_crashes(modelled(/*maps=*/true), workload(), 200);
+}
+
+TEST_F(Durability, ACrashAtAnyChangeLosesNothingThatWasAcknowledged) {
   expect_to_survive_crashes(modelled(), workload(), 200);
 }
 
-TEST(Durability, ACrashInFramesOfSeveralPartsLosesNothingThatWasAcknowledged) {
+TEST_F(Durability, ACrashInFramesOfSeveralPartsLosesNothingThatWasAcknowledged) {
   Random random(2);
   const Step small = step_of(Write::kAdd, {}, numbered(3), random);
   const Step large = step_of(Write::kAdd, small.after, numbered(4'200), random);
   expect_to_survive_crashes({.metric = Metric::kEuclidean, .device = "cpu"}, {small, large}, 20);
 }
 
-TEST(Durability, ACrashDuringCreationLeavesNoFileOrAnEmptyCollection) {
+TEST_F(Durability, ACrashDuringCreationLeavesNoFileOrAnEmptyCollection) {
   const TemporaryFile file;
   FaultyDisk disk(file.folder());
   Random random(3);
@@ -94,7 +122,7 @@ TEST(Durability, ACrashDuringCreationLeavesNoFileOrAnEmptyCollection) {
   }
 }
 
-TEST(Durability, ASecondCrashDuringRecoveryLosesNothingEither) {
+TEST_F(Durability, ASecondCrashDuringRecoveryLosesNothingEither) {
   const std::vector<Step> steps = workload();
   const TemporaryFile file;
   Collection(file.path(), modelled()).close();
@@ -154,7 +182,7 @@ bool survives_a_kill_and_a_power_cut(const std::vector<Step>& steps, std::size_t
   return changes > fatal_change;
 }
 
-TEST(Durability, AWriterThatTakesOverFromAKilledOneSyncsWhatItBuildsOn) {
+TEST_F(Durability, AWriterThatTakesOverFromAKilledOneSyncsWhatItBuildsOn) {
   const std::vector<Step> steps = workload();
   std::size_t change = 0;
   for (; survives_a_kill_and_a_power_cut(steps, change); ++change) {
@@ -163,7 +191,7 @@ TEST(Durability, AWriterThatTakesOverFromAKilledOneSyncsWhatItBuildsOn) {
   EXPECT_GT(change, 3 * steps.size());
 }
 
-TEST(Durability, ACrashDuringABackupLeavesTheOldOneOrTheNew) {
+TEST_F(Durability, ACrashDuringABackupLeavesTheOldOneOrTheNew) {
   Random random(5);
   const Step first = step_of(Write::kAdd, {}, numbered(20), random);
   const Step second = step_of(Write::kAdd, first.after, numbered(30), random);

@@ -89,15 +89,15 @@ void flip_each_byte(const CollectionOptions& options, std::size_t first) {
   EXPECT_LT(unnoticed, (sound.bytes.size() - kFirstFrame) / 5);
 }
 
-TEST(Durability, AnyFlippedByteIsReportedOrDoesNoHarm) { flip_each_byte(modelled(), 0); }
+TEST_F(Durability, AnyFlippedByteIsReportedOrDoesNoHarm) { flip_each_byte(modelled(), 0); }
 
-TEST(Durability, AnyFlippedByteOfCompressedRowsIsReportedOrDoesNoHarm) {
+TEST_F(Durability, AnyFlippedByteOfCompressedRowsIsReportedOrDoesNoHarm) {
   CollectionOptions options = modelled();
   options.storage = Storage::kInt8;
   flip_each_byte(options, kFirstFrame);
 }
 
-TEST(Durability, EveryPartOfALargeFrameIsChecked) {
+TEST_F(Durability, EveryPartOfALargeFrameIsChecked) {
   const TemporaryFile file;
   Corpus(Random(9).vectors(1'000, 50).view(), {.device = "cpu"}).save(file.path());
   const std::string whole = file.read();
@@ -113,7 +113,7 @@ TEST(Durability, EveryPartOfALargeFrameIsChecked) {
   EXPECT_GT(flips, 80U);
 }
 
-TEST(Durability, AFileThatIsCutShortAnywhereIsRefused) {
+TEST_F(Durability, AFileThatIsCutShortAnywhereIsRefused) {
   const SmallFile sound(modelled());
   const TemporaryFile file;
   for (std::size_t size = 0; size < sound.bytes.size(); ++size) {
@@ -127,7 +127,7 @@ TEST(Durability, AFileThatIsCutShortAnywhereIsRefused) {
   }
 }
 
-TEST(Durability, StaleOrForeignFramesAfterTheEndAreNoCommit) {
+TEST_F(Durability, StaleOrForeignFramesAfterTheEndAreNoCommit) {
   const SmallFile sound(modelled());
   const SmallFile twin(modelled());
   const TemporaryFile file;
@@ -144,7 +144,7 @@ TEST(Durability, StaleOrForeignFramesAfterTheEndAreNoCommit) {
   }
 }
 
-TEST(Durability, RecoverySavesTheWholeCommitsBeforeTheDamage) {
+TEST_F(Durability, RecoverySavesTheWholeCommitsBeforeTheDamage) {
   const SmallFile sound(modelled());
   const TemporaryFile file;
   const auto saves = [&](const std::string& bytes, const Contents& least) {

@@ -22,7 +22,8 @@ namespace {
 /// The workload, on a disk that fails `length` changes in a row, or fewer if a call throws first.
 class FailingRun {
  public:
-  FailingRun(std::size_t first, std::size_t length) : random_(first), lasts_(length > 1) {
+  FailingRun(std::size_t first, std::size_t length, bool maps)
+      : random_(first), lasts_(length > 1), maps_(maps) {
     disk_.before_change = [this, first, length](const platform::FileChange& change) {
       const std::size_t number = changes_++;
       if (number < first || number - first >= length) {
@@ -89,23 +90,24 @@ class FailingRun {
 
   Random random_;
   bool lasts_;
+  bool maps_;
   std::size_t changes_ = 0;
   std::set<ChangeKind> failed_;
   bool is_durability_in_doubt_ = false;
   Model model_;
   TemporaryFile file_;
   FaultyDisk disk_{file_.folder()};
-  Collection collection_{file_.path(), modelled()};
+  Collection collection_{file_.path(), modelled(maps_)};
   Collection follower_{file_.path(), following("cpu")};
 };
 
 /// Returns the kinds of change that failed.
-std::set<ChangeKind> fail_each_change(std::size_t length) {
+std::set<ChangeKind> fail_each_change(std::size_t length, bool maps = false) {
   const std::vector<Step> steps = workload();
   std::set<ChangeKind> kinds;
   for (std::size_t first = 0; !::testing::Test::HasFailure(); ++first) {
     SCOPED_TRACE("from change " + std::to_string(first));
-    std::set<ChangeKind> failed = FailingRun(first, length).run(steps);
+    std::set<ChangeKind> failed = FailingRun(first, length, maps).run(steps);
     if (failed.empty()) {
       EXPECT_GT(first, 3 * steps.size());
       break;
@@ -115,7 +117,7 @@ std::set<ChangeKind> fail_each_change(std::size_t length) {
   return kinds;
 }
 
-TEST(Durability, AWriteThatTheDiskFailsOnceChangesNothing) {
+TEST_F(Durability, AWriteThatTheDiskFailsOnceChangesNothing) {
   const std::set<ChangeKind> failed = fail_each_change(1);
   for (const ChangeKind kind : {ChangeKind::kCreate, ChangeKind::kWrite, ChangeKind::kSync,
                                 ChangeKind::kRename, ChangeKind::kSyncFolder}) {
@@ -123,15 +125,19 @@ TEST(Durability, AWriteThatTheDiskFailsOnceChangesNothing) {
   }
 }
 
-TEST(Durability, AWriteThatTheDiskKeepsFailingChangesNothing) {
+TEST_F(Durability, AWriteToAMappedFileThatTheDiskFailsChangesNothing) {
+  EXPECT_TRUE(fail_each_change(1, /*maps=*/true).contains(ChangeKind::kRename));
+}
+
+TEST_F(Durability, AWriteThatTheDiskKeepsFailingChangesNothing) {
   EXPECT_TRUE(fail_each_change(SIZE_MAX).contains(ChangeKind::kTruncate));
 }
 
-TEST(Durability, AWriteWhoseCleanupFailsTooChangesNothing) {
+TEST_F(Durability, AWriteWhoseCleanupFailsTooChangesNothing) {
   EXPECT_TRUE(fail_each_change(2).contains(ChangeKind::kTruncate));
 }
 
-TEST(Durability, AFailureWhileATornCommitIsRemovedLosesNothing) {
+TEST_F(Durability, AFailureWhileATornCommitIsRemovedLosesNothing) {
   Random random(12);
   const Step first = step_of(Write::kAdd, {}, numbered(20), random);
   const Step next = step_of(Write::kAdd, first.after, {"next"}, random);
@@ -161,7 +167,33 @@ TEST(Durability, AFailureWhileATornCommitIsRemovedLosesNothing) {
   EXPECT_TRUE(failed.contains(ChangeKind::kTruncate));
 }
 
-TEST(Durability, NoOtherWriterBuildsOnACommitThatFailedAndCouldNotBeTruncated) {
+TEST_F(Durability, ARecoveredCommitWhoseSyncFailsIsWrittenAgain) {
+  Random random(13);
+  const Step first = step_of(Write::kAdd, {}, numbered(20), random);
+  const Step next = step_of(Write::kAdd, first.after, {"next"}, random);
+  const TemporaryFile file;
+  FaultyDisk disk(file.folder());
+  Collection victim(file.path(), modelled());
+  disk.before_change = [is_dead = false](const platform::FileChange& change) mutable {
+    is_dead |= change.kind == ChangeKind::kSync;
+    return is_dead ? Outcome::kIsRefused : Outcome::kSucceeds;
+  };
+  EXPECT_ERROR(first.write(victim), .code = ErrorCode::kStorageError);
+  victim.close();
+
+  disk.before_change = [syncs = 0](const platform::FileChange& change) mutable {
+    return change.kind == ChangeKind::kSync && syncs++ == 0 ? Outcome::kFails : Outcome::kSucceeds;
+  };
+  Collection successor = open_writer(file.path());
+  ASSERT_TRUE(first.after.matches(successor));
+  EXPECT_ERROR(next.write(successor), .code = ErrorCode::kStorageError);
+  next.write(successor);
+  for (const Image& image : disk.after_crashes(random)) {
+    ASSERT_TRUE(recovers(image, next.after, next.after));
+  }
+}
+
+TEST_F(Durability, ACommitThatFailedAndCouldNotBeTruncatedIsSpoiledAndHoldsUpNobody) {
   const TemporaryFile file;
   const Vectors row(1, 2, 1);
   FaultyDisk disk(file.folder());
@@ -170,6 +202,25 @@ TEST(Durability, NoOtherWriterBuildsOnACommitThatFailedAndCouldNotBeTruncated) {
   first.add({"a"}, row.view());
   disk.before_change = [](const platform::FileChange& change) {
     return change.kind == ChangeKind::kWrite ? Outcome::kSucceeds : Outcome::kFails;
+  };
+  EXPECT_ERROR(first.add({"failed"}, row.view()), .code = ErrorCode::kStorageError);
+  disk.before_change = nullptr;
+  EXPECT_FALSE(open_reader(file.path()).contains("failed"));
+  second.add({"b"}, row.view(), {}, {.timeout = Timeout(60)});
+  EXPECT_FALSE(first.contains("failed") || second.contains("failed"));
+  EXPECT_EQ(Collection::check(file.path()), 2U);
+}
+
+TEST_F(Durability, NoOtherWriterBuildsOnACommitThatCouldBeNeitherTruncatedNorSpoiled) {
+  const TemporaryFile file;
+  const Vectors row(1, 2, 1);
+  FaultyDisk disk(file.folder());
+  Collection first(file.path(), modelled());
+  Collection second = open_writer(file.path());
+  first.add({"a"}, row.view());
+  disk.before_change = [is_broken = false](const platform::FileChange& change) mutable {
+    is_broken |= change.kind == ChangeKind::kSync;
+    return is_broken ? Outcome::kIsRefused : Outcome::kSucceeds;
   };
   EXPECT_ERROR(first.add({"failed"}, row.view()), .code = ErrorCode::kStorageError);
   disk.before_change = nullptr;
@@ -182,7 +233,7 @@ TEST(Durability, NoOtherWriterBuildsOnACommitThatFailedAndCouldNotBeTruncated) {
   EXPECT_EQ(Collection::check(file.path()), 2U);
 }
 
-TEST(Durability, WritesGoOnInAFileThatCannotBeReplaced) {
+TEST_F(Durability, WritesGoOnInAFileThatCannotBeReplaced) {
   const TemporaryFile file;
   FaultyDisk disk(file.folder());
   Collection collection(file.path(), modelled());
@@ -193,14 +244,15 @@ TEST(Durability, WritesGoOnInAFileThatCannotBeReplaced) {
   };
   Random random(6);
   Model model;
-  for (std::size_t turn = 0; turn < 12; ++turn) {
-    const Step step = step_of(Write::kUpsert, model, numbered(100), random);
+  for (std::size_t turn = 0; turn < 4; ++turn) {
+    const Step step = step_of(Write::kUpsert, model, numbered(300), random);
     step.write(collection);
     model = step.after;
     ASSERT_TRUE(model.matches(collection));
     ASSERT_TRUE(model.matches(open_reader(file.path())));
   }
   EXPECT_GT(refusals, 0U);
+  EXPECT_ERROR(collection.settle(), .code = ErrorCode::kStorageError, .says = {"busy"});
   EXPECT_ERROR(collection.compact(), .code = ErrorCode::kStorageError, .says = {"busy"});
   EXPECT_TRUE(model.matches(collection));
   EXPECT_TRUE(file.is_alone());
@@ -212,7 +264,7 @@ TEST(Durability, WritesGoOnInAFileThatCannotBeReplaced) {
   EXPECT_TRUE(model.matches(open_reader(file.path())));
 }
 
-TEST(Durability, ABackupThatTheDiskFailsLeavesTheOldFile) {
+TEST_F(Durability, ABackupThatTheDiskFailsLeavesTheOldFile) {
   const Step step = workload().front();
   Collection collection(modelled());
   const TemporaryFile file;
@@ -243,7 +295,7 @@ TEST(Durability, ABackupThatTheDiskFailsLeavesTheOldFile) {
   EXPECT_TRUE(step.after.matches(open_reader(file.path())));
 }
 
-TEST(Durability, AWriteThatRunsOutOfDeviceMemoryChangesNothing) {
+TEST_F(Durability, AWriteThatRunsOutOfDeviceMemoryChangesNothing) {
   FaultyDevice& device = FaultyDevice::around(runtime::cpu_device());
   const TemporaryFile file;
   CollectionOptions options = modelled();
@@ -269,7 +321,7 @@ TEST(Durability, AWriteThatRunsOutOfDeviceMemoryChangesNothing) {
   EXPECT_GT(failures, 20U);
 }
 
-TEST(Durability, ALackOfMemoryForAGraphIsNotTakenForDamage) {
+TEST_F(Durability, ALackOfMemoryForAGraphIsNotTakenForDamage) {
   FaultyDevice& device = FaultyDevice::around(runtime::cpu_device());
   const TemporaryFile file;
   Corpus(Random(1).vectors(20, 2).view(), {.index = Index::kHnsw, .device = "cpu"})

@@ -76,7 +76,7 @@ struct Migration {
   Contents after;
 };
 
-TEST(Durability, OnlyAWriteMigratesAndOpenCollectionsFollowIt) {
+TEST_F(Durability, OnlyAWriteMigratesAndOpenCollectionsFollowIt) {
   const Migration migration;
   const TemporaryFile file;
   unpack(migration.start, file);
@@ -101,7 +101,7 @@ TEST(Durability, OnlyAWriteMigratesAndOpenCollectionsFollowIt) {
   EXPECT_TRUE(file.is_alone());
 }
 
-TEST(Durability, ACrashAtAnyStepOfAMigrationLosesNothing) {
+TEST_F(Durability, ACrashAtAnyStepOfAMigrationLosesNothing) {
   for (const bool has_log : {false, true}) {
     SCOPED_TRACE(has_log);
     const Migration migration(has_log);
@@ -162,7 +162,7 @@ bool migrates_despite_failures(const Migration& migration, std::size_t first, bo
   return !failed.empty();
 }
 
-TEST(Durability, AFailureAtAnyStepOfAMigrationLosesNothing) {
+TEST_F(Durability, AFailureAtAnyStepOfAMigrationLosesNothing) {
   for (const bool has_log : {false, true}) {
     const Migration migration(has_log);
     for (const bool lasts : {false, true}) {
@@ -176,7 +176,7 @@ TEST(Durability, AFailureAtAnyStepOfAMigrationLosesNothing) {
   }
 }
 
-TEST(Durability, AFileIsNotMigratedWhileAnOldReleaseWritesIt) {
+TEST_F(Durability, AFileIsNotMigratedWhileAnOldReleaseWritesIt) {
   const Migration migration;
   const TemporaryFile file;
   unpack(migration.start, file);
@@ -191,7 +191,7 @@ TEST(Durability, AFileIsNotMigratedWhileAnOldReleaseWritesIt) {
   EXPECT_EQ(contents_of(open_reader(file.path())), migration.after);
 }
 
-TEST(Durability, AFileWhoseLogCannotBeRetiredIsNotReplaced) {
+TEST_F(Durability, AFileWhoseLogCannotBeRetiredIsNotReplaced) {
   const Migration migration(true);
   const TemporaryFile file;
   unpack(migration.start, file);
@@ -206,7 +206,7 @@ TEST(Durability, AFileWhoseLogCannotBeRetiredIsNotReplaced) {
   EXPECT_EQ(contents_of(open_reader(file.path())), migration.before);
 }
 
-TEST(Durability, ALackOfMemoryInSqliteIsNotTakenForDamage) {
+TEST_F(Durability, ALackOfMemoryInSqliteIsNotTakenForDamage) {
   const TemporaryFile file;
   unpack(Migration().start, file);
   sqlite3_hard_heap_limit64(1);

@@ -20,7 +20,8 @@
 namespace nearfield::test {
 namespace {
 
-TEST(Durability, TwoWritersAndAFollowerAgreeWithAPlainMap) {
+TEST_F(Durability, TwoWritersAndAFollowerAgreeWithAPlainMap) {
+  hold_background_threads(false);
   const TemporaryFile file;
   std::array writers{Collection(file.path(), modelled()), open_writer(file.path())};
   const Collection follower(file.path(), following("cpu"));
@@ -60,7 +61,7 @@ TEST(Durability, TwoWritersAndAFollowerAgreeWithAPlainMap) {
   EXPECT_TRUE(file.is_alone());
 }
 
-TEST(Durability, AWriteInProgressHoldsUpWritersButNoReader) {
+TEST_F(Durability, AWriteInProgressHoldsUpWritersButNoReader) {
   const TemporaryFile file;
   const Vectors row(1, 2, 1);
   FaultyDisk disk(file.folder());
@@ -84,7 +85,7 @@ TEST(Durability, AWriteInProgressHoldsUpWritersButNoReader) {
   EXPECT_EQ(follower.size(), 2U);
 }
 
-TEST(Durability, AnExclusiveWriterIsAloneEvenAfterItReplacesItsFile) {
+TEST_F(Durability, AnExclusiveWriterIsAloneEvenAfterItReplacesItsFile) {
   const TemporaryFile file;
   Collection shared(file.path(), modelled());
   EXPECT_ERROR(Collection(file.path(), exclusively("cpu")), .code = ErrorCode::kBusy);
@@ -100,7 +101,7 @@ TEST(Durability, AnExclusiveWriterIsAloneEvenAfterItReplacesItsFile) {
   EXPECT_EQ(open_writer(file.path()).size(), 0U);
 }
 
-TEST(Durability, AWriterNeverWritesIntoAnotherCollectionOrIntoNothing) {
+TEST_F(Durability, AWriterNeverWritesIntoAnotherCollectionOrIntoNothing) {
   const TemporaryFile file;
   const Vectors row(1, 2, 1);
   Collection collection(file.path(), modelled());
@@ -119,7 +120,7 @@ TEST(Durability, AWriterNeverWritesIntoAnotherCollectionOrIntoNothing) {
   EXPECT_EQ(Collection::check(file.path("-moved")), 1U);
 }
 
-TEST(Durability, AWriterNoticesAnEarlierCopyThatOverwritesItsFile) {
+TEST_F(Durability, AWriterNoticesAnEarlierCopyThatOverwritesItsFile) {
   const TemporaryFile file;
   const Vectors row(1, 2, 1);
   Collection collection(file.path(), modelled());
@@ -132,7 +133,7 @@ TEST(Durability, AWriterNoticesAnEarlierCopyThatOverwritesItsFile) {
   EXPECT_TRUE(file.read() == earlier);
 }
 
-TEST(Durability, NeitherABackupNorARestoreOverwritesAnotherKindOfFile) {
+TEST_F(Durability, NeitherABackupNorARestoreOverwritesAnotherKindOfFile) {
   const TemporaryFile file;
   const Collection collection(modelled());
   collection.backup(file.path("-backup"));
@@ -160,7 +161,7 @@ struct Copier {
   }
 };
 
-TEST(Durability, ACopyTakenDuringWritesIsAWholeCommitOrIsRefusedAsCutShort) {
+TEST_F(Durability, ACopyTakenDuringWritesIsAWholeCommitOrIsRefusedAsCutShort) {
   const std::vector<Step> steps = workload();
   const TemporaryFile file;
   FaultyDisk disk(file.folder());

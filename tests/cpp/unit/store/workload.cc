@@ -8,9 +8,11 @@
 
 namespace nearfield::test {
 
-CollectionOptions modelled() {
-  return {
-      .metric = Metric::kEuclidean, .index = Hnsw{.m = 3, .ef_construction = 6}, .device = "cpu"};
+CollectionOptions modelled(bool maps) {
+  return {.metric = Metric::kEuclidean,
+          .index = Hnsw{.m = 3, .ef_construction = 6},
+          .device = "cpu",
+          .mmap = maps};
 }
 
 Collection open_reader(const std::filesystem::path& path) {
@@ -61,6 +63,22 @@ std::vector<Step> workload() {
   change(Write::kUpdate, 10);
   steps.push_back({[](Collection& collection) { collection.compact(); }, last()});
   change(Write::kAdd, 4);
+
+  const auto put = [&](Write kind, const Strings& ids) {
+    steps.push_back(step_of(kind, last(), ids, random));
+  };
+  const auto settle = [&] {
+    steps.push_back({[](Collection& collection) { collection.settle(); }, last()});
+  };
+  // Each write is too small to link or compact by itself. The last rows are left for `close`.
+  put(Write::kAdd, numbered(7, 200));
+  put(Write::kAdd, numbered(7, 210));
+  settle();
+  put(Write::kUpsert, numbered(70));
+  put(Write::kUpsert, numbered(70));
+  settle();
+  put(Write::kAdd, numbered(8, 220));
+  put(Write::kAdd, numbered(8, 230));
   return steps;
 }
 

@@ -12,6 +12,7 @@
 
 #include "nearfield/collection.h"
 #include "support/faulty_disk.h"
+#include "support/held_threads.h"
 #include "support/model.h"
 #include "support/temporary.h"
 
@@ -20,14 +21,19 @@ namespace nearfield::test {
 using Outcome = FaultyDisk::Outcome;
 using ChangeKind = platform::FileChange::Kind;
 
+/// A FaultyDisk is for one thread, so these tests hold the background threads.
+class Durability : public ::testing::Test {
+  HeldThreads held_;
+};
+
 /// The settings of a collection that a Model describes, with a small graph.
-[[nodiscard]] CollectionOptions modelled();
+[[nodiscard]] CollectionOptions modelled(bool maps = false);
 
 [[nodiscard]] Collection open_reader(const std::filesystem::path& path);
 [[nodiscard]] Collection open_writer(const std::filesystem::path& path);
 
-/// Writes of every kind, a restore, and compactions that are asked for and that are not. It needs a
-/// collection with a file.
+/// Writes of every kind, a restore, compactions that are asked for and that are not, and the
+/// background's work, through `settle`. It needs a collection with a file.
 [[nodiscard]] std::vector<Step> workload();
 
 /// The model after the first `count` steps, or after all if there are fewer.

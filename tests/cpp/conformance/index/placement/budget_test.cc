@@ -177,6 +177,7 @@ TEST_P(Budget, ACollectionIsRightWhileItsRowsComeAndGo) {
       step.write(collection);
       model = step.after;
       ASSERT_TRUE(model.matches(collection));
+      collection.settle();
     }
   }
 }

@@ -214,6 +214,7 @@ TEST_P(Pieces, ACollectionInPartitionsAgreesWithAPlainMap) {
       collection = Collection(file.path(), options);
     }
     ASSERT_TRUE(model.matches(collection));
+    collection.settle();
   }
 }
 
