@@ -70,7 +70,8 @@ Connection::Connection(const std::filesystem::path& path, Role role) : name_(pat
   OpenFiles::instance().close_inherited();
   const int flags = SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX | SQLITE_OPEN_PRIVATECACHE;
   try {
-    check(sqlite3_open_v2(path.c_str(), &handle_, flags, nullptr));
+    const std::u8string utf8 = path.u8string();
+    check(sqlite3_open_v2(reinterpret_cast<const char*>(utf8.c_str()), &handle_, flags, nullptr));
     // A file must not bring code of its own.
     sqlite3_db_config(handle_, SQLITE_DBCONFIG_ENABLE_TRIGGER, 0, nullptr);
     sqlite3_db_config(handle_, SQLITE_DBCONFIG_ENABLE_VIEW, 0, nullptr);
