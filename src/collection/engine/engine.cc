@@ -33,6 +33,15 @@ void with_rollback(const State& old, const Work& work) {
   }
 }
 
+/// Throws a copy of the group's error, if any, so that the callers' threads share no exception.
+void check_outcome(const std::shared_future<void>& synced) {
+  try {
+    synced.get();
+  } catch (const Error& error) {
+    fail(error.code(), error.what());
+  }
+}
+
 bool has_changed(const State& next, const State& old) {
   return !next.continues(old) || next.vectors.settings() != old.vectors.settings() ||
          next.records.rows() != old.records.rows() || next.records.size() != old.records.size() ||
@@ -349,7 +358,7 @@ void Engine::wait_for_sync(const std::shared_future<void>& synced) {
       const Turn turn(*this, std::adopt_lock);
     }
   }
-  synced.get();
+  check_outcome(synced);
 }
 
 void Engine::maintain(Cancellation& cancellation, bool locks_file, const Step& step) {
@@ -510,7 +519,7 @@ void Engine::sync_group_or_fail() {
   if (group_) {
     const std::shared_future<void> synced = group_->synced;
     sync_group();
-    synced.get();
+    check_outcome(synced);
   }
 }
 
