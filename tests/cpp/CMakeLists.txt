@@ -65,6 +65,7 @@ add_executable(nearfield_tests
   unit/runtime/selection_test.cc
   unit/store/crash_test.cc
   unit/store/damage_test.cc
+  unit/store/database_test.cc
   unit/store/failure_test.cc
   unit/store/group_test.cc
   unit/store/maintenance_test.cc

@@ -134,7 +134,8 @@ TEST_F(Platform, AMappingOutlivesItsFileAndKeepsNoLock) {
     ASSERT_TRUE(file.try_lock(kByte, kExclusive));
     mapping = map_file(path(), file.id(), 0, 3);
   }
-  EXPECT_TRUE(open(kWrite).try_lock(kByte, kExclusive));
+  const File next = open(kWrite);
+  EXPECT_TRUE(next.try_lock(kByte, kExclusive));
   create("new", "-new");
   replace(path("-new"), path());
   EXPECT_EQ(start_of(mapping, 3), "old");
@@ -145,8 +146,10 @@ TEST_F(Platform, AMappedFileMayGrowAndLoseWhatIsBeyondTheMapping) {
   const File file = create("abc");
   const Mapping mapping = map_file(path(), file.id(), 0, 3);
   write(file, 100'000, "tail");
+#if !defined(_WIN32)  // Wine truncates no file that is mapped anywhere.
   file.truncate(3);
   EXPECT_EQ(file.size(), 3U);
+#endif
   EXPECT_EQ(start_of(mapping, 3), "abc");
 }
 
