@@ -69,7 +69,8 @@ class DatabaseFile : public ::testing::Test {
   DatabaseFile() { save(Saving::kCreate, "a"); }
 
   void save(Saving saving, const std::string& text) {
-    save_file(file_.path(), saving, nullptr, never_, writing_of(text));
+    save_file(file_.path(), saving, nullptr, never_,
+              [&](store::Draft& draft) { draft.append(never_, writing_of(text)); });
   }
   [[nodiscard]] std::string stored() const { return FileUser(file_, Role::kReader).text; }
 
