@@ -424,6 +424,10 @@ void Database::replace(Draft& draft, Cancellation& cancellation) {
   if (!is_at_path()) {
     fail_as_replaced();
   }
+  // Drafts share a name, so if this one was removed, another writer's may be there, unfinished.
+  if (platform::id_of(draft.replacement().draft_path()) != next.file->id()) {
+    fail(ErrorCode::kStorageError, "the new copy of ", path_, " was removed while it was written");
+  }
   draft.replacement().rename(/*may_replace=*/true);
   // The draft's commit lock is now the file's. Writers that wait for the old one's will move on.
   has_failed_commit_ = false;

@@ -127,6 +127,19 @@ TEST_F(DatabaseFile, OthersFollowAReplacementEvenIfTheyMapTheOldFile) {
   EXPECT_TRUE(file_.is_alone());
 }
 
+#if !defined(_WIN32)  // Wine keeps a removed file's name until it is closed.
+TEST_F(DatabaseFile, AnUnfinishedDraftThatHasTakenTheNameOfAnotherIsNotPutInPlace) {
+  FileUser writer(file_, Role::kWriter);
+  const auto draft = writer.database.draft(never_, Draft::Author::kBackground);
+  draft->append(never_, writing_of("b"));
+  platform::remove(draft->replacement().draft_path());
+  const auto unfinished = writer.database.draft(never_, Draft::Author::kBackground);
+  ASSERT_TRUE(writer.try_lock());
+  EXPECT_ERROR(writer.database.replace(*draft, never_), .code = ErrorCode::kStorageError);
+  EXPECT_EQ(stored(), "a");
+}
+#endif
+
 TEST_F(DatabaseFile, ACommitThatWasLeftUnsyncedIsKeptIfWholeAndRemovedIfTorn) {
   for (const bool is_torn : {true, false}) {
     {
