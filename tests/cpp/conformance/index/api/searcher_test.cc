@@ -180,7 +180,8 @@ TEST_P(PreparedSearch, AWrongShapeIsRefusedAtOnceAndABadQueryThroughItsFuture) {
   Prepared prepared = corpus.prepare({.batch = 2, .workers = 1});
   EXPECT_ERROR(prepared.submit(Vectors(3, 2, 1).view()), .says = {"3", "2"});
   EXPECT_ERROR(prepared.submit(Vectors(1, 5, 1).view()), .says = {"dimension 5", "2"}, .row = 0);
-  auto failed = prepared.submit(Vectors{{1, 1}, {NAN, 1}}.view());
+  // Shared, so that it outlives the catch: ThreadSanitizer cannot see an exception's own count.
+  const auto failed = prepared.submit(Vectors{{1, 1}, {NAN, 1}}.view()).share();
   EXPECT_ERROR(failed.get(), .says = {"query 1"}, .row = 1);
   EXPECT_EQ(prepared.submit(Vectors(1, 2, 1).view()).get().counts(0, 0), 3);
 
