@@ -12,6 +12,7 @@ namespace {
 struct Stopped {};
 
 constinit std::atomic<bool> are_threads_held{false};
+constinit thread_local const BackgroundThread* own_thread = nullptr;
 
 struct BackgroundThreads {
   std::atomic<unsigned> running{0};
@@ -57,6 +58,7 @@ void BackgroundThread::wake() noexcept {
 }
 
 void BackgroundThread::run() noexcept {
+  own_thread = this;
   const Interrupt interrupt = [this] {
     if (is_stopped_ || per_process<BackgroundThreads>().is_exiting) {
       throw Stopped();
@@ -78,7 +80,7 @@ void BackgroundThread::run() noexcept {
 void BackgroundThread::stop() noexcept {
   std::unique_lock lock(fork_safe_mutex(this));
   is_stopped_ = true;
-  while (is_running()) {
+  while (is_running() && own_thread != this) {
     lock.unlock();
     std::this_thread::sleep_for(std::chrono::microseconds(200));
     lock.lock();

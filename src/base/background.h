@@ -23,7 +23,7 @@ class BackgroundThread {
 
   /// Has the work start after this call: at once, or again when it has ended.
   void wake() noexcept;
-  /// Cancels the work for good, and waits for it.
+  /// Cancels the work for good, and waits for it, unless the work itself calls this.
   void stop() noexcept;
 
  private:

@@ -27,7 +27,8 @@ std::size_t thread_count() {
   return takes_half ? (all + 1) / 2 : all;
 }
 
-void set_modest(bool is_modest) noexcept { takes_half = is_modest; }
+void set_modest(bool modest) noexcept { takes_half = modest; }
+bool is_modest() noexcept { return takes_half; }
 
 void set_thread_count(std::size_t threads) {
   if (threads == 0) {

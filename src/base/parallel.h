@@ -16,9 +16,10 @@ namespace nearfield {
 /// 0 means available_cores().
 void set_thread_count(std::size_t threads);
 
-/// While `is_modest`, thread_count() is halved for the calling thread, which leaves cores to
-/// others.
-void set_modest(bool is_modest) noexcept;
+/// A *modest* thread leaves room for others: its thread_count() is halved, and it gives a GPU small
+/// steps.
+void set_modest(bool modest) noexcept;
+[[nodiscard]] bool is_modest() noexcept;
 
 /// Calls `body(task, worker)` for each task in [0, tasks), on the calling thread and on up to
 /// `workers - 1` threads of the process's pool. Tasks start in order. `worker` is below `workers`,

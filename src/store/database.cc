@@ -315,6 +315,7 @@ void Database::truncate() {
       // Spoil the commit instead. Then it is a torn tail, which the next writer removes.
       file.write(place_.position.end, std::array<std::byte, 32>{});
       has_failed_commit_ = false;
+      file.sync();
       throw;
     }
     has_failed_commit_ = false;

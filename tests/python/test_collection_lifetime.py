@@ -102,7 +102,9 @@ def test_a_forked_child_does_the_background_work_of_its_own_copy_in_memory():
 def test_a_series_of_short_lived_processes_keeps_up_with_the_work(path, closes):
     """Each replaces a tenth of the records. One that does not close gets nothing else done."""
     script = f"""
-        import os, forging
+        import os, sys
+        sys.path.append({str(Path(__file__).parent)!r})
+        import forging
         path, random = {str(path)!r}, np.random.default_rng(0)
         for first in list(range(0, 2000, 200)) * 3:
             vectors = random.normal(size=(200, {DIM}))
@@ -120,7 +122,7 @@ def test_a_series_of_short_lived_processes_keeps_up_with_the_work(path, closes):
             print(info.records, info.deleted, 2000 + info.deleted - linked, info.file_bytes)
     """
     size = path.stat().st_size
-    figures = np.array(run_script(script, PYTHONPATH=Path(__file__).parent), int).reshape(-1, 4)
+    figures = np.array(run_script(script), int).reshape(-1, 4)
     records, deleted, unlinked, file_bytes = figures.T
     assert set(records) == {2000}
     assert deleted.max() <= 1200

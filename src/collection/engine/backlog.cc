@@ -20,7 +20,8 @@ double Backlog::tolerated_tombstones(const RecordStore& records) noexcept {
 
 Backlog::Backlog(const State& state, const store::Database* file)
     : unlinked(state.vectors.linking_backlog()),
-      linking_pressure(unlinked / std::max(8.0, 1024 / std::sqrt(state.records.rows() + 1.0))),
+      tolerated_unlinked(std::max(8 * std::sqrt(state.records.rows()), 1024.0)),
+      linking_pressure(real(state.vectors.unlinked_rows()) / tolerated_unlinked),
       deleted(real(state.records.tombstones().size()) / tolerated_tombstones(state.records)),
       updates(std::max(real(state.records.updates().size()) / (state.records.rows() / 2.0 + 4096),
                        real(state.records.updates().bytes()) /
@@ -34,24 +35,19 @@ Backlog::Backlog(const State& state, const store::Database* file)
   }
 }
 
-void Throttle::note(double pressure, std::size_t records, Clock::time_point now) noexcept {
+void Throttle::note(double pressure, double per_record, Clock::time_point now) noexcept {
   if (peak_ == 0 || pressure < 0.8 * peak_) {
     last_round_ = peak_ > 0 ? now - round_start_ : last_round_;
     round_start_ = now;
-    first_pressure_ = peak_ = pressure;
-    records_ = 0;
-    return;
+    peak_ = 0;
   }
   peak_ = std::max(peak_, pressure);
-  records_ += records;
-  if (records_ > 0) {
-    pressure_per_record_ = (peak_ - first_pressure_) / real(records_);
-  }
+  pressure_per_record_ = per_record;
 }
 
 Throttle::Seconds Throttle::delay_for(std::size_t records, Clock::time_point now) const noexcept {
   // The limit keeps writes going if the work is stuck, as in a process that has been suspended.
-  const Seconds limit(std::max(0.25, real(records) / 2000) * std::max(1.0, peak_ / 3));
+  const Seconds limit(std::max(0.25, real(records) / 2000) * std::max(1.0, peak_ / 5));
   const Seconds round = std::max<Seconds>(last_round_, now - round_start_);
   return std::min(real(records) * pressure_per_record_ * std::max(peak_ - 1, 0.0) * round, limit);
 }

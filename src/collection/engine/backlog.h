@@ -18,9 +18,9 @@ struct Backlog {
   [[nodiscard]] static double tolerated_tombstones(const RecordStore& records) noexcept;
 
   double unlinked;
-  /// Linking works in batches, so it may lag by several before writes slow down: the unlinked rows
-  /// as a multiple of those.
-  double linking_pressure;
+  /// Linking works in batches, so it may lag by several before writes slow down.
+  double tolerated_unlinked;
+  double linking_pressure;  ///< The unlinked rows as a multiple of those.
   double deleted;
   double updates;
   double garbage = 0;  ///< Of the file: superseded bytes, or those of scattered commits.
@@ -34,17 +34,16 @@ class Throttle {
   using Clock = std::chrono::steady_clock;
   using Seconds = std::chrono::duration<double>;
 
-  /// Takes the pressure after a write of so many records, or after some work; 0 if none is due.
-  void note(double pressure, std::size_t records, Clock::time_point now) noexcept;
+  /// Takes the pressure after a write or after some work, which is 0 if none is due, and how much
+  /// each record of a write adds to it.
+  void note(double pressure, double per_record, Clock::time_point now) noexcept;
   [[nodiscard]] Seconds delay_for(std::size_t records, Clock::time_point now) const noexcept;
 
  private:
   /// A *round* starts when the work becomes due, and again whenever it has lowered the pressure.
   Clock::time_point round_start_;
   Seconds last_round_{0};
-  double first_pressure_ = 0;
   double peak_ = 0;
-  std::size_t records_ = 0;  ///< Written in this round.
   double pressure_per_record_ = 0;
 };
 

@@ -265,6 +265,7 @@ std::shared_ptr<const State> Engine::lasting_state(const CallOptions& options) {
 }
 
 void Engine::read(const CallOptions& options, const std::function<void(const State&)>& work) {
+  maintenance_.notice_call();
   if (path_) {
     index::retry_if_lost([&] { work(*state(options)); }, [&] { lock_and_rescue(options); });
   } else {
@@ -307,6 +308,7 @@ void Engine::write(const CallOptions& options, std::optional<std::size_t> named_
                    const std::function<void(Edit&)>& change) {
   Cancellation cancellation(options.timeout, options.interrupt);
   refuse_if_read_only();
+  maintenance_.notice_call();
   maintenance_.throttle(named_ids.value_or(1), cancellation);
   const bool joins = file_ && !options.progress && named_ids.value_or(SIZE_MAX) <= kMostIdsToJoin;
   std::shared_future<void> synced;
@@ -344,7 +346,7 @@ void Engine::write(const CallOptions& options, std::optional<std::size_t> named_
   if (synced.valid()) {
     wait_for_sync(synced);
   }
-  maintenance_.notice(named_ids.value_or(1));
+  maintenance_.notice();
 }
 
 // The write cannot be taken back any more, so this wait cannot be cancelled.

@@ -6,6 +6,7 @@
 #include <optional>
 #include <string>
 #include <thread>
+#include <tuple>
 #include <utility>
 
 #include "base/log.h"
@@ -22,6 +23,9 @@ namespace {
 
 using Clock = Throttle::Clock;
 using namespace std::chrono_literals;
+
+/// Ends a compaction whose result would be of no use.
+struct Overtaken {};
 
 /// Holds a chore's lock on the file, if no other writer does. Without a file it needs none.
 class ChoreLock {
@@ -87,18 +91,20 @@ double Maintenance::compaction_due(const Backlog& backlog) const {
   return most > 1 ? most : 0;
 }
 
-void Maintenance::notice(std::size_t records) noexcept {
+void Maintenance::notice() noexcept {
   const std::shared_ptr<const State> state = engine_.published_if_open();
   if (!state) {
     return;
   }
   const Backlog backlog(*state, engine_.file());
   const Clock::time_point now = Clock::now();
-  for (const auto& [chore, pressure] : {std::pair(&linking_, linking_due(*state, backlog)),
-                                        std::pair(&compaction_, compaction_due(backlog))}) {
+  for (const auto& [chore, pressure, tolerated] :
+       {std::tuple(&linking_, linking_due(*state, backlog), backlog.tolerated_unlinked),
+        std::tuple(&compaction_, compaction_due(backlog),
+                   Backlog::tolerated_tombstones(state->records))}) {
     std::unique_lock lock(fork_safe_mutex(this));
     const bool is_due = pressure > 0 && now >= chore->put_off_until;
-    chore->throttle.note(is_due ? pressure : 0, records, now);
+    chore->throttle.note(is_due ? pressure : 0, 1 / tolerated, now);
     lock.unlock();
     if (is_due) {
       chore->thread.wake();
@@ -187,7 +193,14 @@ void Maintenance::settle(const Progress& progress, Cancellation& cancellation) {
   notice();
 }
 
-void Maintenance::compact(const Progress& progress, Cancellation& cancellation) {
+void Maintenance::compact(const Progress& progress, Cancellation& caller) {
+  has_seen_calls_ = false;
+  const Interrupt interrupt = [&] {
+    caller.check();
+    set_modest(has_seen_calls_ && delay_for(1) == 0s);
+  };
+  const ScopeExit done([] { set_modest(false); });
+  Cancellation cancellation(caller.remaining(), interrupt);
   while (take_step(compaction_, &Maintenance::compact_fully, progress, cancellation) !=
          Outcome::kWorked) {
     pause_for_other_process(cancellation);
@@ -280,16 +293,15 @@ Maintenance::Outcome Maintenance::compact_if_due(const Progress& progress,
     return Outcome::kNothingDue;
   }
   const ChoreLock lock(own_file(), store::kCompactionLock);
-  std::shared_ptr<const State> source = engine_.state_for_maintenance(cancellation);
+  const std::shared_ptr<const State> source = engine_.state_for_maintenance(cancellation);
   const Backlog backlog(*source, engine_.file());
   if (lock && !is_guest() && std::max(backlog.deleted, backlog.garbage) > 1) {
     // A small share of tombstones is not worth a second copy of the vectors. A larger one must go,
     // however few they are: they count as garbage, so the compaction would be due again at once.
     const bool drops_deleted = 16 * source->records.tombstones().size() > source->records.size();
-    run_compaction(std::move(source), drops_deleted, /*rewrites_file=*/true, progress,
-                   cancellation);
+    try_compaction(source, drops_deleted, /*rewrites_file=*/true, progress, cancellation);
   } else if (backlog.updates > 1) {
-    run_compaction(std::move(source), /*drops_deleted=*/false, /*rewrites_file=*/false, progress,
+    try_compaction(source, /*drops_deleted=*/false, /*rewrites_file=*/false, progress,
                    cancellation);
   } else {
     return Outcome::kOtherProcess;
@@ -300,49 +312,68 @@ Maintenance::Outcome Maintenance::compact_if_due(const Progress& progress,
 Maintenance::Outcome Maintenance::compact_fully(const Progress& progress,
                                                 Cancellation& cancellation) {
   const ChoreLock lock(engine_.file(), store::kCompactionLock);
-  return lock && run_compaction(engine_.state_for_maintenance(cancellation), /*drops_deleted=*/true,
+  return lock && try_compaction(engine_.state_for_maintenance(cancellation), /*drops_deleted=*/true,
                                 /*rewrites_file=*/true, progress, cancellation)
              ? Outcome::kWorked
              : Outcome::kOtherProcess;
 }
 
-bool Maintenance::run_compaction(std::shared_ptr<const State> source, bool drops_deleted,
+bool Maintenance::try_compaction(const std::shared_ptr<const State>& source, bool drops_deleted,
+                                 bool rewrites_file, const Progress& progress,
+                                 Cancellation& caller) {
+  // After a `clear`, for one, the draft should not keep the records for long.
+  const Interrupt interrupt = [&] {
+    caller.check();
+    if (!engine_.published()->continues(*source)) {
+      throw Overtaken();
+    }
+  };
+  try {
+    Cancellation cancellation(caller.remaining(), interrupt);
+    run_compaction(source, drops_deleted, rewrites_file, progress, cancellation);
+    return true;
+  } catch (const Overtaken&) {
+    return false;
+  }
+}
+
+void Maintenance::run_compaction(const std::shared_ptr<const State>& source, bool drops_deleted,
                                  bool rewrites_file, const Progress& progress,
                                  Cancellation& cancellation) {
   const store::Database* file = rewrites_file ? engine_.file() : nullptr;
   const bool maps = file != nullptr && file->is_mapped() && source->vectors.can_be_mapped();
   const std::uint64_t bytes = least_file_bytes(*source);
-  bool is_done = false;
   explain_file_errors(bytes, /*replaces=*/true, [&] {
     const std::unique_ptr<store::Draft> draft =
         file != nullptr ? file->draft(cancellation, store::Draft::Author::kBackground) : nullptr;
-    Compaction compaction(std::move(source), {drops_deleted, draft.get(), maps}, progress,
-                          cancellation);
+    Compaction compaction(source, {drops_deleted, draft.get(), maps}, progress, cancellation);
     // Each round has less to replay, which leaves little for the turn in which writes have to wait.
     constexpr int kMostRounds = 12;
     constexpr std::size_t kLittleLag = 64;
+    std::size_t last_lag = SIZE_MAX;
     for (int round = 0; round < kMostRounds; ++round) {
       std::shared_ptr<const State> now = engine_.state_for_maintenance(cancellation);
-      if (!compaction.can_replay(*now) || compaction.lag_behind(*now) <= kLittleLag) {
+      const std::size_t lag = compaction.can_replay(*now) ? compaction.lag_behind(*now) : 0;
+      if (lag <= kLittleLag) {
         break;
       }
-      compaction.replay(std::move(now), /*links=*/round < kMostRounds / 4, cancellation);
+      // Linking the new rows is worth it only while it gains on the writes.
+      const bool links = lag < last_lag / 2;
+      last_lag = links ? lag : 0;
+      compaction.replay(std::move(now), links, cancellation);
     }
     engine_.maintain(
-        cancellation, draft != nullptr,
-        [&](const State& now, store::Database* locked) -> std::optional<State> {
+        cancellation, draft != nullptr, [&](const State& now, store::Database* locked) {
           if (!compaction.can_replay(now) || (draft && !locked->can_be_replaced_by(*draft))) {
-            return std::nullopt;
+            throw Overtaken();
           }
           compaction.replay(engine_.published(), /*links=*/false, cancellation);
           if (draft) {
             locked->replace(*draft, cancellation);
           }
-          is_done = true;
           return std::move(compaction).finish();
         });
   });
-  return is_done;
 }
 
 }  // namespace nearfield::collection

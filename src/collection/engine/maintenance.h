@@ -22,8 +22,14 @@ class Maintenance {
  public:
   explicit Maintenance(Engine& engine);
 
-  /// Starts the work that is due, after a write of so many records, or after a load.
-  void notice(std::size_t records = 0) noexcept;
+  /// Starts the work that is due, after a write or a load.
+  void notice() noexcept;
+  /// Tells a `compact` that is under way to leave room for other calls.
+  void notice_call() noexcept {
+    if (!has_seen_calls_.load(std::memory_order_relaxed)) {
+      has_seen_calls_ = true;
+    }
+  }
   /// Delays a write while writes are ahead of the work, but by half of its timeout at most.
   void throttle(std::size_t records, Cancellation& cancellation) const;
 
@@ -72,11 +78,14 @@ class Maintenance {
   Outcome compact_if_due(const Progress& progress, Cancellation& cancellation);
   Outcome compact_fully(const Progress& progress, Cancellation& cancellation);
   /// Returns false if a write got in the way, such as another compaction.
-  bool run_compaction(std::shared_ptr<const State> source, bool drops_deleted, bool rewrites_file,
-                      const Progress& progress, Cancellation& cancellation);
+  bool try_compaction(const std::shared_ptr<const State>& source, bool drops_deleted,
+                      bool rewrites_file, const Progress& progress, Cancellation& cancellation);
+  void run_compaction(const std::shared_ptr<const State>& source, bool drops_deleted,
+                      bool rewrites_file, const Progress& progress, Cancellation& cancellation);
 
   Engine& engine_;
   std::atomic<unsigned> waiting_calls_{0};
+  std::atomic<bool> has_seen_calls_{false};
   std::atomic<bool> is_closing_{false};
   Chore linking_;
   Chore compaction_;

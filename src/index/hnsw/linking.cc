@@ -161,8 +161,8 @@ class Linker {
     const Buffer rows = call_.upload(std::span(peers));
     for (std::size_t first = 0; first < peers.size();) {
       // Batches double, since new rows may be unlike all the old ones and need each other.
-      const std::size_t count =
-          std::min({peers.size() - first, std::max<std::size_t>(done_, 1), effort_.largest_batch});
+      const std::size_t count = std::min({peers.size() - first, std::max<std::size_t>(done_, 1),
+                                          effort_.largest_batch, modest_step(call_)});
       insert(rows.from(first * sizeof(std::uint32_t)), static_cast<std::uint32_t>(count), level);
       // A row above the top layer becomes the entry point. It can only be the first, alone in its
       // batch.
@@ -205,7 +205,7 @@ class Linker {
   void advance(std::size_t count) {
     done_ += count;
     call_.cancellation().check();
-    if (progress_ || count > 16 * kSmallBatch) {
+    if (progress_ || count > 16 * kSmallBatch || count == modest_step(call_)) {
       call_.finish();
     }
     if (progress_) {

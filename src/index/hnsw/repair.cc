@@ -6,6 +6,8 @@
 #include <utility>
 #include <vector>
 
+#include "base/parallel.h"
+
 namespace nearfield::index {
 namespace {
 
@@ -68,7 +70,8 @@ std::vector<compute::Key> find_closest(runtime::Call& call, compute::ProbeArgs a
     call.cancellation().check();
     const runtime::Call::Step step(call);
     const auto part =
-        rows.subspan(closest.size(), std::min(kProbesPerStep, rows.size() - closest.size()));
+        rows.subspan(closest.size(),
+                     std::min({kProbesPerStep, modest_step(call), rows.size() - closest.size()}));
     args.rows = call.upload(part);
     args.count = static_cast<std::uint32_t>(part.size());
     args.found = call.scratch<compute::Key>(part.size());
@@ -91,6 +94,11 @@ void splice(runtime::Call& call, const compute::Graph& graph, std::vector<comput
 }
 
 }  // namespace
+
+std::size_t modest_step(const runtime::Call& call) {
+  const auto half_of_the_gpu = static_cast<std::size_t>(call.device().speeds().walks / 2);
+  return call.on_gpu() && is_modest() ? std::max<std::size_t>(half_of_the_gpu, 256) : SIZE_MAX;
+}
 
 void repair_paths(runtime::Call& call, const compute::RowTable& table, const compute::Graph& graph,
                   std::span<const std::uint32_t> rows) {

@@ -1,6 +1,7 @@
-// Repairs the base layer of a graph that is not yet shared. Both functions wait for the device.
+// Repairs the base layer of a graph that is not yet shared. Both repairs wait for the device.
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 #include <span>
 
@@ -9,6 +10,9 @@
 #include "runtime/call.h"
 
 namespace nearfield::index {
+
+/// The most walks to start at once. A modest thread leaves part of a GPU free for searches.
+[[nodiscard]] std::size_t modest_step(const runtime::Call& call);
 
 /// Searches for each of `rows`, which are distinct. A row that is not found gets an edge from its
 /// *anchor*: the row at which the search ended.

@@ -52,7 +52,7 @@ class Race {
     done_ += pace_ * kTick;
     if (done_ >= batch_) {
       waiting_ -= batch_;
-      throttle_.note(pressure(), 0, now_);
+      throttle_.note(pressure(), 1 / kRecordsPerPressure, now_);
       batch_ = waiting_;
       done_ = 0;
     }
@@ -67,7 +67,7 @@ class Race {
     writer.waited = 0;
     ++writer.writes;
     waiting_ += static_cast<double>(writer.batch);
-    throttle_.note(pressure(), writer.batch, now_);
+    throttle_.note(pressure(), 1 / kRecordsPerPressure, now_);
   }
 
   double pace_;
@@ -117,10 +117,10 @@ TEST(Throttling, TheDelayEndsWhenNoWorkIsDue) {
   Throttle throttle;
   const Throttle::Clock::time_point start;
   const Throttle::Clock::time_point later = start + std::chrono::seconds(1);
-  throttle.note(1, 0, start);
-  throttle.note(2, 100, later);
+  throttle.note(1, 0.01, start);
+  throttle.note(2, 0.01, later);
   EXPECT_GT(throttle.delay_for(1, later).count(), 0);
-  throttle.note(0, 0, later);
+  throttle.note(0, 0.01, later);
   EXPECT_EQ(throttle.delay_for(1'000, later).count(), 0);
 }
 
