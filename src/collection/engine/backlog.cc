@@ -46,8 +46,10 @@ void Throttle::note(double pressure, double per_record, Clock::time_point now) n
 }
 
 Throttle::Seconds Throttle::delay_for(std::size_t records, Clock::time_point now) const noexcept {
-  // The limit keeps writes going if the work is stuck, as in a process that has been suspended.
-  const Seconds limit(std::max(0.25, real(records) / 2000) * std::max(1.0, peak_ / 5));
+  // The limit keeps writes going if the work is stuck, as in a process that has been suspended. It
+  // rises with the pressure, or writes could outrun slow work for ever.
+  const double usual_limit = std::max(std::min(real(records) / 400, 0.25), real(records) / 2000);
+  const Seconds limit(usual_limit * std::sqrt(std::max(peak_ / 4, 1.0)));
   const Seconds round = std::max<Seconds>(last_round_, now - round_start_);
   return std::min(real(records) * pressure_per_record_ * std::max(peak_ - 1, 0.0) * round, limit);
 }

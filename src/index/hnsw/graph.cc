@@ -1,5 +1,6 @@
 #include "index/hnsw/graph.h"
 
+#include <algorithm>
 #include <variant>
 
 #include "base/errors.h"
@@ -68,7 +69,12 @@ compute::Graph move_graph(const compute::Graph& graph, compute::Device& from, co
   cancellation.check();
   Cancellation never;
   runtime::Call call(!from.location().is_host() || to.is_cpu() ? from : to, std::nullopt, never);
-  call.queue().copy(moved.memory, graph.memory);
+  // The driver holds up other threads for as long as one copy of pageable memory takes.
+  constexpr std::size_t kStepBytes = std::size_t{8} << 20;
+  for (std::size_t first = 0; first < graph.memory.size(); first += kStepBytes) {
+    call.queue().copy(moved.memory.from(first),
+                      graph.memory.slice(first, std::min(kStepBytes, graph.memory.size() - first)));
+  }
   call.finish();
   return moved;
 }
