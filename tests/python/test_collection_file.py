@@ -49,6 +49,18 @@ def test_a_file_of_format_3_opens_whole(tmp_path, name, storage):
     assert path.read_bytes() == (DATA / name).read_bytes()
 
 
+@pytest.mark.parametrize("mmap", [False, True])
+def test_a_file_of_format_3_with_large_frames_and_edges_opens_whole(mmap):
+    path, rows = DATA / "format-3-edges.nf", waves(1600)
+    assert stages_of_opening(path, device="cpu", read_only=True, mmap=mmap) == {"store"}
+    with nf.Collection(path, device="cpu", read_only=True, mmap=mmap) as collection:
+        assert collection.info().unlinked == 0
+        assert list(collection.records()) == [nf.Record(str(n), rows[n], {}) for n in range(1600)]
+        found = collection.search(rows[1400:], 1, method="walk", ef=400)
+        assert [hits[0].id for hits in found] == [str(n) for n in range(1400, 1600)]
+    assert nf.Collection.check(path) == 1600
+
+
 def test_opening_reads_the_stored_codes_and_encodes_nothing(tmp_path):
     """The originals are the same in both files, so only their codes can make the results differ."""
     path = tmp_path / "codes.nf"

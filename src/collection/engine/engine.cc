@@ -203,6 +203,13 @@ Engine::Engine(const std::optional<std::filesystem::path>& path, const Collectio
   maintenance_.notice();
 }
 
+// It looks first, so that threads which search share the cache line.
+void Engine::note_call() noexcept {
+  if (!has_seen_calls_) {
+    has_seen_calls_ = true;
+  }
+}
+
 void Engine::refuse_if_read_only() const {
   if (published() && is_read_only_) {
     refuse("the collection is read-only");
@@ -265,7 +272,7 @@ std::shared_ptr<const State> Engine::lasting_state(const CallOptions& options) {
 }
 
 void Engine::read(const CallOptions& options, const std::function<void(const State&)>& work) {
-  maintenance_.notice_call();
+  note_call();
   if (path_) {
     index::retry_if_lost([&] { work(*state(options)); }, [&] { lock_and_rescue(options); });
   } else {
@@ -308,7 +315,7 @@ void Engine::write(const CallOptions& options, std::optional<std::size_t> named_
                    const std::function<void(Edit&)>& change) {
   Cancellation cancellation(options.timeout, options.interrupt);
   refuse_if_read_only();
-  maintenance_.notice_call();
+  note_call();
   maintenance_.throttle(named_ids.value_or(1), cancellation);
   const bool joins = file_ && !options.progress && named_ids.value_or(SIZE_MAX) <= kMostIdsToJoin;
   std::shared_future<void> synced;

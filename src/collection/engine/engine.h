@@ -60,7 +60,10 @@ class Engine {
   void compact(const CallOptions& options);
   void close() noexcept;
 
-  /// The next two are for Maintenance. As `state`, but only a writer catches up.
+  /// The rest are for Maintenance. Whether it has been read or written since `forget_calls`.
+  [[nodiscard]] bool has_seen_calls() const noexcept { return has_seen_calls_; }
+  void forget_calls() noexcept { has_seen_calls_ = false; }
+  /// As `state`, but only a writer catches up.
   [[nodiscard]] std::shared_ptr<const State> state_for_maintenance(Cancellation& cancellation);
   /// Takes a turn, and publishes the state that `step` returns, if any. That must have the same
   /// records. If it `locks_file`, the step gets the file, and must leave it in step with that
@@ -80,6 +83,7 @@ class Engine {
     std::shared_future<void> synced = outcome.get_future().share();
   };
 
+  void note_call() noexcept;
   void refuse_if_read_only() const;
   [[nodiscard]] bool is_inherited_writer() const noexcept;
   void catch_up(Cancellation& cancellation);
@@ -119,6 +123,7 @@ class Engine {
   std::shared_ptr<const State> state_;  ///< Null once closed. Guarded by fork_safe_mutex(this).
   /// Whether a write has the file's lock and has caught up, so that no read needs to.
   std::atomic<bool> is_current_{false};
+  std::atomic<bool> has_seen_calls_{false};
   std::atomic<std::size_t> waiting_joiners_{0};  ///< Writes that could join the group.
   std::atomic<std::uint64_t> loads_{0};          ///< Those that may have changed records.
   std::atomic<std::uint64_t> reported_loads_{0};

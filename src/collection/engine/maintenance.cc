@@ -194,10 +194,10 @@ void Maintenance::settle(const Progress& progress, Cancellation& cancellation) {
 }
 
 void Maintenance::compact(const Progress& progress, Cancellation& caller) {
-  has_seen_calls_ = false;
+  engine_.forget_calls();
   const Interrupt interrupt = [&] {
     caller.check();
-    set_modest(has_seen_calls_ && delay_for(1) == 0s);
+    set_modest(engine_.has_seen_calls() && delay_for(1) == 0s);
   };
   const ScopeExit done([] { set_modest(false); });
   Cancellation cancellation(caller.remaining(), interrupt);

@@ -24,12 +24,6 @@ class Maintenance {
 
   /// Starts the work that is due, after a write or a load.
   void notice() noexcept;
-  /// Tells a `compact` that is under way to leave room for other calls.
-  void notice_call() noexcept {
-    if (!has_seen_calls_.load(std::memory_order_relaxed)) {
-      has_seen_calls_ = true;
-    }
-  }
   /// Delays a write while writes are ahead of the work, but by half of its timeout at most.
   void throttle(std::size_t records, Cancellation& cancellation) const;
 
@@ -85,7 +79,6 @@ class Maintenance {
 
   Engine& engine_;
   std::atomic<unsigned> waiting_calls_{0};
-  std::atomic<bool> has_seen_calls_{false};
   std::atomic<bool> is_closing_{false};
   Chore linking_;
   Chore compaction_;
