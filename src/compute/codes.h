@@ -62,6 +62,8 @@ struct Codebook {
   float stretch = 1;
   /// The centre, a float for each value; then, for pq, kCentroids words for each word of values.
   std::vector<std::uint32_t> words{};
+
+  friend bool operator==(const Codebook&, const Codebook&) = default;
 };
 
 NEARFIELD_PORTABLE std::uint32_t word_at(const void* words, std::size_t index) {

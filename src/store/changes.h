@@ -31,6 +31,10 @@ enum class FrameType : std::uint32_t {
   kEdges,
 };
 
+/// From this number on, types of frame and keys of properties are *optional*: a release that does
+/// not know one skips it.
+inline constexpr std::uint32_t kFirstOptional = 1U << 31;
+
 /// These throw kStorageError, naming the file.
 [[noreturn]] void fail_as_damaged(const std::filesystem::path& name, std::string_view damage);
 [[noreturn]] void fail_as_newer(const std::filesystem::path& name, std::string_view feature);
@@ -88,6 +92,8 @@ class Changes {
   virtual ~Changes() = default;
 
   [[nodiscard]] virtual const std::filesystem::path& name() const noexcept = 0;
+  /// Whether the file has format 1 or 2, which no later release extends.
+  [[nodiscard]] virtual bool is_legacy() const noexcept { return false; }
   /// Whether they start with the first commit. If not, they have no schema and no codebook.
   [[nodiscard]] virtual bool is_whole() const noexcept = 0;
 

@@ -54,7 +54,8 @@ std::shared_ptr<const File> Database::enter(File file) const {
   if (role_ != Role::kReader) {
     file.close_on_fork();
     const bool is_exclusive = role_ == Role::kExclusiveWriter;
-    if (!file.try_lock(kPresenceLock, is_exclusive ? LockMode::kExclusive : LockMode::kShared)) {
+    if (!file.try_lock(kPresenceLock, is_exclusive ? LockMode::kExclusive : LockMode::kShared) ||
+        (is_exclusive && !place_.file && has_writers_mark(file))) {
       fail(
           ErrorCode::kBusy, path_,
           is_exclusive ? " already has a writer" : " has an exclusive writer, or is being saved to",
@@ -64,12 +65,19 @@ std::shared_ptr<const File> Database::enter(File file) const {
   return std::make_shared<const File>(std::move(file));
 }
 
+void Database::mark_folder(const Identity& identity) {
+  if (role_ == Role::kWriter && !mark_) {
+    mark_.emplace(path_.parent_path(), writers_mark(path_, identity));
+  }
+}
+
 Database::Place Database::place() const {
   const std::scoped_lock lock(fork_safe_mutex(this));
   return place_;
 }
 
 void Database::move_to(Place next) {
+  must_reload_ = false;
   if (next.file != place_.file) {
     is_name_synced_ = false;
     reserved_until_ = 0;
@@ -141,6 +149,11 @@ std::optional<bool> Database::follow_path(Cancellation& cancellation, const Read
   return read(enter(*std::move(file)), /*from_start=*/false, cancellation, load);
 }
 
+void Database::abandon_load() noexcept {
+  std::construct_at(&mapper_);  // It may be half changed.
+  must_reload_ = true;
+}
+
 bool Database::reload(Cancellation& cancellation, const Reading& load) {
   const std::optional<bool> has_moved = read(place_.file, /*from_start=*/true, cancellation, load);
   if (!has_moved) {
@@ -152,6 +165,7 @@ bool Database::reload(Cancellation& cancellation, const Reading& load) {
 std::optional<bool> Database::read(const std::shared_ptr<const File>& file, bool from_start,
                                    Cancellation& cancellation, const Reading& load) {
   const bool is_bound = role_ != Role::kReader && place_.position != Position{};
+  from_start = from_start || must_reload_;
   if (kind_of(*file) != FileKind::kCollection) {
     if (is_bound && !place_.is_legacy) {
       return std::nullopt;
@@ -165,6 +179,7 @@ std::optional<bool> Database::read(const std::shared_ptr<const File>& file, bool
   if (is_bound && !continues && !head.identity.succeeds(place_.identity)) {
     return std::nullopt;
   }
+  mark_folder(head.identity);
   Mapper* mapper = mapper_for(*file, head.durable.end);
   std::optional<Commits> commits;
   if (continues && !from_start) {
@@ -199,6 +214,7 @@ std::optional<bool> Database::read_legacy(const std::shared_ptr<const File>& fil
     }
     return follow_path(cancellation, load);  // Another process has just migrated it.
   }
+  mark_folder({.id = tables->lineage()});
   const Position position{.chain = tables->fingerprint()};
   const bool has_moved = position != place_.position;
   if (has_moved || from_start) {
@@ -412,7 +428,8 @@ void Database::reread(Cancellation& cancellation, const Reading& load) {
 }
 
 std::unique_ptr<Draft> Database::draft(Cancellation& cancellation, Draft::Author author) const {
-  return std::make_unique<Draft>(path_, place().identity.successor(), cancellation, nullptr,
+  const Place now = place();
+  return std::make_unique<Draft>(path_, now.identity.successor(), cancellation, now.file.get(),
                                  author);
 }
 
@@ -436,6 +453,7 @@ void Database::replace(Draft& draft, Cancellation& cancellation) {
   is_locked_ = true;
   head_ = head;
   move_to(std::move(next));
+  ReplacementFile::remove_abandoned(path_);  // A crash may have left one with erased records.
   try {
     keep_reserve(head.durable.end);
   } catch (const Error&) {  // NOLINT(bugprone-empty-catch): the next commit tries again.
@@ -459,6 +477,7 @@ void Database::close() noexcept {
   leave_queue();
   // Another thread may keep the descriptor open for a moment.
   place_.file->unlock(kPresenceLock);
+  mark_.reset();
   move_to({});
 }
 

@@ -37,6 +37,9 @@ class Database {
   bool catch_up(Cancellation& cancellation, const Reading& load, bool may_be_missing = false);
   /// Loads the open file again from its start. Returns whether it has further commits.
   bool reload(Cancellation& cancellation, const Reading& load);
+  /// For a child that was forked while another thread loaded: the next load starts from the
+  /// beginning.
+  void abandon_load() noexcept;
   /// Loads all the whole commits that come before any damage.
   void salvage(Cancellation& cancellation, const Reading& load);
 
@@ -107,6 +110,7 @@ class Database {
   [[nodiscard]] Mapper* mapper_for(const platform::File& file, std::uint64_t bytes);
   [[nodiscard]] bool is_at_path() const;
   [[nodiscard]] std::shared_ptr<const platform::File> enter(platform::File file) const;
+  void mark_folder(const Identity& identity);
   [[noreturn]] void fail_as_replaced() const;
 
   /// The following return whether they moved on, or nullopt for a file that a writer must not
@@ -131,6 +135,8 @@ class Database {
   unsigned generation_ = fork_generation();
   Place place_;  ///< Changed under fork_safe_mutex(this).
   std::optional<Mapper> mapper_;
+  std::optional<platform::FolderMark> mark_;
+  bool must_reload_ = false;
 
   bool is_locked_ = false;
   Head head_;  ///< Valid while locked.

@@ -175,7 +175,9 @@ void Commits::scan(std::uint64_t limit, Trust trust) {
     if (header.checksum != header.checksum_after(next.chain) || header.size > limit) {
       break;
     }
-    if (header.field != 0 || header.type < FrameType::kCommit || header.type > FrameType::kEdges) {
+    if (header.type < FrameType{kFirstOptional} &&
+        (header.field != 0 || header.type < FrameType::kCommit ||
+         header.type > FrameType::kEdges)) {
       fail_as_newer(name(), concat("a frame of type ", static_cast<std::uint32_t>(header.type),
                                    " for field ", header.field));
     }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <string>
 
 #include "base/errors.h"
 #include "store/legacy/tables.h"
@@ -69,6 +70,18 @@ Identity read_identity(const platform::File& file) {
     fail_as_damaged(file.name(), "its header has a wrong checksum");
   }
   return header.identity;
+}
+
+std::uint64_t writers_mark(const std::filesystem::path& path, const Identity& identity) {
+  const std::u8string name = path.filename().u8string();
+  return checksum(std::as_bytes(std::span(name)), identity.id) >> 2;
+}
+
+bool has_writers_mark(const platform::File& file) {
+  StoredHeader header;
+  return file.read(0, std::as_writable_bytes(std::span(&header, 1))) == sizeof(header) &&
+         platform::FolderMark::exists(file.name().parent_path(),
+                                      writers_mark(file.name(), header.identity));
 }
 
 Position start_of(const Identity& identity) {

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cstdint>
+#include <filesystem>
 
 #include "store/frames.h"
 
@@ -38,6 +39,13 @@ struct Head {
   Position durable{};  ///< What the newer slot names.
   unsigned older_slot = 0;
 };
+
+/// The byte of its folder that the writers of a collection mark. A writer's presence lock stays
+/// behind on a file that another has replaced, until its next call.
+[[nodiscard]] std::uint64_t writers_mark(const std::filesystem::path& path,
+                                         const Identity& identity);
+/// Whether the collection in `file`, if it can be read, has such a mark.
+[[nodiscard]] bool has_writers_mark(const platform::File& file);
 
 /// The position before the first frame.
 [[nodiscard]] Position start_of(const Identity& identity);

@@ -34,7 +34,8 @@ std::optional<File> lock_target(const std::filesystem::path& path, Saving saving
     }
     target->close_on_fork();
     const bool shares = saving == Saving::kCreate || saving == Saving::kRestore;
-    if (!target->try_lock(kPresenceLock, shares ? LockMode::kShared : LockMode::kExclusive)) {
+    if (!target->try_lock(kPresenceLock, shares ? LockMode::kShared : LockMode::kExclusive) ||
+        (!shares && has_writers_mark(*target))) {
       fail(ErrorCode::kBusy, path, " has ", shares ? "an exclusive" : "a",
            " writer; close that first");
     }

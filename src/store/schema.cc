@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <string>
 
 #include "base/errors.h"
 
@@ -74,6 +75,11 @@ Settings read_schema(const Changes& changes) {
   PropertyValues values{};
   for (Payload schema = changes.read(FrameType::kSchema); !schema.at_end();) {
     const auto key = schema.read<std::uint32_t>();
+    if (key >= kFirstOptional) {
+      std::string skipped;
+      schema.read_text(skipped);
+      continue;
+    }
     if (key - 1 >= values.size() || schema.read<std::uint32_t>() != sizeof(std::uint64_t)) {
       fail_as_newer(changes.name(), concat("a property of the unknown kind ", key));
     }
@@ -81,7 +87,10 @@ Settings read_schema(const Changes& changes) {
   }
   const auto own = std::bit_cast<Properties>(values);
   if (!is_possible(own)) {
-    changes.fail_as_damaged("the settings in its header are invalid");
+    if (changes.is_legacy()) {
+      changes.fail_as_damaged("the settings in its header are invalid");
+    }
+    fail_as_newer(changes.name(), "unknown settings");
   }
   Settings settings{static_cast<std::uint32_t>(own.dim), kMetrics[own.metric],
                     kStorages[own.storage]};

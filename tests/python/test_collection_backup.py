@@ -3,6 +3,7 @@
 import fcntl
 import os
 import sqlite3
+import struct
 from contextlib import closing
 
 import pytest
@@ -188,3 +189,49 @@ def test_recovering_saves_the_commits_before_the_damage(path, copy, is_cut_short
     assert "Saved 49 records" in nearfield("check", path, "--recover", copy).out
     nearfield("check", path, "--recover", path, status=1)
     assert (contents(copy), nf.Collection.check(copy), path.read_bytes()) == (expected, 49, before)
+
+
+def test_recovering_and_restoring_copy_no_deleted_record(path, copy):
+    with nf.Collection(path) as collection:
+        collection.delete("id-07")
+    nearfield("check", path, "--recover", copy)
+    assert traces(copy) == [n for n in range(50) if n != 7]
+    nf.Collection.restore(path, copy)
+    assert traces(copy) == [n for n in range(50) if n != 7]
+
+
+def test_clearing_removes_the_draft_of_a_writer_that_crashed(path):
+    with nf.Collection(path) as collection:
+        drafts = set()
+        collection.compact(progress=lambda *_: drafts.update(path.parent.glob(".nearfield-*")))
+        drafts.pop().write_bytes(path.read_bytes())
+        collection.clear()
+        assert list(path.parent.iterdir()) == [path]
+
+
+def test_the_draft_of_a_private_file_that_has_moved_is_private(path, copy):
+    path.chmod(0o600)
+    modes = set()
+    with nf.Collection(path) as collection:
+        path.rename(copy)
+        with pytest.raises(nf.StorageError, match="moved"):
+            collection.compact(progress=lambda *_: modes.update(map(mode, path.parent.iterdir())))
+    assert (modes, list(path.parent.iterdir())) == ({0o600}, [copy])
+
+
+def test_a_file_keeps_its_access_control_list(path, copy):
+    """One other user may read and write. The mode then shows those rights as the group's."""
+    name, anyone = "system.posix_acl_access", 2**32 - 1
+    entries = [(1, 6, anyone), (2, 6, 1234), (4, 0, anyone), (16, 6, anyone), (32, 0, anyone)]
+    acl = struct.pack("<I", 2) + b"".join(struct.pack("<HHI", *entry) for entry in entries)
+    try:
+        os.setxattr(path, name, acl)
+    except OSError:
+        pytest.skip("this file system has no access control lists")
+    with nf.Collection(path) as collection:
+        collection.compact()
+        collection.backup(copy)
+        assert [os.getxattr(one, name) for one in (path, copy)] == [acl, acl]
+        os.removexattr(copy, name)
+        collection.backup(copy)
+        assert (mode(copy), os.listxattr(copy).count(name)) == (0o600, 0)

@@ -169,3 +169,28 @@ def test_deleting_a_fifth_five_times_keeps_the_recall(device):
         collection.delete(deleted)
         collection.compact()
     check_recall_is_that_of_a_fresh_graph(collection, device)
+
+
+@pytest.mark.parametrize("mmap", [False, True])
+@pytest.mark.parametrize("kind", ["int8", "pq", "bit"])
+def test_codes_without_originals_survive_a_write_during_a_compaction(tmp_path, kind, mmap):
+    path, rows, storage = (
+        tmp_path / "codes.nf",
+        normal(9000, 16),
+        nf.Quantized(kind, originals=None),
+    )
+    with (
+        nf.Collection(path, storage=storage, mmap=mmap, device="cpu") as collection,
+        ThreadPoolExecutor(1) as other_thread,
+    ):
+        collection.add(range(9000), rows)
+        collection.delete([0])
+        expected = list(collection.records())
+
+        def write(*_):
+            if "new" not in collection:
+                other_thread.submit(collection.add, "new", rows[1]).result()
+
+        collection.compact(progress=write)
+        assert list(collection.records()) == [*expected, nf.Record("new", expected[0].vector, {})]
+    assert nf.Collection.check(path) == 9000

@@ -1,6 +1,7 @@
 """A collection's file, among other files. The C++ suite has the disk's faults."""
 
 import shutil
+import struct
 import subprocess
 import sys
 
@@ -155,6 +156,8 @@ def without(kind):
         (with_format_4, "has format 4.*newer"),
         (with_a_commit_of(forging.Frame(max(Type) + 1)), "newer"),
         (with_a_commit_of(forging.Frame(Type.VECTORS, field=1)), "newer"),
+        (with_a_commit_of(forging.Frame(Type.SCHEMA, struct.pack("<IIQ", 1, 8, 1))), "newer"),
+        (with_a_commit_of(forging.Frame(Type.SCHEMA, struct.pack("<IIQ", 3, 8, 3))), "newer"),
         (lambda path: forging.damage(path, Type.VECTORS), "damaged.*checksum"),
         (lambda path: forging.damage(path, Type.RECORDS), "damaged.*checksum"),
         (lambda path: forging.flip(path, 16), "damaged"),
@@ -271,3 +274,12 @@ def test_a_corpus_comes_back_from_its_file(corpus, tmp_path):
     corpus.save(tmp_path / "corpus.nf")
     loaded = nf.Corpus.load(tmp_path / "corpus.nf", device="cpu")
     np.testing.assert_array_equal(loaded.gather(range(len(ROWS))), ROWS)
+
+
+def test_optional_frames_and_properties_of_a_newer_release_are_skipped(path):
+    schema = forging.last(forging.read(path), Type.SCHEMA).payload
+    forging.forge(path, Type.SCHEMA, schema, struct.pack("<II", 2**31, 3) + b"abc" + schema)
+    with_a_commit_of(forging.Frame(2**31, b"a sketch", field=1))(path)
+    with nf.Collection(path) as collection:
+        assert (collection.info().storage, collection.delete([0])) == ("f16", 1)
+    assert nf.Collection.check(path) == len(ROWS) - 1

@@ -361,3 +361,35 @@ def test_a_backup_that_is_moved_over_a_terminated_writers_file_is_whole(path):
     terminate_after_adding(path, 100)
     backup.replace(path)
     assert [record.id for record in nf.Collection(path).records()] == list(map(str, range(300)))
+
+
+def test_an_idle_writer_still_counts_after_another_has_compacted(path):
+    with nf.Collection(path, device="cpu") as idle:
+        with nf.Collection(path, device="cpu") as other:
+            other.compact()
+        with pytest.raises(nf.Busy):
+            nf.Collection(path, exclusive=True)
+        with pytest.raises(nf.Busy):
+            nf.Collection().backup(path)
+        assert idle.delete([0]) == 1
+    assert len(nf.Collection(path, exclusive=True)) == len(ROWS) - 1
+
+
+def test_a_follower_works_in_a_child_that_was_forked_during_a_refresh(path):
+    script = f"""
+        import os, threading
+        follower = nf.Collection({str(path)!r}, device="cpu", read_only=True, follow=True)
+        nf.Collection({str(path)!r}, device="cpu").add("new", np.ones({DIM}))
+        loading, forked = threading.Event(), threading.Event()
+        pause = lambda *_: (loading.set(), forked.wait())
+        thread = threading.Thread(target=follower.refresh, kwargs=dict(progress=pause))
+        thread.start()
+        loading.wait()
+        if os.fork() == 0:
+            print(len(follower), follower.search(np.ones({DIM}), 1)[0].id, flush=True)
+            os._exit(0)
+        os.wait()
+        forked.set()
+        thread.join()
+    """
+    assert run_script(script) == [str(len(ROWS) + 1), "new"]

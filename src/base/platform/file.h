@@ -84,10 +84,11 @@ class File {
   /// Always succeeds on Windows, where those formats were never written.
   [[nodiscard]] bool try_lock_whole() const;
 
-  /// Gives this file the mode, the group and, where permitted, the owner of `model`; with `limit`,
-  /// no permission that `limit` lacks, but for the owner to read and write. If the group cannot be
-  /// kept, the group gets no more than others have. On Windows, the file becomes private if the
-  /// ACLs of `model` and `limit` differ. Does nothing on a file system without permissions.
+  /// Gives this file the mode, the ACL, the group and, where permitted, the owner of `model`; with
+  /// `limit`, no permission that `limit` lacks, but for the owner to read and write. If the group
+  /// cannot be kept, the group gets no more than others have. The file becomes private if an ACL
+  /// cannot be kept as it is, or if `limit` has another. Does nothing on a file system without
+  /// permissions.
   void copy_permissions(const File& model, const File* limit = nullptr) const;
 
   /// Makes the file close in a forked child, which would otherwise keep its locks alive. In the
@@ -95,6 +96,7 @@ class File {
   void close_on_fork() const;
 
  private:
+  friend class FolderMark;
   friend Mapping map_file(const std::filesystem::path& path, FileId id, std::uint64_t offset,
                           std::size_t size);
 
@@ -110,6 +112,21 @@ class File {
   std::unique_ptr<Handle, Close> handle_;
   std::filesystem::path name_;
   FileId id_{};
+};
+
+/// A shared lock on one byte of a folder, which outlasts the replacement of any file in it. It is
+/// only a hint: where a folder cannot be locked, as on Windows, it does nothing. A forked child
+/// closes it.
+class FolderMark {
+ public:
+  FolderMark(const std::filesystem::path& folder, std::uint64_t byte);
+
+  /// Whether any mark, in any process, is on that byte.
+  [[nodiscard]] static bool exists(const std::filesystem::path& folder,
+                                   std::uint64_t byte) noexcept;
+
+ private:
+  std::unique_ptr<File::Handle, File::Close> handle_;
 };
 
 /// The id of the file that `path` leads to, following links; nullopt if it is missing.

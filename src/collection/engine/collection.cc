@@ -66,7 +66,7 @@ std::size_t copy_collection(const std::filesystem::path& from, const std::filesy
     source.salvage(cancellation, load);
   }
   store::save_file(to, saving, source.file().get(), cancellation, [&](store::Draft& draft) {
-    save_state(draft, *state, options.progress, cancellation);
+    save_backup(draft, *state, options.progress, cancellation);
   });
   return state->records.size();
 }

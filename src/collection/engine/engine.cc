@@ -155,7 +155,12 @@ Engine::Engine(const std::optional<std::filesystem::path>& path, const Collectio
     : path_(path ? std::optional(store::resolve_path(*path, "open")) : std::nullopt),
       is_read_only_(options.read_only),
       follows_(path_ && (is_read_only_ ? options.follow : !options.exclusive)),
-      devices_(runtime::choose_devices(options.device)) {
+      devices_(runtime::choose_devices(options.device)),
+      mutex_(is_read_only_ ? std::function<void()>([this] {
+        file_->abandon_load();
+        has_stale_index_ = true;
+      })
+                           : nullptr) {
   const store::Settings settings = index::VectorStore::settings_for(options);
   Cancellation cancellation(options.timeout, options.interrupt);
   runtime::Operation operation(runtime::Operation::kLoad, 0);

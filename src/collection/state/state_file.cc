@@ -122,6 +122,10 @@ void read_records(const store::Changes& changes, RecordStore& records) {
 
 void save_state(store::FrameWriter& frames, State& state, const State* saved,
                 const Progress& progress, Cancellation& cancellation) {
+  if (state.records.rows() != state.vectors.corpus().size()) {
+    fail(ErrorCode::kStorageError,
+         "a write was refused, since its records and vectors disagree; this is a bug in nearfield");
+  }
   const RecordStore none;
   const RecordStore& old = saved != nullptr ? saved->records : none;
   const RecordStore& records = state.records;

@@ -85,7 +85,9 @@ Version copy_rows(const CorpusImpl& source, runtime::DeviceChoice& devices,
 CorpusBuilder continue_with(const CorpusImpl& base, const compute::RowFormat& format,
                             CorpusBuilder::Options options, Cancellation& cancellation) {
   options.were_stored = true;
-  if (format.codebook == base.format.codebook) {
+  // A codebook that was read back from a file is equal, but another object.
+  const auto& own = base.format.codebook;
+  if (format.codebook == own || (format.codebook && own && *format.codebook == *own)) {
     return {base, std::move(options), cancellation};
   }
   CorpusSettings settings = base.settings();

@@ -33,6 +33,7 @@ class Tables final : public Changes {
   [[nodiscard]] const std::filesystem::path& name() const noexcept override {
     return connection_->name();
   }
+  [[nodiscard]] bool is_legacy() const noexcept override { return true; }
   [[nodiscard]] bool is_whole() const noexcept override { return true; }
   [[nodiscard]] bool has(FrameType type) const override;
   [[nodiscard]] Payload read(FrameType type) const override;

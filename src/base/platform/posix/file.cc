@@ -5,6 +5,7 @@
 #include <sys/file.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
+#include <sys/xattr.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -157,6 +158,25 @@ int rename_under_lock(const fs::path& from, const fs::path& to) {
   close(folder);
   return error;
 }
+
+#if defined(__linux__)
+constexpr const char* kAclName = "system.posix_acl_access";
+
+/// The file's access control list, as the system encodes it; empty if its mode says all.
+std::string acl_of(int descriptor) {
+  std::string acl(std::max<ssize_t>(fgetxattr(descriptor, kAclName, nullptr, 0), 0), '\0');
+  acl.resize(std::max<ssize_t>(fgetxattr(descriptor, kAclName, acl.data(), acl.size()), 0));
+  return acl;
+}
+
+bool set_acl(int descriptor, const std::string& acl) {
+  return (acl.empty() ? fremovexattr(descriptor, kAclName)
+                      : fsetxattr(descriptor, kAclName, acl.data(), acl.size(), 0)) == 0;
+}
+#else
+std::string acl_of(int /*descriptor*/) { return {}; }
+bool set_acl(int /*descriptor*/, const std::string& /*acl*/) { return false; }
+#endif
 
 /// Removes from a mode what the group may do and others may not.
 mode_t without_group_privileges(mode_t mode) {
@@ -332,6 +352,18 @@ void File::copy_permissions(const File& model, const File* limit) const {
     mode &= mode_allowed_by(status_of(limit->handle_->descriptor, limit->name_));
     mode |= S_IRUSR | S_IWUSR;
   }
+  // With an ACL, the group's bits are only a limit on its entries, and mean nothing without it.
+  const std::string acl = acl_of(model.handle_->descriptor);
+  const std::string limit_acl =
+      limit != nullptr ? acl_of(limit->handle_->descriptor) : std::string();
+  const bool is_within_limit = limit_acl.empty() || limit_acl == acl;
+  const bool keeps_acl = !acl.empty() && is_within_limit && group == wanted.st_gid &&
+                         ((mode ^ wanted.st_mode) & (S_IRWXG | S_IRWXO)) == 0 &&
+                         set_acl(descriptor, acl);
+  if (!keeps_acl) {
+    set_acl(descriptor, {});  // The folder may have passed one on.
+    mode &= acl.empty() && is_within_limit ? mode : S_IRWXU;
+  }
   if (fchmod(descriptor, mode) != 0 && !is_unsupported(errno)) {
     fail_to("set the permissions of", name_);
   }
@@ -343,6 +375,22 @@ void File::close_on_fork() const {
   std::set<int*>& descriptors = closed_on_fork();
   const std::scoped_lock lock(fork_safe_mutex(&descriptors));
   descriptors.insert(&handle_->descriptor);
+}
+
+FolderMark::FolderMark(const fs::path& folder, std::uint64_t byte)
+    : handle_(new File::Handle{open_descriptor(folder.c_str(), O_RDONLY | O_DIRECTORY)}) {
+  std::set<int*>& descriptors = closed_on_fork();
+  const std::scoped_lock lock(fork_safe_mutex(&descriptors));
+  descriptors.insert(&handle_->descriptor);
+  set_lock(handle_->descriptor, byte_range(F_RDLCK, byte));
+}
+
+bool FolderMark::exists(const fs::path& folder, std::uint64_t byte) noexcept {
+  const int descriptor = open_descriptor(folder.c_str(), O_RDONLY | O_DIRECTORY);
+  struct flock range = byte_range(F_WRLCK, byte);
+  const bool is_locked = fcntl(descriptor, F_OFD_GETLK, &range) == 0 && range.l_type != F_UNLCK;
+  close(descriptor);
+  return is_locked;
 }
 
 Mapping map_file(const fs::path& path, FileId id, std::uint64_t offset, std::size_t size) {

@@ -306,6 +306,12 @@ void File::copy_permissions(const File& model, const File* limit) const {
 // Windows has no fork.
 void File::close_on_fork() const {}
 
+FolderMark::FolderMark(const fs::path& /*folder*/, std::uint64_t /*byte*/) {}
+
+bool FolderMark::exists(const fs::path& /*folder*/, std::uint64_t /*byte*/) noexcept {
+  return false;
+}
+
 Mapping map_file(const fs::path& path, FileId id, std::uint64_t offset, std::size_t size) {
   const std::optional<File> file = File::open(path, File::Access::kRead);
   if (!file || file->id() != id) {
