@@ -78,7 +78,8 @@ void record(Commands& commands, compute::Workspace& /*workspace*/,
                        DecodeArguments{.table = view_of(*args.table),
                                        .rows = view_of(args.rows),
                                        .vectors = address_of(args.vectors),
-                                       .normalize = static_cast<uint>(args.normalize)});
+                                       .normalize = static_cast<uint>(args.normalize),
+                                       .stretch = 1 / args.table->format().code_view().stretch});
 }
 
 void record(Commands& commands, compute::Workspace& /*workspace*/, const compute::MaskArgs& args) {

@@ -168,6 +168,7 @@ struct DecodeArguments {
   ElementsView rows;
   Address vectors;
   uint normalize;
+  float stretch;  ///< For codes: the factor for a residual's part along the centre.
 };
 
 struct MaskArguments {

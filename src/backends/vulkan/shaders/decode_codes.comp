@@ -6,8 +6,10 @@
 #include "codes.glsl"
 #include "elements.glsl"
 
-vec4 decoded(Place code, uint quad) {
-  return centre_quad(quad) + code.scale * values_in(WORD(code.vector, quad));
+vec4 residual(Place code, uint quad) { return code.scale * values_in(WORD(code.vector, quad)); }
+
+vec4 decoded(Place code, uint quad, float centres) {
+  return centres * centre_quad(quad) + residual(code, quad);
 }
 
 void run() {
@@ -17,16 +19,27 @@ void run() {
   const bool exists = row >= 0 && row < args.table.rows;
   const Place code = exists ? locate(uint(row), true) : Place(0, 0, 0);
 
+  // Undoing the stretch takes some of the centre off the residual.
+  float centres = 1;
+  if (args.stretch != 1) {
+    float with_centre = 0;
+    for (uint quad = lane_index(); exists && 4 * quad < args.table.dim; quad += kTeam) {
+      with_centre += dot(residual(code, quad), centre_quad(quad));
+    }
+    centres +=
+        (args.stretch - 1) * team_sum(with_centre) / uintBitsToFloat(args.table.centre_squares);
+  }
+
   float squares = 0;
   for (uint quad = lane_index(); exists && 4 * quad < args.table.dim; quad += kTeam) {
-    squares += dot(decoded(code, quad), decoded(code, quad));
+    squares += dot(decoded(code, quad, centres), decoded(code, quad, centres));
   }
   squares = team_sum(squares);
   const float scale = args.normalize != 0 && squares > 0 ? 1 / root(squares) : 1.0;
 
   for (uint quad = lane_index(); has_item && 4 * quad < args.table.dim; quad += kTeam) {
-    const uvec4 bits =
-        exists ? floatBitsToUint(scale * decoded(code, quad)) : uvec4(row == -1 ? 0 : kNaN);
+    const uvec4 bits = exists ? floatBitsToUint(scale * decoded(code, quad, centres))
+                              : uvec4(row == -1 ? 0 : kNaN);
     [[unroll]] for (uint i = 0; i < 4; ++i) {
       if (4 * quad + i < args.table.dim) {
         WORD(args.vectors, index * args.table.dim + 4 * quad + i) = bits[i];
