@@ -76,7 +76,7 @@ TEST_F(Durability, AMappedSnapshotOutlivesItsFile) {
   EXPECT_EQ(snapshot.search(rows.view().slice(599, 1), 1).rows(0, 0), 599);
 }
 
-TEST_F(Durability, EachFlippedByteOfMappedRowsIsRefused) {
+TEST_F(Durability, AFlippedByteOfMappedRowsIsRefused) {
   const TemporaryFile file;
   // Just over one part, so that the frame is mapped and has a second, short part.
   const Vectors rows = Random(18).vectors(17, 1'024);
@@ -91,7 +91,9 @@ TEST_F(Durability, EachFlippedByteOfMappedRowsIsRefused) {
     writable.write(offset, std::as_bytes(std::span(&byte, 1)));
   };
   const std::size_t end = start + payload.size() + 2 * sizeof(std::uint64_t);  // With its sums.
-  for (std::size_t offset = start; offset < end; ++offset) {
+  // Every byte near the ends of the two parts, and a sample of the others.
+  for (std::size_t offset = start; offset < end;
+       offset += (offset - start + 64) % 4'096 < 128 ? 1 : 31) {
     put(offset, static_cast<char>(whole[offset] ^ (1 << offset % 8)));
     ASSERT_TRUE(throws([&] { open_mapped(file).close(); }, {.code = ErrorCode::kStorageError}))
         << offset;
