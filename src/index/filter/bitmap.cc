@@ -92,12 +92,12 @@ void Bitmap::flip() {
 
 void Bitmap::intersect(const Bitmap& other, std::uint32_t first_row) {
   const std::span own = std::span(words_).subspan(first_row / kWordBits, other.words_.size());
-  std::transform(own.begin(), own.end(), other.words_.begin(), own.begin(), std::bit_and{});
+  std::ranges::transform(own, other.words_, own.begin(), std::bit_and{});
   changed();
 }
 
 void Bitmap::unite(const Bitmap& other) {
-  std::transform(words_.begin(), words_.end(), other.words_.begin(), words_.begin(), std::bit_or{});
+  std::ranges::transform(words_, other.words_, words_.begin(), std::bit_or{});
   changed();
 }
 

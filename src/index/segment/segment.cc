@@ -6,8 +6,8 @@
 
 namespace nearfield::index {
 
-Segment::Segment(runtime::Call& call, const compute::RowFormat& row_format, Blocks row_blocks)
-    : device(&call.device()), format(row_format), blocks(std::move(row_blocks)) {
+Segment::Segment(runtime::Call& call, compute::RowFormat row_format, Blocks row_blocks)
+    : device(&call.device()), format(std::move(row_format)), blocks(std::move(row_blocks)) {
   std::vector<compute::Block> views;
   views.reserve(blocks.size());
   for (const Block& block : blocks) {

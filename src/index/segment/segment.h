@@ -14,7 +14,7 @@ namespace nearfield::index {
 /// Rows on one device, numbered from 0, and their graph. Immutable once it is shared.
 struct Segment {
   /// The rows can be searched once the call's queue has passed this point.
-  Segment(runtime::Call& call, const compute::RowFormat& row_format, Blocks row_blocks);
+  Segment(runtime::Call& call, compute::RowFormat row_format, Blocks row_blocks);
 
   /// The device memory that the segment keeps alive, not counting adopted arrays.
   [[nodiscard]] std::size_t bytes() const noexcept;
