@@ -41,6 +41,8 @@ struct CollectionOptions {
   bool exclusive = false;
   /// As LoadOptions::mmap.
   std::optional<bool> mmap{};
+  /// As CorpusOptions::sketch. The file keeps neither the sketch nor this choice.
+  std::optional<bool> sketch{};
 };
 
 /// For the calls of a collection that can take long.

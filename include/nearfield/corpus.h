@@ -44,6 +44,10 @@ struct CorpusOptions {
   Interrupt interrupt{};
   /// Compression settings, which override `storage`. A compressed `storage` alone takes defaults.
   std::optional<Quantized> quantized{};
+  /// Whether f32 or f16 rows get a *sketch*: a copy in 8 bits an element, with which searches read
+  /// less. Exact results stay the same to the bit. By default the rows have one while it makes
+  /// searches quicker and memory is plentiful.
+  std::optional<bool> sketch{};
 };
 
 /// For the calls that make one corpus from another.
@@ -72,6 +76,7 @@ struct LoadOptions {
   /// Whether rows that the CPU holds stay in the file's pages, which processes share. By default
   /// they do if the file is more than half of the memory.
   std::optional<bool> mmap{};
+  std::optional<bool> sketch{};  ///< As in CorpusOptions. Files hold no sketch.
 };
 
 /// The caller must name the metric, since an hnswlib file does not store it. hnswlib's spaces
@@ -120,6 +125,7 @@ struct CorpusMemory {
   std::size_t host = 0;     ///< Allocated on the host.
   std::size_t unused = 0;   ///< The part of `device` and `host` reserved for appended rows.
   std::size_t adopted = 0;  ///< The caller's adopted arrays; not counted in `device` or `host`.
+  std::size_t sketch = 0;   ///< The part of `device` and `host` that is a sketch of the rows.
 };
 
 struct MemoryEstimate {
@@ -131,10 +137,12 @@ struct MemoryEstimate {
 struct EstimateOptions {
   Storage storage = Storage::kF32;
   IndexChoice index = Index::kFlat;
-  std::optional<Quantized> quantized{};  ///< As in CorpusOptions.
+  std::optional<Quantized> quantized{};  ///< These two are as in CorpusOptions.
+  std::optional<bool> sketch{};
 };
 
-/// The memory that a corpus of this shape needs. Touches no device.
+/// The memory that a corpus of this shape takes where there is plenty. With `sketch = false`, the
+/// least that it needs. Touches no device.
 [[nodiscard]] MemoryEstimate estimate_memory(std::size_t rows, std::size_t dim,
                                              const EstimateOptions& options = {});
 
@@ -189,6 +197,8 @@ class Corpus {
   [[nodiscard]] Index index() const noexcept;
   /// The graph's settings; nullopt for a flat index.
   [[nodiscard]] std::optional<Hnsw> hnsw() const noexcept;
+  /// The CorpusOptions::sketch that it was made with. `memory` tells whether it has one.
+  [[nodiscard]] std::optional<bool> sketch() const noexcept;
   /// The id of the device that holds the rows, such as "cpu" or "cuda:0", or a comma-separated list
   /// of ids. Under "auto" it names the GPU as long as any rows are there.
   [[nodiscard]] const std::string& device() const noexcept;

@@ -58,4 +58,10 @@ template <class Enum>
 [[nodiscard]] Timeout to_timeout(nb::handle value);
 [[nodiscard]] std::optional<Stream> to_stream(nb::handle value);
 
+/// Converts an argument that may be None.
+template <class Convert>
+auto unless_none(nb::handle value, const char* name, const Convert& convert) {
+  return value.is_none() ? std::nullopt : std::optional(convert(value, name));
+}
+
 }  // namespace nearfield::python

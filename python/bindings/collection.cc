@@ -17,11 +17,6 @@
 namespace nearfield::python {
 namespace {
 
-template <class Convert>
-auto unless_none(nb::handle value, const char* name, const Convert& convert) {
-  return value.is_none() ? std::nullopt : std::optional(convert(value, name));
-}
-
 CallOptions call_options(Call& call, nb::handle progress, nb::handle timeout) {
   return {.progress = call.progress(progress),
           .timeout = to_timeout(timeout),
@@ -31,7 +26,7 @@ CallOptions call_options(Call& call, nb::handle progress, nb::handle timeout) {
 void open_collection(OwnedCollection* self, hint::Path path, hint::Int dim, hint::Str metric,
                      hint::Storage storage, hint::Index index, hint::Device device,
                      hint::Bool read_only, hint::Bool follow, hint::Bool exclusive, hint::Bool mmap,
-                     hint::Progress progress, hint::Seconds timeout) {
+                     hint::Bool sketch, hint::Progress progress, hint::Seconds timeout) {
   Call call(Py_None);
   CollectionOptions options{
       .dim = dim.is_none() ? std::nullopt : std::optional(to_count(dim, "dim")),
@@ -47,6 +42,7 @@ void open_collection(OwnedCollection* self, hint::Path path, hint::Int dim, hint
   options.follow = to_flag(follow, "follow");
   options.exclusive = to_flag(exclusive, "exclusive");
   options.mmap = unless_none(mmap, "mmap", to_flag);
+  options.sketch = unless_none(sketch, "sketch", to_flag);
   const auto file = path.is_none() ? std::nullopt : std::optional(to_path(path));
   new (self) OwnedCollection(
       without_gil([&] { return file ? Collection(*file, options) : Collection(options); }));
@@ -202,7 +198,8 @@ void bind_collection(nb::module_& module) {
   type.def("__init__", open_collection, option("path"), nb::kw_only(), option("dim"),
            option("metric"), option("storage"), option("index"), parameter("device") = "auto",
            parameter("read_only") = false, parameter("follow") = false,
-           parameter("exclusive") = false, option("mmap"), option("progress"), option("timeout"),
+           parameter("exclusive") = false, option("mmap"), option("sketch"), option("progress"),
+           option("timeout"),
            "Open or create a collection. Settings that are left out come from the file.\n\n"
            "With `follow`, a read-only collection sees each commit without a refresh. With\n"
            "`exclusive`, no other writer can open the file. With `mmap`, vectors stay in the\n"

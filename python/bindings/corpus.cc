@@ -26,7 +26,8 @@ namespace {
 constexpr std::string_view kAuto = "auto";
 
 CorpusOptions corpus_options(Call& call, nb::handle metric, nb::handle storage, nb::handle index,
-                             nb::handle device, nb::handle progress, nb::handle timeout) {
+                             nb::handle device, nb::handle sketch, nb::handle progress,
+                             nb::handle timeout) {
   return {.metric = to_enum<Metric>(metric, "metric"),
           .storage = to_storage(storage),
           .index = to_index(index),
@@ -35,7 +36,8 @@ CorpusOptions corpus_options(Call& call, nb::handle metric, nb::handle storage, 
           .progress = call.progress(progress),
           .timeout = to_timeout(timeout),
           .interrupt = check_signals,
-          .quantized = to_quantized(storage)};
+          .quantized = to_quantized(storage),
+          .sketch = unless_none(sketch, "sketch", to_flag)};
 }
 
 CopyOptions copy_options(Call& call, nb::handle progress, nb::handle timeout) {
@@ -83,21 +85,24 @@ class Batches {
 
 void construct_corpus(OwnedCorpus* self, nb::handle vectors, hint::Str metric,
                       hint::Storage storage, hint::Index index, hint::Device device,
-                      nb::handle stream, hint::Progress progress, hint::Seconds timeout) {
+                      hint::Bool sketch, nb::handle stream, hint::Progress progress,
+                      hint::Seconds timeout) {
   Call call(stream);
   const MatrixView view = call.vectors(vectors);
-  const auto options = corpus_options(call, metric, storage, index, device, progress, timeout);
+  const auto options =
+      corpus_options(call, metric, storage, index, device, sketch, progress, timeout);
   new (self)
       OwnedCorpus(without_gil([&] { return Corpus(view, options); }), options.device == kAuto);
 }
 
 OwnedCorpus from_batches(hint::Argument<"collections.abc.Iterable[object]"> iterable,
                          hint::Str metric, hint::Storage storage, hint::Index index,
-                         hint::Device device, nb::handle stream, hint::Progress progress,
-                         hint::Seconds timeout) {
+                         hint::Device device, hint::Bool sketch, nb::handle stream,
+                         hint::Progress progress, hint::Seconds timeout) {
   Call call(stream);
   Batches batches(iterable, stream);
-  const auto options = corpus_options(call, metric, storage, index, device, progress, timeout);
+  const auto options =
+      corpus_options(call, metric, storage, index, device, sketch, progress, timeout);
   const Corpus::BatchSource next = [&] { return batches.next(); };
   return {without_gil([&] { return Corpus::from_batches(next, options); }),
           options.device == kAuto};
@@ -152,16 +157,16 @@ void save(const OwnedCorpus& self, hint::Path path, hint::Progress progress,
   without_gil([&] { (*self.*kSave)(file, options); });
 }
 
-OwnedCorpus load_corpus(hint::Path path, hint::Device device, hint::Bool mmap,
+OwnedCorpus load_corpus(hint::Path path, hint::Device device, hint::Bool mmap, hint::Bool sketch,
                         hint::Progress progress, hint::Seconds timeout) {
   Call call(Py_None);
   const std::filesystem::path file = to_path(path);
-  const LoadOptions options{
-      .device = to_device(device),
-      .progress = call.progress(progress),
-      .timeout = to_timeout(timeout),
-      .interrupt = check_signals,
-      .mmap = mmap.is_none() ? std::nullopt : std::optional(to_flag(mmap, "mmap"))};
+  const LoadOptions options{.device = to_device(device),
+                            .progress = call.progress(progress),
+                            .timeout = to_timeout(timeout),
+                            .interrupt = check_signals,
+                            .mmap = unless_none(mmap, "mmap", to_flag),
+                            .sketch = unless_none(sketch, "sketch", to_flag)};
   return {without_gil([&] { return Corpus::load(file, options); }), options.device == kAuto};
 }
 
@@ -187,7 +192,7 @@ CorpusAndLabels load_hnswlib(hint::Path path, hint::Int dim, hint::Str metric, h
 
 nb::object reduce_corpus(const OwnedCorpus& self) {
   return nb::module_::import_("nearfield._pickling")
-      .attr("reduce_corpus")(nb::find(self), self.is_auto ? kAuto : self->device());
+      .attr("reduce_corpus")(nb::find(self), self.is_auto ? kAuto : self->device(), self->sketch());
 }
 
 std::string print_corpus(const OwnedCorpus& self) {
@@ -203,20 +208,22 @@ CorpusClass bind_corpus(nb::module_& module) {
              module, "Corpus", "An immutable set of vectors on a device, addressed by row number.")
       .def("__init__", construct_corpus, parameter("vectors"), nb::kw_only(),
            parameter("metric") = "cosine", parameter("storage") = "f32",
-           parameter("index") = "flat", parameter("device") = "auto", option("stream"),
-           option("progress"), option("timeout"), "Copy a (rows, dim) array to a device.")
+           parameter("index") = "flat", parameter("device") = "auto", option("sketch"),
+           option("stream"), option("progress"), option("timeout"),
+           "Copy a (rows, dim) array to a device.")
       .def_static("from_batches", from_batches, parameter("batches"), nb::kw_only(),
                   parameter("metric") = "cosine", parameter("storage") = "f32",
-                  parameter("index") = "flat", parameter("device") = "auto", option("stream"),
-                  option("progress"), option("timeout"),
+                  parameter("index") = "flat", parameter("device") = "auto", option("sketch"),
+                  option("stream"), option("progress"), option("timeout"),
                   "Build a corpus from an iterable of arrays, holding one at a time.")
       .def_static("adopt", adopt, parameter("arrays"), nb::kw_only(),
                   parameter("metric") = "cosine", parameter("validate") = true, option("stream"),
                   option("timeout"),
                   "Wrap float32 or float16 arrays without copying them. They must not change.")
       .def_static("load", load_corpus, parameter("path"), nb::kw_only(),
-                  parameter("device") = "auto", option("mmap"), option("progress"),
-                  option("timeout"), "Read a file that Corpus.save or a Collection wrote.")
+                  parameter("device") = "auto", option("mmap"), option("sketch"),
+                  option("progress"), option("timeout"),
+                  "Read a file that Corpus.save or a Collection wrote.")
       .def("save", save<&Corpus::save>, parameter("path"), nb::kw_only(), option("progress"),
            option("timeout"), "Save as a collection's file, with the row numbers as its ids.")
       .def_static("load_hnswlib", load_hnswlib, parameter("path"), nb::kw_only(), parameter("dim"),
@@ -251,6 +258,9 @@ CorpusClass bind_corpus(nb::module_& module) {
       .def_prop_ro(
           "hnsw", [](const OwnedCorpus& self) { return self->hnsw(); },
           "The graph's settings; None for a flat index.")
+      .def_prop_ro(
+          "sketch", [](const OwnedCorpus& self) { return self->sketch(); },
+          "The `sketch` that it was made with. `memory()` tells whether it has one.")
       .def_prop_ro("device", [](const OwnedCorpus& self) { return self->device(); })
       .def("__len__", [](const OwnedCorpus& self) { return self->size(); })
       .def("__reduce__", reduce_corpus)

@@ -68,7 +68,8 @@ void bind_memory_structs(nb::module_& module) {
       .def_ro("device", &CorpusMemory::device)
       .def_ro("host", &CorpusMemory::host)
       .def_ro("unused", &CorpusMemory::unused)
-      .def_ro("adopted", &CorpusMemory::adopted);
+      .def_ro("adopted", &CorpusMemory::adopted)
+      .def_ro("sketch", &CorpusMemory::sketch);
   struct_class<MemoryEstimate>(module, "MemoryEstimate", "The bytes that a corpus would need.")
       .def_ro("device", &MemoryEstimate::device)
       .def_ro("host", &MemoryEstimate::host)

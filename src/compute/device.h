@@ -63,6 +63,10 @@ class Queue {
 
   virtual void encode(const EncodeArgs& args, Context context) = 0;
   virtual void quantize(const QuantizeArgs& args, Context context) = 0;
+  /// Only a device that `reads_sketches` has this one.
+  virtual void sketch(const SketchArgs& /*args*/, Context /*context*/) {
+    refuse("this device makes no sketches");
+  }
   virtual void decode(const DecodeArgs& args, Context context) = 0;
   virtual void scan(const ScanArgs& args, Context context) = 0;
   virtual void score(const ScoreArgs& args, Context context) = 0;
@@ -141,6 +145,8 @@ class Device : private MemorySource {
   /// Whether it reads staging memory as fast as its own, so that inputs need no further copy.
   [[nodiscard]] virtual bool has_unified_memory() const noexcept { return false; }
   [[nodiscard]] virtual bool can_hold(Storage /*storage*/) const noexcept { return true; }
+  /// Whether its scans and walks are quicker for a table's sketch.
+  [[nodiscard]] virtual bool reads_sketches() const noexcept { return false; }
   [[nodiscard]] virtual std::size_t largest_allocation() const noexcept { return kNoLimit; }
 
   [[nodiscard]] virtual std::unique_ptr<Queue> make_queue() = 0;

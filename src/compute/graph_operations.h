@@ -20,7 +20,7 @@ inline constexpr std::uint32_t kGuideWidth = 4;
 /// In the base, only eligible rows take room in the beam, but ineligible ones that score well
 /// enough are expanded too. Rows of the table that are not in the graph are all scored. So each
 /// query has min(k, eligible) results before `least_merit` applies, and their scores are direct
-/// ones.
+/// ones. If the table has a sketch, the walk may rank by that, as SketchWalk says.
 struct WalkArgs {
   ScanArgs scan{};
   const Graph* graph = nullptr;

@@ -71,6 +71,13 @@ struct QuantizeArgs {
   Buffer norms{};  ///< Out: Factors, or each target's term.
 };
 
+/// Sketches the rows of a block from `first` on. They are valid, and the sketch has its centre.
+struct SketchArgs {
+  const RowFormat* format = nullptr;
+  const Block* block = nullptr;  ///< Its sketch changes.
+  std::uint32_t first = 0;
+};
+
 /// A list of rows for each query, ascending, in CSR form. Rows may repeat, and kNoRow may pad a
 /// list's end.
 struct RowLists {

@@ -3,12 +3,14 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <utility>
 #include <vector>
 
 #include "base/portable.h"
 #include "compute/buffer.h"
 #include "compute/codes.h"
+#include "compute/sketch.h"
 #include "nearfield/matrix_view.h"
 #include "nearfield/types.h"
 
@@ -38,6 +40,7 @@ struct RowFormat {
   std::uint32_t dim = 0;
   std::uint32_t subspaces = 0;                 ///< For pq.
   std::shared_ptr<const Codebook> codebook{};  ///< Set for compressed storage.
+  std::optional<bool> sketch{};  ///< As CorpusOptions::sketch. A table says whether it has one.
 
   [[nodiscard]] bool is_coded() const noexcept { return is_compressed(storage); }
 
@@ -93,6 +96,10 @@ struct Block {
   /// Whether rows are aligned and padded to kRowAlignment. Adopted ones may not be: then only their
   /// elements are aligned, and nothing past a row's end may be read.
   bool padded = true;
+  /// Optional: the rows' sketch, with room for `sketch_capacity` of them. In a table, either all
+  /// blocks have one, with the same centre, or none has.
+  Buffer sketch{};
+  std::uint32_t sketch_capacity = 0;
 };
 
 /// The most device memory that a table of several blocks takes to describe each one.
@@ -114,7 +121,11 @@ class RowTable {
     return blocks_.empty() ? 0 : blocks_.back().first_row + blocks_.back().rows;
   }
 
-  /// Device memory that the table takes besides its blocks.
+  [[nodiscard]] bool has_sketch() const noexcept {
+    return !blocks_.empty() && blocks_.front().sketch;
+  }
+
+  /// Device memory that the table takes besides its blocks and their sketches.
   [[nodiscard]] virtual std::size_t overhead() const noexcept { return 0; }
 
  private:

@@ -2,7 +2,7 @@ nearfield_layer(index UNITY
   SOURCES
     arrays/checks.cc arrays/results.cc arrays/streams.cc
     hnsw/graph.cc hnsw/linking.cc hnsw/mending.cc hnsw/repair.cc hnsw/validation.cc
-    segment/block.cc segment/packing.cc segment/segment.cc segment/shard.cc
+    segment/block.cc segment/packing.cc segment/segment.cc segment/shard.cc segment/sketching.cc
     filter/bitmap.cc filter/eligibility.cc filter/row_set.cc
     quantize/kmeans.cc quantize/sample.cc quantize/training.cc
     placement/corpus_impl.cc placement/placement.cc placement/version.cc

@@ -48,14 +48,17 @@ std::vector<std::shared_ptr<const Spillable>> candidates(const compute::Device& 
   return sorted;
 }
 
-/// Asks the least recently used candidate that can to spill `wanted` bytes. Does nothing if all of
-/// them together have fewer than `least`.
+/// Asks the least recently used candidate that can to drop its sketches, or else to spill `wanted`
+/// bytes. Spills nothing if all of them together have fewer than `least`.
 bool spill_some(const compute::Device& gpu, std::size_t wanted, std::size_t least) {
   if (is_spilling) {
     return false;
   }
   const SpillScope scope;
   const auto sorted = candidates(gpu);
+  if (std::ranges::any_of(sorted, [&](const auto& one) { return one->drop_sketches(gpu); })) {
+    return true;
+  }
   std::size_t spillable = 0;
   for (const auto& candidate : sorted) {
     spillable += candidate->spillable_bytes();

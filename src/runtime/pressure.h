@@ -1,5 +1,5 @@
-// Frees a GPU's memory when it runs short: first idle scratch, and then rows, which are spilled to
-// the host in LRU order.
+// Frees a GPU's memory when it runs short: first idle scratch, then sketches, and then rows, which
+// are spilled to the host in LRU order.
 #pragma once
 
 #include <atomic>
@@ -18,6 +18,9 @@ class Spillable {
   Spillable(const Spillable&) = delete;
   Spillable& operator=(const Spillable&) = delete;
   virtual ~Spillable() = default;
+
+  /// Gives up the sketches on `gpu` that it can do without. Returns whether it had any.
+  virtual bool drop_sketches(const compute::Device& /*gpu*/) const { return false; }
 
   /// The GPU memory that spilling could free now; 0 while it is in use.
   [[nodiscard]] virtual std::size_t spillable_bytes() const = 0;

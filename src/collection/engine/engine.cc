@@ -156,6 +156,7 @@ Engine::Engine(const std::optional<std::filesystem::path>& path, const Collectio
       is_read_only_(options.read_only),
       follows_(path_ && (is_read_only_ ? options.follow : !options.exclusive)),
       devices_(runtime::choose_devices(options.device)),
+      sketch_(options.sketch),
       mutex_(is_read_only_ ? std::function<void()>([this] {
         file_->abandon_load();
         has_stale_index_ = true;
@@ -171,7 +172,7 @@ Engine::Engine(const std::optional<std::filesystem::path>& path, const Collectio
     if (is_read_only_ || options.mmap.value_or(false)) {
       refuse(is_read_only_ ? "read_only" : "mmap", " needs a path");
     }
-    publish(std::make_shared<State>(index::VectorStore(settings, devices_)));
+    publish(std::make_shared<State>(index::VectorStore(settings, devices_, sketch_)));
     return;
   }
   using Role = store::Database::Role;
@@ -418,7 +419,8 @@ void Engine::load(const store::Changes& changes, const Progress& progress,
                   Cancellation& cancellation) {
   std::shared_ptr<State> state;
   if (changes.is_whole()) {
-    state = std::make_shared<State>(index::VectorStore(store::read_schema(changes), devices_));
+    state =
+        std::make_shared<State>(index::VectorStore(store::read_schema(changes), devices_, sketch_));
     load_changes(changes, *state, /*links=*/true, progress, cancellation);
     is_read_only_ ? state->records.reserve() : state->records.reserve_spare();
   } else {

@@ -118,6 +118,7 @@ class Engine {
   bool is_read_only_;
   bool follows_;  ///< Whether reads look for others' commits.
   runtime::DeviceChoice devices_;
+  std::optional<bool> sketch_;
   unsigned generation_ = fork_generation();
 
   std::shared_ptr<const State> state_;  ///< Null once closed. Guarded by fork_safe_mutex(this).

@@ -25,8 +25,8 @@ using runtime::Operation;
 
 CorpusBuilder start_corpus(const MatrixView& first_batch, std::size_t total,
                            const CorpusOptions& options, Cancellation& cancellation) {
-  CorpusSettings settings =
-      CorpusSettings::checked(options.metric, options.storage, options.quantized, first_batch.cols);
+  CorpusSettings settings = CorpusSettings::checked(
+      options.metric, options.storage, options.quantized, first_batch.cols, options.sketch);
   runtime::DeviceChoice devices = runtime::choose_devices(options.device, first_batch.location);
   settings.hnsw = index::graph_settings(options.index);
   settings.place_on(std::move(devices));
@@ -85,7 +85,7 @@ Corpus Corpus::load(const std::filesystem::path& path, const LoadOptions& option
   store::Database file(path, store::Database::Role::kReader, options.mmap);
   index::retry_if_lost([&] {
     file.catch_up(cancellation, [&](const store::Changes& changes) {
-      corpus = index::load_corpus(changes, devices, options.progress, cancellation);
+      corpus = index::load_corpus(changes, devices, options.sketch, options.progress, cancellation);
     });
   });
   operation.set_items(corpus->size());
@@ -124,6 +124,7 @@ Storage Corpus::storage() const noexcept { return impl_->format.storage; }
 std::optional<Quantized> Corpus::quantized() const noexcept { return impl_->quantized; }
 Index Corpus::index() const noexcept { return impl_->hnsw ? Index::kHnsw : Index::kFlat; }
 std::optional<Hnsw> Corpus::hnsw() const noexcept { return impl_->hnsw; }
+std::optional<bool> Corpus::sketch() const noexcept { return impl_->format.sketch; }
 const std::string& Corpus::device() const noexcept { return impl_->placement.device_name(); }
 CorpusMemory Corpus::memory() const { return index::memory_of(*impl_); }
 

@@ -18,7 +18,7 @@ using detail::Access;
 store::Settings VectorStore::settings_for(const CollectionOptions& options) {
   CorpusSettings settings = CorpusSettings::checked(
       options.metric.value_or(Metric::kCosine), options.storage.value_or(Storage::kF32),
-      options.quantized, options.dim.value_or(kMaxDim));
+      options.quantized, options.dim.value_or(kMaxDim), options.sketch);
   if (settings.quantized && !options.dim) {
     // The default number of subspaces has to wait for the dimension.
     settings.quantized->subspaces = options.quantized.value_or(Quantized{}).subspaces;
@@ -42,8 +42,9 @@ bool VectorStore::has_damaged_graph(const store::Changes& changes, std::size_t r
          read_graph(changes, {}, *hnsw, rows, cancellation).shape.rows == 0;
 }
 
-VectorStore::VectorStore(const store::Settings& settings, const runtime::DeviceChoice& devices)
-    : corpus_(empty_corpus(settings, devices)), has_dim_(settings.dim > 0) {}
+VectorStore::VectorStore(const store::Settings& settings, const runtime::DeviceChoice& devices,
+                         std::optional<bool> sketch)
+    : corpus_(empty_corpus(settings, devices, sketch)), has_dim_(settings.dim > 0) {}
 
 VectorStore VectorStore::emptied(std::optional<std::size_t> dim) const {
   store::Settings own = settings();
@@ -51,7 +52,7 @@ VectorStore VectorStore::emptied(std::optional<std::size_t> dim) const {
     check_dim(*dim);
     own.dim = static_cast<std::uint32_t>(*dim);
   }
-  return {own, Access::impl(corpus_).devices};
+  return {own, Access::impl(corpus_).devices, Access::impl(corpus_).format.sketch};
 }
 
 std::optional<std::size_t> VectorStore::dim() const noexcept {

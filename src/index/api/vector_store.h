@@ -31,8 +31,9 @@ class VectorStore {
   [[nodiscard]] static bool has_damaged_graph(const store::Changes& changes, std::size_t rows,
                                               Cancellation& cancellation);
 
-  /// Has no rows.
-  VectorStore(const store::Settings& settings, const runtime::DeviceChoice& devices);
+  /// Has no rows. `sketch` is as in CorpusOptions.
+  VectorStore(const store::Settings& settings, const runtime::DeviceChoice& devices,
+              std::optional<bool> sketch = false);
   /// A store with the same settings and devices and no rows, and with `dim` if that is given.
   [[nodiscard]] VectorStore emptied(std::optional<std::size_t> dim = {}) const;
 

@@ -46,6 +46,8 @@ CorpusBuilder::CorpusBuilder(const CorpusImpl& base, Options options, Cancellati
       base_(&base),
       base_rows_(base.rows) {
   check_row_count(options_.total);
+  // The builder holds the base's version, whose sketch could then not make way for the new rows.
+  base.placement.drop_sketches_to_fit(shard_bytes(settings_, options_.total));
   VersionPtr rows = base.most_exact().placement.version_for_use(cancellation);
   if (base.originals) {
     start_originals(std::move(rows));

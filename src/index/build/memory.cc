@@ -12,8 +12,13 @@ namespace {
 
 /// What rows that are stored in one go take, as the allocator rounds it.
 std::size_t table_bytes(const compute::RowFormat& format, std::size_t rows) {
-  const auto allocated = [&](std::size_t capacity) {
-    return capacity > 0 ? compute::Allocator::rounded(block_bytes(format, capacity)) : 0;
+  const bool is_sketched = wants_sketch(format, rows);
+  const auto allocated = [&](std::size_t capacity) -> std::size_t {
+    if (capacity == 0) {
+      return 0;
+    }
+    return compute::Allocator::rounded(block_bytes(format, capacity)) +
+           (is_sketched ? compute::Allocator::rounded(sketch_bytes(format, capacity)) : 0);
   };
   const std::size_t block_rows = most_block_rows(format);
   const std::size_t blocks = ceil_div(rows, block_rows);
@@ -47,6 +52,7 @@ CorpusMemory memory_of(const CorpusImpl& corpus) {
   const auto count = [&](const Shard& shard) {
     const Segment& segment = *shard.segment;
     (segment.device->location().is_host() ? memory.host : memory.device) += segment.bytes();
+    memory.sketch += segment.sketch_bytes();
     for (const Block& block : segment.blocks) {
       memory.unused += block_bytes(segment.format, block.capacity() - block.rows());
       memory.adopted += block.is_adopted() ? block.view().vectors.size() : 0;
@@ -63,8 +69,8 @@ CorpusMemory memory_of(const CorpusImpl& corpus) {
 namespace nearfield {
 
 MemoryEstimate estimate_memory(std::size_t rows, std::size_t dim, const EstimateOptions& options) {
-  const auto settings =
-      index::CorpusSettings::checked(Metric::kCosine, options.storage, options.quantized, dim);
+  const auto settings = index::CorpusSettings::checked(Metric::kCosine, options.storage,
+                                                       options.quantized, dim, options.sketch);
   const compute::RowFormat& format = settings.format;
   index::check_row_count(rows);
   MemoryEstimate estimate{.device = index::table_bytes(format, rows)};

@@ -23,6 +23,7 @@ SegmentBuilder::SegmentBuilder(compute::Device& device, compute::RowFormat forma
   if (base != nullptr) {
     blocks_ = base->blocks;
     ready_ = base->ready;
+    base_table_ = base->table;
     base_rows_ = base->rows;
   }
 }
@@ -217,7 +218,12 @@ SegmentPtr SegmentBuilder::finish(const std::optional<Hnsw>& hnsw, const SeedGra
                              : compute::Graph{};
   runtime::Call call(device_, options_.stream, cancellation_);
   call.wait(ready_);
-  auto segment = std::make_shared<Segment>(call, format_, std::move(blocks_));
+  const std::size_t rows = base_rows_ + added_;
+  const Sketching sketching{
+      .base = std::move(base_table_),
+      .reserved_bytes =
+          hnsw ? expected_graph_bytes(rows, *hnsw) + linking_scratch(rows, *hnsw) : 0};
+  auto segment = std::make_shared<Segment>(call, format_, std::move(blocks_), sketching);
   if (seed.is_foreign && graph.memory) {
     repair_reach(call, *segment->table, graph);
   }

@@ -82,6 +82,7 @@ class SegmentBuilder {
   Cancellation& cancellation_;
   Blocks blocks_;
   compute::EventPtr ready_;
+  std::shared_ptr<const compute::RowTable> base_table_;
   std::size_t base_rows_ = 0;
   std::size_t added_ = 0;
   std::optional<Block> borrowed_;  ///< The base's last block, while this holds its spare capacity.

@@ -40,12 +40,13 @@ store::Settings file_settings(const CorpusImpl& corpus) {
           .quantized = corpus.quantized};
 }
 
-Corpus empty_corpus(const store::Settings& settings, const runtime::DeviceChoice& devices) {
+Corpus empty_corpus(const store::Settings& settings, const runtime::DeviceChoice& devices,
+                    std::optional<bool> sketch) {
   // Without a dimension, the number of subspaces can be neither checked nor filled in yet.
   const bool has_dim = settings.dim > 0;
   CorpusSettings own = CorpusSettings::checked(settings.metric, settings.storage,
                                                has_dim ? settings.quantized : std::nullopt,
-                                               has_dim ? settings.dim : 1);
+                                               has_dim ? settings.dim : 1, sketch);
   own.quantized = has_dim ? own.quantized : settings.quantized;
   own.hnsw = settings.hnsw;
   own.place_on(devices);
@@ -155,7 +156,8 @@ void save_corpus(store::FrameWriter& frames, const CorpusImpl& corpus, const Pro
 }
 
 Corpus load_corpus(const store::Changes& changes, const runtime::DeviceChoice& devices,
-                   const Progress& progress, Cancellation& cancellation) {
+                   std::optional<bool> sketch, const Progress& progress,
+                   Cancellation& cancellation) {
   const store::Settings settings = store::read_schema(changes);
   if (settings.dim == 0) {
     refuse(changes.name(), " is an empty collection, which has no dimension yet");
@@ -164,7 +166,7 @@ Corpus load_corpus(const store::Changes& changes, const runtime::DeviceChoice& d
   std::vector<std::uint32_t> tombstones(payload.size() / sizeof(std::uint32_t));
   payload.read(std::as_writable_bytes(std::span(tombstones)));
 
-  const Corpus empty = empty_corpus(settings, devices);
+  const Corpus empty = empty_corpus(settings, devices, sketch);
   // The saved graph has the deleted rows in it, so with any of those it is of no use.
   const Corpus base = tombstones.empty() ? empty : empty.with_index(Index::kFlat);
   Corpus all = load_rows(changes, {base}, Linking::kIfDue, progress, cancellation).corpus;

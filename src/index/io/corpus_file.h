@@ -14,7 +14,7 @@ namespace nearfield::index {
 
 /// A corpus without rows. A dimension that is not known yet becomes 1.
 [[nodiscard]] Corpus empty_corpus(const store::Settings& settings,
-                                  const runtime::DeviceChoice& devices);
+                                  const runtime::DeviceChoice& devices, std::optional<bool> sketch);
 
 /// Whether the two have the same codebook, or none.
 [[nodiscard]] bool share_codebook(const Corpus& one, const Corpus& other) noexcept;
@@ -42,7 +42,7 @@ void save_corpus(store::FrameWriter& frames, const CorpusImpl& corpus, const Pro
 
 /// As Corpus::load: only the rows that have no tombstone, without their ids and metadata.
 [[nodiscard]] Corpus load_corpus(const store::Changes& changes,
-                                 const runtime::DeviceChoice& devices, const Progress& progress,
-                                 Cancellation& cancellation);
+                                 const runtime::DeviceChoice& devices, std::optional<bool> sketch,
+                                 const Progress& progress, Cancellation& cancellation);
 
 }  // namespace nearfield::index

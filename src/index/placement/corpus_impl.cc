@@ -43,8 +43,10 @@ std::shared_ptr<const CorpusImpl> make_impl(CorpusSettings settings, Version ver
                                             std::shared_ptr<const CorpusImpl> originals) {
   auto impl = std::make_shared<const CorpusImpl>(std::move(settings), std::move(version),
                                                  std::move(originals));
-  if (impl->devices.is_auto_gpu) {
-    runtime::offer_for_spilling(impl->devices.front(), {impl, &impl->placement});
+  for (compute::Device* device : impl->devices.devices) {
+    if (impl->placement.can_change() && !device->is_cpu()) {
+      runtime::offer_for_spilling(*device, {impl, &impl->placement});
+    }
   }
   return impl;
 }
@@ -52,7 +54,8 @@ std::shared_ptr<const CorpusImpl> make_impl(CorpusSettings settings, Version ver
 }  // namespace
 
 CorpusSettings CorpusSettings::checked(Metric metric, Storage storage,
-                                       std::optional<Quantized> quantized, std::size_t dim) {
+                                       std::optional<Quantized> quantized, std::size_t dim,
+                                       std::optional<bool> sketch) {
   if (quantized) {
     quantized->check();
     storage = quantized->kind;
@@ -60,9 +63,13 @@ CorpusSettings CorpusSettings::checked(Metric metric, Storage storage,
     quantized = Quantized{.kind = storage};
   }
   check_dim(dim);
+  if (quantized && sketch == true) {
+    refuse("a sketch needs f32 or f16 storage, but the storage is ", to_string(storage));
+  }
   compute::RowFormat format{.metric = from_string<Metric>(to_string(metric)),
                             .storage = storage,
-                            .dim = static_cast<std::uint32_t>(dim)};
+                            .dim = static_cast<std::uint32_t>(dim),
+                            .sketch = sketch};
   if (storage == Storage::kPq) {
     if (quantized->subspaces > dim) {
       refuse("subspaces is ", quantized->subspaces, ", but the dimension is only ", dim);
@@ -95,11 +102,12 @@ bool CorpusSettings::keeps_originals() const noexcept {
 }
 
 CorpusSettings CorpusSettings::for_originals() const {
-  if (quantized.value().originals == Originals::kDevice) {
-    return {.devices = devices, .format = {format.metric, Storage::kF16, format.dim}};
-  }
-  return {.devices = {{&runtime::cpu_device()}},
-          .format = {format.metric, Storage::kF32, format.dim}};
+  const bool on_device = quantized.value().originals == Originals::kDevice;
+  return {.devices = on_device ? devices : runtime::DeviceChoice{{&runtime::cpu_device()}},
+          .format = {.metric = format.metric,
+                     .storage = on_device ? Storage::kF16 : Storage::kF32,
+                     .dim = format.dim,
+                     .sketch = false}};
 }
 
 Corpus make_corpus(CorpusSettings settings, Version version,

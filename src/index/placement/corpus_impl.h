@@ -17,7 +17,8 @@ struct CorpusSettings {
   /// given, takes the place of `storage`. Sets neither `devices` nor `hnsw`. Throws
   /// kInvalidArgument.
   [[nodiscard]] static CorpusSettings checked(Metric metric, Storage storage,
-                                              std::optional<Quantized> quantized, std::size_t dim);
+                                              std::optional<Quantized> quantized, std::size_t dim,
+                                              std::optional<bool> sketch = {});
 
   /// Sets `devices`, or takes the CPU if "auto" chose a GPU that cannot hold the storage. Throws
   /// kInvalidArgument if a named device cannot.

@@ -17,12 +17,17 @@ std::size_t gpu_bytes(const Version& version) {
   return on_gpu ? on_gpu->bytes() : 0;
 }
 
+bool has_spare_sketch(const Shard& shard) {
+  return !shard.segment->device->is_cpu() && shard.segment->can_drop_sketch();
+}
+
 }  // namespace
 
 Placement::Placement(runtime::DeviceChoice devices, Version version)
     : devices_(std::move(devices)),
       name_(devices_.name()),
       has_graph_(version.shards.front().segment->hnsw.has_value()),
+      can_change_(devices_.is_auto_gpu || std::ranges::any_of(version.shards, has_spare_sketch)),
       version_(std::make_shared<const Version>(std::move(version))) {}
 
 const std::string& Placement::device_name() const noexcept {
@@ -30,23 +35,26 @@ const std::string& Placement::device_name() const noexcept {
 }
 
 VersionPtr Placement::version() const {
-  if (!devices_.is_auto_gpu) {
+  if (!can_change_) {
     return version_;
   }
   const std::scoped_lock lock(fork_safe_mutex(this));
   return version_;
 }
 
+VersionPtr Placement::replace(Version next) const {
+  auto other = std::make_shared<const Version>(std::move(next));
+  const std::scoped_lock lock(fork_safe_mutex(this));
+  version_.swap(other);
+  return other;
+}
+
 void Placement::install(Version next, Direction direction) const {
   const std::size_t after = gpu_bytes(next);
   const bool is_spill = direction == Direction::kToHost;
-  auto other = std::make_shared<const Version>(std::move(next));
+  const VersionPtr other = replace(std::move(next));
   evacuated_.clear();
   is_evacuating_ = false;
-  {
-    const std::scoped_lock lock(fork_safe_mutex(this));
-    version_.swap(other);
-  }
   const std::size_t bytes = is_spill ? gpu_bytes(*other) - after : after - gpu_bytes(*other);
   runtime::RoutingCounts& counts = runtime::routing_counts(gpu());
   (is_spill ? counts.spilled_bytes : counts.returned_bytes) += bytes;
@@ -57,7 +65,7 @@ void Placement::install(Version next, Direction direction) const {
 
 VersionPtr Placement::version_for_use(Cancellation& cancellation) const {
   if (!devices_.is_auto_gpu) {
-    return version_;
+    return version();
   }
   if (generation_ != fork_generation()) {
     fail(ErrorCode::kDeviceError,
@@ -106,7 +114,7 @@ std::size_t Placement::room_to_return(const Segment& on_host,
         std::min(static_cast<double>(room), left->count() / 2 * kSlowUpload));
   }
   const std::size_t first = on_host.blocks.empty() ? 0 : on_host.blocks.front().allocated_bytes();
-  return room >= (has_graph_ ? on_host.bytes() : first) ? room : 0;
+  return room >= (has_graph_ ? on_host.bytes() - on_host.sketch_bytes() : first) ? room : 0;
 }
 
 void Placement::back_off(const DeviceFault& fault) const noexcept {
@@ -157,9 +165,46 @@ VersionPtr Placement::evacuate(Cancellation& cancellation) const {
   }
 }
 
+void Placement::drop_sketches_to_fit(std::size_t bytes) const {
+  // Asking a GPU for its free memory takes longer than a small append, for which a sketch has left
+  // room anyway.
+  constexpr std::size_t kSmallAppend = std::size_t{1} << 20;
+  if (!can_change_ || bytes < kSmallAppend) {
+    return;
+  }
+  for (compute::Device* device : devices_.devices) {
+    if (!device->is_cpu() && runtime::Health(*device).is_in_use() &&
+        device->allocator().available() < bytes + runtime::headroom(*device)) {
+      drop_sketches(*device);
+    }
+  }
+}
+
+bool Placement::drop_sketches(const compute::Device& gpu) const {
+  const MoveLock lock(moving_, std::try_to_lock);
+  try {
+    Version next = *version();
+    std::size_t bytes = 0;
+    for (Shard& shard : next.shards) {
+      if (lock && shard.segment->device == &gpu && has_spare_sketch(shard)) {
+        bytes += shard.segment->sketch_bytes();
+        shard.segment = resketch(*shard.segment, std::nullopt);
+      }
+    }
+    if (bytes > 0) {
+      static_cast<void>(replace(std::move(next)));
+      write_log(LogLevel::kInfo, concat("dropped a sketch of ", bytes, " bytes on ", gpu.id()));
+    }
+    return bytes > 0;
+  } catch (const std::exception&) {
+    return false;
+  }
+}
+
 std::size_t Placement::spillable_bytes() const {
   const VersionPtr current = version();
-  return current.use_count() <= 2 ? gpu_bytes(*current) : 0;  // Any further holder is a call.
+  // Any further holder is a call.
+  return devices_.is_auto_gpu && current.use_count() <= 2 ? gpu_bytes(*current) : 0;
 }
 
 bool Placement::spill(std::size_t bytes) const {

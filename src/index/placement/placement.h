@@ -20,8 +20,9 @@ namespace nearfield::index {
 
 /// Keeps a corpus's current Version, and decides which copy of the rows answers each call.
 ///
-/// On named devices the version never changes. Under "auto", rows spill to the host when the GPU is
-/// short of memory, return when it has room, and are evacuated when it fails. Thread-safe.
+/// A GPU that is short of memory first drops the sketches. On named devices nothing else changes.
+/// Under "auto", rows then spill to the host, return when the GPU has room, and are evacuated when
+/// it fails. Thread-safe.
 class Placement final : public runtime::Spillable {
  public:
   /// Chooses between the GPU and a mirror, if there is one. The default is the GPU.
@@ -54,6 +55,12 @@ class Placement final : public runtime::Spillable {
   /// Whether the last evacuation threw RowsLost.
   [[nodiscard]] bool is_lost() const noexcept { return is_lost_; }
 
+  /// Whether another version can ever replace the first.
+  [[nodiscard]] bool can_change() const noexcept { return can_change_; }
+  /// Drops the sketches if a GPU has fewer than `bytes` to spare.
+  void drop_sketches_to_fit(std::size_t bytes) const;
+
+  bool drop_sketches(const compute::Device& gpu) const override;
   [[nodiscard]] std::size_t spillable_bytes() const override;
   bool spill(std::size_t bytes) const override;
 
@@ -69,17 +76,20 @@ class Placement final : public runtime::Spillable {
   /// Holds back rows from returning to the GPU after a fault, so that they do not bounce.
   void back_off(const DeviceFault& fault) const noexcept;
 
-  /// These two need the MoveLock. They take no cancellation, since an interrupt might call back
+  /// These three need the MoveLock. They take no cancellation, since an interrupt might call back
   /// into this corpus and wait for that lock.
   void evacuate_next_block() const;
   void install(Version next, Direction direction) const;
+  /// Returns the version before.
+  [[nodiscard]] VersionPtr replace(Version next) const;
 
   runtime::DeviceChoice devices_;
   std::string name_;
   bool has_graph_;
+  bool can_change_;
   unsigned generation_ = fork_generation();
 
-  mutable VersionPtr version_;  ///< Under "auto", guarded by fork_safe_mutex(this).
+  mutable VersionPtr version_;  ///< If it can change, guarded by fork_safe_mutex(this).
   mutable std::timed_mutex moving_;
   mutable Blocks evacuated_;  ///< Keeps the copies of an unfinished evacuation. Guarded by moving_.
   mutable std::atomic<bool> is_evacuating_{false};

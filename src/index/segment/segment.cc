@@ -6,18 +6,30 @@
 
 namespace nearfield::index {
 
-Segment::Segment(runtime::Call& call, compute::RowFormat row_format, Blocks row_blocks)
+Segment::Segment(runtime::Call& call, compute::RowFormat row_format, Blocks row_blocks,
+                 const std::optional<Sketching>& sketching)
     : device(&call.device()), format(std::move(row_format)), blocks(std::move(row_blocks)) {
   std::vector<compute::Block> views;
   views.reserve(blocks.size());
   for (const Block& block : blocks) {
     views.emplace_back(block.view()).first_row = std::exchange(rows, rows + block.rows());
   }
+  if (sketching) {
+    sketching->apply(call, format, blocks, views);
+  }
   table = device->make_table(format, std::move(views), call.queue());
 }
 
 std::size_t Segment::bytes() const noexcept {
-  return allocated_bytes(blocks) + table->overhead() + graph.memory.allocated();
+  return allocated_bytes(blocks) + table->overhead() + graph.memory.allocated() + sketch_bytes();
+}
+
+std::size_t Segment::sketch_bytes() const noexcept {
+  std::size_t bytes = 0;
+  for (const compute::Block& block : table->blocks()) {
+    bytes += block.sketch.allocated();
+  }
+  return bytes;
 }
 
 SegmentPtr make_segment(compute::Device& device, const compute::RowFormat& format, Blocks blocks,
@@ -29,6 +41,17 @@ SegmentPtr make_segment(compute::Device& device, const compute::RowFormat& forma
   segment->graph = std::move(graph);
   call.finish();
   return segment;
+}
+
+SegmentPtr resketch(const Segment& segment, const std::optional<Sketching>& sketching) {
+  Cancellation never;
+  runtime::Call call(*segment.device, std::nullopt, never);
+  call.wait(segment.ready);
+  const Segment rows(call, segment.format, segment.blocks, sketching);
+  call.finish();
+  auto same = std::make_shared<Segment>(segment);
+  same->table = rows.table;
+  return same;
 }
 
 SegmentPtr copy_segment(const Segment& segment, compute::Device& target,

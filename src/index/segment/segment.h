@@ -6,6 +6,7 @@
 #include <optional>
 
 #include "index/segment/block.h"
+#include "index/segment/sketching.h"
 #include "nearfield/index.h"
 #include "runtime/call.h"
 
@@ -14,10 +15,18 @@ namespace nearfield::index {
 /// Rows on one device, numbered from 0, and their graph. Immutable once it is shared.
 struct Segment {
   /// The rows can be searched once the call's queue has passed this point.
-  Segment(runtime::Call& call, compute::RowFormat row_format, Blocks row_blocks);
+  /// With `sketching`, they get a sketch if their format asks for one.
+  Segment(runtime::Call& call, compute::RowFormat row_format, Blocks row_blocks,
+          const std::optional<Sketching>& sketching = {});
 
   /// The device memory that the segment keeps alive, not counting adopted arrays.
   [[nodiscard]] std::size_t bytes() const noexcept;
+  /// The part of that which is its sketch.
+  [[nodiscard]] std::size_t sketch_bytes() const noexcept;
+  /// Whether it has a sketch that the user did not insist on.
+  [[nodiscard]] bool can_drop_sketch() const noexcept {
+    return table->has_sketch() && !format.sketch.has_value();
+  }
 
   compute::Device* device;
   compute::RowFormat format;
@@ -31,10 +40,14 @@ struct Segment {
 
 using SegmentPtr = std::shared_ptr<const Segment>;
 
-/// Makes a segment of blocks and a graph that are already on `device`. Links no rows.
+/// Makes a segment of blocks and a graph that are already on `device`. Links and sketches no rows.
 [[nodiscard]] SegmentPtr make_segment(compute::Device& device, const compute::RowFormat& format,
                                       Blocks blocks, const std::optional<Hnsw>& hnsw = {},
                                       compute::Graph graph = {});
+
+/// The same rows and graph, with a sketch if `sketching` gives them one, and else without.
+[[nodiscard]] SegmentPtr resketch(const Segment& segment,
+                                  const std::optional<Sketching>& sketching);
 
 /// Copies a segment's rows and graph to another device.
 [[nodiscard]] SegmentPtr copy_segment(const Segment& segment, compute::Device& target,
