@@ -34,6 +34,7 @@ add_library(nearfield_conformance OBJECT
   conformance/index/placement/budget_test.cc
   conformance/index/placement/fallback_test.cc
   conformance/index/placement/shards_test.cc
+  conformance/index/placement/sketch_memory_test.cc
   conformance/index/quantize/codes_changes_test.cc
   conformance/index/quantize/codes_recall_test.cc
   conformance/index/quantize/codes_test.cc
@@ -43,6 +44,7 @@ add_library(nearfield_conformance OBJECT
   conformance/index/search/planner_test.cc
   conformance/index/search/precision_test.cc
   conformance/index/search/shapes_test.cc
+  conformance/index/search/sketch_test.cc
   conformance/index/segment/memory_test.cc
   conformance/index/segment/snapshots_test.cc)
 target_link_libraries(nearfield_conformance PUBLIC nearfield_test_support)
@@ -60,6 +62,7 @@ add_executable(nearfield_tests
   unit/base/platform_test.cc
   unit/collection/throttle_test.cc
   unit/compute/ranking_test.cc
+  unit/compute/sketch_bounds_test.cc
   unit/runtime/routing_test.cc
   unit/runtime/runtime_test.cc
   unit/runtime/selection_test.cc

@@ -75,6 +75,9 @@ inline unsigned count_lanes(LaneMask lanes) { return std::popcount(lanes); }
 /// UndefinedBehaviorSanitizer reports an empty mask.
 inline unsigned first_lane(LaneMask lanes) { return __builtin_ctzll(lanes); }
 inline unsigned leading_zeros(std::uint64_t value) { return std::countl_zero(value); }
+inline std::uint32_t shift_in_sign(std::uint32_t bits, float value) {
+  return bits << 1 | (value < 0 ? 1 : 0);
+}
 
 /// The union of `mask_for(lane, value)` over the lanes and the values that they bring.
 template <class T, class MaskFor>
@@ -131,8 +134,10 @@ inline void atomic_min(std::uint64_t* target, std::uint64_t value) {
 }
 inline void fence_device() {}
 inline std::uint64_t load_coherent(const std::uint64_t* address) { return *address; }
+inline std::uint32_t load_coherent(const std::uint32_t* address) { return *address; }
 
 inline std::uint32_t load_global(const std::uint32_t* address) { return *address; }
+inline Piece load_global(const Piece* address) { return *address; }
 inline void prefetch(const void* /*address*/) {}
 
 inline Piece load_streaming(const std::byte* address) {

@@ -48,6 +48,8 @@ class GpuDevice final : public compute::Device {
     return capabilities_.has_unified_memory;
   }
 
+  [[nodiscard]] bool reads_sketches() const noexcept override { return true; }
+
   [[nodiscard]] std::unique_ptr<compute::Queue> make_queue() override {
     return std::make_unique<GpuQueue>(gpu_, capabilities_, tuning_, allocator());
   }

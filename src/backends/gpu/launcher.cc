@@ -39,7 +39,8 @@ void Launcher::run_untyped(Launch launch, std::size_t items, const void* args) {
 
 Counters* Launcher::counters() {
   if (!counters_) {
-    const compute::Buffer zeros = allocator_.allocate(kMostCountedBlocks / 2 * sizeof(Counters));
+    const compute::Buffer zeros = allocator_.allocate(kMostCountedBlocks / 2 * sizeof(Counters) +
+                                                      kZeroedWords * sizeof(std::uint32_t));
     platform::fill(zeros.address(), 0, zeros.size(), stream_);
     counters_ = zeros;
   }

@@ -37,6 +37,8 @@ class Launcher {
   /// The most blocks in a launch that uses counters().
   static constexpr unsigned kMostCountedBlocks = 1024;
 
+  static constexpr unsigned kZeroedWords = 512;
+
   Launcher(Gpu gpu, const platform::Capabilities& capabilities, const Tuning& tuning,
            compute::Allocator& allocator)
       : gpu_(gpu),
@@ -77,6 +79,10 @@ class Launcher {
   /// One Counters for every two blocks. They are zero between launches: a kernel resets those it
   /// uses.
   [[nodiscard]] Counters* counters();
+  /// kZeroedWords more that are zero between launches, for any use.
+  [[nodiscard]] std::uint32_t* zeroed_words() {
+    return reinterpret_cast<std::uint32_t*>(counters() + kMostCountedBlocks / 2);
+  }
   [[nodiscard]] std::size_t overhead() const noexcept { return counters_.allocated(); }
 
   /// Times the kernels from here on.

@@ -7,6 +7,7 @@
 #include "backends/gpu/graph/graph.h"
 #include "backends/gpu/kernels/kernels.h"
 #include "backends/gpu/scan.h"
+#include "backends/gpu/sketch/sketch.h"
 
 namespace nearfield::gpu {
 
@@ -70,6 +71,11 @@ void GpuQueue::encode(const compute::EncodeArgs& args, compute::Context /*contex
 void GpuQueue::quantize(const compute::QuantizeArgs& args, compute::Context context) {
   const Gpu::Selection selection(gpu_);
   quantize_rows(launcher_, context.workspace, args);
+}
+
+void GpuQueue::sketch(const compute::SketchArgs& args, compute::Context /*context*/) {
+  const Gpu::Selection selection(gpu_);
+  sketch_rows(launcher_, args);
 }
 
 void GpuQueue::decode(const compute::DecodeArgs& args, compute::Context context) {

@@ -24,6 +24,7 @@ class GpuQueue final : public compute::Queue {
   void fill(const compute::Buffer& buffer, std::uint8_t byte) override;
   void encode(const compute::EncodeArgs& args, compute::Context context) override;
   void quantize(const compute::QuantizeArgs& args, compute::Context context) override;
+  void sketch(const compute::SketchArgs& args, compute::Context context) override;
   void decode(const compute::DecodeArgs& args, compute::Context context) override;
   void scan(const compute::ScanArgs& args, compute::Context context) override;
   void score(const compute::ScoreArgs& args, compute::Context context) override;

@@ -4,6 +4,8 @@
 
 #include "backends/gpu/batch/batch_scan.h"
 #include "backends/gpu/kernels/kernels.h"
+#include "backends/gpu/knob.h"
+#include "backends/gpu/sketch/sketch.h"
 #include "backends/gpu/table.h"
 
 namespace nearfield::gpu {
@@ -50,6 +52,17 @@ bool is_worth_prefiltering(const ScanView& scan, const Tuning& tuning) {
          work >= static_cast<double>(tuning.least_prefilter_work);
 }
 
+/// Whether one or two queries gain from the sketch. Until their cut is good, they read it all and
+/// many rows too.
+bool is_worth_sifting(const ScanView& scan, const Tuning& tuning) {
+  constexpr double kRowsPerResult = 4096;
+  constexpr double kLeastBytes = 128 << 20;
+  const double least_rows = std::max(kRowsPerResult * scan.k, kLeastBytes / scan.table.row_bytes);
+  return has_usable_sketch(scan.table) && scan.queries.count <= kMostSketchQueries &&
+         scan.allow.offsets == nullptr && scan.k > 0 && scan.k <= kMostSketchResults &&
+         scan.table.rows >= knob("GAIN", tuning.least_sketch_gain) * least_rows;
+}
+
 const float* host_query(const compute::ScanArgs& args) {
   const bool is_lone = args.queries.count == 1 && are_checked_by_host(args);
   return is_lone ? args.queries.vectors.host<float>() : nullptr;
@@ -92,6 +105,8 @@ void run_scan(Launcher& launcher, compute::Workspace& workspace, const compute::
     for_each_launch(launcher, scan, [&](std::uint32_t first, std::uint32_t count) {
       scan_by_sorting(launcher, workspace, scan.part(first, count));
     });
+  } else if (!args.is_sparse && is_worth_sifting(scan, launcher.tuning())) {
+    scan_sketch(launcher, workspace, scan);
   } else if (!args.is_sparse && is_worth_prefiltering(scan, launcher.tuning())) {
     scan_batch(launcher, workspace, scan, GpuTable::of(*args.table).row_maps());
   } else {

@@ -18,13 +18,9 @@ TableView describe(const compute::RowFormat& format, const std::vector<compute::
   std::uint32_t rows = 0;
   std::uint32_t tiles = 0;
   for (const compute::Block& block : blocks) {
-    views.push_back({.vectors = block.vectors.address(),
-                     .norms = block.norms.address<float>(),
-                     .stride = block.stride,
-                     .first_row = block.first_row,
-                     .rows = block.rows,
-                     .first_tile = tiles,
-                     .index = static_cast<std::uint32_t>(views.size())});
+    BlockView& view = views.emplace_back(view_of(block, format.dim));
+    view.first_tile = tiles;
+    view.index = static_cast<std::uint32_t>(views.size() - 1);
     addresses |= reinterpret_cast<std::uintptr_t>(block.vectors.address()) | block.stride;
     rows += block.rows;
     tiles += ceil_div(block.rows, kTileRows);
@@ -39,10 +35,27 @@ TableView describe(const compute::RowFormat& format, const std::vector<compute::
           .alignment = static_cast<std::uint32_t>(addresses & ~(addresses - 1)),
           .metric = format.metric,
           .storage = format.storage,
-          .code = {}};
+          .code = {},
+          .centre = blocks.empty() ? nullptr : blocks.front().sketch.address<float>(),
+          .plane_bytes = compute::plane_bytes(format.dim),
+          .error_unit = compute::SketchFactors::error_unit(format.dim)};
 }
 
 }  // namespace
+
+BlockView view_of(const compute::Block& block, std::uint32_t dim) {
+  const compute::SketchLayout layout(dim, block.sketch_capacity);
+  return {.vectors = block.vectors.address(),
+          .norms = block.norms.address<float>(),
+          .stride = block.stride,
+          .first_row = block.first_row,
+          .rows = block.rows,
+          .first_tile = 0,
+          .index = 0,
+          .high = block.sketch.from(layout.high).address(),
+          .low = block.sketch.from(layout.low).address(),
+          .factors = block.sketch.from(layout.factors).address<compute::SketchFactors>()};
+}
 
 GpuTable::GpuTable(const compute::RowFormat& format, std::vector<compute::Block> blocks,
                    bool for_hopper, compute::Allocator& allocator, compute::Queue& queue)

@@ -8,6 +8,9 @@
 
 namespace nearfield::gpu {
 
+/// A block by itself: the first of its table.
+[[nodiscard]] BlockView view_of(const compute::Block& block, std::uint32_t dim);
+
 /// A table with the directory through which kernels find its blocks.
 class GpuTable final : public compute::RowTable {
  public:

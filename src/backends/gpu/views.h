@@ -31,6 +31,12 @@ template <class Choose>
   return storage == Storage::kF16 ? choose(Half{}) : choose(float{});
 }
 
+/// As for_element, for a storage that is f32 or f16.
+template <class Choose>
+[[nodiscard]] auto for_float_element(Storage storage, Choose choose) {
+  return storage == Storage::kF16 ? choose(Half{}) : choose(float{});
+}
+
 struct BlockView {
   const std::byte* vectors;
   const float* norms;
@@ -39,6 +45,10 @@ struct BlockView {
   std::uint32_t rows;
   std::uint32_t first_tile;
   std::uint32_t index;
+  /// The parts of the sketch, if there is one.
+  std::byte* high;
+  std::byte* low;
+  compute::SketchFactors* factors;
 };
 
 struct TableView {
@@ -53,6 +63,9 @@ struct TableView {
   Metric metric;
   Storage storage;
   compute::CodeView code;
+  const float* centre;  ///< The sketch's; null if there is none.
+  std::uint32_t plane_bytes;
+  float error_unit;  ///< As SketchFactors::error_unit.
 
   [[nodiscard]] NEARFIELD_PORTABLE bool has_short_codes() const {
     return storage == Storage::kPq || storage == Storage::kBit;

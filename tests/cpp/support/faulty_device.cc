@@ -32,6 +32,7 @@ class FaultyQueue final : public compute::Queue {
   void quantize(const compute::QuantizeArgs& args, Context lent) override {
     next().quantize(args, lent);
   }
+  void sketch(const compute::SketchArgs& args, Context lent) override { next().sketch(args, lent); }
   void decode(const compute::DecodeArgs& args, Context lent) override { next().decode(args, lent); }
   void scan(const compute::ScanArgs& args, Context lent) override { next().scan(args, lent); }
   void score(const compute::ScoreArgs& args, Context lent) override { next().score(args, lent); }

@@ -37,6 +37,7 @@ class FaultyDevice final : public compute::Device {
   [[nodiscard]] bool has_unified_memory() const noexcept override {
     return inner_.has_unified_memory();
   }
+  [[nodiscard]] bool reads_sketches() const noexcept override { return inner_.reads_sketches(); }
   [[nodiscard]] std::unique_ptr<compute::Queue> make_queue() override;
   [[nodiscard]] bool can_hold(Storage storage) const noexcept override {
     return inner_.can_hold(storage);

@@ -18,6 +18,10 @@ namespace nearfield::gpu {
 ///    scan. That is always launched and usually has nothing to do, so the host never has to wait
 ///    for an intermediate result.
 ///
+/// If the table has a sketch and is large, steps 1 and 2 first run on that, in int8
+/// (sketch_prefilter.cuh and sketch_refine.cu). They are then launched for the rows as well, but
+/// have work only for the queries whose lists overflowed.
+///
 /// Short codes (pq and bit) are expanded to int8 values in scratch, some tiles at a time, so that
 /// all the queries share that work (expand.cu).
 ///

@@ -232,6 +232,9 @@ void prefilter_kernel(const NEARFIELD_ARGUMENTS PrefilterArgs args) {
   auto& shared = *shared_at<Shared<Element>>(0);
   BundleQueue queue(args, shared.queues[warp_index()]);
   await_previous_kernel();
+  if (args.is_needless()) {
+    return;
+  }
   Loader<Element> loader(args, shared);
   NEARFIELD_NO_UNROLL
   for (unsigned ahead = 0; ahead < kStages - 1; ++ahead) {

@@ -1,6 +1,7 @@
 // What the kernels of a batch scan share. batch_scan.h tells how they work together.
 #pragma once
 
+#include <cmath>
 #include <cstddef>
 #include <cstdint>
 #include <type_traits>
@@ -45,9 +46,19 @@ struct alignas(8) QueryTerms {
   float cut;
   float term;  ///< Estimator::query_term, or a target's scale.
 
+  /// The terms of a query whose list the sketch has completed.
+  [[nodiscard]] NEARFIELD_PORTABLE static QueryTerms closed() { return {NAN, -1}; }
+
+  [[nodiscard]] NEARFIELD_PORTABLE bool is_closed() const { return term < 0; }
   [[nodiscard]] NEARFIELD_PORTABLE bool is_given_up() const {
-    return !(cut >= -compute::kInfinity);
+    return !(cut >= -compute::kInfinity) && !is_closed();
   }
+};
+
+/// What the prefilter on sketches has found out for a query.
+struct alignas(8) SketchOutcome {
+  float least_merit;  ///< No result has less.
+  bool is_complete;   ///< Whether the query's list has every row so far that may be a result.
 };
 
 /// Padded to a cache line, as atomics on one line are serialised.
@@ -70,7 +81,15 @@ struct PrefilterArgs {
   std::uint32_t* distrust_all;
   Phase phase;
   std::byte* expanded;  ///< For short codes, the values of the phase's tiles. Else null.
+  /// Both null unless the prefilter on sketches ran first. The flag tells whether it left any good
+  /// query incomplete.
+  SketchOutcome* outcomes = nullptr;
+  std::uint32_t* has_open_queries = nullptr;
 
+  /// Whether the prefilter on rows has nothing to do.
+  [[nodiscard]] NEARFIELD_PORTABLE bool is_needless() const {
+    return has_open_queries != nullptr && *has_open_queries == 0;
+  }
   [[nodiscard]] NEARFIELD_PORTABLE std::byte* expanded_row(std::uint32_t tile_index,
                                                            std::uint32_t row) const {
     return expanded + (std::size_t{tile_index} * kTileRows + row) * scan.table.code.width;
@@ -101,7 +120,7 @@ template <class Choose>
   });
 }
 
-/// Makes the operands and the first cuts, and empties the lists.
+/// Makes the operands and the first cuts, and empties the lists that are not complete.
 void start_prefilter(Launcher& launcher, const PrefilterArgs& args);
 
 /// Fills `args.expanded`.

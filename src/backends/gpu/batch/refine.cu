@@ -50,6 +50,14 @@ NEARFIELD_DEVICE void round_query(const PrefilterArgs& args, std::uint32_t query
 
 NEARFIELD_DEVICE void start_query(const PrefilterArgs& args, std::uint32_t query) {
   const ScanView& scan = args.scan;
+  const SketchOutcome known =
+      args.outcomes != nullptr ? args.outcomes[query] : SketchOutcome{scan.least_merit, false};
+  if (known.is_complete) {
+    if (lane_index() == 0) {
+      args.terms[query] = QueryTerms::closed();
+    }
+    return;
+  }
   const float norm = scan.queries.norms[query];
   const bool prefiltered = scan.queries.status(query) == kOk && args.estimator.covers_query(norm);
   const bool has_codes = compute::is_compressed(scan.table.storage);
@@ -57,13 +65,14 @@ NEARFIELD_DEVICE void start_query(const PrefilterArgs& args, std::uint32_t query
             : round_query(args, query, prefiltered && norm > 0 ? kOperandScale / norm : 0.0F);
   if (lane_index() == 0) {
     args.terms[query] = {
-        prefiltered ? args.estimator.cut_for_merit(scan.least_merit, norm) : NAN,
+        prefiltered ? args.estimator.cut_for_merit(known.least_merit, norm) : NAN,
         has_codes ? terms_of(scan.queries.vector(query)).scale : args.estimator.query_term(norm)};
     args.list_sizes[query].keys = 0;
   }
 }
 
 NEARFIELD_KERNEL(kStartThreads, 1) void start_kernel(const NEARFIELD_ARGUMENTS PrefilterArgs args) {
+  await_previous_kernel();
   admit_next_kernel();
   if (global_index() == 0) {
     *args.picked_count = 0;
@@ -180,6 +189,9 @@ NEARFIELD_DEVICE void refine_query(const PrefilterArgs& args, std::uint32_t quer
   Key* list = args.list(query);
   const std::uint32_t size = args.list_sizes[query].keys;
   const QueryTerms terms = args.terms[query];
+  if (terms.is_closed()) {
+    return;
+  }
   const float query_norm = args.scan.queries.norms[query];
   const bool is_complete = !terms.is_given_up() && size <= args.capacity && *args.distrust_all == 0;
   const std::uint32_t wanted = is_complete ? size : 0;
@@ -218,6 +230,9 @@ NEARFIELD_KERNEL(kThreads, kThreads == kManyThreads ? 1 : 6)
 void refine_kernel(const NEARFIELD_ARGUMENTS PrefilterArgs args) {
   await_previous_kernel();
   admit_next_kernel();
+  if (args.is_needless()) {
+    return;
+  }
   for (std::uint32_t query = block_index(); query < args.scan.queries.count; query += grid_size()) {
     refine_query<kThreads>(args, query, *shared_at<Shared>(0));
   }
@@ -226,9 +241,9 @@ void refine_kernel(const NEARFIELD_ARGUMENTS PrefilterArgs args) {
 }  // namespace
 
 void start_prefilter(Launcher& launcher, const PrefilterArgs& args) {
-  launcher.run({"start_filter", entry_point<start_kernel>(), kStartThreads},
-               ceil_div(args.scan.queries.count, kStartThreads / launcher.capabilities().warp_size),
-               args);
+  launcher.run(
+      {"start_filter", entry_point<start_kernel>(), kStartThreads, 0, args.outcomes != nullptr},
+      ceil_div(args.scan.queries.count, kStartThreads / launcher.capabilities().warp_size), args);
 }
 
 void refine(Launcher& launcher, const PrefilterArgs& args) {

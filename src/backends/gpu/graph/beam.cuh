@@ -42,6 +42,55 @@ class Beam {
     return any_lane(lane_index() == 0 && (flags_at(0) & kWaiting) != 0);
   }
 
+  [[nodiscard]] NEARFIELD_DEVICE std::uint32_t size() const { return size_; }
+  /// Whether it has `width` eligible keys.
+  [[nodiscard]] NEARFIELD_DEVICE bool is_full() const { return is_full_; }
+  [[nodiscard]] NEARFIELD_DEVICE compute::Key at(std::uint32_t index) const {
+    return index < size_ ? keys_[index] : compute::kNoKey;
+  }
+
+  /// The eligible key of this rank, counting from 0; kNoKey if there are too few.
+  [[nodiscard]] NEARFIELD_DEVICE compute::Key eligible_at(std::uint32_t rank) const {
+    for (std::uint32_t first = 0; first < size_; first += kWarpSize) {
+      const LaneMask lanes = ballot((flags_at(first + lane_index()) & kEligible) != 0);
+      if (rank < count_lanes(lanes)) {
+        return at(first + count_lanes(ballot(lanes_before(lanes) <= rank)) - 1);
+      }
+      rank -= count_lanes(lanes);
+    }
+    return compute::kNoKey;
+  }
+
+  [[nodiscard]] NEARFIELD_DEVICE std::uint32_t count_better(compute::Key key) const {
+    std::uint32_t better = 0;
+    for (std::uint32_t places = size_ + 1; places > 1; places -= places / 2) {
+      better += keys_[better + places / 2 - 1] > key ? places / 2 : 0;
+    }
+    return better;
+  }
+
+  /// To rank the beam anew, any thread of the block reads an entry's row, and sets its key. After a
+  /// barrier, `reorder` makes a beam of the first `count`, with their flags.
+  [[nodiscard]] NEARFIELD_DEVICE std::uint32_t row_at(std::uint32_t index,
+                                                      bool only_eligible) const {
+    return !only_eligible || (flags_[index] & kEligible) != 0 ? compute::row_of(keys_[index])
+                                                              : compute::kNoRow;
+  }
+  NEARFIELD_DEVICE void set_key(std::uint32_t index, compute::Key key) const { keys_[index] = key; }
+  /// An insertion sort in place. `spare` is as `offered` in merge.
+  NEARFIELD_DEVICE void reorder(std::uint32_t count, compute::Key* spare) {
+    resize(0);
+    NEARFIELD_NO_UNROLL
+    for (std::uint32_t first = 0; first < count; first += kWarpSize) {
+      const std::uint32_t index = lesser(first + lane_index(), count - 1);
+      const std::uint8_t flags = flags_[index];
+      sync_warp();
+      spare[lane_index()] = keys_[index];
+      sync_warp();
+      merge(spare, lesser(count - first, kWarpSize), [&](std::uint32_t /*row*/) { return flags; });
+    }
+  }
+
   /// The key that a new one must beat to enter the beam.
   [[nodiscard]] NEARFIELD_DEVICE compute::Key bound() const { return bound_; }
 
@@ -125,19 +174,8 @@ class Beam {
   static constexpr unsigned kKeysAtOnce = 8;
   static constexpr std::uint32_t kNowhere = ~0U;
 
-  [[nodiscard]] NEARFIELD_DEVICE compute::Key at(std::uint32_t index) const {
-    return index < size_ ? keys_[index] : compute::kNoKey;
-  }
   [[nodiscard]] NEARFIELD_DEVICE std::uint8_t flags_at(std::uint32_t index) const {
     return index < size_ ? flags_[index] : 0;
-  }
-
-  [[nodiscard]] NEARFIELD_DEVICE std::uint32_t count_better(compute::Key key) const {
-    std::uint32_t better = 0;
-    for (std::uint32_t places = size_ + 1; places > 1; places -= places / 2) {
-      better += keys_[better + places / 2 - 1] > key ? places / 2 : 0;
-    }
-    return better;
   }
 
   /// Opens a gap at each lane's `place`, moving the old keys back a warp's worth at a time,
@@ -187,7 +225,7 @@ class Beam {
   std::uint32_t room_ = 0;
   std::uint32_t size_ = 0;
   compute::Key bound_ = compute::kNoKey;
-  bool is_full_ = false;  ///< Whether it has `width` eligible keys.
+  bool is_full_ = false;
 };
 
 }  // namespace nearfield::gpu

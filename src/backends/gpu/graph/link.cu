@@ -36,7 +36,7 @@ struct LinkArgs {
     return index < edge_count() ? ~back_edges[index] : compute::kNoEdge;
   }
   [[nodiscard]] NEARFIELD_DEVICE Key* shared_keys(unsigned array) const {
-    return shared_at<Key>(ranker.shared_bytes()) + array * std::size_t{kMostCandidates};
+    return shared_at<Key>(ranker.target_bytes()) + array * std::size_t{kMostCandidates};
   }
 };
 

@@ -10,16 +10,20 @@
 #include "backends/gpu/kernels/scoring.cuh"
 #include "backends/gpu/launcher.h"
 #include "backends/gpu/scan.h"
+#include "backends/gpu/sketch/products.cuh"
 #include "compute/linking.h"
 
 namespace nearfield::gpu {
 
 /// A ranker's arguments. The ranker uses the first shared_bytes() of its kernel's shared memory.
 struct RankerView {
-  ScanView scan;            ///< Has the link metric if the targets are stored rows.
-  Metric metric;            ///< The table's own metric.
-  float* targets;           ///< One for each block, if they are too long for shared memory.
-  std::uint32_t pass_bits;  ///< A warp reads `kWarpSize >> pass_bits` rows at once.
+  ScanView scan;             ///< Has the link metric if the targets are stored rows.
+  Metric metric;             ///< The table's own metric.
+  float* targets;            ///< One for each block, if they are too long for shared memory.
+  std::uint32_t pass_bits;   ///< A warp reads `kWarpSize >> pass_bits` rows at once.
+  bool uses_sketch = false;  ///< For a SketchRanker, whose own target follows the other.
+  compute::Precision first_precision = compute::Precision::kCoarse;
+  bool prefetches = true;
 
   [[nodiscard]] static RankerView for_queries(const ScanView& scan) {
     return {scan, scan.table.metric, nullptr,
@@ -32,7 +36,11 @@ struct RankerView {
     return view;
   }
 
-  [[nodiscard]] NEARFIELD_PORTABLE std::uint32_t shared_bytes() const {
+  [[nodiscard]] std::uint32_t shared_bytes() const {
+    return target_bytes() + (uses_sketch ? shared_target_bytes(scan.table) : 0);
+  }
+  /// The shared memory for the target; 0 if it is too long for that.
+  [[nodiscard]] NEARFIELD_PORTABLE std::uint32_t target_bytes() const {
     constexpr std::uint32_t kMostStagedBytes = 12U << 10;
     const std::uint32_t bytes = scan.queries.stride * std::uint32_t{sizeof(float)};
     return bytes <= kMostStagedBytes ? bytes : 0;
@@ -42,7 +50,7 @@ struct RankerView {
   /// number that it has room for. Keep the result until the launch is enqueued.
   [[nodiscard]] compute::Buffer reserve(Launcher& launcher, compute::Workspace& workspace,
                                         const Launch& launch, std::size_t& blocks) {
-    if (shared_bytes() > 0) {
+    if (target_bytes() > 0) {
       return {};
     }
     const std::size_t each = scan.queries.stride * sizeof(float);
@@ -61,11 +69,15 @@ struct RankerView {
 template <class Element>
 class Ranker {
  public:
+  static constexpr bool kEstimates = false;
+
   NEARFIELD_DEVICE explicit Ranker(const RankerView& view)
       : view_(view),
         target_(view.targets != nullptr
                     ? view.targets + std::size_t{block_index()} * view.scan.queries.stride
                     : shared_at<float>(0)) {}
+
+  [[nodiscard]] NEARFIELD_DEVICE const float* target() const { return target_; }
 
   NEARFIELD_DEVICE void aim_at_query(std::uint32_t query) {
     const float* vector = view_.scan.queries.vector(query);

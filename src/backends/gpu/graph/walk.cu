@@ -2,7 +2,9 @@
 #include <algorithm>
 
 #include "backends/gpu/graph/graph.h"
+#include "backends/gpu/graph/sketch_ranker.cuh"
 #include "backends/gpu/graph/walker.cuh"
+#include "backends/gpu/sketch/sketch.h"
 
 namespace nearfield::gpu {
 namespace {
@@ -25,11 +27,11 @@ struct WalkArgs {
   ItemRange items{};
 };
 
-template <class Element, bool kMultiWarp>
-NEARFIELD_KERNEL(kThreads<kMultiWarp>, kLeastBlocks<kMultiWarp>)
+template <class Ranking, bool kMultiWarp, unsigned kBlocks = kLeastBlocks<kMultiWarp>>
+NEARFIELD_KERNEL(kThreads<kMultiWarp>, kBlocks)
 void walk_kernel(const NEARFIELD_ARGUMENTS WalkArgs args) {
   const ScanView& scan = args.plan.ranker.scan;
-  Walker<Element, kMultiWarp> walker(args.plan);
+  Walker<Ranking, kMultiWarp> walker(args.plan);
   const auto most = static_cast<std::uint32_t>(args.items.end);
   const std::uint32_t end = args.picked != nullptr ? lesser(args.picked[0], most) : most;
   for (auto item = static_cast<std::uint32_t>(args.items.first) + block_index(); item < end;
@@ -70,7 +72,7 @@ struct ProbeArgs {
 template <class Element, bool kMultiWarp>
 NEARFIELD_KERNEL(kThreads<kMultiWarp>, kLeastBlocks<kMultiWarp>)
 void probe_kernel(const NEARFIELD_ARGUMENTS ProbeArgs args) {
-  Walker<Element, kMultiWarp> walker(args.plan);
+  Walker<Ranker<Element>, kMultiWarp> walker(args.plan);
   for (std::size_t item = args.items.first + block_index(); item < args.items.end;
        item += grid_size()) {
     walker.ranker().aim_at_row(args.rows[item]);
@@ -90,7 +92,7 @@ struct Entries {
 
 template <class Element, bool kMultiWarp>
 Entries entries() {
-  return {entry_point<walk_kernel<Element, kMultiWarp>>(),
+  return {entry_point<walk_kernel<Ranker<Element>, kMultiWarp>>(),
           entry_point<probe_kernel<Element, kMultiWarp>>()};
 }
 
@@ -98,6 +100,20 @@ Entries entries_for(const WalkPlan& plan) {
   return for_element(plan.ranker.scan.table.storage, [&](auto element) {
     using Element = decltype(element);
     return plan.warp_bits > 0 ? entries<Element, true>() : entries<Element, false>();
+  });
+}
+
+const void* walk_entry(const WalkPlan& plan) {
+  if (!plan.ranker.uses_sketch) {
+    return entries_for(plan).walk;
+  }
+  return for_float_element(plan.ranker.scan.table.storage, [&](auto element) {
+    using Element = decltype(element);
+    if (plan.warp_bits == 0 && knob("WDEEP", 0)) {
+      return entry_point<walk_kernel<SketchRanker<Element, 3>, false, 16>>();
+    }
+    return plan.warp_bits > 0 ? entry_point<walk_kernel<SketchRanker<Element, 3>, true>>()
+                              : entry_point<walk_kernel<SketchRanker<Element, 1>, false>>();
   });
 }
 
@@ -137,20 +153,25 @@ compute::Buffer walk_queries(Launcher& launcher, compute::Workspace& workspace,
                              const compute::WalkArgs& args, std::uint32_t detours,
                              const compute::Buffer& picked) {
   const ScanView scan = view_of(args.scan);
-  const WalkPlan plan =
-      plan_walks(launcher.capabilities(), RankerView::for_queries(scan), *args.graph,
-                 {.walks = scan.queries.count,
-                  .ef = args.ef,
-                  .detours = std::min(detours, args.graph->shape.rows)});
+  RankerView ranker = RankerView::for_queries(scan);
+  ranker.uses_sketch = has_usable_sketch(scan.table) && scan.k > 0 && knob("WALK", 0) < 2;
+  ranker.first_precision = compute::Precision(knob("WALK", 0));
+  ranker.prefetches = knob("WPREF", 1);
+  const std::uint32_t ef =
+      ranker.uses_sketch ? compute::SketchWalk::width(args.ef, scan.k) : args.ef;
+  const WalkPlan plan = plan_walks(launcher.capabilities(), ranker, *args.graph,
+                                   {.walks = scan.queries.count,
+                                    .ef = ef,
+                                    .detours = std::min(detours, args.graph->shape.rows)});
   compute::Buffer overflowed;
   const std::size_t ineligible =
       args.scan.mask || args.scan.allow ? args.graph->shape.rows : args.scan.exclude.longest;
-  if (plan.room < args.ef + ineligible) {
+  if (plan.room < ef + ineligible) {
     overflowed = workspace.take<std::uint32_t>(scan.queries.count + 1);
     platform::fill(overflowed.address(), 0, sizeof(std::uint32_t), launcher.stream());
   }
   const Launch launch{.name = "walk",
-                      .entry = entries_for(plan).walk,
+                      .entry = walk_entry(plan),
                       .threads = plan.threads(launcher.capabilities()),
                       .shared_memory = plan.shared_bytes(),
                       .has_block_per_item = !picked};

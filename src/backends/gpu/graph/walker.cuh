@@ -10,8 +10,9 @@
 
 namespace nearfield::gpu {
 
-/// The whole block calls every function. Unless kMultiWarp, the block is a single warp.
-template <class Element, bool kMultiWarp>
+/// The whole block calls every function. Unless kMultiWarp, the block is a single warp. Ranking is
+/// a Ranker or a SketchRanker.
+template <class Ranking, bool kMultiWarp>
 class Walker {
  public:
   NEARFIELD_DEVICE explicit Walker(const WalkPlan& plan)
@@ -24,7 +25,7 @@ class Walker {
         beam_(plan.beam_offset, plan.beam_capacity) {}
 
   /// Set the ranker's target before each walk.
-  [[nodiscard]] NEARFIELD_DEVICE Ranker<Element>& ranker() { return ranker_; }
+  [[nodiscard]] NEARFIELD_DEVICE Ranking& ranker() { return ranker_; }
 
   /// Only the leader's beam holds the result.
   [[nodiscard]] NEARFIELD_DEVICE static bool is_leader() { return warp() == 0; }
@@ -51,9 +52,11 @@ class Walker {
       }
       sync_block();
       do {
-        step();
-      } while (board_.parents > 0);
-      sync_block();
+        do {
+          step();
+        } while (board_.parents > 0);
+        sync_block();
+      } while (sharpen());
     } while (guides_);
   }
 
@@ -95,6 +98,11 @@ class Walker {
     beam_.restart(guides_ ? compute::kGuideWidth : plan_.ef,
                   guides_ ? compute::kGuideWidth : plan_.room,
                   [&](std::uint32_t row) { return flags_of(row); });
+    if constexpr (Ranking::kEstimates) {
+      row_scale_ = ranker_.scale_of(guides_  ? compute::kNoRow
+                                    : is_top ? plan_.graph.entries[layer_]
+                                             : compute::row_of(beam_.at(0)));
+    }
     choose_parents();
     if (lane_index() == 0 && plan_.graph.layers > 0) {
       fresh_[board_.fresh++] = plan_.graph.entries[layer_];
@@ -121,6 +129,10 @@ class Walker {
     if (guides_) {
       most = beam_.is_best_waiting() ? compute::kGuideWidth : 0;
     }
+    if constexpr (Ranking::kEstimates) {
+      is_blurred_ = is_beam_blurred();
+      most = is_blurred_ ? 0 : most;
+    }
     const std::uint32_t parents =
         beam_.take_parents(most, [&](std::uint32_t turn, std::uint32_t row) {
           board_.lists[turn] = plan_.graph.list(layer_, row);
@@ -131,6 +143,81 @@ class Walker {
       board_.newcomers = 0;
       board_.bound = beam_.bound();
     }
+  }
+
+  /// Whether the estimates of a full beam are too close together to be told apart.
+  [[nodiscard]] NEARFIELD_DEVICE bool is_beam_blurred() const {
+    if (guides_ || !beam_.is_full() || ranker_.precision() == compute::Precision::kDirect) {
+      return false;
+    }
+    const float near = compute::merit_of(beam_.at(beam_.size() / 4));
+    const float spread = near - compute::merit_of(beam_.bound());
+    return !(spread >= plan_.least_spread * ranker_.noise(row_scale_, near)) || lacks_estimate();
+  }
+
+  [[nodiscard]] NEARFIELD_DEVICE bool lacks_estimate() const {
+    return compute::merit_of(beam_.at(0)) == compute::kInfinity;
+  }
+
+  /// How many of the beam's first keys may belong to results.
+  [[nodiscard]] NEARFIELD_DEVICE std::uint32_t count_finalists() const {
+    const float last = compute::merit_of(beam_.eligible_at(plan_.ranker.scan.k - 1));
+    const float least = last - plan_.finalist_spread * ranker_.noise(row_scale_, last);
+    return least > -compute::kInfinity && !lacks_estimate()
+               ? beam_.count_better(compute::floor_key(least))
+               : beam_.size();
+  }
+
+  /// Follows the steps of a layer, in a walk that ranks by estimates. A blurred beam is ranked
+  /// again at the next precision, and the walk goes on. Otherwise the finalists are scored
+  /// directly, and it returns false.
+  NEARFIELD_DEVICE bool sharpen() {
+    using compute::Precision;
+    if constexpr (Ranking::kEstimates) {
+      if (guides_ || ranker_.precision() == Precision::kDirect) {
+        return false;
+      }
+      if (is_leader()) {
+        const std::uint32_t count = is_blurred_ ? beam_.size() : count_finalists();
+        if (lane_index() == 0) {
+          board_.reranked = was_cut_short_ ? 0 : count;
+        }
+      }
+      const bool goes_on = sync_block_any(is_leader() && is_blurred_);
+      const bool is_coarse = ranker_.precision() == Precision::kCoarse;
+      ranker_.set_precision(goes_on && is_coarse ? Precision::kFine : Precision::kDirect);
+      const std::uint32_t count = board_.reranked;
+      for (std::uint32_t first = 0; first < count; first += threads()) {
+        const std::uint32_t index = first + own_share(count - first);
+        const std::uint32_t row = index < count ? beam_.row_at(index, !goes_on) : compute::kNoRow;
+        if (row != compute::kNoRow) {
+          ranker_.prefetch_row(row);
+        }
+        const compute::Key key = ranker_.rank(row);
+        if (index < count) {
+          beam_.set_key(index, key);
+        }
+      }
+      if (goes_on) {
+        visited_.clear();  // Rows that the blurred beam rejected get another chance.
+      }
+      sync_block();
+      if (is_leader()) {
+        beam_.reorder(count, newcomers_);
+        goes_on ? choose_parents() : publish_bound();
+      }
+      sync_block();
+      return goes_on;
+    }
+    return false;
+  }
+
+  /// Shares out up to threads() of `count` items evenly among the warps. Returns this lane's, or a
+  /// number past them all.
+  [[nodiscard]] NEARFIELD_DEVICE std::uint32_t own_share(std::uint32_t count) const {
+    const std::uint32_t even = ((lesser(count, threads()) - 1) >> warp_bits()) + 1;
+    const std::uint32_t share = kMultiWarp ? round_up(even, kRowsAtOnce) : kWarpSize;
+    return lane_index() < share ? warp() * share + lane_index() : count;
   }
 
   /// Lists the parents' unvisited neighbours. Each parent gets a power of two of threads.
@@ -166,13 +253,11 @@ class Walker {
   NEARFIELD_DEVICE void offer(std::uint32_t count, RowAt row_at) {
     for (std::uint32_t first = 0;; first += threads()) {
       const std::uint32_t left = count - first;
-      const std::uint32_t even = ((lesser(left, threads()) - 1) >> warp_bits()) + 1;
-      const std::uint32_t share = kMultiWarp ? round_up(even, kRowsAtOnce) : kWarpSize;
-      if (left > 0 && warp() * share < left) {
-        const std::uint32_t index = warp() * share + lane_index();
-        const bool has_row = lane_index() < share && index < left;
+      const std::uint32_t index = own_share(left);
+      if (kMultiWarp ? any_lane(index < left) : left > 0) {
         const compute::Key bound = board_.bound;
-        const compute::Key key = ranker_.rank(has_row ? row_at(first + index) : compute::kNoRow);
+        const compute::Key key =
+            ranker_.rank(index < left ? row_at(first + index) : compute::kNoRow);
         if (key > bound) {
           newcomers_[atomic_add(&board_.newcomers, 1)] = key;
         }
@@ -200,6 +285,10 @@ class Walker {
         return flags_of(row);
       });
     }
+    publish_bound();
+  }
+
+  NEARFIELD_DEVICE void publish_bound() {
     sync_warp();
     if (lane_index() == 0) {
       board_.newcomers = 0;
@@ -208,7 +297,7 @@ class Walker {
   }
 
   const WalkPlan& plan_;
-  Ranker<Element> ranker_;
+  Ranking ranker_;
   Visited visited_;
   Board& board_;
   compute::Key* newcomers_;
@@ -218,6 +307,8 @@ class Walker {
   std::uint32_t layer_ = 0;
   bool guides_ = false;  ///< Whether this is an upper layer, walked with the narrow beam.
   bool was_cut_short_ = false;
+  bool is_blurred_ = false;
+  float row_scale_ = 0;  ///< The sketch's scale for the row at which the last layer starts.
 };
 
 }  // namespace nearfield::gpu

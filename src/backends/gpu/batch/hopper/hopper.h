@@ -6,7 +6,7 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "backends/gpu/batch/prefilter.h"
+#include "backends/gpu/batch/sketch_prefilter.h"
 #include "backends/gpu/launcher.h"
 #include "backends/gpu/views.h"
 
@@ -49,5 +49,9 @@ struct RowMaps {
 [[nodiscard]] TensorMap map_operands(const PrefilterArgs& args);
 
 void prefilter(Launcher& launcher, const PrefilterArgs& args, const RowMaps& row_maps);
+
+/// The kernels of the prefilter on sketches, by ascending tiles of queries. Some may need more
+/// shared memory than there is.
+[[nodiscard]] std::array<SketchKernel, 3> sketch_kernels(const TableView& table);
 
 }  // namespace nearfield::gpu::hopper

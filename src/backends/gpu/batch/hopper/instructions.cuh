@@ -12,6 +12,11 @@ namespace nearfield::gpu::hopper {
 
 inline constexpr unsigned kWarpgroupSize = 128;
 
+/// Lets the TMA and the tensor cores see what this thread has written to shared memory.
+NEARFIELD_DEVICE void publish_shared_memory() {
+  asm volatile("fence.proxy.async.shared::cta;" ::: "memory");
+}
+
 // NOLINTBEGIN(readability-make-member-function-const): the assembly changes it.
 /// A barrier in shared memory that completes a phase whenever its arrivals and the bytes that it
 /// expects are all in.
@@ -19,11 +24,6 @@ class Barrier {
  public:
   NEARFIELD_DEVICE void init(unsigned arrivals) {
     asm volatile("mbarrier.init.shared::cta.b64 [%0], %1;" ::"r"(address()), "r"(arrivals));
-  }
-
-  /// Lets the TMA see the barriers that this thread has initialised.
-  NEARFIELD_DEVICE static void publish() {
-    asm volatile("fence.proxy.async.shared::cta;" ::: "memory");
   }
 
   NEARFIELD_DEVICE void arrive() {
@@ -140,12 +140,51 @@ struct Products {
       asm volatile("" : NEARFIELD_ALL("+f")::"memory");
     }
   }
+};
+
+/// Starts to multiply 64 rows of 32 int8 in registers, laid out as for the warp-wide instruction,
+/// with 8 x kColumns rows in shared memory. `values` are laid out as in Products.
+template <unsigned kColumns>
+NEARFIELD_DEVICE void multiply_bytes(std::int32_t (&values)[kColumns][4], const Piece& left,
+                                     std::uint64_t right, bool accumulate) {
+  // clang-format off
+#define NEARFIELD_BYTES(shape, registers, operands, add, ...) \
+  asm volatile( \
+      "{\n.reg .pred add;\nsetp.ne.b32 add, " add ", 0;\n" \
+      "wgmma.mma_async.sync.aligned." shape ".s32.s8.s8 {%0, %1, %2, %3, %4, %5, %6, %7, %8, %9, " \
+      NEARFIELD_TEN(1) NEARFIELD_TEN(2) registers "}, " operands ", add;\n}" \
+      : __VA_ARGS__ \
+      : "r"(left.words[0]), "r"(left.words[1]), "r"(left.words[2]), "r"(left.words[3]), \
+        "l"(right), "r"(accumulate ? 1 : 0))
+  if constexpr (kColumns == 8) {
+    NEARFIELD_BYTES("m64n64k32", "%30, %31", "{%32, %33, %34, %35}, %36", "%37",
+                    NEARFIELD_32("+r", 0));
+  } else if constexpr (kColumns == 16) {
+    NEARFIELD_BYTES("m64n128k32",
+                    NEARFIELD_TEN(3) NEARFIELD_TEN(4) NEARFIELD_TEN(5) "%60, %61, %62, %63",
+                    "{%64, %65, %66, %67}, %68", "%69",
+                    NEARFIELD_32("+r", 0), NEARFIELD_32("+r", 8));
+  } else {
+    NEARFIELD_BYTES("m64n256k32",
+                    NEARFIELD_TEN(3) NEARFIELD_TEN(4) NEARFIELD_TEN(5) NEARFIELD_TEN(6)
+                    NEARFIELD_TEN(7) NEARFIELD_TEN(8) NEARFIELD_TEN(9) NEARFIELD_TEN(10)
+                    NEARFIELD_TEN(11) "%120, %121, %122, %123, %124, %125, %126, %127",
+                    "{%128, %129, %130, %131}, %132", "%133", NEARFIELD_ALL("+r"));
+  }
+  // clang-format on
+}
+#undef NEARFIELD_BYTES
 #undef NEARFIELD_WGMMA
 #undef NEARFIELD_TEN
 #undef NEARFIELD_ALL
 #undef NEARFIELD_32
 #undef NEARFIELD_FOUR
-};
+
+/// Keeps the compiler from moving uses of a 32-bit integer across this point.
+template <class Integer>
+NEARFIELD_DEVICE void pin_register(Integer& value) {
+  asm volatile("" : "+r"(value)::"memory");
+}
 
 NEARFIELD_DEVICE void open_multiplies() { asm volatile("wgmma.fence.sync.aligned;" ::: "memory"); }
 NEARFIELD_DEVICE void commit_multiplies() {

@@ -176,9 +176,12 @@ void prefilter_kernel(const NEARFIELD_ARGUMENTS Args args) {
       shared.full[stage].init(1);
       shared.empty[stage].init(consumers * kWarpgroupSize / kWarpSize);
     }
-    Barrier::publish();
+    publish_shared_memory();
   }
   await_previous_kernel();
+  if (args.prefilter.is_needless()) {
+    return;
+  }
   const unsigned maps = args.rows.all != nullptr ? args.prefilter.scan.table.block_count : 0;
   for (unsigned map = thread_index(); map < maps; map += kThreads) {
     acquire_map(args.rows.all + map);

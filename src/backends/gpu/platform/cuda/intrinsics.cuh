@@ -87,6 +87,12 @@ NEARFIELD_DEVICE unsigned leading_zeros(std::uint64_t value) {
   return __clzll(static_cast<long long>(value));
 }
 
+/// Shifts `bits` left, and sets the lowest one if `value` is negative. `value` is the result of
+/// arithmetic. NaN is not negative, and -0 may be either.
+NEARFIELD_DEVICE std::uint32_t shift_in_sign(std::uint32_t bits, float value) {
+  return __funnelshift_l(__float_as_uint(value), bits, 1);  // Arithmetic makes no negative NaN.
+}
+
 /// The lanes that pass the same value as this one.
 NEARFIELD_DEVICE LaneMask lanes_with(std::uint32_t value) {
   return __match_any_sync(kAllLanes, value);
@@ -143,6 +149,9 @@ NEARFIELD_DEVICE void fence_device() { __threadfence(); }
 NEARFIELD_DEVICE std::uint64_t load_coherent(const std::uint64_t* address) {
   return __ldcg(address);
 }
+NEARFIELD_DEVICE std::uint32_t load_coherent(const std::uint32_t* address) {
+  return __ldcg(address);
+}
 
 /// Reads device memory that this thread will not read again. The launch must not write it, nor, if
 /// it starts early, the kernel before it.
@@ -161,6 +170,9 @@ NEARFIELD_DEVICE Piece load_streaming(const std::byte* address) {
 /// Reads through the read-only cache, where the compiler cannot tell that it may. The launch must
 /// not write the memory.
 NEARFIELD_DEVICE std::uint32_t load_global(const std::uint32_t* address) { return __ldg(address); }
+NEARFIELD_DEVICE Piece load_global(const Piece* address) {
+  return bits_as<Piece>(__ldg(reinterpret_cast<const uint4*>(address)));
+}
 
 /// Prefetches a line of device memory into the L2 cache.
 NEARFIELD_DEVICE void prefetch(const void* address) {

@@ -86,6 +86,10 @@ NEARFIELD_DEVICE T shuffle_xor(T value, unsigned distance) {
 }
 
 /// Emulates __match_any_sync with a ballot for each bit.
+NEARFIELD_DEVICE std::uint32_t shift_in_sign(std::uint32_t bits, float value) {
+  return bits << 1 | (value < 0 ? 1 : 0);
+}
+
 NEARFIELD_DEVICE LaneMask lanes_with(std::uint32_t value) {
   LaneMask lanes = kAllLanes;
   for (unsigned bit = 0; bit < 32; ++bit) {
@@ -129,6 +133,9 @@ NEARFIELD_DEVICE void fence_device() { __threadfence(); }
 NEARFIELD_DEVICE std::uint64_t load_coherent(const std::uint64_t* address) {
   return __atomic_load_n(address, __ATOMIC_RELAXED);
 }
+NEARFIELD_DEVICE std::uint32_t load_coherent(const std::uint32_t* address) {
+  return __atomic_load_n(address, __ATOMIC_RELAXED);
+}
 
 NEARFIELD_DEVICE Piece load_streaming(const std::byte* address) {
   using Words = std::uint32_t __attribute__((ext_vector_type(4)));
@@ -136,6 +143,7 @@ NEARFIELD_DEVICE Piece load_streaming(const std::byte* address) {
 }
 
 NEARFIELD_DEVICE std::uint32_t load_global(const std::uint32_t* address) { return *address; }
+NEARFIELD_DEVICE Piece load_global(const Piece* address) { return *address; }
 
 NEARFIELD_DEVICE void prefetch(const void* /*address*/) {}
 
