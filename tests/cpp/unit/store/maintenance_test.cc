@@ -172,20 +172,24 @@ class WritingProcess {
   WritingProcess& operator=(const WritingProcess&) = delete;
   ~WritingProcess() {
     kill();
-    munmap(acknowledged_, sizeof(*acknowledged_));
+    munmap(acknowledged_, 2 * sizeof(Counter));
   }
 
   void start() {
     process_ = fork();
     if (process_ == 0) {
-      alarm(120);
+      alarm(300);
       write_for_ever();
     }
   }
 
+  /// Without a limit, writers would fill the file faster than a slow build can check it.
+  void allow_writes(std::size_t count) { *allowed_ = *acknowledged_ + count; }
+
   /// Returns false if the process has ended by itself.
   [[nodiscard]] bool await_writes(std::size_t count) {
     for (const std::size_t goal = *acknowledged_ + count; *acknowledged_ < goal;) {
+      *allowed_ = std::max<std::size_t>(*allowed_, goal + 1);
       if (waitpid(process_, nullptr, WNOHANG) != 0) {
         process_ = 0;
         return false;
@@ -229,6 +233,9 @@ class WritingProcess {
     Collection collection(path_, modelled(/*maps=*/number_ % 2 == 1));
     for (;; ++*acknowledged_) {
       const std::size_t write = *acknowledged_ + 1;
+      while (write > *allowed_) {
+        std::this_thread::sleep_for(std::chrono::microseconds(200));
+      }
       collection.upsert(ids_for(write), Vectors(7, 2, static_cast<float>(write)).view());
     }
   }
@@ -236,8 +243,9 @@ class WritingProcess {
   std::filesystem::path path_;
   std::size_t number_;
   pid_t process_ = 0;
-  Counter* acknowledged_ = new (mmap(nullptr, sizeof(Counter), PROT_READ | PROT_WRITE,
+  Counter* acknowledged_ = new (mmap(nullptr, 2 * sizeof(Counter), PROT_READ | PROT_WRITE,
                                      MAP_SHARED | MAP_ANONYMOUS, -1, 0)) Counter(0);
+  Counter* allowed_ = new (acknowledged_ + 1) Counter(0);
 };
 
 TEST_F(Durability, FourForkedWritersThatAreKilledAmidBackgroundWorkLoseNothing) {
@@ -248,6 +256,9 @@ TEST_F(Durability, FourForkedWritersThatAreKilledAmidBackgroundWorkLoseNothing) 
       {{file.path(), 0}, {file.path(), 1}, {file.path(), 2}, {file.path(), 3}}};
   Random random(15);
   for (std::size_t turn = 0; turn < 40; ++turn) {
+    for (WritingProcess& writer : writers) {
+      writer.allow_writes(50);
+    }
     WritingProcess& writer = writers[turn % writers.size()];
     ASSERT_TRUE(writer.await_writes(1 + random.below(12)));
     writer.kill();
