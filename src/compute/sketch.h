@@ -204,10 +204,12 @@ struct alignas(16) SketchTarget {
                                                std::uint32_t dim) const {
     constexpr float kDeviationInSteps = 0.2887F;
     const float step = precision == Precision::kCoarse ? 16 * row_scale : row_scale;
-    const float each = kDeviationInSteps * sqrtf(step * step + scale * scale);
     if (metric == Metric::kDot) {
-      return each * sqrtf(squares);
+      constexpr float kTypicalInteger = 36;
+      const float row_length = kTypicalInteger * row_scale * sqrtf(static_cast<float>(dim));
+      return kDeviationInSteps * (step * sqrtf(squares) + scale * row_length);
     }
+    const float each = kDeviationInSteps * sqrtf(step * step + scale * scale);
     return 2 * each * sqrtf(fmaxf(-estimate, 0) + each * each * static_cast<float>(dim));
   }
 
@@ -303,9 +305,11 @@ struct TargetRounder {
 /// the end it scores the *finalists* directly.
 struct SketchWalk {
   /// The beam must span this many times the noise, from a quarter of its length to its end.
-  static constexpr float kLeastSpread = 2;
+  static constexpr float kLeastSpread = 1.5F;
   /// Finalists are within this many times the noise of the k-th best estimate.
   static constexpr float kFinalistSpread = 3;
+  /// At least this share of the beam are finalists, so that a wider beam misses ever fewer results.
+  static constexpr std::uint32_t kFinalistShare = 8;
 
   /// The beam width: wide enough that an estimate's error seldom pushes a result out of it.
   [[nodiscard]] NEARFIELD_PORTABLE static constexpr std::uint32_t width(std::uint32_t ef,

@@ -75,6 +75,9 @@ inline unsigned count_lanes(LaneMask lanes) { return std::popcount(lanes); }
 /// UndefinedBehaviorSanitizer reports an empty mask.
 inline unsigned first_lane(LaneMask lanes) { return __builtin_ctzll(lanes); }
 inline unsigned leading_zeros(std::uint64_t value) { return std::countl_zero(value); }
+inline std::uint32_t select_bits(std::uint32_t mask, std::uint32_t set, std::uint32_t clear) {
+  return (set & mask) | (clear & ~mask);
+}
 inline std::uint32_t shift_in_sign(std::uint32_t bits, float value) {
   return bits << 1 | (value < 0 ? 1 : 0);
 }

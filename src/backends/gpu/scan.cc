@@ -56,8 +56,8 @@ bool is_worth_prefiltering(const ScanView& scan, const Tuning& tuning) {
 /// many rows too.
 bool is_worth_sifting(const ScanView& scan, const Tuning& tuning) {
   constexpr double kRowsPerResult = 4096;
-  constexpr double kLeastBytes = 128 << 20;
-  const double least_rows = std::max(kRowsPerResult * scan.k, kLeastBytes / scan.table.row_bytes);
+  const double least_bytes = (128 + 8.0 * scan.k) * (1 << 20);
+  const double least_rows = std::max(kRowsPerResult * scan.k, least_bytes / scan.table.row_bytes);
   return has_usable_sketch(scan.table) && scan.queries.count <= kMostSketchQueries &&
          scan.allow.offsets == nullptr && scan.k > 0 && scan.k <= kMostSketchResults &&
          scan.table.rows >= knob("GAIN", tuning.least_sketch_gain) * least_rows;

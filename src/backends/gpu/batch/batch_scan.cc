@@ -62,7 +62,7 @@ std::vector<Phase> plan_phases(std::uint32_t tiles, std::uint32_t first_tiles,
 
 /// The phases for queries that have no cut yet. The first one lists every row that it sees.
 std::vector<Phase> usual_phases(const ScanView& scan, std::uint32_t capacity, bool by_sketch) {
-  const std::uint32_t for_many = by_sketch ? std::uint32_t(knob("FIRST", 4)) : 1;
+  const std::uint32_t for_many = by_sketch ? std::uint32_t(knob("FIRST", 1)) : 1;
   const std::uint32_t wanted =
       scan.queries.count <= kTileQueries ? 16 : std::max(for_many, ceil_div(2 * scan.k, kTileRows));
   const std::uint32_t fitting = by_sketch ? capacity / kTileRows : ceil_div(capacity, kTileRows);
@@ -177,8 +177,7 @@ void prefilter_by_sketch(Launcher& launcher, compute::Workspace& workspace,
       .operands = prefilter.operands,
       .targets = targets.address<compute::SketchTarget>(),
       .cuts = cuts.address<compute::SketchCut>(),
-      .sharing_blocks = sharing_blocks(ceil_div(scan.queries.count, kernel.queries), resident),
-      .lead = std::uint32_t(knob("LEAD", 3))};
+      .sharing_blocks = sharing_blocks(ceil_div(scan.queries.count, kernel.queries), resident)};
 
   const std::vector<Phase> phases = usual_phases(scan, prefilter.capacity, true);
   Phase& part = args.prefilter.phase;

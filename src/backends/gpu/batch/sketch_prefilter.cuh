@@ -32,93 +32,90 @@ NEARFIELD_DEVICE Piece* operand_piece(std::uint32_t chunk, unsigned query, unsig
   return shared_at<Piece>(0) + (chunk * kQueries + query) * kChunkPieces + (piece ^ query % 8);
 }
 
-/// This lane's two rows of a strip, which may be past the end of their block.
-class Strip {
- public:
-  /// A chunk as it is stored: a piece of each plane, for each of the rows.
-  struct Stored {
-    Piece high[2];
-    Piece low[2];
-
-    [[nodiscard]] NEARFIELD_DEVICE Fragments merge() const {
-      Fragments merged;
-      NEARFIELD_UNROLL
-      for (unsigned step = 0; step < 4; ++step) {
-        NEARFIELD_UNROLL
-        for (unsigned row = 0; row < 2; ++row) {
-          const std::uint32_t upper = high[row].words[step] ^ 0x8888'8888U;  // Subtracts 128.
-          const std::uint32_t lower = low[row].words[step];
-          merged.steps[step].words[row] = select_bits(kNibbles, lower, upper);
-          merged.steps[step].words[2 + row] = select_bits(kNibbles, lower >> 4, upper << 4);
-        }
-      }
-      return merged;
-    }
-  };
-
+/// This lane's two rows of a strip. The last tile stands in for those past the end of the phase.
+struct Strip {
   NEARFIELD_DEVICE Strip(const PrefilterArgs& args, std::uint32_t index) {
     constexpr unsigned kStripsPerTile = kTileRows / kStripRows;
     const Tile tile = tile_at(args, lesser(index / kStripsPerTile, args.phase.tiles - 1));
-    const std::uint32_t offset =
-        tile.offset + index % kStripsPerTile * kStripRows + thread_index() % kCrewSize / 4;
-    const std::size_t at =
-        std::size_t{offset} * args.scan.table.plane_bytes + thread_index() % 4 * kPieceBytes;
-    high_ = tile.block.high + at;
-    low_ = tile.block.low + at;
-    factors_ = tile.block.factors + offset;
-    row_ = tile.block.first_row + offset;
-    rows_left_ = index / kStripsPerTile < args.phase.tiles && offset < tile.block.rows
-                     ? tile.block.rows - offset
-                     : 0;
+    block = tile.block;
+    offset = tile.offset + index % kStripsPerTile * kStripRows + thread_index() % kCrewSize / 4;
   }
 
   /// `which` is 0 or 1.
-  [[nodiscard]] NEARFIELD_DEVICE std::uint32_t row(unsigned which) const {
-    return row_ + 8 * which;
+  [[nodiscard]] NEARFIELD_DEVICE bool has(unsigned which) const {
+    return offset + 8 * which < block.rows;
   }
-  [[nodiscard]] NEARFIELD_DEVICE bool has(unsigned which) const { return 8 * which < rows_left_; }
+  /// The row's place in its block. The last row stands in for those past the end.
+  [[nodiscard]] NEARFIELD_DEVICE std::size_t place(unsigned which) const {
+    return lesser(offset + 8 * which, block.rows - 1);
+  }
 
-  [[nodiscard]] NEARFIELD_DEVICE compute::SketchFactors factors(unsigned which) const {
-    return SketchedRow{.factors = has(which) ? factors_ + 8 * which : nullptr}.load_factors();
+  BlockView block;
+  std::uint32_t offset;
+};
+
+/// Loads a crew's chunks in order, running on from one strip into the next.
+class ChunkLoader {
+ public:
+  /// The crew has every `step`-th strip from `first` on.
+  NEARFIELD_DEVICE ChunkLoader(const PrefilterArgs& args, std::uint32_t first, std::uint32_t step)
+      : args_(args), next_strip_(first), step_(step) {
+    start_strip();
+    load();
   }
 
-  /// What is not loaded stays as it was: it meets zeros in the targets, or is in no row.
-  NEARFIELD_DEVICE void load(const TableView& table, std::uint32_t chunk, Stored& stored) const {
-    for_pieces(table, chunk, [&](unsigned which, std::uint32_t at) {
-      stored.high[which] = load_streaming(high_ + at);
-      stored.low[which] = load_streaming(low_ + at);
-    });
-  }
-  NEARFIELD_DEVICE void prefetch_chunk(const TableView& table, std::uint32_t chunk) const {
-    for_pieces(table, chunk, [&](unsigned /*which*/, std::uint32_t at) {
-      prefetch(high_ + at);
-      prefetch(low_ + at);
-    });
+  /// Returns the next chunk as int8, and starts to load the one after.
+  [[nodiscard]] NEARFIELD_DEVICE Fragments next() {
+    Fragments merged;
+    NEARFIELD_UNROLL
+    for (unsigned step = 0; step < 4; ++step) {
+      NEARFIELD_UNROLL
+      for (unsigned row = 0; row < 2; ++row) {
+        const std::uint32_t upper = high_[row].words[step] ^ 0x8888'8888U;  // Subtracts 128.
+        const std::uint32_t lower = low_[row].words[step];
+        merged.steps[step].words[row] = select_bits(kNibbles, lower, upper);
+        merged.steps[step].words[2 + row] = select_bits(kNibbles, lower >> 4, upper << 4);
+      }
+    }
+    if (at_ >= args_.scan.table.plane_bytes) {
+      start_strip();
+    }
+    load();
+    return merged;
   }
 
  private:
-  [[nodiscard]] NEARFIELD_DEVICE static std::uint32_t select_bits(std::uint32_t mask,
-                                                                  std::uint32_t set,
-                                                                  std::uint32_t clear) {
-    return clear ^ ((clear ^ set) & mask);
-  }
-
-  template <class Visit>
-  NEARFIELD_DEVICE void for_pieces(const TableView& table, std::uint32_t chunk, Visit visit) const {
-    const std::uint32_t at = chunk * kQuadBytes;
+  NEARFIELD_DEVICE void start_strip() {
+    const Strip strip(args_, next_strip_);
+    next_strip_ += step_;
     NEARFIELD_UNROLL
-    for (unsigned which = 0; which < 2; ++which) {
-      if (has(which) && at + thread_index() % 4 * kPieceBytes < table.plane_bytes) {
-        visit(which, at + 8 * which * table.plane_bytes);
-      }
+    for (unsigned row = 0; row < 2; ++row) {
+      rows_[row] = strip.block.high + strip.place(row) * args_.scan.table.plane_bytes;
     }
+    to_low_plane_ = strip.block.low - strip.block.high;
+    at_ = 0;
   }
 
-  const std::byte* high_;
-  const std::byte* low_;
-  const compute::SketchFactors* factors_;
-  std::uint32_t row_;
-  std::uint32_t rows_left_;
+  /// A row's last piece stands in for those past its end, which meet zeros in the targets.
+  NEARFIELD_DEVICE void load() {
+    const std::uint32_t own =
+        lesser(at_ + thread_index() % 4 * kPieceBytes, args_.scan.table.plane_bytes - kPieceBytes);
+    NEARFIELD_UNROLL
+    for (unsigned row = 0; row < 2; ++row) {
+      high_[row] = load_streaming(rows_[row] + own);
+      low_[row] = load_streaming(rows_[row] + own + to_low_plane_);
+    }
+    at_ += kQuadBytes;
+  }
+
+  const PrefilterArgs& args_;
+  std::uint32_t next_strip_;
+  std::uint32_t step_;
+  const std::byte* rows_[2] = {};
+  std::ptrdiff_t to_low_plane_ = 0;
+  std::uint32_t at_ = 0;
+  Piece high_[2] = {};
+  Piece low_[2] = {};
 };
 
 /// Buffers a warp's candidates in shared memory, so that their atomics are in flight together.
@@ -175,13 +172,14 @@ NEARFIELD_DEVICE std::int32_t pick_product(const std::int32_t (&products)[kColum
 
 /// What the epilogue needs of a strip besides its products. It is loaded before the multiplication.
 struct StripFacts {
-  NEARFIELD_DEVICE StripFacts(const ScanView& scan, const Strip& strip) : first_row(strip.row(0)) {
+  NEARFIELD_DEVICE StripFacts(const ScanView& scan, const Strip& strip)
+      : first_row(strip.block.first_row + strip.offset) {
     NEARFIELD_UNROLL
     for (unsigned which = 0; which < 2; ++which) {
-      factors[which] = strip.factors(which);
+      factors[which] = load_factors(strip.block.factors + strip.place(which));
       mask_words[which] = strip.has(which) ? ~0U : 0;
       if (scan.mask != nullptr && strip.has(which)) {
-        mask_words[which] = scan.mask[strip.row(which) / 32];
+        mask_words[which] = scan.mask[row(which) / 32];
       }
     }
   }
@@ -294,15 +292,13 @@ NEARFIELD_DEVICE void load_queries(const SketchPrefilterArgs& args, std::uint32_
   sync_block();
 }
 
-/// Multiplies this crew's strips with the block's queries. The loads run one chunk ahead, and
-/// prefetches some more.
+/// Multiplies this crew's strips with the block's queries. While one chunk is multiplied, the
+/// next is merged and the one after is loaded.
 template <class Multiplier>
 NEARFIELD_DEVICE void multiply_strips(const SketchPrefilterArgs& args, std::uint32_t first_query,
                                       const compute::SketchCut* cuts, ListingQueue& queue) {
   const PrefilterArgs& prefilter = args.prefilter;
-  const TableView& table = prefilter.scan.table;
   const std::uint32_t chunks = args.chunks();
-  const std::uint32_t lead = lesser(chunks, args.lead);
   // Four crews at a time go to each block, as they may have to multiply together.
   const std::uint32_t blocks = grid_size() / args.sharing_blocks;
   const std::uint32_t step = blocks * (Multiplier::kThreads / kCrewSize);
@@ -310,23 +306,16 @@ NEARFIELD_DEVICE void multiply_strips(const SketchPrefilterArgs& args, std::uint
   std::uint32_t index = (crew / 4 * blocks + block_index() / args.sharing_blocks) * 4 + crew % 4;
 
   Multiplier multiplier;
-  Strip next(prefilter, index);
-  Strip::Stored stored{};
-  next.load(table, 0, stored);
+  ChunkLoader loader(prefilter, index, step);
+  Fragments fragments = loader.next();
   for (; index < prefilter.phase.tiles * (kTileRows / kStripRows); index += step) {
-    const Strip strip = next;
-    next = Strip(prefilter, index + step);
-    const StripFacts facts(prefilter.scan, strip);
+    const StripFacts facts(prefilter.scan, Strip(prefilter, index));
     NEARFIELD_NO_UNROLL
     for (std::uint32_t chunk = 0; chunk < chunks; ++chunk) {
-      Fragments fragments = stored.merge();
       multiplier.start(fragments, chunk);
-      chunk + 1 < chunks ? strip.load(table, chunk + 1, stored) : next.load(table, 0, stored);
-      if (lead > 1) {
-        chunk + lead < chunks ? strip.prefetch_chunk(table, chunk + lead)
-                              : next.prefetch_chunk(table, chunk + lead - chunks);
-      }
+      const Fragments next = loader.next();
       multiplier.finish(fragments);
+      fragments = next;
     }
     if (prefilter.phase.growth == 0) {
       list_all(prefilter, multiplier.products, facts, index, first_query);

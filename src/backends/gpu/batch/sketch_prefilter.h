@@ -40,7 +40,6 @@ struct SketchPrefilterArgs {
   compute::SketchCut* cuts;
   /// The blocks that share each row. Each holds other queries, and they work side by side.
   std::uint32_t sharing_blocks;
-  std::uint32_t lead;
 
   [[nodiscard]] NEARFIELD_PORTABLE std::uint32_t chunks() const {
     return sketch_chunks(prefilter.scan.table);

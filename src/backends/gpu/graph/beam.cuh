@@ -70,7 +70,7 @@ class Beam {
   }
 
   /// To rank the beam anew, any thread of the block reads an entry's row, and sets its key. After a
-  /// barrier, `reorder` makes a beam of the first `count`, with their flags.
+  /// barrier, `reorder` makes a beam of the first `count`, all unexpanded.
   [[nodiscard]] NEARFIELD_DEVICE std::uint32_t row_at(std::uint32_t index,
                                                       bool only_eligible) const {
     return !only_eligible || (flags_[index] & kEligible) != 0 ? compute::row_of(keys_[index])
@@ -83,7 +83,7 @@ class Beam {
     NEARFIELD_NO_UNROLL
     for (std::uint32_t first = 0; first < count; first += kWarpSize) {
       const std::uint32_t index = lesser(first + lane_index(), count - 1);
-      const std::uint8_t flags = flags_[index];
+      const std::uint8_t flags = flags_[index] | kWaiting;
       sync_warp();
       spare[lane_index()] = keys_[index];
       sync_warp();

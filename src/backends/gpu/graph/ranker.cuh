@@ -23,7 +23,7 @@ struct RankerView {
   std::uint32_t pass_bits;   ///< A warp reads `kWarpSize >> pass_bits` rows at once.
   bool uses_sketch = false;  ///< For a SketchRanker, whose own target follows the other.
   compute::Precision first_precision = compute::Precision::kCoarse;
-  bool prefetches = true;
+  bool stages_query = true;  ///< If not, queries are read where they are.
 
   [[nodiscard]] static RankerView for_queries(const ScanView& scan) {
     return {scan, scan.table.metric, nullptr,
@@ -43,14 +43,14 @@ struct RankerView {
   [[nodiscard]] NEARFIELD_PORTABLE std::uint32_t target_bytes() const {
     constexpr std::uint32_t kMostStagedBytes = 12U << 10;
     const std::uint32_t bytes = scan.queries.stride * std::uint32_t{sizeof(float)};
-    return bytes <= kMostStagedBytes ? bytes : 0;
+    return stages_query && bytes <= kMostStagedBytes ? bytes : 0;
   }
 
   /// If targets do not fit in shared memory, takes scratch for them, and lowers `blocks` to the
   /// number that it has room for. Keep the result until the launch is enqueued.
   [[nodiscard]] compute::Buffer reserve(Launcher& launcher, compute::Workspace& workspace,
                                         const Launch& launch, std::size_t& blocks) {
-    if (target_bytes() > 0) {
+    if (target_bytes() > 0 || !stages_query) {
       return {};
     }
     const std::size_t each = scan.queries.stride * sizeof(float);
@@ -81,7 +81,12 @@ class Ranker {
 
   NEARFIELD_DEVICE void aim_at_query(std::uint32_t query) {
     const float* vector = view_.scan.queries.vector(query);
-    stage([&](std::size_t col) { return vector[col]; });
+    if (view_.stages_query) {
+      stage([&](std::size_t col) { return vector[col]; });
+    } else {
+      target_ = const_cast<float*>(vector);  // NOLINT(*-const-cast): it is only read.
+      sync_block();
+    }
     is_link_ = false;
   }
 

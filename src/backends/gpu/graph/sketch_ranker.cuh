@@ -10,7 +10,7 @@ namespace nearfield::gpu {
 
 /// Has the calls of Ranker that a search needs. Its keys hold estimates until its precision is
 /// kDirect. Every thread of the block keeps the same precision.
-template <class Element, unsigned kDepth>
+template <class Element, unsigned kDepth, bool kStreams = false>
 class SketchRanker {
  public:
   static constexpr bool kEstimates = true;
@@ -52,9 +52,6 @@ class SketchRanker {
     }
     const SketchedRow stored = locate_sketch(table(), row);
     const compute::SketchRow factors = stored.load_factors().at(precision_, table().error_unit);
-    if (kDepth == 1 && view_.prefetches && row != compute::kNoRow) {
-      prefetch_planes(stored, kQuadBytes);
-    }
     const compute::SketchTarget& terms = target_.terms();
     const std::int32_t high = target_.multiply_high(stored.high);
     const std::int32_t product = precision_ == compute::Precision::kCoarse
@@ -83,7 +80,7 @@ class SketchRanker {
 
   const RankerView& view_;
   Ranker<Element> direct_;
-  SharedTarget<kDepth, false> target_;
+  SharedTarget<kDepth, kStreams> target_;
   compute::Precision precision_ = compute::Precision::kCoarse;
 };
 

@@ -109,8 +109,21 @@ const void* walk_entry(const WalkPlan& plan) {
   }
   return for_float_element(plan.ranker.scan.table.storage, [&](auto element) {
     using Element = decltype(element);
-    if (plan.warp_bits == 0 && knob("WDEEP", 0)) {
-      return entry_point<walk_kernel<SketchRanker<Element, 3>, false, 16>>();
+    if (plan.warp_bits == 0) {
+      switch (int(knob("V", 1))) {
+        case 1:
+          return entry_point<walk_kernel<SketchRanker<Element, 3>, false, 16>>();
+        case 2:
+          return entry_point<walk_kernel<SketchRanker<Half, 3, true>, false, 16>>();
+        case 3:
+          return entry_point<walk_kernel<SketchRanker<Half, 3>, false, 20>>();
+        case 4:
+          return entry_point<walk_kernel<SketchRanker<Half, 6>, false, 12>>();
+        case 5:
+          return entry_point<walk_kernel<SketchRanker<Half, 6, true>, false, 12>>();
+        case 6:
+          return entry_point<walk_kernel<SketchRanker<Half, 1>, false, 20>>();
+      }
     }
     return plan.warp_bits > 0 ? entry_point<walk_kernel<SketchRanker<Element, 3>, true>>()
                               : entry_point<walk_kernel<SketchRanker<Element, 1>, false>>();
@@ -156,7 +169,8 @@ compute::Buffer walk_queries(Launcher& launcher, compute::Workspace& workspace,
   RankerView ranker = RankerView::for_queries(scan);
   ranker.uses_sketch = has_usable_sketch(scan.table) && scan.k > 0 && knob("WALK", 0) < 2;
   ranker.first_precision = compute::Precision(knob("WALK", 0));
-  ranker.prefetches = knob("WPREF", 1);
+  ranker.stages_query =
+      !ranker.uses_sketch || args.scan.queries.vectors.host() != nullptr || knob("STAGE", 0);
   const std::uint32_t ef =
       ranker.uses_sketch ? compute::SketchWalk::width(args.ef, scan.k) : args.ef;
   const WalkPlan plan = plan_walks(launcher.capabilities(), ranker, *args.graph,

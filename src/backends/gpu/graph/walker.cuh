@@ -164,7 +164,8 @@ class Walker {
     const float last = compute::merit_of(beam_.eligible_at(plan_.ranker.scan.k - 1));
     const float least = last - plan_.finalist_spread * ranker_.noise(row_scale_, last);
     return least > -compute::kInfinity && !lacks_estimate()
-               ? beam_.count_better(compute::floor_key(least))
+               ? greater(beam_.count_better(compute::floor_key(least)),
+                         beam_.size() / compute::SketchWalk::kFinalistShare)
                : beam_.size();
   }
 

@@ -16,6 +16,12 @@ inline constexpr std::uint32_t kNibbles = 0x0F0F'0F0F;
 /// The bytes of a row's plane that its four lanes read at once.
 inline constexpr std::uint32_t kQuadBytes = kRowsAtOnce * kPieceBytes;
 
+NEARFIELD_DEVICE compute::SketchFactors load_factors(const compute::SketchFactors* factors) {
+  const auto* words = reinterpret_cast<const std::uint32_t*>(factors);
+  return {load_global(words), bits_as<float>(load_global(words + 1)),
+          bits_as<float>(load_global(words + 2))};
+}
+
 /// Where a row's sketch is. All null for kNoRow.
 struct SketchedRow {
   const std::byte* high = nullptr;
@@ -23,12 +29,7 @@ struct SketchedRow {
   const compute::SketchFactors* factors = nullptr;
 
   [[nodiscard]] NEARFIELD_DEVICE compute::SketchFactors load_factors() const {
-    if (factors == nullptr) {
-      return {};
-    }
-    const auto* words = reinterpret_cast<const std::uint32_t*>(factors);
-    return {load_global(words), bits_as<float>(load_global(words + 1)),
-            bits_as<float>(load_global(words + 2))};
+    return factors != nullptr ? gpu::load_factors(factors) : compute::SketchFactors{};
   }
 };
 

@@ -7,7 +7,6 @@
 
 #include "backends/gpu/kernels/rounds.cuh"
 #include "backends/gpu/kernels/splits.cuh"
-#include "backends/gpu/knob.h"
 #include "backends/gpu/sketch/products.cuh"
 #include "backends/gpu/sketch/sketch.h"
 
@@ -18,6 +17,7 @@ using compute::kNoRow;
 using compute::Precision;
 
 constexpr unsigned kThreads = 256;
+constexpr unsigned kDepth = 3;  ///< The pieces of each row that a lane has in flight.
 
 struct SketchScanArgs {
   ScanView scan;
@@ -85,7 +85,6 @@ class SharedCut {
 };
 
 /// Rules out a warp's rows by their sketches.
-template <unsigned kDepth>
 class Sieve {
  public:
   NEARFIELD_DEVICE Sieve(const SketchScanArgs& args, std::uint32_t query)
@@ -145,8 +144,8 @@ class Sieve {
   std::uint32_t next_rest_ = 0;
 };
 
-template <class Element, unsigned kDepth>
-NEARFIELD_KERNEL(kThreads, kDepth == 1 ? 4 : 2)
+template <class Element>
+NEARFIELD_KERNEL(kThreads, 2)
 void sketch_scan_kernel(const NEARFIELD_ARGUMENTS SketchScanArgs args) {
   const ScanView& scan = args.scan;
   const std::uint32_t splits = args.splits.count_for(scan.queries.count);
@@ -157,7 +156,7 @@ void sketch_scan_kernel(const NEARFIELD_ARGUMENTS SketchScanArgs args) {
     const float* const vectors[] = {scan.queries.vector(query)};
     const Selector selector(Rounds::kSharedBytes, args.capacity, scan.k);
     selector.reset(compute::kNoKey);
-    Sieve<kDepth> sieve(args, query);
+    Sieve sieve(args, query);
 
     const Rounds rounds{item % splits, splits, splits > 1 ? args.splits.counters + query : nullptr};
     rounds.run(status == kOk ? std::size_t{args.runs} * kThreads : 0, kRowsAtOnce,
@@ -197,17 +196,13 @@ void scan_sketch(Launcher& launcher, compute::Workspace& workspace, const ScanVi
   const std::uint32_t capacity = Selector::capacity_for(scan.k);
   const auto target_offset =
       static_cast<std::uint32_t>(Rounds::kSharedBytes + Selector::bytes_for(capacity));
-  const bool deep = knob("DEEP", scan.table.plane_bytes > 2 * kQuadBytes);
-  const Launch launch{
-      .name = "sketch_scan",
-      .entry = for_float_element(scan.table.storage,
-                                 [&](auto element) {
-                                   using Element = decltype(element);
-                                   return deep ? entry_point<sketch_scan_kernel<Element, 3>>()
-                                               : entry_point<sketch_scan_kernel<Element, 1>>();
-                                 }),
-      .threads = kThreads,
-      .shared_memory = target_offset + shared_target_bytes(scan.table)};
+  const void* entry = for_float_element(scan.table.storage, [](auto element) {
+    return entry_point<sketch_scan_kernel<decltype(element)>>();
+  });
+  const Launch launch{.name = "sketch_scan",
+                      .entry = entry,
+                      .threads = kThreads,
+                      .shared_memory = target_offset + shared_target_bytes(scan.table)};
   const std::uint32_t runs = ceil_div(scan.table.rows, kThreads);
   const compute::Workspace::Scope scope(workspace);
   const SplitPlan plan(launcher, workspace, launch, scan.queries.count, runs, scan.k);
@@ -218,7 +213,7 @@ void scan_sketch(Launcher& launcher, compute::Workspace& workspace, const ScanVi
                               .capacity = capacity,
                               .target_offset = target_offset,
                               .runs = runs,
-                              .run_step = knob("INORDER", 0) ? 1 : step_through(runs)});
+                              .run_step = step_through(runs)});
 }
 
 }  // namespace nearfield::gpu

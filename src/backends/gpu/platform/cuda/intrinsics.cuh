@@ -87,6 +87,14 @@ NEARFIELD_DEVICE unsigned leading_zeros(std::uint64_t value) {
   return __clzll(static_cast<long long>(value));
 }
 
+/// The bits of `set` where `mask` has ones, and those of `clear` elsewhere.
+NEARFIELD_DEVICE std::uint32_t select_bits(std::uint32_t mask, std::uint32_t set,
+                                           std::uint32_t clear) {
+  std::uint32_t bits = 0;  // The compiler would take two instructions for a constant mask.
+  asm("lop3.b32 %0, %1, %2, %3, 0xCA;" : "=r"(bits) : "r"(mask), "r"(set), "r"(clear));
+  return bits;
+}
+
 /// Shifts `bits` left, and sets the lowest one if `value` is negative. `value` is the result of
 /// arithmetic. NaN is not negative, and -0 may be either.
 NEARFIELD_DEVICE std::uint32_t shift_in_sign(std::uint32_t bits, float value) {

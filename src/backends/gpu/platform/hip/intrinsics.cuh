@@ -86,6 +86,10 @@ NEARFIELD_DEVICE T shuffle_xor(T value, unsigned distance) {
 }
 
 /// Emulates __match_any_sync with a ballot for each bit.
+NEARFIELD_DEVICE std::uint32_t select_bits(std::uint32_t mask, std::uint32_t set,
+                                           std::uint32_t clear) {
+  return (set & mask) | (clear & ~mask);
+}
 NEARFIELD_DEVICE std::uint32_t shift_in_sign(std::uint32_t bits, float value) {
   return bits << 1 | (value < 0 ? 1 : 0);
 }
