@@ -15,16 +15,17 @@ struct CrewMultiplier {
 
   NEARFIELD_DEVICE static void publish_operands() {}
 
-  NEARFIELD_DEVICE void start(const Fragments& /*rows*/, std::uint32_t next_chunk) {
+  NEARFIELD_DEVICE void multiply(const Fragments& rows, std::uint32_t next_chunk) {
     chunk = next_chunk;
     NEARFIELD_UNROLL
     for (unsigned index = 0; index < kQueries / 2; ++index) {
       products[index / 4][index % 4] = chunk == 0 ? 0 : products[index / 4][index % 4];
     }
+    add_products(rows);
   }
 
 #if defined(NEARFIELD_TENSOR_CORES)
-  NEARFIELD_DEVICE void finish(const Fragments& rows) {
+  NEARFIELD_DEVICE void add_products(const Fragments& rows) {
     if constexpr (kHasTensorCores<Code>) {
       NEARFIELD_UNROLL
       for (unsigned column = 0; column < kQueries / 8; ++column) {
@@ -43,7 +44,7 @@ struct CrewMultiplier {
     }
   }
 #else
-  NEARFIELD_DEVICE void finish(const Fragments& rows) { multiply_by_lanes(rows); }
+  NEARFIELD_DEVICE void add_products(const Fragments& rows) { multiply_by_lanes(rows); }
 #endif
 
   NEARFIELD_DEVICE void multiply_by_lanes(const Fragments& rows) {

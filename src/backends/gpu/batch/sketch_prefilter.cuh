@@ -292,8 +292,7 @@ NEARFIELD_DEVICE void load_queries(const SketchPrefilterArgs& args, std::uint32_
   sync_block();
 }
 
-/// Multiplies this crew's strips with the block's queries. While one chunk is multiplied, the
-/// next is merged and the one after is loaded.
+/// Multiplies this crew's strips with the block's queries.
 template <class Multiplier>
 NEARFIELD_DEVICE void multiply_strips(const SketchPrefilterArgs& args, std::uint32_t first_query,
                                       const compute::SketchCut* cuts, ListingQueue& queue) {
@@ -307,15 +306,11 @@ NEARFIELD_DEVICE void multiply_strips(const SketchPrefilterArgs& args, std::uint
 
   Multiplier multiplier;
   ChunkLoader loader(prefilter, index, step);
-  Fragments fragments = loader.next();
   for (; index < prefilter.phase.tiles * (kTileRows / kStripRows); index += step) {
     const StripFacts facts(prefilter.scan, Strip(prefilter, index));
     NEARFIELD_NO_UNROLL
     for (std::uint32_t chunk = 0; chunk < chunks; ++chunk) {
-      multiplier.start(fragments, chunk);
-      const Fragments next = loader.next();
-      multiplier.finish(fragments);
-      fragments = next;
+      multiplier.multiply(loader.next(), chunk);
     }
     if (prefilter.phase.growth == 0) {
       list_all(prefilter, multiplier.products, facts, index, first_query);
@@ -325,9 +320,9 @@ NEARFIELD_DEVICE void multiply_strips(const SketchPrefilterArgs& args, std::uint
   }
 }
 
-/// A Multiplier has kQueries and kThreads, and accumulates `products`: `start` begins to multiply a
-/// chunk, from zero if it is the first, and `finish` waits for that. `publish_operands` follows a
-/// thread's writes to the queries in shared memory.
+/// A Multiplier has kQueries, kThreads and kBlocks. `multiply` adds a chunk to its `products`, or
+/// sets them from the first. `publish_operands` follows a thread's writes to the queries in shared
+/// memory.
 template <class Multiplier>
 NEARFIELD_KERNEL(Multiplier::kThreads, Multiplier::kBlocks)
 void sketch_prefilter_kernel(const NEARFIELD_ARGUMENTS SketchPrefilterArgs args) {

@@ -51,14 +51,16 @@ class SketchRanker {
       return direct_.rank(row);
     }
     const SketchedRow stored = locate_sketch(table(), row);
-    const compute::SketchRow factors = stored.load_factors().at(precision_, table().error_unit);
+    const compute::SketchFactors factors = stored.load_factors();
     const compute::SketchTarget& terms = target_.terms();
     const std::int32_t high = target_.multiply_high(stored.high);
     const std::int32_t product = precision_ == compute::Precision::kCoarse
                                      ? terms.coarse_product(high)
                                      : terms.fine_product(high, target_.multiply_low(stored.low));
-    return row != compute::kNoRow ? compute::make_key(terms.estimate(product, factors), row)
-                                  : compute::kNoKey;
+    return row != compute::kNoRow
+               ? compute::make_key(
+                     terms.estimate(product, factors.at(precision_, table().error_unit)), row)
+               : compute::kNoKey;
   }
 
  private:

@@ -114,12 +114,19 @@ class SharedTarget {
   /// `upper` and `lower` are where the integers for each byte's two nibbles start.
   [[nodiscard]] NEARFIELD_DEVICE std::int32_t multiply(const std::byte* own, std::uint32_t upper,
                                                        std::uint32_t lower) const {
+    const LaneMask present = ballot(own != nullptr);
+    if (present == 0) {
+      return 0;
+    }
+    // An absent row is replaced by one that is read anyway, which keeps branches out of the loop.
+    const std::uint64_t stand_in =
+        shuffle(reinterpret_cast<std::uint64_t>(own), first_lane(present));
+    const std::uint64_t address = own != nullptr ? reinterpret_cast<std::uint64_t>(own) : stand_in;
     const unsigned member = lane_index() % kRowsAtOnce;
     const std::byte* rows[kRowsAtOnce];
     NEARFIELD_UNROLL
     for (unsigned row = 0; row < kRowsAtOnce; ++row) {
-      rows[row] = reinterpret_cast<const std::byte*>(
-          shuffle(reinterpret_cast<std::uint64_t>(own), lane_index() - member + row));
+      rows[row] = reinterpret_cast<const std::byte*>(shuffle(address, lane_index() - member + row));
     }
     std::int32_t sums[kRowsAtOnce] = {};
     NEARFIELD_NO_UNROLL
@@ -131,13 +138,14 @@ class SharedTarget {
         const std::uint32_t at = first + i * kQuadBytes;
         NEARFIELD_UNROLL
         for (unsigned row = 0; row < kRowsAtOnce; ++row) {
-          pieces[i][row] =
-              rows[row] != nullptr && at < table_.plane_bytes ? load(rows[row] + at) : Piece{};
+          if (i == 0 || at < table_.plane_bytes) {
+            pieces[i][row] = load(rows[row] + at);
+          }
         }
       }
       NEARFIELD_UNROLL
       for (unsigned i = 0; i < kDepth; ++i) {
-        if (const std::uint32_t at = first + i * kQuadBytes; at < table_.plane_bytes) {
+        if (const std::uint32_t at = first + i * kQuadBytes; i == 0 || at < table_.plane_bytes) {
           add_nibbles(pieces[i], *shared_at<Piece>(upper + at), *shared_at<Piece>(lower + at),
                       sums);
         }

@@ -17,7 +17,7 @@ struct WarpgroupMultiplier {
 
   NEARFIELD_DEVICE static void publish_operands() { publish_shared_memory(); }
 
-  NEARFIELD_DEVICE void start(Fragments& rows, std::uint32_t chunk) {
+  NEARFIELD_DEVICE void multiply(Fragments rows, std::uint32_t chunk) {
     const std::uint64_t queries = describe_operand(operand_piece<kQueries>(chunk, 0, 0));
     pin(rows);
     open_multiplies();
@@ -26,9 +26,6 @@ struct WarpgroupMultiplier {
       multiply_bytes(products, rows.steps[step], queries + 2 * step, chunk > 0 || step > 0);
     }
     commit_multiplies();
-  }
-
-  NEARFIELD_DEVICE void finish(Fragments& rows) {
     wait_multiplies<0>();
     pin(rows);
   }
