@@ -36,7 +36,11 @@ def parse_arguments() -> argparse.Namespace:
         default=text_set.DEFAULT_FOLDER,
         help="the folder of dictd/ and wordnet/",
     )
-    add("--model", default=text_set.DEFAULT_MODEL, help="embeds the Text set: a name or a folder")
+    add(
+        "--model",
+        default=text_set.DEFAULT_MODEL,
+        help="embeds Text, Wide and Tokens: a name or folder",
+    )
     add("--linguistic-data", type=Path, metavar="DIR", help="the lexicons' and treebank's folder")
     add(
         "--programs",

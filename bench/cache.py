@@ -1,7 +1,7 @@
-"""Arrays that take minutes to make, kept between runs."""
+"""Arrays that are slow to make, kept on disk between runs and memory-mapped from there."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -10,12 +10,18 @@ from numpy.typing import NDArray
 
 
 def cached(name: str, make: Callable[[], NDArray[Any]]) -> NDArray[Any]:
+    return cached_together(name, lambda: {name: make()})
+
+
+def cached_together(name: str, make: Callable[[], Mapping[str, NDArray[Any]]]) -> NDArray[Any]:
+    """Returns the array `name`. If it is missing, saves every array that `make` returns."""
     home = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
-    path = home / "nearfield" / f"{name}.npy"
-    if not path.exists():
-        array = make()
-        path.parent.mkdir(parents=True, exist_ok=True)
-        partial = path.with_suffix(".partial.npy")
-        np.save(partial, array)
-        partial.replace(path)
-    return np.asarray(np.load(path))
+    folder = home / "nearfield"
+    if not (folder / f"{name}.npy").exists():
+        for made, array in make().items():
+            folder.mkdir(parents=True, exist_ok=True)
+            partial = folder / f"{made}.partial.npy"
+            np.save(partial, array)
+            partial.replace(folder / f"{made}.npy")
+    # Copy-on-write, because PyTorch warns about arrays that are read-only.
+    return np.asarray(np.load(folder / f"{name}.npy", mmap_mode="c"))

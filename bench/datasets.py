@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -35,6 +36,18 @@ class Dataset:
         vectors = context.keep(
             self, lambda: self.source(context, queries, rows)[: queries + rows].astype(np.float32)
         )
+        return vectors[queries:], vectors[:queries]
+
+    def load_on_device(self, context: Context) -> tuple[Array, Array]:
+        """The rows and the queries as float32 on the accelerator, with no copy on the host."""
+        accelerator = context.accelerator
+        queries, rows = context.queries(QUERIES), context.rows(self.rows)
+
+        def upload() -> Array:
+            source = self.source(context, queries, rows)[: queries + rows]
+            return accelerator.torch.asarray(source, device=accelerator.name).float()
+
+        vectors = context.keep(("on the device", self), upload)
         return vectors[queries:], vectors[:queries]
 
 
@@ -74,16 +87,17 @@ def _photo_sift(context: Context, _queries: int, _rows: int) -> NDArray[Any]:
     return load(settings.photos, settings.threads)
 
 
-def _text(context: Context, queries: int, rows: int) -> NDArray[Any]:
-    return text_set.load(queries + rows, context.settings.dictionaries, context.settings.model)
+def _embedded(kind: text_set.Kind, context: Context, queries: int, rows: int) -> NDArray[Any]:
+    return text_set.load(kind, queries, rows, context.settings.dictionaries, context.settings.model)
 
 
 def _e5(context: Context, queries: int, rows: int) -> NDArray[Any]:
-    folder = context.settings.dictionaries
-    return text_set.load(queries + rows, folder, text_set.E5_MODEL, text_set.E5_PROMPT)
+    return text_set.load_e5(queries + rows, context.settings.dictionaries)
 
 
 FASHION_MNIST = Dataset("Fashion-MNIST", 60_000, "euclidean", _fashion)
 PHOTO_SIFT = Dataset("Photo-SIFT", 10**6, "euclidean", _photo_sift)
-TEXT = Dataset("Text", 380_000, "cosine", _text)
-E5 = Dataset("e5", 380_000, "cosine", _e5)
+TEXT = Dataset("Text", text_set.PASSAGE_ROWS, "cosine", partial(_embedded, "text"))
+WIDE = Dataset("Wide", text_set.PASSAGE_ROWS, "cosine", partial(_embedded, "wide"))
+TOKENS = Dataset("Tokens", text_set.TOKEN_ROWS, "cosine", partial(_embedded, "tokens"))
+E5 = Dataset("e5", text_set.PASSAGE_ROWS, "cosine", _e5)

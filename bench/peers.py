@@ -5,7 +5,11 @@ PyTorch's f16 scores are not exact.
 """
 
 import os
-from functools import partial
+from functools import cache, partial
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
 
 from bench.arrays import Array, require
 from bench.machine import cpu_flags
@@ -14,6 +18,7 @@ from bench.timing import Timer, Timing, time_once
 SCORES_PER_CHUNK = 2**31
 TILE = 256
 """Chunks of rows are a multiple of this, as cuBLAS is slower when the scores are unaligned."""
+CUVS_POOL_BYTES = 2**31
 
 
 def time_pytorch(rows: Array, queries: Array, k: int, timer: Timer) -> Timing:
@@ -69,6 +74,63 @@ class Hnswlib:
     def search(self, queries: Array, ef: int) -> Array:
         self._index.set_ef(ef)
         return self._index.knn_query(queries, self._k)[0]
+
+
+class Cagra:
+    """cuVS's Euclidean graph, built by NN-descent, with buffers for the results of `queries`.
+
+    The rows and the queries are on the GPU, and have the same type.
+    """
+
+    def __init__(self, rows: Array, queries: Array, k: int, degree: int) -> None:
+        self._cagra, self._resources = require("cuvs.neighbors.cagra"), _cuvs_resources()
+        self._queries, self._k = queries, k
+        empty = require("pylibraft.common").device_ndarray.empty
+        self._neighbors = empty((len(queries), k), dtype=np.uint32)
+        self._distances = empty((len(queries), k), dtype=np.float32)
+        parameters = self._cagra.IndexParams(
+            metric="sqeuclidean",
+            graph_degree=degree,
+            intermediate_graph_degree=2 * degree,
+            build_algo="nn_descent",
+        )
+
+        def build() -> Any:
+            index = self._cagra.build(parameters, rows, resources=self._resources)
+            self._resources.sync()
+            return index
+
+        self._index, timing = time_once(build)
+        self.build_seconds = timing.seconds
+
+    def search(self, search_width: int, itopk_size: int, max_iterations: int) -> None:
+        """Leaves the results on the GPU."""
+        parameters = self._cagra.SearchParams(
+            search_width=search_width, itopk_size=itopk_size, max_iterations=max_iterations
+        )
+        self._cagra.search(
+            parameters,
+            self._index,
+            self._queries,
+            self._k,
+            neighbors=self._neighbors,
+            distances=self._distances,
+            resources=self._resources,
+        )
+        self._resources.sync()
+
+    def found(self) -> NDArray[np.int64]:
+        """Returns the row numbers that the last search found."""
+        return np.asarray(self._neighbors.copy_to_host(), dtype=np.int64)
+
+
+@cache
+def _cuvs_resources() -> Any:
+    """One handle and a memory pool, as cuVS advises, so that searches reuse their workspace."""
+    memory = require("rmm.mr")
+    pool = memory.CudaAsyncMemoryResource(release_threshold=CUVS_POOL_BYTES)
+    memory.set_current_device_resource(pool)
+    return require("cuvs.common").Resources()
 
 
 def _search_by_query_chunks(rows: Array, queries: Array, k: int) -> tuple[Array, Array]:

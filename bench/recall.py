@@ -24,11 +24,12 @@ CURVE_END = 0.995
 
 class GroundTruth:
     def __init__(
-        self, rows: NDArray[Any], queries: NDArray[Any], metric: str, place: Callable[[Any], Array]
+        self, rows: Array, queries: Array, metric: str, place: Callable[[Any], Array]
     ) -> None:
-        """`place` brings an array to where the products are to be computed."""
-        self._rows, self._queries, self._metric = rows, queries, metric
-        shortlists = _shortlists(place(rows), place(queries), metric)
+        """`place` brings an array to where the scores are to be computed."""
+        self._rows, self._queries = place(rows), place(queries)
+        self._metric, self._place = metric, place
+        shortlists = _shortlists(self._rows, self._queries, metric)
         self._kth_best = np.sort(self._scores(shortlists), axis=1)[:, -K, None]
 
     def recall(self, found: NDArray[Any]) -> float:
@@ -36,22 +37,32 @@ class GroundTruth:
         expect(found.shape[1] == K, f"the results have {found.shape[1]} columns")
         expect(((found >= 0) & (found < len(self._rows))).all(), "a row number is out of range")
         expect((np.diff(np.sort(found)) != 0).all(), "a row is listed twice")
+        return float(self._is_in_top_k(found).mean())
+
+    def recall_with_gaps(self, found: NDArray[np.int64]) -> float:
+        """Like `recall`, for a peer that may stop early. An invalid or repeated row is a miss."""
+        found = np.sort(found)
+        is_valid = (found >= 0) & (found < len(self._rows)) & (np.diff(found, prepend=-1) != 0)
+        return float((is_valid & self._is_in_top_k(np.where(is_valid, found, 0))).mean())
+
+    def _is_in_top_k(self, found: NDArray[Any]) -> NDArray[np.bool_]:
         bar = self._kth_best[: len(found)]
-        return float((self._scores(found) >= bar - TOLERANCE * np.abs(bar)).mean())
+        return np.asarray(self._scores(found) >= bar - TOLERANCE * np.abs(bar))
 
     def _scores(self, listed: NDArray[Any]) -> NDArray[Any]:
         """Higher is better. Cosines are multiplied by the query's length, keeping their order."""
-        queries = self._queries[: len(listed)].astype(np.float64)
-        scores = np.empty(listed.shape)
-        for column in range(listed.shape[1]):
-            rows = self._rows[listed[:, column]].astype(np.float64)
+        library = library_of(self._rows)
+        queries = library.asarray(self._queries[: len(listed)], dtype=library.float64)
+        scores = []
+        for column in self._place(listed.astype(np.int64)).T:
+            rows = library.asarray(self._rows[column], dtype=library.float64)
             if self._metric == "euclidean":
-                scores[:, column] = -np.linalg.norm(rows - queries, axis=1)
+                scores.append(-library.linalg.norm(rows - queries, axis=1))
             elif self._metric == "dot":
-                scores[:, column] = (rows * queries).sum(1)
+                scores.append((rows * queries).sum(1))
             else:
-                scores[:, column] = (rows * queries).sum(1) / np.linalg.norm(rows, axis=1)
-        return scores
+                scores.append((rows * queries).sum(1) / library.linalg.norm(rows, axis=1))
+        return to_numpy(library.stack(scores, 1))
 
 
 def _shortlists(rows: Array, queries: Array, metric: str) -> NDArray[Any]:
@@ -85,8 +96,14 @@ class Contestant:
 
     @staticmethod
     def walking(name: str, corpus: nf.Corpus, queries: Array, truth: GroundTruth) -> "Contestant":
+        return Contestant.searching(name, corpus, queries, truth, "walk")
+
+    @staticmethod
+    def searching(
+        name: str, corpus: nf.Corpus, queries: Array, truth: GroundTruth, method: str | None
+    ) -> "Contestant":
         def search(batch: Array, ef: int) -> Array:
-            return corpus.search(batch, K, ef=ef, method="walk").rows
+            return corpus.search(batch, K, ef=ef, method=method).rows
 
         return Contestant(name, search, queries, truth)
 

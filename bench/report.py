@@ -65,11 +65,7 @@ class Report:
         return [result for result in self._results if result.group == group.name]
 
     def _plot(self, group: Group) -> None:
-        panels = {
-            result.name.removesuffix(" curves"): result.measured.curves
-            for result in self._of(group)
-            if result.measured and result.measured.curves
-        }
+        panels = plot.panels_of(self._records, group.name)
         if panels:
             path = self._path.with_name(f"{self._path.stem}-{group.name}.svg")
             try:

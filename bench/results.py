@@ -75,7 +75,7 @@ class Measured:
 
     timing: Timing
     bytes: int | None = None
-    """The fewest bytes that the call must read."""
+    """The bytes of the call's input. A search that uses sketches reads only some of them."""
     operations: int | None = None
     """The floating-point operations of its GEMM."""
     comparisons: list[Comparison] = field(default_factory=list)

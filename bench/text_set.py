@@ -1,4 +1,4 @@
-"""Text: real sentence embeddings, 384 wide.
+"""Text, Wide, Tokens and e5: real embeddings of English passages.
 
 The passages are the paragraphs of the Collaborative International Dictionary of English and the
 definitions and examples of WordNet, from Debian's dict-gcide and wordnet-base packages.
@@ -8,13 +8,16 @@ import gzip
 import re
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
-from bench.arrays import require
-from bench.cache import cached
+from bench.cache import cached, cached_together
+from bench.embedding import embed
 from bench.results import UnavailableError
+
+Kind = Literal["text", "wide", "tokens"]
 
 DEFAULT_FOLDER = Path("/usr/share")
 DEFAULT_MODEL = "sentence-transformers/all-MiniLM-L6-v2"
@@ -22,24 +25,39 @@ E5_MODEL = "intfloat/e5-small-v2"
 E5_PROMPT = "query: "
 """The prefix that e5 expects for symmetric tasks, where texts are compared with each other."""
 FEWEST_WORDS = 4
-MOST_TOKENS = 64
+PASSAGE_ROWS = 380_000
+TOKEN_ROWS = 5_000_000
+"""The word pieces that are kept from PASSAGE_ROWS passages. Smaller sets keep the proportion."""
 MARKUP = re.compile(r"\[[^\]]*\]|\\[^\\]*\\|[{}]")
 """Sources and etymologies, pronunciations, and the braces around references."""
 
 
-def load(count: int, folder: Path, model: str, prompt: str = "") -> NDArray[np.float16]:
-    """The embeddings of the first passages, which are distinct and shuffled. They are cached."""
+def load(kind: Kind, queries: int, rows: int, folder: Path, model: str) -> NDArray[np.float16]:
+    """Returns the queries and then at least `rows` rows. The three kinds are cached together."""
+    passage_rows = -(-rows * PASSAGE_ROWS // TOKEN_ROWS) if kind == "tokens" else rows
+    count = queries + passage_rows
+    suffix = f"{Path(model).name}-{count}"
 
-    def embed() -> NDArray[np.float16]:
-        texts = [prompt + text for text in passages(folder)[:count]]
-        encoder = require("sentence_transformers").SentenceTransformer(model)
-        encoder.max_seq_length = MOST_TOKENS
-        return np.asarray(encoder.encode(texts, batch_size=128), dtype=np.float16)
+    def make() -> dict[str, NDArray[np.float16]]:
+        token_rows = passage_rows * TOKEN_ROWS // PASSAGE_ROWS
+        sets = embed(passages(folder)[:count], model, queries, token_rows)
+        return {f"{name}-{suffix}": vectors for name, vectors in sets.items()}
 
-    return cached(f"text-{Path(model).name}-{count}", embed)
+    return cached_together(f"{kind}-{suffix}", make)
+
+
+def load_e5(count: int, folder: Path) -> NDArray[np.float16]:
+    """Returns e5's embeddings of the first passages. They are cached."""
+
+    def make() -> NDArray[np.float16]:
+        texts = [E5_PROMPT + text for text in passages(folder)[:count]]
+        return embed(texts, E5_MODEL, queries=0, token_rows=0)["text"]
+
+    return cached(f"text-{Path(E5_MODEL).name}-{count}", make)
 
 
 def passages(folder: Path) -> list[str]:
+    """Returns every passage once, shuffled."""
     try:
         texts = {" ".join(text.split()) for text in (*_gcide(folder), *_wordnet(folder))}
     except FileNotFoundError as error:

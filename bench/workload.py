@@ -1,19 +1,22 @@
 """Corpora to search, and the checked and timed search that most cases are made of."""
 
 from dataclasses import dataclass
-from typing import Literal
+from itertools import cycle
+from typing import Any, Literal
 
 import nearfield as nf
 from bench import oracle, table
 from bench.arrays import Array
 from bench.context import Context
 from bench.results import Measured
-from bench.timing import Timer
+from bench.timing import Call, Timer
 
 Storage = Literal["f32", "f16"]
 
 ROW_SEED = 1
 QUERY_SEED = 2
+SINGLE_QUERIES = 1000
+SINGLE_QUERIES_CHECKED = 4
 KERNEL_FIELDS = (
     "name",
     "launches",
@@ -33,10 +36,18 @@ class Shape:
     queries: int = 1
     k: int = 10
     storage: Storage = "f16"
+    sketch: bool | None = None
 
     def __str__(self) -> str:
         """Without spaces inside a term, so that `--only` can pick one out: 1Mx768 f16 q=64 k=10."""
-        return f"{short_count(self.rows)}x{self.dim} {self.storage} q={self.queries} k={self.k}"
+        size = f"{short_count(self.rows)}x{self.dim}"
+        terms = [size, self.storage, f"q={self.queries}", f"k={self.k}"]
+        return " ".join(terms + [f"{name}={value}" for name, value in self.options.items()])
+
+    @property
+    def options(self) -> dict[str, Any]:
+        """The further keyword arguments of the corpus, where they differ from its defaults."""
+        return {} if self.sketch is None else {"sketch": self.sketch}
 
 
 def short_count(count: int) -> str:
@@ -49,11 +60,11 @@ def short_count(count: int) -> str:
 class Workload:
     """A corpus and its source rows, which have the storage's type and so are stored bit for bit."""
 
-    def __init__(self, rows: Array, device: str, metric: str = "cosine") -> None:
+    def __init__(self, rows: Array, device: str, metric: str = "cosine", **options: Any) -> None:
         storage: Storage = "f16" if rows.itemsize == 2 else "f32"
         self.rows = rows
         self.metric = metric
-        self.corpus = nf.Corpus(rows, metric=metric, storage=storage, device=device)
+        self.corpus = nf.Corpus(rows, metric=metric, storage=storage, device=device, **options)
 
     def check(self, found: nf.Neighbors, queries: Array, k: int) -> None:
         oracle.check_search(found, self.rows, queries, k, self.metric)
@@ -71,6 +82,17 @@ class Workload:
         if profile:
             self.add_profile(measured, queries, k)
         return measured
+
+    def single_searches(self, queries: Array, k: int) -> Call:
+        """Checks a few searches for one query. Returns a call that searches for the next query.
+
+        The share of the rows that a sketch rules out depends on the query, so one is too few.
+        """
+        singles = list(queries[:SINGLE_QUERIES, None])
+        for query in singles[:SINGLE_QUERIES_CHECKED]:
+            self.check(self.corpus.search(query, k), query, k)
+        turns = cycle(singles)
+        return lambda: self.corpus.search(next(turns), k)
 
     def add_profile(self, measured: Measured, queries: Array, k: int) -> None:
         """Adds what `Searcher.measure` says of the same search."""
@@ -94,13 +116,14 @@ class Workload:
 
 def random_workload(context: Context, shape: Shape) -> Workload:
     """Random unit rows on the accelerator, shared by the cases of a group."""
-
-    def make() -> Workload:
-        accelerator = context.accelerator
-        rows = accelerator.unit_rows(context.rows(shape.rows), shape.dim, ROW_SEED, shape.storage)
-        return Workload(rows, accelerator.name)
-
-    return context.keep(("random", shape.rows, shape.dim, shape.storage), make)
+    accelerator, key = context.accelerator, (shape.rows, shape.dim, shape.storage)
+    rows = context.keep(
+        ("random rows", key),
+        lambda: accelerator.unit_rows(context.rows(shape.rows), shape.dim, ROW_SEED, shape.storage),
+    )
+    return context.keep(
+        ("random", key, shape.sketch), lambda: Workload(rows, accelerator.name, **shape.options)
+    )
 
 
 def random_queries(context: Context, shape: Shape) -> Array:

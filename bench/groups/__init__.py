@@ -2,6 +2,7 @@
 
 from bench.groups import (
     arrival,
+    cagra,
     codes,
     command,
     cpu,
@@ -32,10 +33,12 @@ GROUPS = (
     host.UPLOAD,
     order.ORDER,
     exact.SIFT,
+    exact.TOKENS,
     sweep.SWEEP,
     tune.TUNE,
     prepare.PREPARE,
     graph.GRAPH,
+    cagra.CAGRA,
     codes.CODES,
     arrival.ARRIVAL,
     codes.SCALE,

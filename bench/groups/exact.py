@@ -3,10 +3,9 @@
 from dataclasses import replace
 from functools import partial
 
-from bench import peers
+from bench import datasets, peers
 from bench.case import Case, Group
 from bench.context import Context
-from bench.datasets import PHOTO_SIFT
 from bench.results import Comparison, Measured
 from bench.workload import Shape, Workload, random_queries, random_workload
 
@@ -50,9 +49,9 @@ def on_photo_sift(shape: Shape, max_time: float) -> Case:
         accelerator, settings = context.accelerator, context.settings
         rows, queries = (
             accelerator.torch.asarray(part, device=accelerator.name)
-            for part in PHOTO_SIFT.load(context)
+            for part in datasets.PHOTO_SIFT.load(context)
         )
-        workload = Workload(rows.half(), accelerator.name, PHOTO_SIFT.metric)
+        workload = Workload(rows.half(), accelerator.name, datasets.PHOTO_SIFT.metric)
         measured = workload.measure(queries, shape.k, context.device_timer, settings.profile)
         random = _measure(context, shape).timing
         measured.comparisons = [Comparison("random rows", random, max_time=max_time)]
@@ -61,7 +60,27 @@ def on_photo_sift(shape: Shape, max_time: float) -> Case:
     return Case(f"Photo-SIFT {shape}", run)
 
 
+def on_tokens(shape: Shape, read: float) -> Case:
+    """One query a call, against a plain read of the rows."""
+
+    def run(context: Context) -> Measured:
+        accelerator, timer = context.accelerator, context.device_timer
+        rows, queries = datasets.TOKENS.load_on_device(context)
+        rows = rows.half() if shape.storage == "f16" else rows
+        workload = Workload(rows, accelerator.name, datasets.TOKENS.metric, **shape.options)
+        measured = Measured(timer.time(workload.single_searches(queries, shape.k)), rows.nbytes)
+        if context.settings.profile:
+            workload.add_profile(measured, queries[:1], shape.k)
+        limit = partial(accelerator.time_plain_read, rows, timer)
+        measured.compare("a plain read", limit, min_speed=read)
+        return measured
+
+    return Case(f"Tokens {shape}", run)
+
+
 WIDE_BATCH = Shape(10**6, 768, queries=1024)
+WIDE_BATCH_NO_SKETCH = replace(WIDE_BATCH, sketch=False)
+ONE_TOKEN = Shape(datasets.TOKENS.rows, 384)
 NARROW_BATCH = Shape(10**6, 128, queries=10_000)
 
 EXACT = Group(
@@ -71,10 +90,17 @@ EXACT = Group(
         against_others(Shape(10**7, 384), read=0.96),
         against_others(Shape(10**7, 384, k=1024), read=0.90),
         against_others(Shape(10**7, 384, queries=64), read=0.80, pytorch=2.5),
+        against_others(Shape(10**7, 384, sketch=False), read=0.96),
+        against_others(Shape(10**7, 384, k=1024, sketch=False), read=0.90),
+        against_others(Shape(10**7, 384, queries=64, sketch=False), read=0.80, pytorch=2.5),
         against_others(Shape(10**7, 384, queries=1024), pytorch=5.5),
-        against_others(WIDE_BATCH, pytorch=3.2),
+        against_others(WIDE_BATCH, pytorch=5),
+        against_others(replace(WIDE_BATCH, storage="f32"), pytorch=5),
         against_itself(replace(WIDE_BATCH, k=100), WIDE_BATCH, "k=10", max_time=1.25),
-        against_itself(replace(WIDE_BATCH, storage="f32"), WIDE_BATCH, "f16 rows", max_time=2.2),
+        against_others(WIDE_BATCH_NO_SKETCH, pytorch=3.2),
+        against_itself(
+            replace(WIDE_BATCH_NO_SKETCH, storage="f32"), WIDE_BATCH_NO_SKETCH, "f16 rows", 2.2
+        ),
         against_others(NARROW_BATCH, pytorch=8),
     ],
 )
@@ -83,4 +109,15 @@ SIFT = Group(
     "sift",
     "exact Euclidean search on the GPU, real descriptors",
     [on_photo_sift(NARROW_BATCH, max_time=1.25)],
+)
+
+TOKENS = Group(
+    "tokens",
+    "exact search on the GPU, real embeddings, a different query in each call",
+    [
+        on_tokens(ONE_TOKEN, read=2.5),
+        on_tokens(replace(ONE_TOKEN, storage="f32"), read=4.5),
+        on_tokens(replace(ONE_TOKEN, sketch=False), read=0.96),
+        on_tokens(replace(ONE_TOKEN, storage="f32", sketch=False), read=0.96),
+    ],
 )

@@ -19,6 +19,7 @@ from bench.workload import Storage, short_count
 
 RECALL = 0.95
 DIFFERENT_QUERIES = 1000
+ONE_QUERY_SECONDS = 55e-6
 
 
 def _build(context: Context, rows: Array, metric: str, storage: Storage) -> nf.Corpus:
@@ -136,7 +137,7 @@ def _reported(dataset: Dataset, storage: Storage) -> list[Case]:
     return [
         throughput(dataset, storage, 0.95, None),
         throughput(dataset, storage, 0.99, None),
-        round_trip(dataset, storage, 1, None),
+        round_trip(dataset, storage, 1, ONE_QUERY_SECONDS),
         round_trip(dataset, storage, 100, None),
         build(dataset, storage, None),
     ]
@@ -148,13 +149,14 @@ GRAPH = Group(
     [
         throughput(PHOTO_SIFT, "f16", 0.95, min_rate=6e6),
         throughput(PHOTO_SIFT, "f16", 0.99, min_rate=2e6),
-        round_trip(PHOTO_SIFT, "f16", 1, max_seconds=90e-6),
+        round_trip(PHOTO_SIFT, "f16", 1, ONE_QUERY_SECONDS),
         round_trip(PHOTO_SIFT, "f16", 100, max_seconds=0.3e-3),
         build(PHOTO_SIFT, "f16", max_seconds=1.5),
         build(replace(PHOTO_SIFT, rows=10_000), "f16", max_seconds=0.02),
         *_reported(PHOTO_SIFT, "f32"),
         curves(PHOTO_SIFT),
         *_reported(TEXT, "f16"),
+        round_trip(TEXT, "f32", 1, ONE_QUERY_SECONDS),
         curves(TEXT),
         scaling(10**7, 10**6, 128, max_time=15),
         peak_memory(10**6, 768, max_ratio=2),

@@ -7,7 +7,7 @@ import nearfield as nf
 from bench import peers
 from bench.case import Case, Group
 from bench.context import Context
-from bench.datasets import FASHION_MNIST, PHOTO_SIFT, TEXT, Dataset
+from bench.datasets import FASHION_MNIST, PHOTO_SIFT, TEXT, TOKENS, WIDE, Dataset
 from bench.recall import Contestant, GroundTruth, K, trace_curves
 from bench.results import Comparison, Measured
 from bench.timing import Timing, time_once
@@ -121,10 +121,12 @@ GRAPH_CPU = Group(
     "hnsw-cpu",
     "graphs on the CPU, 10,000 queries, k=10",
     [
-        *cases(FASHION_MNIST, build_speed=3, search_speed=1.2),
+        *cases(FASHION_MNIST, build_speed=3, search_speed=3),
         search(FASHION_MNIST, 0.95, None, 2.5, "int8"),
         search(FASHION_MNIST, 0.99, None, None, "int8"),
-        *cases(PHOTO_SIFT, build_speed=3, search_speed=1.2),
-        *cases(replace(TEXT, rows=50_000), build_speed=None, search_speed=None),
+        *cases(PHOTO_SIFT, build_speed=3, search_speed=3),
+        *cases(replace(TEXT, rows=50_000), build_speed=None, search_speed=3),
+        *cases(replace(WIDE, rows=50_000), build_speed=None, search_speed=3),
+        *cases(replace(TOKENS, rows=200_000), build_speed=None, search_speed=3),
     ],
 )
