@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <variant>
 
 #include "nearfield/types.h"
@@ -19,8 +20,9 @@ struct Hnsw {
   /// How hard the build works, up to kMaxEfConstruction. A new row chooses its edges among this
   /// many candidates on a GPU, and two thirds as many on the CPU, but at least m and at most 512.
   std::size_t ef_construction = 100;
-  /// The default for SearchOptions::ef.
-  std::size_t ef_search = 50;
+  /// The default for SearchOptions::ef. Without one, a search takes the larger of 50 and what a
+  /// recall of 0.95 needs.
+  std::optional<std::size_t> ef_search{};
   /// On one device, the same rows in the same batches and the same seed give the same graph.
   std::uint64_t seed = 0;
 

@@ -21,7 +21,8 @@ struct PrepareOptions {
   std::size_t batch = 64;  ///< The most queries in one submission.
   std::size_t k = 10;
   std::size_t workers = 4;
-  std::size_t queue_size = 64;  ///< Submissions that may wait for a worker.
+  std::size_t queue_size = 64;     ///< Submissions that may wait for a worker.
+  std::optional<double> recall{};  ///< SearchOptions::recall, for every search.
 };
 
 struct SubmitOptions {

@@ -42,9 +42,10 @@ struct QueryOptions {
   /// Filters, and lists of ids to leave out: none, one for all queries, or one for each.
   Strings where{};
   std::vector<Strings> exclude{};
-  /// These four mean what they do in SearchOptions.
+  /// These five mean what they do in SearchOptions.
   std::optional<float> threshold{};
   std::optional<std::size_t> ef{};
+  std::optional<double> recall{};
   bool exact = false;
   std::optional<Method> method{};
   bool with_vectors = false;  ///< For a Collection's search only.

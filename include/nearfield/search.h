@@ -61,6 +61,9 @@ struct SearchOptions {
   /// query gets as many as it needs, and the host waits for the device. `exact` asks for an exact
   /// search instead. An uncompressed flat index is always exact, and needs neither.
   std::optional<std::size_t> ef{};
+  /// In place of `ef`: the share of the true top k to find, on average, with the least effort. It
+  /// is above 0 and at most 1. If no walk of the graph reaches it, the search is a scan.
+  std::optional<double> recall{};
   bool exact = false;
   /// Overrides the planner with kScan or kWalk. kWalk needs a graph, and cannot go with `exact`.
   std::optional<Method> method{};

@@ -110,6 +110,10 @@ std::optional<std::size_t> to_ef(nb::handle value) {
   return value.is_none() ? std::nullopt : std::optional(to_count(value, "ef"));
 }
 
+std::optional<double> to_recall(nb::handle value) {
+  return value.is_none() ? std::nullopt : std::optional(to_number(value, "recall"));
+}
+
 std::optional<Method> to_method(nb::handle value) {
   return value.is_none() ? std::nullopt : std::optional(to_enum<Method>(value, "method"));
 }

@@ -53,6 +53,7 @@ template <class Enum>
 /// These take None for "not given".
 [[nodiscard]] std::optional<float> to_threshold(nb::handle value);
 [[nodiscard]] std::optional<std::size_t> to_ef(nb::handle value);
+[[nodiscard]] std::optional<double> to_recall(nb::handle value);
 [[nodiscard]] std::optional<Method> to_method(nb::handle value);
 [[nodiscard]] Output to_output(nb::handle value);
 [[nodiscard]] Timeout to_timeout(nb::handle value);

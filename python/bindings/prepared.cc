@@ -40,11 +40,13 @@ Submission submit(Pool& self, nb::handle queries, nb::handle stream, int pipe,
 }
 
 hint::Result<"nearfield.Prepared"> prepare(const OwnedCorpus& corpus, hint::Int batch, hint::Int k,
-                                           hint::Int workers, hint::Int queue_size) {
+                                           hint::Int workers, hint::Int queue_size,
+                                           hint::Float recall) {
   const PrepareOptions options{.batch = to_count(batch, "batch"),
                                .k = to_count(k, "k"),
                                .workers = to_count(workers, "workers"),
-                               .queue_size = to_count(queue_size, "queue_size")};
+                               .queue_size = to_count(queue_size, "queue_size"),
+                               .recall = to_recall(recall)};
   Pool pool{.prepared = Owned(without_gil([&] { return corpus->prepare(options); })),
             .dim = corpus->dim()};
   return nb::module_::import_("nearfield._prepared")
@@ -64,7 +66,7 @@ void bind_prepared(nb::module_& module, CorpusClass& corpus) {
   const PrepareOptions defaults;
   corpus.def("prepare", prepare, parameter("batch") = defaults.batch, parameter("k") = defaults.k,
              parameter("workers") = defaults.workers, nb::kw_only(),
-             parameter("queue_size") = defaults.queue_size,
+             parameter("queue_size") = defaults.queue_size, option("recall"),
              "Start a pool of workers for searches of up to `batch` queries.");
 }
 

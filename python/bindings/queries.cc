@@ -92,12 +92,13 @@ std::vector<Strings> to_exclude(nb::handle exclude, std::size_t queries) {
 }
 
 QueryOptions query_options(std::size_t queries, nb::handle where, nb::handle exclude,
-                           nb::handle threshold, nb::handle ef, nb::handle exact, nb::handle method,
-                           nb::handle timeout) {
+                           nb::handle threshold, nb::handle ef, nb::handle recall, nb::handle exact,
+                           nb::handle method, nb::handle timeout) {
   return {.where = to_where(where, queries),
           .exclude = to_exclude(exclude, queries),
           .threshold = to_threshold(threshold),
           .ef = to_ef(ef),
+          .recall = to_recall(recall),
           .exact = to_flag(exact, "exact"),
           .method = to_method(method),
           .timeout = to_timeout(timeout),
@@ -112,13 +113,13 @@ using Filters = hint::Argument<
 /// Returns Hits for one query, and a list of Hits for a batch.
 hint::Any search_records(const OwnedCollection& self, nb::handle queries, hint::Int k,
                          Filters where, hint::Exclude exclude, hint::Float threshold, hint::Int ef,
-                         hint::Bool exact, hint::Str method, hint::Bool with_vectors,
-                         hint::Seconds timeout) {
+                         hint::Float recall, hint::Bool exact, hint::Str method,
+                         hint::Bool with_vectors, hint::Seconds timeout) {
   Call call(Py_None);
   const Input input = call.queries(queries, expected_dim(self));
   const std::size_t count = to_count(k, "k");
   QueryOptions options =
-      query_options(input.view.rows, where, exclude, threshold, ef, exact, method, timeout);
+      query_options(input.view.rows, where, exclude, threshold, ef, recall, exact, method, timeout);
   options.with_vectors = to_flag(with_vectors, "with_vectors");
   std::vector<Hits> found = without_gil([&] { return self->search(input.view, count, options); });
   if (input.shape.empty()) {
@@ -161,13 +162,14 @@ hint::Result<"nearfield.Record"> next_record(Owned<RecordCursor>& self) {
 
 hint::Neighbors search_snapshot(const Owned<Snapshot>& self, nb::handle queries, hint::Int k,
                                 hint::Filter where, hint::Exclude exclude, hint::Float threshold,
-                                hint::Int ef, hint::Bool exact, hint::Str method, hint::Str output,
-                                nb::handle stream, hint::Seconds timeout) {
+                                hint::Int ef, hint::Float recall, hint::Bool exact,
+                                hint::Str method, hint::Str output, nb::handle stream,
+                                hint::Seconds timeout) {
   Call call(stream);
   Input input = call.queries(queries, 0);
   const std::size_t count = to_count(k, "k");
   QueryOptions options =
-      query_options(input.view.rows, where, exclude, threshold, ef, exact, method, timeout);
+      query_options(input.view.rows, where, exclude, threshold, ef, recall, exact, method, timeout);
   options.output = to_output(output);
   options.stream = call.stream();
   return to_python(without_gil([&] { return self->search(input.view, count, options); }),
@@ -197,7 +199,7 @@ void bind_queries(nb::module_& module, CollectionClass& collection) {
       module, "Snapshot",
       "A read-only view of a collection at one commit. Its searches return row numbers.")
       .def("search", search_snapshot, parameter("queries"), parameter("k") = 10, nb::kw_only(),
-           option("where"), option("exclude"), option("threshold"), option("ef"),
+           option("where"), option("exclude"), option("threshold"), option("ef"), option("recall"),
            parameter("exact") = false, option("method"), option("output"), option("stream"),
            option("timeout"), "Search the records, and return arrays as Corpus.search does.")
       .def("ids", ids_of, parameter("rows"),
@@ -205,7 +207,7 @@ void bind_queries(nb::module_& module, CollectionClass& collection) {
       .def("__len__", [](const Owned<Snapshot>& self) { return self->size(); });
   collection
       .def("search", search_records, parameter("queries"), parameter("k") = 10, nb::kw_only(),
-           option("where"), option("exclude"), option("threshold"), option("ef"),
+           option("where"), option("exclude"), option("threshold"), option("ef"), option("recall"),
            parameter("exact") = false, option("method"), parameter("with_vectors") = false,
            option("timeout"), "Find the k best records for one query, or for each of a batch.")
       .def("get", get, parameter("ids"), nb::kw_only(), parameter("with_vectors") = true,

@@ -42,13 +42,14 @@ struct GuardedSearcher {
 
 /// The keyword arguments that search, neighbors, within and recall have in common.
 struct SearchArguments {
-  nb::handle allow, exclude, threshold, ef, exact, method, output, out, timeout;
+  nb::handle allow, exclude, threshold, ef, recall, exact, method, output, out, timeout;
 
   SearchOptions read(Call& call) const {
     return {.allow = call.filter(allow, "allow"),
             .exclude = call.filter(exclude, "exclude"),
             .threshold = to_threshold(threshold),
             .ef = to_ef(ef),
+            .recall = to_recall(recall),
             .exact = to_flag(exact, "exact"),
             .method = to_method(method),
             .output = to_output(output),
@@ -79,13 +80,13 @@ Neighbors run(GuardedSearcher& self, const MatrixView& queries, std::size_t k,
 
 template <class Self>
 hint::Neighbors search(Self& self, nb::handle queries, hint::Int k, nb::handle allow,
-                       nb::handle exclude, hint::Float threshold, hint::Int ef, hint::Bool exact,
-                       hint::Str method, hint::Str output, hint::Out out, nb::handle stream,
-                       hint::Seconds timeout) {
+                       nb::handle exclude, hint::Float threshold, hint::Int ef, hint::Float recall,
+                       hint::Bool exact, hint::Str method, hint::Str output, hint::Out out,
+                       nb::handle stream, hint::Seconds timeout) {
   Call call(stream, stream_of(self));
   Input input = call.queries(queries, dim_of(self));
-  const SearchArguments arguments{allow,  exclude, threshold, ef,     exact,
-                                  method, output,  out,       timeout};
+  const SearchArguments arguments{allow, exclude, threshold, ef,  recall,
+                                  exact, method,  output,    out, timeout};
   return to_python(run(self, input.view, to_count(k, "k"), arguments.read(call)),
                    std::move(input.shape), out);
 }
@@ -93,49 +94,53 @@ hint::Neighbors search(Self& self, nb::handle queries, hint::Int k, nb::handle a
 template <class Self>
 void def_search(nb::class_<Self>& type, const char* doc) {
   type.def("search", search<Self>, parameter("queries"), parameter("k") = 10, nb::kw_only(),
-           option("allow"), option("exclude"), option("threshold"), option("ef"),
+           option("allow"), option("exclude"), option("threshold"), option("ef"), option("recall"),
            parameter("exact") = false, option("method"), option("output"), option("out"),
            option("stream"), option("timeout"), doc);
 }
 
 hint::Neighbors neighbors(const OwnedCorpus& self, hint::Int k, nb::handle rows, nb::handle allow,
-                          nb::handle exclude, hint::Float threshold, hint::Int ef, hint::Bool exact,
-                          hint::Str method, hint::Str output, hint::Out out, nb::handle stream,
-                          hint::Progress progress, hint::Seconds timeout) {
+                          nb::handle exclude, hint::Float threshold, hint::Int ef,
+                          hint::Float recall, hint::Bool exact, hint::Str method, hint::Str output,
+                          hint::Out out, nb::handle stream, hint::Progress progress,
+                          hint::Seconds timeout) {
   Call call(stream);
   const std::size_t count = to_count(k, "k");
   Input input = rows.is_none() ? Input{.shape = {self->size()}} : call.row_numbers(rows);
   const auto chosen = rows.is_none() ? std::nullopt : std::optional(input.view);
   SearchOptions options =
-      SearchArguments{allow, exclude, threshold, ef, exact, method, output, out, timeout}.read(
-          call);
+      SearchArguments{allow, exclude, threshold, ef, recall, exact, method, output, out, timeout}
+          .read(call);
   options.progress = call.progress(progress);
   return to_python(without_gil([&] { return self->neighbors(count, chosen, options); }),
                    std::move(input.shape), out);
 }
 
 Matches within(const OwnedCorpus& self, nb::handle queries, hint::Float threshold, nb::handle allow,
-               nb::handle exclude, hint::Int ef, hint::Bool exact, hint::Str method,
-               hint::Str output, nb::handle stream, hint::Seconds timeout) {
+               nb::handle exclude, hint::Int ef, hint::Float recall, hint::Bool exact,
+               hint::Str method, hint::Str output, nb::handle stream, hint::Seconds timeout) {
   Call call(stream);
   const Input input = call.queries(queries, self->dim());
   const auto bound = static_cast<float>(to_number(threshold, "threshold"));
   const nb::handle none = Py_None;
   const SearchOptions options =
-      SearchArguments{allow, exclude, none, ef, exact, method, output, none, timeout}.read(call);
+      SearchArguments{allow, exclude, none, ef, recall, exact, method, output, none, timeout}.read(
+          call);
   return without_gil([&] { return self->within(input.view, bound, options); });
 }
 
-double recall(const OwnedCorpus& self, nb::handle queries, hint::Int k, nb::handle allow,
-              nb::handle exclude, hint::Float threshold, hint::Int ef, hint::Bool exact,
-              hint::Str method, nb::handle stream, hint::Seconds timeout) {
+double measure_recall(const OwnedCorpus& self, nb::handle queries, hint::Int k, nb::handle allow,
+                      nb::handle exclude, hint::Float threshold, hint::Int ef, hint::Float recall,
+                      hint::Bool exact, hint::Str method, nb::handle stream,
+                      hint::Seconds timeout) {
   Call call(stream);
   const auto given =
       queries.is_none() ? std::nullopt : std::optional(call.queries(queries, self->dim()).view);
   const std::size_t count = to_count(k, "k");
   const nb::handle none = Py_None;
   const SearchOptions options =
-      SearchArguments{allow, exclude, threshold, ef, exact, method, none, none, timeout}.read(call);
+      SearchArguments{allow, exclude, threshold, ef, recall, exact, method, none, none, timeout}
+          .read(call);
   return without_gil([&] { return self->recall(given, count, options); });
 }
 
@@ -238,17 +243,17 @@ void bind_search(nb::module_& module, CorpusClass& corpus) {
   def_search(corpus, "Find the k best rows for one query, or for each of a batch.");
   corpus
       .def("neighbors", neighbors, parameter("k") = 10, nb::kw_only(), option("rows"),
-           option("allow"), option("exclude"), option("threshold"), option("ef"),
+           option("allow"), option("exclude"), option("threshold"), option("ef"), option("recall"),
            parameter("exact") = false, option("method"), option("output"), option("out"),
            option("stream"), option("progress"), option("timeout"),
            "Find the k best neighbours of the corpus's own rows, excluding each row itself.")
       .def("within", within, parameter("queries"), parameter("threshold"), nb::kw_only(),
-           option("allow"), option("exclude"), option("ef"), parameter("exact") = false,
-           option("method"), option("output"), option("stream"), option("timeout"),
-           "Find every row that scores at least as well as the threshold.")
-      .def("recall", recall, option("queries"), parameter("k") = 10, nb::kw_only(), option("allow"),
-           option("exclude"), option("threshold"), option("ef"), parameter("exact") = false,
-           option("method"), option("stream"), option("timeout"),
+           option("allow"), option("exclude"), option("ef"), option("recall"),
+           parameter("exact") = false, option("method"), option("output"), option("stream"),
+           option("timeout"), "Find every row that scores at least as well as the threshold.")
+      .def("recall", measure_recall, option("queries"), parameter("k") = 10, nb::kw_only(),
+           option("allow"), option("exclude"), option("threshold"), option("ef"), option("recall"),
+           parameter("exact") = false, option("method"), option("stream"), option("timeout"),
            "Return the fraction of an exact search's results that this search finds.")
       .def("scores", scores, parameter("queries"), nb::kw_only(), option("output"), option("out"),
            option("stream"), option("timeout"), "Score every row for every query.")

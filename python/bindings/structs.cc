@@ -137,13 +137,15 @@ void bind_hnsw(nb::module_& module) {
           [](Hnsw* self, hint::Int m, hint::Int construction, hint::Int search, hint::Int seed) {
             const Hnsw settings{.m = to_count(m, "m", 2),
                                 .ef_construction = to_count(construction, "ef_construction"),
-                                .ef_search = to_count(search, "ef_search"),
+                                .ef_search = search.is_none()
+                                                 ? std::nullopt
+                                                 : std::optional(to_count(search, "ef_search")),
                                 .seed = to_seed(seed)};
             settings.check();
             new (self) Hnsw(settings);
           },
           parameter("m") = usual.m, parameter("ef_construction") = usual.ef_construction,
-          parameter("ef_search") = usual.ef_search, parameter("seed") = usual.seed)
+          option("ef_search"), parameter("seed") = usual.seed)
       .def("__reduce__", reduce_struct)
       .def_ro("m", &Hnsw::m)
       .def_ro("ef_construction", &Hnsw::ef_construction)

@@ -124,7 +124,7 @@ class NearfieldVectorStore(VectorStore):
 
     `collection_options` are those of Collection, such as `metric`, `index` and `read_only`. A
     `filter` is a Collection's `where` on the documents' metadata, or a function of a Document.
-    A search passes its other keyword arguments, such as `ef` and `exact`, to Collection.search.
+    A search passes its other keyword arguments, such as `recall` or `exact`, to Collection.search.
     Thread-safe if `embedding` is.
     """
 

@@ -100,6 +100,7 @@ struct Speeds {
   double most_detours = HUGE_VAL;      ///< The most ineligible rows that a walk can queue.
   bool product_skips_masked_rows = false;
   double f32_product_share = 1;  ///< The fraction of `product_terms` that f32 rows reach.
+  double gathered_bytes = 0;     ///< The most bytes of rows that a scan gathers for a sparse mask.
 
   [[nodiscard]] double product_terms_for(Storage storage) const noexcept {
     return storage == Storage::kF32 ? f32_product_share * product_terms : product_terms;

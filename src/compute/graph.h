@@ -62,6 +62,18 @@ struct GraphShape {
   }
 };
 
+/// How many of the true neighbours a graph's walks miss, as index/hnsw/calibration.h measures it.
+struct RecallCurve {
+  /// Three beam widths to a decade.
+  static constexpr std::array<std::uint32_t, 9> kEfs{10, 22, 47, 100, 215, 464, 1000, 2154, 4642};
+  static constexpr std::array<std::uint32_t, 2> kKs{10, 100};
+  using Misses = std::array<float, kEfs.size()>;
+
+  std::uint32_t rows = 0;  ///< The graph's rows when it was measured; 0 if it never was.
+  /// For each k and ef: one minus the recall. It is above 0 and at most 1, and never rises with ef.
+  std::array<Misses, kKs.size()> misses{};
+};
+
 /// Once it belongs to a segment, a graph never changes, and every row can be reached from the
 /// base's entry along the base's edges. No list has a duplicate or a self-loop.
 struct Graph {
@@ -69,6 +81,7 @@ struct Graph {
   Buffer memory{};           ///< Holds base(), upper() and starts(). Empty without rows.
   std::uint32_t layers = 0;  ///< One more than the highest level; 0 without rows.
   std::array<std::uint32_t, kMostLayers> entries{};  ///< A row of each layer, where walks start.
+  RecallCurve curve{};
 
   [[nodiscard]] Buffer base() const { return memory.slice(0, shape.base_bytes()); }
   /// The upper layers' lists: row after row, each with its lists from layer 1 up.

@@ -29,6 +29,15 @@ struct WalkArgs {
   /// rows, or if the device has no room for the walk.
   std::uint32_t budget = 0;
   double share = 1;  ///< The estimated fraction of the rows that is eligible.
+  /// The next four say when a filter makes a walk cost more than a scan. A device may ignore them.
+  /// A walk may give up once it has scored this many rows without finding `ef` eligible ones.
+  std::uint32_t patience = UINT32_MAX;
+  /// For an uncounted mask: if a smaller fraction of the rows passes, scan rather than walk.
+  double least_share = 0;
+  /// The most queries that are worth a second walk, with more room for ineligible rows.
+  std::uint32_t most_retried = UINT32_MAX;
+  /// If more queries than this give up, one scan for the whole batch beats a scan for each of them.
+  std::uint32_t most_given_up = UINT32_MAX;
   /// In and out, optional: a uint32, initially 0, that counts the queries that fell back to a scan.
   Buffer given_up{};
 };

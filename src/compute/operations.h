@@ -119,7 +119,14 @@ struct ScanArgs {
   Results results{};
   ScanConfig config{};
   bool is_sparse = false;  ///< So few rows pass the mask that the others should not be read.
+  /// No more rows than this pass the mask. A device may gather so few, and scan only those.
+  std::uint32_t most_passing = kNoRow;
+  /// The host has not seen the mask, which may pass far fewer rows. A device may count them.
+  bool is_uncounted = false;
 };
+
+/// If more of the rows than this pass a mask, gathering them does not pay.
+inline constexpr double kMostGatheredShare = 0.25;
 
 /// Writes the direct score of every row for every query; NaN for a query that is not kOk.
 struct ScoreArgs {

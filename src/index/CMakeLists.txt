@@ -1,7 +1,8 @@
 nearfield_layer(index UNITY
   SOURCES
-    arrays/checks.cc arrays/results.cc arrays/streams.cc
-    hnsw/graph.cc hnsw/linking.cc hnsw/mending.cc hnsw/repair.cc hnsw/validation.cc
+    arrays/checks.cc arrays/queries.cc arrays/results.cc arrays/streams.cc
+    hnsw/calibration.cc hnsw/graph.cc hnsw/linking.cc hnsw/mending.cc hnsw/recall_curve.cc
+    hnsw/repair.cc hnsw/validation.cc
     segment/block.cc segment/packing.cc segment/segment.cc segment/shard.cc
     filter/bitmap.cc filter/eligibility.cc filter/row_set.cc
     quantize/kmeans.cc quantize/sample.cc quantize/training.cc

@@ -29,6 +29,7 @@ enum class FrameType : std::uint32_t {
   kFactors,
   kGraph,
   kEdges,
+  kRecall,
 };
 
 /// From this number on, types of frame and keys of properties are *optional*: a release that does

@@ -39,7 +39,7 @@ std::uint64_t alignment_for(std::uint64_t size) {
   return size >= kPartBytes ? 4096 : kFrameAlignment;
 }
 
-bool holds_graph(FrameType type) { return type == FrameType::kGraph || type == FrameType::kEdges; }
+bool holds_graph(FrameType type) { return type >= FrameType::kGraph && type <= FrameType::kRecall; }
 
 }  // namespace
 
@@ -177,7 +177,7 @@ void Commits::scan(std::uint64_t limit, Trust trust) {
     }
     if (header.type < FrameType{kFirstOptional} &&
         (header.field != 0 || header.type < FrameType::kCommit ||
-         header.type > FrameType::kEdges)) {
+         header.type > FrameType::kRecall)) {
       fail_as_newer(name(), concat("a frame of type ", static_cast<std::uint32_t>(header.type),
                                    " for field ", header.field));
     }

@@ -34,7 +34,7 @@ std::uint64_t code_of(const Range& choices, Value value) {
 bool is_possible(const Properties& own) {
   const bool has_index =
       own.m == 0 || (own.m >= 2 && own.m <= kMaxM && own.ef_construction - 1 < kMaxEfConstruction &&
-                     own.ef_search - 1 < kMaxRows);
+                     own.ef_search <= kMaxRows);
   const bool has_storage =
       own.storage < kStorages.size() && own.originals < kOriginals.size() &&
       own.subspaces <=
@@ -64,7 +64,7 @@ std::vector<std::byte> encode_schema(const Settings& settings) {
                                   .subspaces = quantized.subspaces,
                                   .m = hnsw.m,
                                   .ef_construction = hnsw.ef_construction,
-                                  .ef_search = hnsw.ef_search,
+                                  .ef_search = hnsw.ef_search.value_or(0),
                                   .seed = hnsw.seed});
 }
 
@@ -98,7 +98,9 @@ Settings read_schema(const Changes& changes) {
     settings.quantized = Quantized{settings.storage, kOriginals[own.originals], own.subspaces};
   }
   if (own.m > 0) {
-    settings.hnsw = Hnsw{own.m, own.ef_construction, own.ef_search, own.seed};
+    settings.hnsw = Hnsw{
+        own.m, own.ef_construction,
+        own.ef_search > 0 ? std::optional<std::size_t>(own.ef_search) : std::nullopt, own.seed};
   }
   return settings;
 }

@@ -33,7 +33,7 @@ struct Properties {
   std::uint64_t subspaces = 0;
   std::uint64_t m = 0;
   std::uint64_t ef_construction = 0;
-  std::uint64_t ef_search = 0;
+  std::uint64_t ef_search = 0;  ///< 0 for none.
   std::uint64_t seed = 0;
 };
 

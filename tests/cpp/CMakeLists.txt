@@ -26,6 +26,7 @@ add_library(nearfield_conformance OBJECT
   conformance/index/build/progress_test.cc
   conformance/index/filter/filters_test.cc
   conformance/index/filter/row_set_test.cc
+  conformance/index/hnsw/calibration_test.cc
   conformance/index/hnsw/graph_building_test.cc
   conformance/index/hnsw/graph_changes_test.cc
   conformance/index/hnsw/graph_search_test.cc
@@ -39,6 +40,7 @@ add_library(nearfield_conformance OBJECT
   conformance/index/quantize/codes_test.cc
   conformance/index/search/edges_test.cc
   conformance/index/search/large_test.cc
+  conformance/index/search/masks_test.cc
   conformance/index/search/order_test.cc
   conformance/index/search/planner_test.cc
   conformance/index/search/precision_test.cc

@@ -18,7 +18,7 @@ def graph(device):
 
 
 def test_settings_are_a_value_with_the_usual_defaults():
-    assert repr(nf.Hnsw()) == "Hnsw(m=16, ef_construction=100, ef_search=50, seed=0)"
+    assert repr(nf.Hnsw()) == "Hnsw(m=16, ef_construction=100, ef_search=None, seed=0)"
     settings = nf.Hnsw(m=np.int64(4), seed=2**64 - 1)
     assert (settings.m, settings.seed) == (4, 2**64 - 1)
     assert pickle.loads(pickle.dumps(settings)) == settings != nf.Hnsw()

@@ -108,6 +108,15 @@ def test_a_file_of_format_1_opens_whole(path, device):
     assert nf.Collection.check(path) == 54
 
 
+def test_an_ef_search_of_50_is_read_as_none(path):
+    with closing(sqlite3.connect(path)) as database, database:
+        header = header_of(database).replace(word(20) + word(30), word(20) + word(50))
+        write_header(database, header, 0)
+    as_it_was_made = nf.Hnsw(m=3, ef_construction=20, ef_search=50, seed=2**63 + 5)
+    with nf.Collection(path, index=as_it_was_made, device="cpu") as collection:
+        assert collection.info().hnsw == nf.Hnsw(m=3, ef_construction=20, seed=2**63 + 5)
+
+
 def test_opening_leaves_an_old_file_as_it_is(any_path):
     before = any_path.read_bytes()
     for read_only in (True, False):

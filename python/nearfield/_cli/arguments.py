@@ -121,6 +121,12 @@ def _make_parser() -> _Parser:
         help="the beam width: higher is slower, with better recall",
     )
     command.add_argument(
+        "--recall",
+        type=float,
+        metavar="SHARE",
+        help="instead of --ef: the share of the true nearest records to find, such as 0.99",
+    )
+    command.add_argument(
         "--exact", action="store_true", help="search exactly, even if there is a graph"
     )
     _add_reading(command)

@@ -43,7 +43,7 @@ def search(options: Namespace) -> None:
 
 
 def _search_options(options: Namespace) -> dict[str, Any]:
-    return {"k": options.k, "where": options.where, "ef": options.ef, "exact": options.exact}
+    return {name: getattr(options, name) for name in ("k", "where", "ef", "recall", "exact")}
 
 
 def _answer_one(collection: nf.Collection, options: Namespace) -> Iterator[_Answer]:

@@ -93,6 +93,7 @@ class ShardedCorpus:
         exclude: Any = None,
         threshold: SupportsFloat | None = None,
         ef: SupportsIndex | None = None,
+        recall: SupportsFloat | None = None,
         exact: bool = False,
         method: str | None = None,
         timeout: float | None = None,
@@ -106,6 +107,7 @@ class ShardedCorpus:
         options: dict[str, Any] = {
             "threshold": threshold,
             "ef": ef,
+            "recall": recall,
             "exact": exact,
             "method": method,
         }

@@ -2,7 +2,8 @@
 set(nearfield_gpu_sources
   device.cc handles.cc launch_limit.cc launcher.cc queue.cc scan.cc speeds.cc table.cc
   batch/batch_scan.cc batch/expand.cu batch/prefilter.cu batch/refine.cu batch/settle.cu
-  graph/link.cu graph/reach.cu graph/walk.cu
-  kernels/direct_scan.cu kernels/encode.cu kernels/masks.cu kernels/quantize.cu kernels/score.cu
-  kernels/select.cu kernels/sort.cu)
+  batch/gathered_scan.cc
+  graph/link.cu graph/reach.cu graph/triage.cc graph/walk.cu
+  kernels/direct_scan.cu kernels/encode.cu kernels/masks.cu kernels/passing.cu kernels/quantize.cu
+  kernels/score.cu kernels/select.cu kernels/sort.cu)
 list(TRANSFORM nearfield_gpu_sources PREPEND ${CMAKE_CURRENT_LIST_DIR}/)

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "backends/gpu/batch/batch_scan.h"
+#include "backends/gpu/batch/gathered_scan.h"
 #include "backends/gpu/kernels/kernels.h"
 #include "backends/gpu/table.h"
 
@@ -44,18 +45,18 @@ bool has_enough_queries(const ScanView& scan) {
   return count > direct_group_size(scan) || bytes >= kLeastBytesForFew;
 }
 
-bool is_worth_prefiltering(const ScanView& scan, const Tuning& tuning) {
-  const double work = static_cast<double>(scan.table.rows) * scan.table.dim * scan.queries.count;
-  return has_enough_queries(scan) && scan.allow.offsets == nullptr && scan.k > 0 &&
-         work >= static_cast<double>(tuning.least_prefilter_work);
-}
-
 const float* host_query(const compute::ScanArgs& args) {
   const bool is_lone = args.queries.count == 1 && are_checked_by_host(args);
   return is_lone ? args.queries.vectors.host<float>() : nullptr;
 }
 
 }  // namespace
+
+bool is_worth_prefiltering(const ScanView& scan, const Tuning& tuning) {
+  const double work = static_cast<double>(scan.table.rows) * scan.table.dim * scan.queries.count;
+  return has_enough_queries(scan) && scan.allow.offsets == nullptr && scan.k > 0 &&
+         work >= static_cast<double>(tuning.least_prefilter_work);
+}
 
 bool are_checked_by_host(const compute::ScanArgs& args) {
   return args.queries.vectors.host() != nullptr && !args.call_status && !args.allow &&
@@ -92,6 +93,8 @@ void run_scan(Launcher& launcher, compute::Workspace& workspace, const compute::
     for_each_launch(launcher, scan, [&](std::uint32_t first, std::uint32_t count) {
       scan_by_sorting(launcher, workspace, scan.part(first, count));
     });
+  } else if (const std::uint32_t room = room_to_gather(launcher, workspace, args); room > 0) {
+    scan_gathered(launcher, workspace, args, {.room = room});
   } else if (!args.is_sparse && is_worth_prefiltering(scan, launcher.tuning())) {
     scan_batch(launcher, workspace, scan, GpuTable::of(*args.table).row_maps());
   } else {

@@ -13,6 +13,9 @@ namespace nearfield::gpu {
 /// Chooses the kernels for a scan, and launches them.
 void run_scan(Launcher& launcher, compute::Workspace& workspace, const compute::ScanArgs& args);
 
+/// Whether a batch scan can answer these queries, and is quicker than a direct scan of all rows.
+[[nodiscard]] bool is_worth_prefiltering(const ScanView& scan, const Tuning& tuning);
+
 /// Launches the kernel that writes every score.
 void run_score(Launcher& launcher, const compute::ScoreArgs& args);
 

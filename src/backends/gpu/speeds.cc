@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "backends/gpu/batch/gathered_scan.h"
 #include "backends/gpu/graph/graph.h"
 
 namespace nearfield::gpu {
@@ -56,7 +57,8 @@ compute::Speeds estimate_speeds(const platform::Capabilities& gpu) {
           .masked_rows = 0.4e9 * multiprocessors,
           .widest_walk = kWidestWalk,
           .most_detours = kMostDetours,
-          .f32_product_share = rates.f32 / rates.narrow};
+          .f32_product_share = rates.f32 / rates.narrow,
+          .gathered_bytes = kMostGatheredBytes};
 }
 
 }  // namespace nearfield::gpu

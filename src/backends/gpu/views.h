@@ -127,6 +127,13 @@ struct ScanView {
   compute::ResultSlots results;
   std::uint32_t lanes_per_row;
   std::uint32_t load_width;
+  /// For a batch scan, optional: a number in device memory, from which on tiles have no eligible
+  /// row and are skipped. If it is 0, the whole scan is skipped, and writes no result.
+  const std::uint32_t* tile_limit = nullptr;
+
+  [[nodiscard]] NEARFIELD_PORTABLE bool is_skipped() const {
+    return tile_limit != nullptr && *tile_limit == 0;
+  }
 
   /// The row that a query looks at in this position; kNoRow if it is past the end, repeated, or
   /// excluded by the mask.

@@ -11,8 +11,15 @@ namespace {
 
 std::string describe(const std::optional<Hnsw>& hnsw) {
   return hnsw ? concat("Hnsw(m=", hnsw->m, ", ef_construction=", hnsw->ef_construction,
-                       ", ef_search=", hnsw->ef_search, ", seed=", hnsw->seed, ")")
+                       ", ef_search=", hnsw->ef_search ? concat(*hnsw->ef_search) : "None",
+                       ", seed=", hnsw->seed, ")")
               : "flat";
+}
+
+/// A graph without an `ef_search` walks with at least 50, and so meets a request for that.
+bool is_met(const std::optional<Hnsw>& asked, const std::optional<Hnsw>& held) {
+  return asked == held || (held && asked == Hnsw{held->m, held->ef_construction,
+                                                 held->ef_search.value_or(50), held->seed});
 }
 
 }  // namespace
@@ -47,8 +54,8 @@ void check_agreement(const CollectionOptions& options, const store::Changes& cha
           is_default ? "; it was made with the default, a quarter of dim" : "");
   }
   const bool takes_any_graph = options.index == IndexChoice(Index::kHnsw) && held.hnsw;
-  check(options.index && asked.hnsw != held.hnsw && !takes_any_graph, "index", describe(asked.hnsw),
-        describe(held.hnsw), "; to change it, call set_index");
+  check(options.index && !is_met(asked.hnsw, held.hnsw) && !takes_any_graph, "index",
+        describe(asked.hnsw), describe(held.hnsw), "; to change it, call set_index");
 }
 
 }  // namespace nearfield::collection

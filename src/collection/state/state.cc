@@ -57,6 +57,7 @@ class State::Search {
                             {.exclude = excluded(first, end),
                              .threshold = options_.threshold,
                              .ef = options_.ef,
+                             .recall = options_.recall,
                              .exact = options_.exact,
                              .method = options_.method,
                              .output = output,

@@ -24,7 +24,8 @@ class PreparedImpl {
     const std::vector<float> ones(options.batch * dim_, 1.0F);
     for (std::size_t worker = 0; worker < options.workers; ++worker) {
       searchers_.push_back(corpus.searcher());
-      searchers_.back().search(MatrixView::of(ones.data(), options.batch, dim_), options.k);
+      searchers_.back().search(MatrixView::of(ones.data(), options.batch, dim_), options.k,
+                               {.recall = options.recall});
     }
   }
 
@@ -120,7 +121,7 @@ class PreparedImpl {
     if (job.produced) {
       job.produced->order_before(searcher.stream());
     }
-    Neighbors found = searcher.search(job.queries, options_.k);
+    Neighbors found = searcher.search(job.queries, options_.k, {.recall = options_.recall});
     if (!found.rows.location().is_host()) {
       Cancellation never;
       runtime::Call(device_, searcher.stream(), never).queue().finish(never);

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "index/arrays/checks.h"
+#include "index/hnsw/calibration.h"
 #include "index/hnsw/graph.h"
 #include "index/hnsw/linking.h"
 #include "index/quantize/training.h"
@@ -84,7 +85,8 @@ MemoryEstimate estimate_memory(std::size_t rows, std::size_t dim, const Estimate
   }
   if (const std::optional<Hnsw> hnsw = index::graph_settings(options.index)) {
     estimate.device += index::expected_graph_bytes(rows, *hnsw);
-    scratch = std::max(scratch, index::linking_scratch(rows, *hnsw));
+    scratch = std::max(
+        {scratch, index::linking_scratch(rows, *hnsw), index::calibration_scratch(rows, dim)});
   }
   estimate.peak = estimate.device + compute::Workspace::size_for(scratch);
   return estimate;

@@ -6,6 +6,7 @@
 
 #include "index/arrays/checks.h"
 #include "index/build/adoption.h"
+#include "index/hnsw/calibration.h"
 #include "index/hnsw/graph.h"
 #include "index/hnsw/repair.h"
 #include "index/segment/packing.h"
@@ -221,9 +222,14 @@ SegmentPtr SegmentBuilder::finish(const std::optional<Hnsw>& hnsw, const SeedGra
   if (seed.is_foreign && graph.memory) {
     repair_reach(call, *segment->table, graph);
   }
-  if (hnsw && (seed.loose || links_now(options_.linking, graph.shape.rows, segment->rows))) {
+  const bool links =
+      hnsw && (seed.loose || links_now(options_.linking, graph.shape.rows, segment->rows));
+  if (links) {
     graph = link_rows(call, *segment->table, graph,
                       seed.loose ? *seed.loose : std::span<const LooseRow>(), *hnsw, progress);
+  }
+  if (hnsw && is_calibration_due(graph)) {
+    graph.curve = calibrate(call, *segment->table, graph, *hnsw, {.is_shared = !links});
   }
   segment->hnsw = hnsw;
   segment->graph = std::move(graph);

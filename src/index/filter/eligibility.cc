@@ -10,6 +10,7 @@
 #include "index/arrays/access.h"
 #include "index/arrays/checks.h"
 #include "index/filter/row_set.h"
+#include "runtime/registry.h"
 
 namespace nearfield::index {
 namespace {
@@ -86,7 +87,11 @@ Eligibility::Eligibility(runtime::Call& call, std::uint32_t row_count, std::size
       exclude_filter_(exclude),
       bitmap_(row_count > 0 ? bitmap : nullptr),
       row_count_(row_count),
-      queries_(queries) {
+      queries_(queries),
+      most_passing_(row_count) {
+  if (bitmap_ != nullptr) {
+    limit_passing(bitmap_->count());
+  }
   mask_ = bitmap_ != nullptr ? bitmap_->on(call.device()) : compute::Buffer();
   if (mask_ && Access::kind(exclude) != Kind::kNone && !Access::is_per_query(exclude)) {
     // Other searches share the bitmap, so the exclusions go into a copy.
@@ -113,12 +118,16 @@ void Eligibility::add_to_mask(const RowFilter& filter, bool value, const char* n
   compute::MaskArgs args{.bits = mask_, .row_count = row_count_, .value = value};
   if (detail::RowSetImpl* set = Access::set(filter)) {
     set->apply(call_, args);
+    is_uncounted_ = call_.on_gpu();
     return;
   }
   const MatrixView& view = Access::view(filter);
   if (Access::kind(filter) == Kind::kMask) {
     check_flags(view, row_count_, name);
-    args.kind = compute::MaskArgs::Source::kFlags;
+    const bool is_uploaded = call_.on_gpu() && view.location.is_host();
+    args.kind = is_uploaded ? compute::MaskArgs::Source::kBits : compute::MaskArgs::Source::kFlags;
+    args.source = is_uploaded ? upload_as_bits(view, value) : call_.input(view);
+    is_uncounted_ = is_uncounted_ || (call_.on_gpu() && !is_uploaded);
   } else {
     check_not_a_mask(view, row_count_, name);
     check_row_numbers(view, row_count_, name);
@@ -127,9 +136,36 @@ void Eligibility::add_to_mask(const RowFilter& filter, bool value, const char* n
       call_.queue().fill(call_status_, 0);
     }
     args.call_status = call_status_;
+    args.source = call_.input(view);
+    limit_passing(value ? view.rows * view.cols : row_count_);
   }
-  args.source = call_.input(view);
   call_.queue().mask(args, call_.context());
+}
+
+// As bits, the flags are quick to count, and an eighth as much to upload.
+compute::Matrix Eligibility::upload_as_bits(const MatrixView& flags, bool value) {
+  std::vector<std::uint32_t> words(Bitmap::words_for(row_count_));
+  runtime::Call host(runtime::cpu_device(), std::nullopt, call_.cancellation());
+  host.queue().mask(
+      {.bits = compute::Buffer::borrow(words.data(), std::span(words).size_bytes(), true),
+       .row_count = row_count_,
+       .kind = compute::MaskArgs::Source::kFlags,
+       .source = host.input(flags)},
+      host.context());
+  const Bitmap flagged(row_count_, std::move(words));
+  limit_passing(value ? flagged.count() : row_count_ - flagged.count());
+  return compute::Matrix::dense(call_.upload(flagged.words()), DType::kU32, 1,
+                                flagged.words().size());
+}
+
+void Eligibility::limit_passing(std::size_t most) noexcept {
+  most_passing_ = static_cast<std::uint32_t>(std::min<std::size_t>(most_passing_, most));
+}
+
+void Eligibility::count_mask() {
+  if (std::exchange(is_uncounted_, false)) {
+    limit_passing(Bitmap(row_count_, call_.read_back<std::uint32_t>(mask_)).count());
+  }
 }
 
 Eligibility::Lists Eligibility::make_lists(const RowFilter& filter, const char* name,
@@ -205,6 +241,8 @@ compute::RowLists Eligibility::lists_for(runtime::Call& call, const Lists& lists
 
 void Eligibility::apply(runtime::Call& call, compute::ScanArgs& scan, std::size_t first) const {
   scan.mask = mask_;
+  scan.most_passing = most_passing_;
+  scan.is_uncounted = is_uncounted_;
   scan.call_status = call_status_;
   scan.allow = lists_for(call, allow_, scan.queries, first);
   scan.exclude = lists_for(call, exclude_, scan.queries, first);
@@ -223,8 +261,11 @@ double Eligibility::selectivity() const {
     share = sampled_share(row_count_, kSamples,
                           [&](std::uint32_t row) { return compute::passes(bits, row); });
   }
-  return share * share_outside_mask(allow_filter_).value_or(1.0) *
-         (1.0 - share_outside_mask(exclude_filter_).value_or(0.0));
+  share *= share_outside_mask(allow_filter_).value_or(1.0) *
+           (1.0 - share_outside_mask(exclude_filter_).value_or(0.0));
+  return most_passing_ < row_count_
+             ? std::min(share, static_cast<double>(most_passing_) / row_count_)
+             : share;
 }
 
 double Eligibility::rough_selectivity(const RowFilter& allow, const RowFilter& exclude,

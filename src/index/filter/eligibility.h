@@ -26,9 +26,14 @@ class Eligibility {
   /// constructor's, or one that runs beside it.
   void apply(runtime::Call& call, compute::ScanArgs& scan, std::size_t first) const;
 
-  /// Estimates the share of the rows that are eligible for a query. It never waits for the device,
-  /// so a mask or a RowSet on a GPU is taken to pass every row.
+  /// Estimates the share of the rows that are eligible for a query. An uncounted mask is taken to
+  /// pass every row.
   [[nodiscard]] double selectivity() const;
+
+  /// Whether the mask comes from flags or a RowSet on a GPU, which the host cannot see.
+  [[nodiscard]] bool is_uncounted() const noexcept { return is_uncounted_; }
+  /// Counts the rows that an uncounted mask passes, for which it waits for the device.
+  void count_mask();
 
   /// A rougher estimate, from filters that have not been checked or converted.
   [[nodiscard]] static double rough_selectivity(const RowFilter& allow, const RowFilter& exclude,
@@ -45,6 +50,8 @@ class Eligibility {
   };
 
   void add_to_mask(const RowFilter& filter, bool value, const char* name);
+  [[nodiscard]] compute::Matrix upload_as_bits(const MatrixView& flags, bool value);
+  void limit_passing(std::size_t most) noexcept;
   [[nodiscard]] Lists make_lists(const RowFilter& filter, const char* name,
                                  const MatrixView* own_rows) const;
   [[nodiscard]] compute::RowLists lists_for(runtime::Call& call, const Lists& lists,
@@ -58,6 +65,8 @@ class Eligibility {
   std::uint32_t row_count_;
   std::size_t queries_;
   compute::Buffer mask_;
+  std::uint32_t most_passing_;  ///< No more rows than this pass the mask.
+  bool is_uncounted_ = false;
   compute::Buffer call_status_;
   Lists allow_;
   Lists exclude_;

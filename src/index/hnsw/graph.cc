@@ -21,7 +21,9 @@ void check_range(const char* name, std::size_t value, std::size_t least, std::si
 void Hnsw::check() const {
   check_range("m", m, 2, kMaxM);
   check_range("ef_construction", ef_construction, 1, kMaxEfConstruction);
-  check_range("ef_search", ef_search, 1, kMaxRows);
+  if (ef_search) {
+    check_range("ef_search", *ef_search, 1, kMaxRows);
+  }
 }
 
 }  // namespace nearfield

@@ -6,10 +6,12 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <iterator>
 #include <span>
 #include <vector>
 
 #include "base/errors.h"
+#include "index/hnsw/calibration.h"
 #include "index/hnsw/graph.h"
 #include "index/hnsw/repair.h"
 
@@ -73,6 +75,15 @@ std::vector<std::uint32_t> rows_to_check(std::uint32_t rows, std::size_t new_row
   return checked;
 }
 
+/// The `ascending` rows that are not among the `others`.
+std::vector<std::uint32_t> without(std::span<const std::uint32_t> ascending,
+                                   std::vector<std::uint32_t> others) {
+  std::ranges::sort(others);
+  std::vector<std::uint32_t> rows;
+  std::ranges::set_difference(ascending, others, std::back_inserter(rows));
+  return rows;
+}
+
 /// The rows that are to be linked, with their levels drawn.
 struct NewRows {
   NewRows(const compute::GraphShape& old, std::span<const LooseRow> loose, std::uint32_t rows,
@@ -121,15 +132,35 @@ class Linker {
 
   /// High levels go first, so that the layers above a row are complete and can guide it.
   [[nodiscard]] compute::Graph run() && {
+    const std::vector<std::uint32_t> held_out = hold_out_sample();
     for (std::uint32_t level = kMostLayers; level-- > 0;) {
-      insert_all(level);
+      insert_all(new_rows_.by_level[level], level);
     }
-    repair_paths(call_, table_, graph_, rows_to_check(table_.rows(), total_));
-    repair_reach(call_, table_, graph_);
+    repair_paths(call_, table_, graph_, without(rows_to_check(table_.rows(), total_), held_out));
+    repair_reach(call_, table_, graph_, held_out);
+    if (!held_out.empty()) {
+      graph_.curve = calibrate(call_, table_, graph_, settings_, {.held_out = held_out});
+      insert_all(held_out, 0);
+      repair_reach(call_, table_, graph_);
+    }
     return std::move(graph_);
   }
 
  private:
+  /// Takes calibration's sample from the new rows, if those stand for the whole graph, and are so
+  /// many that a second repair costs little.
+  [[nodiscard]] std::vector<std::uint32_t> hold_out_sample() {
+    constexpr std::size_t kLeastRows = 16'384;
+    if (total_ < kLeastRows || total_ < table_.rows() - table_.rows() / 16) {
+      return {};
+    }
+    std::vector<std::uint32_t>& lowest = new_rows_.by_level[0];
+    const std::span sample = std::span(lowest).last(sample_count(table_.rows(), settings_));
+    std::vector<std::uint32_t> held_out(sample.begin(), sample.end());
+    lowest.resize(lowest.size() - held_out.size());
+    return held_out;
+  }
+
   /// Copies the old graph, with empty neighbour lists for the new rows.
   [[nodiscard]] compute::Graph extended(const compute::Graph& old) {
     compute::Graph graph =
@@ -138,6 +169,7 @@ class Linker {
                                         .upper_lists = new_rows_.starts.back()});
     graph.layers = old.layers;
     graph.entries = old.entries;
+    graph.curve = old.curve;
     if (old.memory) {
       call_.queue().copy(graph.base(), old.base());
       call_.queue().copy(graph.upper(), old.upper());
@@ -152,13 +184,12 @@ class Linker {
     return graph;
   }
 
-  void insert_all(std::uint32_t level) {
-    const std::vector<std::uint32_t>& peers = new_rows_.by_level[level];
+  void insert_all(std::span<const std::uint32_t> peers, std::uint32_t level) {
     if (peers.empty()) {
       return;
     }
     const runtime::Call::Step step(call_);
-    const Buffer rows = call_.upload(std::span(peers));
+    const Buffer rows = call_.upload(peers);
     for (std::size_t first = 0; first < peers.size();) {
       // Batches double, since new rows may be unlike all the old ones and need each other.
       const std::size_t count = std::min({peers.size() - first, std::max<std::size_t>(done_, 1),

@@ -31,7 +31,8 @@ struct LooseRow {
 };
 
 /// Returns a graph of all the table's rows: a copy of `old`, which covers the first ones or none,
-/// with its `loose` rows and the others linked in. Waits for the device.
+/// with its `loose` rows and the others linked in. A large build is also calibrated; any other
+/// keeps the old recall curve. Waits for the device.
 [[nodiscard]] compute::Graph link_rows(runtime::Call& call, const compute::RowTable& table,
                                        const compute::Graph& old, std::span<const LooseRow> loose,
                                        const Hnsw& settings, const Progress& progress);

@@ -120,13 +120,15 @@ void repair_paths(runtime::Call& call, const compute::RowTable& table, const com
   splice(call, graph, std::move(edges));
 }
 
-void repair_reach(runtime::Call& call, const compute::RowTable& table,
-                  const compute::Graph& graph) {
+void repair_reach(runtime::Call& call, const compute::RowTable& table, const compute::Graph& graph,
+                  std::span<const std::uint32_t> held_out) {
   const runtime::Call::Step step(call);
   Reach reach(call, graph);
   const compute::ProbeArgs probe{
       .table = &table, .graph = &graph, .mask = reach.mask(), .ef = kAnchorWidth};
-  std::vector<std::uint32_t> lost = reach.spread_from(std::span(graph.entries).first(1));
+  std::vector<std::uint32_t> starts(held_out.begin(), held_out.end());
+  starts.push_back(graph.entries[0]);
+  std::vector<std::uint32_t> lost = reach.spread_from(starts);
   // Start with a few rows: one edge may reconnect a whole cluster, and each probe has to cross it.
   for (std::size_t most = 8; !lost.empty(); most *= 4) {
     std::vector<std::uint32_t> picked;

@@ -19,7 +19,9 @@ namespace nearfield::index {
 void repair_paths(runtime::Call& call, const compute::RowTable& table, const compute::Graph& graph,
                   std::span<const std::uint32_t> rows);
 
-/// Makes every row reachable from the entry point, by edges from the closest rows that are.
-void repair_reach(runtime::Call& call, const compute::RowTable& table, const compute::Graph& graph);
+/// Makes every row reachable from the entry point, by edges from the closest rows that are. Leaves
+/// out the rows that are `held_out`, which have no edges.
+void repair_reach(runtime::Call& call, const compute::RowTable& table, const compute::Graph& graph,
+                  std::span<const std::uint32_t> held_out = {});
 
 }  // namespace nearfield::index

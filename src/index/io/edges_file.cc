@@ -63,6 +63,7 @@ compute::Graph extended(const compute::Graph& old, const GraphDescription& descr
   compute::Graph graph = allocate_graph(runtime::cpu_device(), description.shape);
   graph.layers = description.layers;
   graph.entries = description.entries;
+  graph.curve = old.curve;
   const auto copy = [](const compute::Buffer& to, const compute::Buffer& from) {
     std::memcpy(to.host(), from.host(), from.size());
     std::memset(to.host() + from.size(), 0xFF, to.size() - from.size());
@@ -111,6 +112,9 @@ void EdgeChanges::write(store::FrameWriter& frames) const {
     write_graph(frames, graph_);
   } else {
     frames.add(store::FrameType::kEdges, payload_);
+    if (graph_.curve.rows != saved_.curve.rows) {
+      write_curve(frames, graph_);
+    }
   }
 }
 

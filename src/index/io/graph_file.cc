@@ -1,5 +1,7 @@
 #include "index/io/graph_file.h"
 
+#include <algorithm>
+#include <functional>
 #include <utility>
 
 #include "base/elements.h"
@@ -38,6 +40,22 @@ compute::Graph read_checkpoint(store::Payload payload, const Hnsw& settings,
   return has_sound_levels(graph) ? graph : compute::Graph{};
 }
 
+/// Reads the last of the curves into `graph`. Returns whether that curve is possible.
+bool read_curve(store::Payload payload, compute::Graph& graph) {
+  if (payload.size() == 0) {
+    return true;
+  }
+  while (!payload.at_end()) {
+    graph.curve = payload.read<compute::RecallCurve>();
+  }
+  const auto is_falling = [](const compute::RecallCurve::Misses& misses) {
+    return std::ranges::all_of(misses, [](float miss) { return miss > 0 && miss <= 1; }) &&
+           std::ranges::is_sorted(misses, std::greater{});
+  };
+  return graph.curve.rows > 0 && graph.curve.rows <= graph.shape.rows &&
+         std::ranges::all_of(graph.curve.misses, is_falling);
+}
+
 }  // namespace
 
 bool GraphDescription::is_possible(const Hnsw& settings, std::size_t most_rows) const noexcept {
@@ -53,6 +71,13 @@ void write_graph(store::FrameWriter& frames, const compute::Graph& graph) {
   frames.begin(FrameType::kGraph, sizeof(GraphDescription) + graph.shape.bytes());
   frames.write(store::bytes_of(GraphDescription::of(graph)));
   frames.write({graph.memory.host(), graph.shape.bytes()});
+  write_curve(frames, graph);
+}
+
+void write_curve(store::FrameWriter& frames, const compute::Graph& graph) {
+  if (graph.curve.rows > 0) {
+    frames.add(FrameType::kRecall, store::bytes_of(graph.curve));
+  }
 }
 
 compute::Graph read_graph(const store::Changes& changes, const compute::Graph& before,
@@ -64,6 +89,10 @@ compute::Graph read_graph(const store::Changes& changes, const compute::Graph& b
                        : before;
     if (graph.memory && changes.has(FrameType::kEdges)) {
       graph = read_edges(changes.read(FrameType::kEdges), graph, settings, most_rows);
+    }
+    if (graph.memory && changes.has(FrameType::kRecall) &&
+        !read_curve(changes.read(FrameType::kRecall), graph)) {
+      return {};
     }
     return !graph.memory || !has_checkpoint || can_be_walked(graph, cancellation)
                ? graph

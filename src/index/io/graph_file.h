@@ -27,6 +27,9 @@ struct GraphDescription {
 /// Writes a checkpoint. An empty graph says that there is none.
 void write_graph(store::FrameWriter& frames, const compute::Graph& graph);
 
+/// Writes the graph's recall curve, if it has one. It follows a checkpoint or an edges frame.
+void write_curve(store::FrameWriter& frames, const compute::Graph& graph);
+
 /// The file's graph after `changes`, given that it was `before`. It is empty if the file has none,
 /// or if that is damaged, has other settings or has more than `most_rows`.
 [[nodiscard]] compute::Graph read_graph(const store::Changes& changes, const compute::Graph& before,

@@ -84,7 +84,8 @@ Oversampling::Oversampling(const CorpusImpl& corpus, const SearchOptions& option
       first_candidates_(candidate_count(corpus.format, corpus.rows, options, k)),
       candidates_(first_candidates_),
       most_candidates_(corpus.rows / kFetchCost),
-      is_checked_(!options.ef && candidates_ < corpus.rows) {
+      is_checked_(!options.ef && candidates_ < corpus.rows),
+      is_strict_(options.recall > 0.95) {
   if (corpus.quantized->originals == Originals::kDevice && !corpus.devices.front().is_cpu()) {
     most_candidates_ = std::min(most_candidates_, kMostWithoutSorting);
   }
@@ -101,7 +102,7 @@ bool Oversampling::suffices(const Shortlist& found, std::size_t query) const {
   const std::span estimates = found.candidates.scores.row(query);
   const Agreement agreement = agreement_of(found, query);
   // The test is stricter for a query that has failed it once.
-  const std::size_t percent = candidates_ == first_candidates_ ? 15 : 5;
+  const std::size_t percent = candidates_ == first_candidates_ && !is_strict_ ? 15 : 5;
   const double lead = double{found.finalists.scores(query, k_ - 1)} - estimates.back();
   return 100 * agreement.stragglers <= percent * finalists() &&
          (lower_is_better_ ? -lead : lead) >= agreement.error &&

@@ -55,6 +55,7 @@ class Oversampling {
   std::size_t candidates_;
   std::size_t most_candidates_;
   bool is_checked_;
+  bool is_strict_;  ///< Whether the search asks for more than the default recall.
 };
 
 }  // namespace nearfield::index

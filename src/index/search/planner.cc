@@ -2,10 +2,12 @@
 
 #include <algorithm>
 #include <cmath>
+#include <optional>
 
 #include "base/errors.h"
 #include "base/parallel.h"
 #include "index/filter/eligibility.h"
+#include "index/hnsw/recall_curve.h"
 
 namespace nearfield::index {
 namespace {
@@ -18,6 +20,13 @@ constexpr double kHopBytes = 256;
 
 /// A walk's visit budget is at least this many times its expected length. Past that, it is scanned.
 constexpr double kPatience = 3;
+
+/// Without `ef`, `recall` or `ef_search`, a walk aims at this recall, with at least this `ef`.
+constexpr double kDefaultRecall = 0.95;
+constexpr std::size_t kLeastDefaultEf = 50;
+
+/// The seconds that a device takes to start gathering the rows that pass a mask.
+constexpr double kGatherDelay = 40e-6;
 
 /// Bytes a second at which host queries are encoded and uploaded to a GPU.
 constexpr double kQuerySpeed = 5e9;
@@ -39,6 +48,14 @@ class Costs {
     const bool shares_rows = !per_query && speeds_.product_skips_masked_rows;
     const double skipping = per_query ? 0 : rows_ / speeds_.masked_rows;
     return shares_rows ? pass(eligible) : queries_ * (read(eligible) + skipping);
+  }
+
+  /// Copying the rows that pass a mask, and scanning the copies. Infinite if the device would not.
+  [[nodiscard]] double gather(double selectivity) const {
+    const double eligible = selectivity * rows_;
+    const bool fits = selectivity <= compute::kMostGatheredShare &&
+                      eligible * static_cast<double>(format_.row_bytes()) < speeds_.gathered_bytes;
+    return fits ? kGatherDelay + 2 * read(eligible) + pass(eligible) : HUGE_VAL;
   }
 
   [[nodiscard]] double walk_delay() const { return speeds_.walk_delay; }
@@ -72,52 +89,172 @@ double walk_length(const Segment& segment, std::uint32_t ef, double selectivity)
   return std::min<double>(graph.rows, steps * graph.m) + selectivity * (segment.rows - graph.rows);
 }
 
-QueryPlan exact_plan(const SearchOptions& options, const char* reason) {
-  if (Access::is_per_query(options.allow)) {
-    return {.method = Method::kScore, .reason = "each query has its own list of allowed rows"};
+/// The `ef` that a search asks for, directly or by a recall. Nothing if no walk reaches that
+/// recall.
+std::optional<std::size_t> wanted_ef(const Segment& segment, const SearchOptions& options,
+                                     const Demand& demand) {
+  if (options.ef || (!options.recall && segment.hnsw->ef_search)) {
+    return options.ef ? options.ef : segment.hnsw->ef_search;
   }
-  return {.method = Method::kScan, .reason = reason};
+  // The true neighbours are nearly all in the best third of a shortlist.
+  const std::size_t k = demand.is_shortlist ? ceil_div(demand.k, 3) : demand.k;
+  std::optional ef = ef_for_recall(segment.graph, k, options.recall.value_or(kDefaultRecall));
+  if (!ef && options.method == Method::kWalk) {
+    ef = most_useful_ef(segment.graph.curve);
+  }
+  if (ef && options.method == Method::kWalk) {
+    ef = std::min(*ef, segment.device->speeds().widest_walk);
+  }
+  return ef && !options.recall ? std::max(*ef, kLeastDefaultEf) : ef;
 }
 
-QueryPlan cheapest(const Segment& segment, const SearchOptions& options, std::size_t queries,
-                   std::uint32_t ef, double selectivity) {
-  const Costs costs(*segment.device, segment, queries);
-  const bool per_query = Access::is_per_query(options.allow);
-  const double score = costs.score(selectivity, per_query);
-  const bool scores = per_query || (selectivity < 1 && score < costs.scan());
-  const double exact_hops = ((scores ? score : costs.scan()) - costs.walk_delay()) / costs.hop();
-  const double hops = walk_length(segment, ef, selectivity);
-  // A walk queues the ineligible rows that it crosses. Ask for twice the expected room, since a
-  // query whose queue overflows falls back to a scan of its own.
-  const double detours = std::min<double>(2 * ef * (1 - selectivity) / std::max(selectivity, 1e-9),
-                                          segment.graph.shape.rows);
-  if (exact_hops <= hops || detours > segment.device->speeds().most_detours) {
-    return scores ? QueryPlan{Method::kScore, "scoring the eligible rows costs less than a walk"}
-                  : QueryPlan{Method::kScan, "a scan costs less than a walk"};
-  }
-  const double budget = std::min<double>(std::max(exact_hops, kPatience * hops), segment.rows);
-  return {
-      .method = Method::kWalk,
-      .reason = "a walk costs least (a query that exceeds its visit budget falls back to a scan)",
-      .ef = ef,
-      .budget = static_cast<std::uint32_t>(budget),
-      .selectivity = selectivity};
+/// A count from a ratio of costs, which may be infinite.
+std::uint32_t as_count(double ratio) {
+  return static_cast<std::uint32_t>(std::min<double>(ratio, UINT32_MAX));
 }
 
-/// The seconds that the planned search should take, without a call's fixed costs.
-double predict_search(const Segment& segment, const SearchOptions& options, std::size_t queries,
-                      std::size_t k, double selectivity) {
-  const QueryPlan plan = plan_query(segment, options, queries, k, selectivity);
-  const Costs costs(*segment.device, segment, queries);
-  switch (plan.method) {
-    case Method::kWalk:
-      return costs.walk_delay() + walk_length(segment, plan.ef, selectivity) * costs.hop();
-    case Method::kScore:
-      return costs.score(selectivity, Access::is_per_query(options.allow));
-    default:
-      return costs.scan();
+class Planner {
+ public:
+  Planner(const Segment& segment, const SearchOptions& options, const Demand& demand)
+      : segment_(segment),
+        options_(options),
+        demand_(demand),
+        costs_(*segment.device, segment, demand.queries),
+        per_query_(Access::is_per_query(options.allow)) {}
+
+  [[nodiscard]] QueryPlan plan() const {
+    if (!segment_.hnsw) {
+      return exact_plan("the index is flat");
+    }
+    if (options_.exact || options_.method == Method::kScan) {
+      return exact_plan("the search has to be exact");
+    }
+    if (segment_.graph.shape.rows == 0 && segment_.rows > 0) {
+      return exact_plan("no row is linked into the graph yet");
+    }
+    const std::optional<std::size_t> wanted = wanted_ef(segment_, options_, demand_);
+    if (!wanted) {
+      return cheapest_exact("no walk that costs less than a scan is known to reach the recall");
+    }
+    const auto ef = static_cast<std::uint32_t>(std::min<std::size_t>(
+        std::max(*wanted, demand_.k), std::max<std::uint32_t>(segment_.rows, 1)));
+    if (ef > segment_.device->speeds().widest_walk) {
+      return exact_plan("ef or k is more than a walk on this device has room for");
+    }
+    if (options_.method == Method::kWalk) {
+      return {.method = Method::kWalk,
+              .reason = "a walk was asked for",
+              .walk = {.ef = ef, .budget = segment_.rows, .share = demand_.selectivity}};
+    }
+    if (!walk_pays(ef, demand_.selectivity)) {
+      return cheapest_exact("a scan costs less than a walk");
+    }
+    return {
+        .method = Method::kWalk,
+        .reason = "a walk costs least (a query that exceeds its visit budget falls back to a scan)",
+        .walk = limited_walk(ef)};
   }
-}
+
+  /// The seconds that the planned search should take, without a call's fixed costs.
+  [[nodiscard]] double predict() const {
+    const QueryPlan planned = plan();
+    return planned.method == Method::kWalk ? walk_cost(planned.walk.ef, demand_.selectivity)
+                                           : exact_cost(demand_.selectivity);
+  }
+
+ private:
+  /// The cost of reading only the eligible rows, in the better of the two ways.
+  [[nodiscard]] double score_cost(double share) const {
+    const bool may_gather = !per_query_ && !Access::is_per_query(options_.exclude);
+    return std::min(costs_.score(share, per_query_), may_gather ? costs_.gather(share) : HUGE_VAL);
+  }
+  [[nodiscard]] bool scores(double share) const {
+    return per_query_ || (share < 1 && score_cost(share) < costs_.scan());
+  }
+  [[nodiscard]] double exact_cost(double share) const {
+    return scores(share) ? score_cost(share) : costs_.scan();
+  }
+  [[nodiscard]] double walk_cost(std::uint32_t ef, double share) const {
+    return costs_.walk_delay() + walk_length(segment_, ef, share) * costs_.hop();
+  }
+
+  [[nodiscard]] bool walk_pays(std::uint32_t ef, double share) const {
+    // A walk queues the ineligible rows that it crosses. Ask for twice the expected room, since a
+    // query whose queue overflows falls back to a scan of its own.
+    const double detours =
+        std::min<double>(2 * ef * (1 - share) / std::max(share, 1e-9), segment_.graph.shape.rows);
+    return walk_cost(ef, share) < exact_cost(share) &&
+           detours <= segment_.device->speeds().most_detours;
+  }
+
+  [[nodiscard]] QueryPlan exact_plan(const char* reason) const {
+    if (per_query_) {
+      return {.method = Method::kScore, .reason = "each query has its own list of allowed rows"};
+    }
+    const double share = demand_.selectivity;
+    return {.method = Method::kScan,
+            .reason = reason,
+            .is_sparse = share < 1 && costs_.score(share, false) < costs_.scan()};
+  }
+
+  [[nodiscard]] QueryPlan cheapest_exact(const char* reason_to_scan) const {
+    QueryPlan plan = exact_plan(reason_to_scan);
+    if (scores(demand_.selectivity)) {
+      plan.method = Method::kScore;
+      plan.reason = "scoring the eligible rows costs less than a walk";
+    }
+    return plan;
+  }
+
+  /// A walk, with the limits at which it yields to a scan. It reaches them if the filter is
+  /// *opposed*, and passes few of the rows near the queries.
+  [[nodiscard]] compute::WalkArgs limited_walk(std::uint32_t ef) const {
+    const double share = std::max(demand_.selectivity, 1e-9);
+    const double exact = exact_cost(share);
+    const double exact_hops = (exact - costs_.walk_delay()) / costs_.hop();
+    const double budget = std::max(exact_hops, kPatience * walk_length(segment_, ef, share));
+    compute::WalkArgs walk{
+        .ef = ef,
+        .budget = std::min(as_count(budget), segment_.rows),
+        .share = share,
+        // A walk scores about m times as many rows in all as it takes to fill its beam.
+        .patience = as_count(std::max(exact_hops / segment_.graph.shape.m, 2 * ef / share))};
+    if (!per_query_ && (share < 1 || demand_.is_uncounted)) {
+      limit_fallbacks(walk, exact);
+    }
+    if (demand_.is_uncounted) {
+      constexpr double kStep = 0.8;
+      walk.least_share = share;
+      while (walk.least_share * segment_.rows > 1 && walk_pays(ef, walk.least_share * kStep)) {
+        walk.least_share *= kStep;
+      }
+    }
+    return walk;
+  }
+
+  /// `exact` is the cost of an exact search for the whole batch.
+  void limit_fallbacks(compute::WalkArgs& walk, double exact) const {
+    const compute::Speeds speeds = segment_.device->speeds();
+    const Costs of_one(*segment_.device, segment_, 1);
+    // The more rows pass, the likelier it is that a second walk succeeds.
+    const double rounds = walk.share * exact / (2 * speeds.most_detours * of_one.hop());
+    walk.most_retried = rounds >= 1 ? as_count(rounds * speeds.walks) : 0;
+    // A GPU launches the batch's scan before it knows that it needs it. That takes some time and
+    // memory, which a mask that passes most rows, as tombstones do, or a short search is spared.
+    constexpr double kMostlyPassing = 0.75;
+    constexpr double kShortSeconds = 1e-3;
+    if (walk.share <= kMostlyPassing || demand_.is_uncounted) {
+      walk.most_given_up =
+          as_count(std::max(exact, kShortSeconds) / of_one.score(walk.share, false));
+    }
+  }
+
+  const Segment& segment_;
+  const SearchOptions& options_;
+  Demand demand_;
+  Costs costs_;
+  bool per_query_;  ///< Whether each query has its own list of allowed rows.
+};
 
 }  // namespace
 
@@ -127,6 +264,12 @@ void check_options(bool has_graph, const SearchOptions& options) {
   }
   if (options.ef == std::size_t{0}) {
     refuse("ef is 0, but it must be at least 1");
+  }
+  if (options.recall && !(*options.recall > 0 && *options.recall <= 1)) {
+    refuse("recall is ", *options.recall, ", but it must be above 0 and at most 1, such as 0.95");
+  }
+  if (options.recall && options.ef) {
+    refuse("recall and ef are both given, but recall chooses the ef; pass only one of them");
   }
   if (options.method && options.method != Method::kScan && options.method != Method::kWalk) {
     refuse("method is \"", to_string(*options.method), R"(", but it must be "scan" or "walk")");
@@ -139,27 +282,8 @@ void check_options(bool has_graph, const SearchOptions& options) {
   }
 }
 
-QueryPlan plan_query(const Segment& segment, const SearchOptions& options, std::size_t queries,
-                     std::size_t k, double selectivity) {
-  if (!segment.hnsw) {
-    return exact_plan(options, "the index is flat");
-  }
-  if (options.exact || options.method == Method::kScan) {
-    return exact_plan(options, "the search has to be exact");
-  }
-  if (segment.graph.shape.rows == 0 && segment.rows > 0) {
-    return exact_plan(options, "no row is linked into the graph yet");
-  }
-  const std::size_t wanted = std::max(options.ef.value_or(segment.hnsw->ef_search), k);
-  const auto ef = static_cast<std::uint32_t>(
-      std::min<std::size_t>(wanted, std::max<std::uint32_t>(segment.rows, 1)));
-  if (ef > segment.device->speeds().widest_walk) {
-    return exact_plan(options, "ef or k is more than a walk on this device has room for");
-  }
-  if (options.method == Method::kWalk) {
-    return {Method::kWalk, "a walk was asked for", ef, segment.rows, selectivity};
-  }
-  return cheapest(segment, options, queries, ef, selectivity);
+QueryPlan plan_query(const Segment& segment, const SearchOptions& options, const Demand& demand) {
+  return Planner(segment, options, demand).plan();
 }
 
 runtime::Route route_search(const Segment& on_gpu, const Segment& on_host, const Query& query,
@@ -173,7 +297,8 @@ runtime::Route route_search(const Segment& on_gpu, const Segment& on_host, const
       Eligibility::rough_selectivity(options.allow, options.exclude, on_gpu.rows, queries) *
       (query.allowed != nullptr ? real(query.allowed->count()) / rows : 1.0);
   const bool may_walk = on_gpu.hnsw && !options.exact && options.method != Method::kScan;
-  const std::size_t ef = may_walk ? options.ef.value_or(on_gpu.hnsw->ef_search) : 0;
+  const Demand demand{.queries = queries, .k = k, .selectivity = selectivity};
+  const std::size_t ef = may_walk ? wanted_ef(on_gpu, options, demand).value_or(0) : 0;
   const std::size_t lag = may_walk ? on_gpu.graph.shape.rows - on_host.graph.shape.rows : 0;
   const runtime::CallKind kind = runtime::kind_of(
       {rows, dim, real(on_gpu.format.row_bytes()), real(queries), real(k), real(ef),
@@ -183,8 +308,7 @@ runtime::Route route_search(const Segment& on_gpu, const Segment& on_host, const
   return {*on_gpu.device, kind, rows * dim * real(queries), [&](const compute::Device& device) {
             const double upload =
                 device.is_cpu() ? 0 : real(queries) * dim * sizeof(float) / kQuerySpeed;
-            return upload + predict_search(device.is_cpu() ? on_host : on_gpu, options, queries, k,
-                                           selectivity);
+            return upload + Planner(device.is_cpu() ? on_host : on_gpu, options, demand).predict();
           }};
 }
 

@@ -14,19 +14,26 @@ namespace nearfield::index {
 struct QueryPlan {
   Method method = Method::kScan;
   const char* reason = "";
-  /// For a walk: see compute::WalkArgs.
-  std::uint32_t ef = 0;
-  std::uint32_t budget = 0;
-  double selectivity = 1;
+  bool is_sparse = false;  ///< See compute::ScanArgs.
+  /// For a walk: all but its scan and its graph.
+  compute::WalkArgs walk{};
+};
+
+/// What the planner knows of a search, besides its options.
+struct Demand {
+  std::size_t queries = 1;
+  std::size_t k = 1;
+  bool is_shortlist = false;  ///< The k rows are codes that will be reranked.
+  double selectivity = 1;     ///< The share of the rows that are eligible.
+  bool is_uncounted = false;  ///< A mask on the device may make that share far smaller.
 };
 
 /// Throws kInvalidArgument unless the options make sense for a corpus with or without a graph.
 void check_options(bool has_graph, const SearchOptions& options);
 
 /// Plans the method that the options ask for, or else the one that is likely to be quickest.
-/// `selectivity` is the share of the rows that are eligible.
 [[nodiscard]] QueryPlan plan_query(const Segment& segment, const SearchOptions& options,
-                                   std::size_t queries, std::size_t k, double selectivity);
+                                   const Demand& demand);
 
 /// Asks the router whether a GPU's segment or its mirror on the host is to answer a query.
 [[nodiscard]] runtime::Route route_search(const Segment& on_gpu, const Segment& on_host,

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <bit>
-#include <cmath>
 
 #include "index/arrays/checks.h"
 #include "runtime/calibration.h"
@@ -13,43 +12,6 @@ namespace nearfield::index {
 namespace {
 
 using compute::Buffer;
-
-std::size_t query_bytes(const compute::RowFormat& format) {
-  return compute::query_stride(format.dim) * sizeof(float);
-}
-
-/// Lays out the vectors, norms and statuses of `count` queries in one buffer, for a single copy.
-compute::Queries lay_out(const Buffer& memory, const compute::RowFormat& format,
-                         std::size_t count) {
-  const std::size_t norms_at = count * query_bytes(format);
-  return {.vectors = memory.slice(0, norms_at),
-          .norms = memory.slice(norms_at, count * sizeof(float)),
-          .status = memory.from(norms_at + count * sizeof(float)),
-          .count = static_cast<std::uint32_t>(count)};
-}
-
-compute::EncodeArgs encode_args(const compute::Matrix& source, const compute::RowFormat& format,
-                                const compute::Queries& target) {
-  const bool cosine = format.metric == Metric::kCosine;
-  compute::Encoding encoding{.normalize = cosine, .reject_zero = cosine};
-  if (format.is_coded() && format.metric == Metric::kEuclidean) {
-    encoding.code_limit = compute::kLongestCodeQuery / std::sqrt(static_cast<float>(format.dim));
-  }
-  return {.source = source,
-          .encoding = encoding,
-          .vectors = target.vectors,
-          .stride = query_bytes(format),
-          .norms = target.norms,
-          .status = target.status};
-}
-
-compute::Queries encode_on_device(runtime::Call& call, const compute::RowFormat& format,
-                                  const compute::Matrix& source) {
-  const compute::Queries encoded =
-      lay_out(call.scratch(source.rows * encoded_bytes(format)), format, source.rows);
-  call.queue().encode(encode_args(source, format, encoded), call.context());
-  return encoded;
-}
 
 /// Host queries are validated on the host, so that the call need not wait for the GPU's verdict.
 void encode_on_host(runtime::Call& call, const compute::RowFormat& format,
@@ -100,10 +62,6 @@ float Query::least_merit(Metric metric) const noexcept {
                            : -compute::kInfinity;
 }
 
-std::size_t encoded_bytes(const compute::RowFormat& format) noexcept {
-  return query_bytes(format) + sizeof(float) + sizeof(std::int32_t);
-}
-
 compute::Queries encode_queries(runtime::Call& call, const Segment& segment,
                                 const MatrixView& queries, std::size_t first, std::size_t count,
                                 bool is_read_once) {
@@ -145,35 +103,6 @@ std::vector<std::int32_t> statuses_of(runtime::Call& host, const compute::RowFor
                                 .status = host.scratch<std::int32_t>(queries.rows)};
   host.queue().encode(encode_args(host.input(queries), format, target), host.context());
   return host.read_back<std::int32_t>(target.status);
-}
-
-compute::Queries encode_own_rows(runtime::Call& call, const Segment& segment,
-                                 const compute::Matrix& rows) {
-  const std::size_t dim = segment.format.dim;
-  const Buffer decoded = call.scratch<float>(rows.rows * dim);
-  call.queue().decode({.table = segment.table.get(), .rows = rows, .vectors = decoded},
-                      call.context());
-  return encode_on_device(call, segment.format,
-                          compute::Matrix::dense(decoded, DType::kF32, rows.rows, dim));
-}
-
-compute::Queries targets_for(runtime::Call& call, const Segment& segment,
-                             const compute::Queries& queries) {
-  if (!segment.format.is_coded()) {
-    return queries;
-  }
-  compute::Queries targets = queries;
-  targets.vectors =
-      call.scratch<float>(std::size_t{queries.count} * segment.format.target_stride());
-  targets.norms = call.scratch<float>(queries.count);
-  call.queue().quantize({.table = segment.table.get(),
-                         .vectors = queries.vectors,
-                         .count = queries.count,
-                         .makes_targets = true,
-                         .codes = targets.vectors,
-                         .norms = targets.norms},
-                        call.context());
-  return targets;
 }
 
 std::size_t queries_that_fit(const runtime::Call& call, const compute::RowFormat& format,

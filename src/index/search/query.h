@@ -6,6 +6,7 @@
 #include <optional>
 #include <vector>
 
+#include "index/arrays/queries.h"
 #include "index/arrays/results.h"
 #include "index/filter/bitmap.h"
 #include "index/segment/segment.h"
@@ -29,6 +30,8 @@ struct Query {
   runtime::Lane* lane = nullptr;
   std::optional<Stream> lane_stream{};
   ScanConfig config{};
+  /// For a segment of codes: its results are only candidates, which the caller will rerank.
+  bool is_shortlist = false;
 
   /// How many vectors it searches for.
   [[nodiscard]] std::size_t count(std::size_t corpus_rows) const noexcept;
@@ -74,18 +77,6 @@ void check_queries(runtime::Call& call, const compute::RowFormat& format,
 [[nodiscard]] std::vector<std::int32_t> statuses_of(runtime::Call& host,
                                                     const compute::RowFormat& format,
                                                     const MatrixView& queries);
-
-/// Encodes stored rows as queries. `rows` is one column of row numbers.
-[[nodiscard]] compute::Queries encode_own_rows(runtime::Call& call, const Segment& segment,
-                                               const compute::Matrix& rows);
-
-/// Converts queries to the *targets* that codes are scored against. Other rows take them as they
-/// are.
-[[nodiscard]] compute::Queries targets_for(runtime::Call& call, const Segment& segment,
-                                           const compute::Queries& queries);
-
-/// The bytes of an encoded query.
-[[nodiscard]] std::size_t encoded_bytes(const compute::RowFormat& format) noexcept;
 
 /// How many of its `count` queries one step of the call has the memory for.
 [[nodiscard]] std::size_t queries_that_fit(const runtime::Call& call,

@@ -128,13 +128,15 @@ QuerySplitter::Part::Part(const QuerySplitter& whole, const MatrixView& vectors,
                           QueryNumbers numbers, const RowMap& rows)
     : options{.threshold = whole.query_.options.threshold,
               .ef = whole.query_.options.ef,
+              .recall = whole.query_.options.recall,
               .exact = whole.query_.options.exact,
               .method = whole.query_.options.method},
       query{.options = options,
             .input = &vectors,
             .allowed = whole.allowed_ ? &*whole.allowed_ : whole.query_.allowed,
             .may_route = whole.query_.may_route,
-            .config = whole.query_.config} {
+            .config = whole.query_.config,
+            .is_shortlist = whole.query_.is_shortlist} {
   // Keeps those rows of each query's list that the shard holds, by their local numbers.
   const auto localize = [&](const compute::RowLists& lists, bool adds_own_rows, Lists& local) {
     if (!lists && !adds_own_rows) {

@@ -34,6 +34,7 @@ Shortlist RerankedSearch::shortlist(QueryNumbers numbers, const Oversampling& ro
   const MatrixView vectors = splitter().vectors(attempt_.shards, numbers);
   QuerySplitter::Part part(splitter(), vectors, numbers, all_rows_);
   part.options.threshold.reset();  // It applies to the originals' scores, in the Merger.
+  part.query.is_shortlist = true;
   Shortlist found{.candidates = search_shards(corpus_, attempt_, part.query, round.candidates(),
                                               cancellation_)};
   const SearchOptions listed{.allow = RowFilter::per_query(found.candidates.rows.view())};

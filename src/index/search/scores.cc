@@ -34,7 +34,8 @@ Array<float> score_segment(const Segment& segment, const MatrixView& queries,
   pipeline.run(queries.rows, step, [&](runtime::Call& lane, std::size_t first, std::size_t count) {
     const compute::ScoreArgs args{
         .table = segment.table.get(),
-        .queries = targets_for(lane, segment, encode_queries(lane, segment, queries, first, count)),
+        .queries =
+            targets_for(lane, *segment.table, encode_queries(lane, segment, queries, first, count)),
         .scores = output.part(lane, first, count)};
     lane.queue().score(args, lane.context());
   });

@@ -103,6 +103,10 @@ Neighbors search(const CorpusImpl& corpus, const Query& query, std::size_t k) {
   const Operation operation(query.own_rows ? Operation::kNeighbors : Operation::kSearch, count,
                             cancellation.start());
   check_k(k, count);
+  const bool wants_all = corpus.originals && query.options.recall == 1.0 && !query.options.method;
+  if (wants_all) {
+    return search(corpus.most_exact(), query, k, cancellation);
+  }
   if (corpus.quantized && query.options.exact) {
     check_options(corpus.hnsw.has_value(), query.options);
     if (corpus.quantized->originals == Originals::kNone) {

@@ -51,8 +51,13 @@ SegmentSearch::SegmentSearch(const Shard& shard, const Query& query, std::size_t
       call_(start_call(*segment_.device, query, output_, cancellation)),
       input_(checked_input()) {
   convert_filters(shard);
-  plan_ =
-      plan_query(segment_, query.options, count_, candidates_, segment_.hnsw ? selectivity() : 1);
+  // Only the CPU's scan of a flat index has no use for the selectivity.
+  plan_ = plan_query(segment_, query.options,
+                     {.queries = count_,
+                      .k = candidates_,
+                      .is_shortlist = query.is_shortlist || query.originals != nullptr,
+                      .selectivity = segment_.hnsw || call_.on_gpu() ? selectivity() : 1,
+                      .is_uncounted = eligibility_ && eligibility_->is_uncounted()});
   call_.wait(segment_.ready);
   if (query.originals != nullptr) {
     call_.wait(query.originals->ready);
@@ -85,6 +90,12 @@ void SegmentSearch::convert_filters(const Shard& shard) {
   eligibility_.emplace(call_, segment_.rows, count_, options.allow, options.exclude,
                        query_.allowed != nullptr ? &query_.allowed->for_shard(shard.rows) : nullptr,
                        own_rows ? &*own_rows : nullptr);
+  // A call whose results go to the host waits anyway. For a batch, one more wait is worth a plan
+  // that knows the mask.
+  constexpr std::size_t kLeastQueriesToCount = 64;
+  if (output_.is_host() && count_ >= kLeastQueriesToCount) {
+    eligibility_->count_mask();
+  }
 }
 
 double SegmentSearch::selectivity() const { return eligibility_ ? eligibility_->selectivity() : 1; }
@@ -116,14 +127,14 @@ compute::ScanArgs SegmentSearch::prepare(runtime::Call& call, std::size_t first,
   compute::ScanArgs scan{.table = segment_.table.get(),
                          .least_merit = query_.least_merit(segment_.format.metric),
                          .config = query_.config,
-                         .is_sparse = plan_.method == Method::kScore};
+                         .is_sparse = plan_.is_sparse};
   compute::RowLists selves;
   if (query_.own_rows) {
     const MatrixView numbers =
         query_.input != nullptr ? input_.slice(first, count) : consecutive_rows(first, count);
     const compute::Matrix rows = call.input(numbers);
-    scan.queries =
-        encode_own_rows(call, query_.originals != nullptr ? *query_.originals : segment_, rows);
+    scan.queries = encode_own_rows(
+        call, *(query_.originals != nullptr ? *query_.originals : segment_).table, rows);
     selves = sort_lists(call, {.source = rows,
                                .row_count = segment_.rows,
                                .status = scan.queries.status,
@@ -142,11 +153,10 @@ compute::ScanArgs SegmentSearch::prepare(runtime::Call& call, std::size_t first,
 }
 
 compute::WalkArgs SegmentSearch::walk_for(const compute::ScanArgs& scan) const {
-  return {.scan = scan,
-          .graph = &segment_.graph,
-          .ef = plan_.ef,
-          .budget = plan_.budget,
-          .share = plan_.selectivity};
+  compute::WalkArgs walk = plan_.walk;
+  walk.scan = scan;
+  walk.graph = &segment_.graph;
+  return walk;
 }
 
 void SegmentSearch::enqueue(runtime::Call& call, const compute::ScanArgs& scan) const {
@@ -181,7 +191,7 @@ compute::Results SegmentSearch::rerank(runtime::Call& call, const compute::ScanA
 }
 
 void SegmentSearch::rank(runtime::Call& call, compute::ScanArgs scan) const {
-  scan.queries = targets_for(call, segment_, scan.queries);
+  scan.queries = targets_for(call, *segment_.table, scan.queries);
   if (plan_.method == Method::kWalk) {
     call.queue().walk(walk_for(scan), call.context());
   } else {
@@ -245,7 +255,7 @@ Neighbors SegmentSearch::run() {
   constexpr double kLargeScan = 0x1p32;
   const double terms = static_cast<double>(count_) * segment_.rows * segment_.format.dim;
   const bool is_measured = terms >= kLargeScan && count_ >= kEfficientBatch && output_.is_host() &&
-                           plan_.method == Method::kScan && selectivity() == 1 &&
+                           plan_.method == Method::kScan && !eligibility_ &&
                            !segment_.format.is_coded();
   const Stopwatch watch;
   start();

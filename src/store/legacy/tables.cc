@@ -130,7 +130,7 @@ bool Tables::has(FrameType type) const {
     case FrameType::kGraph:
       return number("SELECT 1 FROM graph") != 0;
     default:
-      return type != FrameType::kUpdates && type != FrameType::kEdges;
+      return type != FrameType::kUpdates && type != FrameType::kEdges && type != FrameType::kRecall;
   }
 }
 
@@ -143,9 +143,11 @@ Payload Tables::read(FrameType type) const {
   }
   switch (type) {
     case FrameType::kSchema: {
+      // These formats stored the default as its value.
+      const std::uint32_t ef_search = header_.ef_search == 50 ? 0 : header_.ef_search;
       const auto schema = std::make_shared<std::vector<std::byte>>(encode_schema(Properties{
           0, header_.dim, header_.metric, header_.storage, header_.originals, header_.subspaces,
-          header_.m, header_.ef_construction, header_.ef_search, header_.seed}));
+          header_.m, header_.ef_construction, ef_search, header_.seed}));
       return {name(), schema->size(),
               [schema, rest = Bytes(*schema)]() mutable { return std::exchange(rest, {}); }};
     }

@@ -158,8 +158,10 @@ void walk(const compute::WalkArgs& args, compute::Context context) {
       given_up.address<std::uint32_t>()[given_up_count++] = static_cast<std::uint32_t>(query);
     }
   };
-  const Walker::Limits limits{
-      .ef = args.ef, .budget = args.budget, .ineligible = most_ineligible(args)};
+  const Walker::Limits limits{.ef = args.ef,
+                              .budget = args.budget,
+                              .ineligible = most_ineligible(args),
+                              .patience = args.patience};
   Walkers(*scan.table, *args.graph, limits, scan.queries.count, context).run(1, aim, finish);
   if (args.given_up) {
     *args.given_up.address<std::uint32_t>() = static_cast<std::uint32_t>(given_up_count);

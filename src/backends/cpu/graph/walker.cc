@@ -86,7 +86,9 @@ bool Walker::walk_layer(std::uint32_t layer, const Descent& start, const Eligibl
   while (true) {
     offer(ranker_.rank(visited_.meet(list)), layer, eligible);
     const std::uint32_t parent = take_parent();
-    if (parent == compute::kNoRow || visited_.size() > budget) {
+    const bool is_starved =
+        layer == 0 && visited_.size() > limits_.patience && beam_.bound() == compute::kNoKey;
+    if (parent == compute::kNoRow || visited_.size() > budget || is_starved) {
       return parent == compute::kNoRow;
     }
     list = {graph_.list(layer, parent), graph_.degree(layer)};

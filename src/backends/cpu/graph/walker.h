@@ -40,6 +40,7 @@ class Walker {
     std::uint32_t ef = 0;
     std::uint32_t budget = 0;      ///< The visit budget: the most rows that a search may score.
     std::uint32_t ineligible = 0;  ///< The most rows that are ineligible in any one search.
+    std::uint32_t patience = UINT32_MAX;  ///< The visit budget in the base until the beam is full.
   };
 
   [[nodiscard]] static std::size_t bytes_for(const compute::RowTable& table,

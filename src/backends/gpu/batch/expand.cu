@@ -76,7 +76,7 @@ NEARFIELD_KERNEL(kThreads, 2) void expand_kernel(const NEARFIELD_ARGUMENTS Prefi
       load_centroids(code, lesser(word, code.words() - 1), centroids);
     }
     const std::uint32_t first = item / strip_count(args) * kBlockTiles;
-    const std::uint32_t last = lesser(first + kBlockTiles, args.phase.tiles);
+    const std::uint32_t last = lesser(first + kBlockTiles, args.live_tiles());
     for (std::uint32_t index = first; index < last && word < code.words(); ++index) {
       expand_tile(args, index, word, centroids);
     }

@@ -66,7 +66,7 @@ class Loader {
       : args_(args), shared_(shared) {}
 
   NEARFIELD_DEVICE void load_next() {
-    if (patch_ < args_.items() * kPatchesPerTile) {
+    if (patch_ < args_.live_items() * kPatchesPerTile) {
       if (offset_ == 0) {
         find_sources();
       }
@@ -238,7 +238,7 @@ void prefilter_kernel(const NEARFIELD_ARGUMENTS PrefilterArgs args) {
     loader.load_next();
   }
   unsigned stage = 0;
-  for (unsigned patch = block_index(); patch < args.items() * kPatchesPerTile;
+  for (unsigned patch = block_index(); patch < args.live_items() * kPatchesPerTile;
        patch += grid_size()) {
     const Tile tile = patch_of(args, patch);
     const RowFacts facts = row_facts<Element>(args, tile, thread_index() % kPatchRows);

@@ -37,6 +37,13 @@ struct Phase {
     index += skipped;
     return (growth == 0 ? index : index + index / (growth - 1) + 1) * stride;
   }
+  /// How many of its `tiles` have a number below `limit`.
+  [[nodiscard]] NEARFIELD_PORTABLE std::uint32_t tiles_below(std::uint32_t limit) const {
+    const std::uint32_t multiples = ceil_div(limit, stride);
+    const std::uint32_t own = multiples - (growth == 0 ? 0 : ceil_div(multiples, growth));
+    const std::uint32_t left = own > skipped ? own - skipped : 0;
+    return left < tiles ? left : tiles;
+  }
 };
 
 struct alignas(8) QueryTerms {
@@ -84,6 +91,13 @@ struct PrefilterArgs {
   /// The phase's pairs of a tile of rows and a tile of queries.
   [[nodiscard]] NEARFIELD_PORTABLE std::uint32_t items() const {
     return phase.tiles * query_tiles();
+  }
+  /// For kernels only: the phase's tiles, and its items, without those that the scan skips.
+  [[nodiscard]] NEARFIELD_PORTABLE std::uint32_t live_tiles() const {
+    return scan.tile_limit != nullptr ? phase.tiles_below(*scan.tile_limit) : phase.tiles;
+  }
+  [[nodiscard]] NEARFIELD_PORTABLE std::uint32_t live_items() const {
+    return live_tiles() * query_tiles();
   }
 };
 

@@ -218,6 +218,9 @@ NEARFIELD_KERNEL(kThreads, kThreads == kManyThreads ? 1 : 6)
 void refine_kernel(const NEARFIELD_ARGUMENTS PrefilterArgs args) {
   await_previous_kernel();
   admit_next_kernel();
+  if (args.scan.is_skipped()) {
+    return;
+  }
   for (std::uint32_t query = block_index(); query < args.scan.queries.count; query += grid_size()) {
     refine_query<kThreads>(args, query, *shared_at<Shared>(0));
   }

@@ -53,6 +53,9 @@ void settle_kernel(const NEARFIELD_ARGUMENTS SettleArgs args) {
   await_previous_kernel();
   admit_next_kernel();
   const PrefilterArgs& prefilter = args.prefilter;
+  if (prefilter.scan.is_skipped()) {
+    return;
+  }
   const std::uint32_t splits = args.splits.count_for(prefilter.scan.queries.count);
   for (std::uint32_t item = block_index(); item < prefilter.scan.queries.count * splits;
        item += grid_size()) {

@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "backends/gpu/graph/graph.h"
+#include "backends/gpu/graph/triage.h"
 #include "backends/gpu/graph/walker.cuh"
 
 namespace nearfield::gpu {
@@ -123,10 +124,10 @@ void run_walks(Launcher& launcher, compute::Workspace& workspace, const Launch& 
 
 /// The ineligible rows for which a beam is likely to need room. More room means fewer walks at
 /// once.
-std::uint32_t likely_detours(const compute::WalkArgs& args) {
+std::uint32_t likely_detours(const compute::WalkArgs& args, double share) {
   const compute::ScanArgs& scan = args.scan;
   // A filter that is uncorrelated with the query leaves about ef / share rows in the beam.
-  const double detours = scan.mask || scan.allow ? 3.0 * args.ef / std::max(args.share, 1e-6)
+  const double detours = scan.mask || scan.allow ? 3.0 * args.ef / std::max(share, 1e-6)
                                                  : static_cast<double>(scan.exclude.longest);
   return static_cast<std::uint32_t>(std::min<double>(detours, kMostDetours));
 }
@@ -153,7 +154,7 @@ compute::Buffer walk_queries(Launcher& launcher, compute::Workspace& workspace,
                       .entry = entries_for(plan).walk,
                       .threads = plan.threads(launcher.capabilities()),
                       .shared_memory = plan.shared_bytes(),
-                      .has_block_per_item = !picked};
+                      .has_block_per_item = !picked || detours < kMostDetours};
   run_walks(launcher, workspace, launch, scan.queries.count,
             WalkArgs{.plan = plan,
                      .picked = picked.address<std::uint32_t>(),
@@ -166,22 +167,32 @@ compute::Buffer walk_queries(Launcher& launcher, compute::Workspace& workspace,
 
 void walk_graph(Launcher& launcher, compute::Workspace& workspace, const compute::WalkArgs& args) {
   const compute::Workspace::Scope scope(workspace);
-  const std::uint32_t detours = likely_detours(args);
-  compute::Buffer left = walk_queries(launcher, workspace, args, detours, {});
+  Triage triage(launcher, workspace, args);
+  std::uint32_t detours = likely_detours(args, triage.first_share());
+  compute::Buffer left = walk_queries(launcher, workspace, args, detours, triage.first_list());
+  if (triage.has_sparse_walk()) {
+    triage.add_for_sparse_walk(left);
+    detours = likely_detours(args, args.least_share);
+    left = walk_queries(launcher, workspace, args, detours, left);
+  }
   // Retry with the most room: the filter may exclude the rows near a query, or pass fewer rows than
   // was estimated.
-  if (left && detours < kMostDetours) {
+  if (left && detours < kMostDetours && args.most_retried > 0) {
+    triage.divert(left, std::max(args.most_retried, args.most_given_up));
     left = walk_queries(launcher, workspace, args, kMostDetours, left);
   }
   if (!left) {
     return;
   }
+  triage.add_unwalked(left);
   const auto* list = left.address<std::uint32_t>();
   if (args.given_up) {
     platform::copy(args.given_up.address(), list, sizeof(std::uint32_t), launcher.stream());
   }
+  triage.divert(left, args.most_given_up);
   scan_directly(launcher, workspace, view_of(args.scan),
                 {.picked = list + 1, .picked_count = list});
+  triage.scan_diverted();
 }
 
 void probe_graph(Launcher& launcher, compute::Workspace& workspace,

@@ -64,7 +64,8 @@ NEARFIELD_DEVICE void produce(const Args& args, Shared<Element>& shared) {
   const bool one_map = args.rows.all == nullptr;
   const unsigned steps = step_count(args.prefilter);
   Cursor cursor;
-  for (unsigned item = block_index(); item < args.prefilter.items(); item += grid_size()) {
+  const unsigned items = args.prefilter.live_items();
+  for (unsigned item = block_index(); item < items; item += grid_size()) {
     const Tile tile = tile_of(args.prefilter, item);
     const TensorMap* rows = one_map ? &args.rows.first : args.rows.all + tile.block.index;
     const unsigned first_row =
@@ -132,7 +133,8 @@ NEARFIELD_DEVICE void consume(const PrefilterArgs& prefilter, Shared<Element>& s
   const std::uint32_t width =
       std::is_same_v<Sink, Outbox<Element>> ? queries_per_warp(prefilter) : kEpilogueQueries;
   Facts next = load_facts<Element>(prefilter, block_index(), width);
-  for (unsigned item = block_index(); item < prefilter.items(); item += grid_size(), turn ^= 1) {
+  const unsigned items = prefilter.live_items();
+  for (unsigned item = block_index(); item < items; item += grid_size(), turn ^= 1) {
     products.pin();
     multiply_stage<Element>(shared, cursor, consumer, false, products);
 
