@@ -141,7 +141,8 @@ TEST_P(Walks, AQueryGetsTheSameResultsAloneAndInAnyBatch) {
 TEST_P(Walks, RecallGrowsWithEfAndEfIsRaisedToK) {
   const Vectors rows = random().vectors(sized(3'000, 200), 24);
   const Vectors queries = random().vectors(sized(200, 8), 24);
-  const Corpus corpus = make_graph(rows, kDistance, {.m = 4, .ef_construction = 12});
+  const Corpus corpus =
+      make_graph(rows, kDistance, {.m = 4, .ef_construction = 12, .ef_search = 50});
   const double narrow = recall(corpus, queries, {.ef = 10});
   EXPECT_LT(narrow, 0.9);
   EXPECT_GT(recall(corpus, queries, {.ef = 100}), narrow + 0.1);

@@ -31,6 +31,9 @@ Request request_for(const PassingFlags& flags) {
   return {.is_eligible = [&](std::size_t /*query*/, std::size_t row) { return flags[row] != 0; }};
 }
 
+/// Whether the device counts masks and heeds a walk's limits, as CUDA and HIP do.
+bool chooses_on_device(const compute::Device& device) { return device.speeds().gathered_bytes > 0; }
+
 /// Walks within these limits, and returns the results and how many queries gave up at the last.
 std::pair<Neighbors, std::uint32_t> walk_within(const Corpus& corpus, const Vectors& queries,
                                                 const RowFilter& mask, compute::WalkArgs walk) {
@@ -112,8 +115,15 @@ TEST_P(Masks, AWalkIsAnsweredByWhicheverStageItsMaskSuits) {
       const auto [found, given_up] =
           walk_within(line.corpus, line.queries, RowFilter::mask(on_device(MatrixView::of(flags))),
                       {.ef = 10, .least_share = 0.2, .most_retried = 0, .most_given_up = 4});
-      EXPECT_TRUE(oracle.accepts(found, line.queries, request_for(flags))) << step;
-      EXPECT_TRUE(given_up == 0 || step > 3 || step == 0) << step;
+      SCOPED_TRACE(step);
+      EXPECT_TRUE(is_truthful(found, oracle, line.queries, request_for(flags)));
+      EXPECT_EQ(to_vector(found.counts), RowNumbers(count, step > 0 ? 10 : 0));
+      if (step == 1 || step == 3) {
+        EXPECT_EQ(given_up, 0U);
+      } else if (chooses_on_device(device())) {
+        EXPECT_EQ(given_up, count);
+        EXPECT_TRUE(oracle.accepts(found, line.queries, request_for(flags)));
+      }
     }
   }
 }
@@ -121,21 +131,35 @@ TEST_P(Masks, AWalkIsAnsweredByWhicheverStageItsMaskSuits) {
 TEST_P(Masks, WalksThatAnOpposedMaskStarvesGiveUpAndAreScanned) {
   const LineWalks line(device().id(), 6);
   const Oracle oracle(line.rows, kDistance);
-  for (const std::size_t first : {2'000, 4'000}) {
+  for (const std::size_t first : {500, 4'000}) {
     const PassingFlags flags = every_nth(LineWalks::kRows, 1, first);
     for (compute::Device* place : places()) {
       const RowFilter mask = RowFilter::mask(upload(*place, MatrixView::of(flags)));
       const auto [found, given_up] = walk_within(
           line.corpus, line.queries, mask,
-          {.ef = 10, .patience = 100, .least_share = 0.01, .most_retried = 0, .most_given_up = 4});
+          {.ef = 10, .patience = 100, .least_share = 0.1, .most_retried = 0, .most_given_up = 4});
       EXPECT_TRUE(oracle.accepts(found, line.queries, request_for(flags)));
-      // A GPU may leave the limits aside, or walk an uncounted mask with all the room it has.
-      EXPECT_TRUE(given_up == line.queries.rows() || is_gpu());
+      if (!is_gpu() || chooses_on_device(device())) {
+        EXPECT_EQ(given_up, line.queries.rows());
+      }
       const auto [diverted, unused] = walk_within(
           line.corpus, line.queries, mask, {.ef = 10, .most_retried = 1, .most_given_up = 4});
       EXPECT_TRUE(oracle.accepts(diverted, line.queries, request_for(flags)));
     }
   }
+}
+
+TEST(MaskPlans, AnUncountedMaskIsWalkedDownToTheShareAtWhichACountedOneIs) {
+  const Corpus corpus(Random(1).vectors(20'000, 32).view(),
+                      {.index = Hnsw{.m = 4, .ef_construction = 4}, .device = "cpu"});
+  const index::Segment& segment =
+      *detail::Access::impl(corpus).placement.version()->shards.front().segment;
+  const auto plan = [&](const index::Demand& demand) {
+    return index::plan_query(segment, {.ef = 10}, demand);
+  };
+  const double least = plan({.is_uncounted = true}).walk.least_share;
+  EXPECT_EQ(plan({.selectivity = least}).method, Method::kWalk);
+  EXPECT_EQ(plan({.selectivity = least / 2}).method, Method::kScore);
 }
 
 TEST_P(Masks, ABatchWithResultsOnTheHostIsPlannedByTheCountOfAMaskOnTheDevice) {
