@@ -237,7 +237,7 @@ class Hnsw:
         self,
         m: SupportsIndex = 16,
         ef_construction: SupportsIndex = 100,
-        ef_search: SupportsIndex = 50,
+        ef_search: SupportsIndex | None = None,
         seed: SupportsIndex = 0,
     ) -> None: ...
     def __eq__(self, other: object) -> bool: ...
@@ -247,7 +247,7 @@ class Hnsw:
     @property
     def ef_construction(self) -> int: ...
     @property
-    def ef_search(self) -> int: ...
+    def ef_search(self) -> int | None: ...
     @property
     def seed(self) -> int: ...
 
@@ -693,6 +693,7 @@ class Corpus:
         exclude: object | None = None,
         threshold: SupportsFloat | None = None,
         ef: SupportsIndex | None = None,
+        recall: SupportsFloat | None = None,
         exact: bool = False,
         method: str | None = None,
         output: str | None = None,
@@ -711,6 +712,7 @@ class Corpus:
         exclude: object | None = None,
         threshold: SupportsFloat | None = None,
         ef: SupportsIndex | None = None,
+        recall: SupportsFloat | None = None,
         exact: bool = False,
         method: str | None = None,
         output: str | None = None,
@@ -731,6 +733,7 @@ class Corpus:
         allow: object | None = None,
         exclude: object | None = None,
         ef: SupportsIndex | None = None,
+        recall: SupportsFloat | None = None,
         exact: bool = False,
         method: str | None = None,
         output: str | None = None,
@@ -748,6 +751,7 @@ class Corpus:
         exclude: object | None = None,
         threshold: SupportsFloat | None = None,
         ef: SupportsIndex | None = None,
+        recall: SupportsFloat | None = None,
         exact: bool = False,
         method: str | None = None,
         stream: object | None = None,
@@ -795,6 +799,7 @@ class Corpus:
         workers: SupportsIndex = 4,
         *,
         queue_size: SupportsIndex = 64,
+        recall: SupportsFloat | None = None,
     ) -> nearfield.Prepared:
         """Start a pool of workers for searches of up to `batch` queries."""
 
@@ -811,6 +816,7 @@ class Searcher:
         exclude: object | None = None,
         threshold: SupportsFloat | None = None,
         ef: SupportsIndex | None = None,
+        recall: SupportsFloat | None = None,
         exact: bool = False,
         method: str | None = None,
         output: str | None = None,
@@ -1058,6 +1064,7 @@ class Collection:
         exclude: _Ids | Sequence[_Ids | None] | None = None,
         threshold: SupportsFloat | None = None,
         ef: SupportsIndex | None = None,
+        recall: SupportsFloat | None = None,
         exact: bool = False,
         method: str | None = None,
         with_vectors: bool = False,
@@ -1106,6 +1113,7 @@ class Snapshot:
         exclude: _Ids | Sequence[_Ids | None] | None = None,
         threshold: SupportsFloat | None = None,
         ef: SupportsIndex | None = None,
+        recall: SupportsFloat | None = None,
         exact: bool = False,
         method: str | None = None,
         output: str | None = None,

@@ -77,7 +77,8 @@ def add_without_edges(path, rows):
     """Leaves the file as a writer does that is killed before it links."""
     with nf.Collection(path, device="cpu") as writer:
         writer.add(range(2000, 2000 + rows), ROWS[2000 : 2000 + rows])
-    forging.write(path, [frame for frame in forging.read(path) if frame.type != Type.EDGES])
+    of_linking = (Type.EDGES, Type.RECALL)
+    forging.write(path, [frame for frame in forging.read(path) if frame.type not in of_linking])
 
 
 def test_opening_leaves_nine_percent_of_unlinked_rows_to_the_background(path):

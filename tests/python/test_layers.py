@@ -9,13 +9,13 @@ ROOT = Path(__file__).parents[2]
 BELOW_INDEX = {"base", "compute", "runtime", "store"}
 INDEX = {
     "arrays": "",
-    "hnsw": "",
+    "hnsw": "arrays",
     "segment": "arrays hnsw",
     "filter": "arrays segment",
     "quantize": "arrays segment",
     "placement": "arrays hnsw segment",
     "build": "arrays hnsw segment quantize placement",
-    "search": "arrays segment filter placement",
+    "search": "arrays hnsw segment filter placement",
     "io": "arrays hnsw segment filter placement build search",
     "api": "arrays hnsw segment filter quantize placement build search io",
 }

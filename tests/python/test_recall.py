@@ -113,7 +113,9 @@ def test_each_shard_reaches_the_recall():
 
 def test_a_saved_corpus_keeps_its_calibration(graph, tmp_path, device):
     graph.save(tmp_path / "rows.nf")
-    copies = [nf.Corpus.load(tmp_path / "rows.nf", device="cpu", mmap=mmap) for mmap in (False, True)]
+    copies = [
+        nf.Corpus.load(tmp_path / "rows.nf", device="cpu", mmap=mmap) for mmap in (False, True)
+    ]
     for copy in (*copies, pickle.loads(pickle.dumps(graph)), graph.to(device).to("cpu")):
         np.testing.assert_array_equal(walked(copy), walked(graph))
 
