@@ -21,7 +21,7 @@ MOST_LISTED = 2**24
 """A list of rows for each query is tried only if they come to no more than this."""
 HOPELESS = 3
 """A method that takes this many times as long as the planner's choice is timed only once."""
-ROUNDS = 7
+ROUNDS = 3
 
 Search = Callable[[], nf.Neighbors]
 
@@ -76,7 +76,10 @@ def _race(context: Context, ours: Search, methods: dict[str, Search]) -> tuple[T
     # The first call of a method may have had to load kernels or allocate.
     bar = max(HOPELESS * first.seconds, 0.02)
     hopeful = [name for name, timing in times.items() if timing.seconds < bar]
-    timing, *others = timer.time_alternately([ours, *(methods[name] for name in hopeful)], ROUNDS)
+    # Each is called twice and timed on the second call, so none finds another's rows in the cache.
+    calls = [ours, *(methods[name] for name in hopeful)]
+    twice = [call for call in calls for _ in range(2)]
+    timing, *others = timer.time_alternately(twice, ROUNDS)[1::2]
     times.update(zip(hopeful, others, strict=True))
     best = min(times, key=lambda name: times[name].seconds)
     return timing, Comparison(best, times[best], max_time=MAX_TIME)

@@ -117,7 +117,8 @@ def test_a_series_of_short_lived_processes_keeps_up_with_the_work(path, closes):
             assert os.wait()[1] == 0
             with nf.Collection(path, device="cpu", read_only=True) as reader:
                 info = reader.info()
-            *_, graph = (one for one in forging.read(path) if one.type >= forging.Type.GRAPH)
+            of_graph = (forging.Type.GRAPH, forging.Type.EDGES)
+            *_, graph = (one for one in forging.read(path) if one.type in of_graph)
             linked = int.from_bytes(graph.payload[:4], "little")
             print(info.records, info.deleted, 2000 + info.deleted - linked, info.file_bytes)
     """
