@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "backends/gpu/batch/batch_scan.h"
+#include "backends/gpu/batch/gathered_scan.h"
 #include "backends/gpu/kernels/kernels.h"
 #include "backends/gpu/knob.h"
 #include "backends/gpu/sketch/sketch.h"
@@ -46,12 +47,6 @@ bool has_enough_queries(const ScanView& scan) {
   return count > direct_group_size(scan) || bytes >= kLeastBytesForFew;
 }
 
-bool is_worth_prefiltering(const ScanView& scan, const Tuning& tuning) {
-  const double work = static_cast<double>(scan.table.rows) * scan.table.dim * scan.queries.count;
-  return has_enough_queries(scan) && scan.allow.offsets == nullptr && scan.k > 0 &&
-         work >= static_cast<double>(tuning.least_prefilter_work);
-}
-
 /// Whether one or two queries gain from the sketch. Until their cut is good, they read it all and
 /// many rows too.
 bool is_worth_sifting(const ScanView& scan, const Tuning& tuning) {
@@ -69,6 +64,12 @@ const float* host_query(const compute::ScanArgs& args) {
 }
 
 }  // namespace
+
+bool is_worth_prefiltering(const ScanView& scan, const Tuning& tuning) {
+  const double work = static_cast<double>(scan.table.rows) * scan.table.dim * scan.queries.count;
+  return has_enough_queries(scan) && scan.allow.offsets == nullptr && scan.k > 0 &&
+         work >= static_cast<double>(tuning.least_prefilter_work);
+}
 
 bool are_checked_by_host(const compute::ScanArgs& args) {
   return args.queries.vectors.host() != nullptr && !args.call_status && !args.allow &&
@@ -107,6 +108,8 @@ void run_scan(Launcher& launcher, compute::Workspace& workspace, const compute::
     });
   } else if (!args.is_sparse && is_worth_sifting(scan, launcher.tuning())) {
     scan_sketch(launcher, workspace, scan);
+  } else if (const std::uint32_t room = room_to_gather(launcher, workspace, args); room > 0) {
+    scan_gathered(launcher, workspace, args, {.room = room});
   } else if (!args.is_sparse && is_worth_prefiltering(scan, launcher.tuning())) {
     scan_batch(launcher, workspace, scan, GpuTable::of(*args.table).row_maps());
   } else {

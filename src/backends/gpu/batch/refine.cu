@@ -230,7 +230,7 @@ NEARFIELD_KERNEL(kThreads, kThreads == kManyThreads ? 1 : 6)
 void refine_kernel(const NEARFIELD_ARGUMENTS PrefilterArgs args) {
   await_previous_kernel();
   admit_next_kernel();
-  if (args.is_needless()) {
+  if (args.scan.is_skipped() || args.is_needless()) {
     return;
   }
   for (std::uint32_t query = block_index(); query < args.scan.queries.count; query += grid_size()) {
