@@ -51,6 +51,7 @@ class RowFilter {
   Kind kind_ = Kind::kNone;
   MatrixView view_;
   std::span<const std::int64_t> offsets_;
+  std::span<const std::uint32_t> list_numbers_;  ///< If queries share ragged lists: each one's.
   std::optional<RowSet> set_;
 };
 

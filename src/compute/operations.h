@@ -71,14 +71,21 @@ struct QuantizeArgs {
   Buffer norms{};  ///< Out: Factors, or each target's term.
 };
 
-/// A list of rows for each query, ascending, in CSR form. Rows may repeat, and kNoRow may pad a
-/// list's end.
+/// A list of rows for each query, ascending. Rows may repeat, and kNoRow may pad a list's end. The
+/// lists are in CSR form, unless queries share them.
 struct RowLists {
-  Buffer offsets{};  ///< uint64, one more than the queries: where each list starts in `rows`.
+  Buffer offsets{};  ///< uint64: where each query's list starts in `rows`. CSR form has one more.
   Buffer rows{};     ///< uint32.
   std::size_t longest = 0;
+  Buffer shared_ends{};  ///< Only if queries share lists. Read it through `ends`.
 
   explicit operator bool() const noexcept { return static_cast<bool>(offsets); }
+
+  /// The device's address of where each query's list ends in `rows`. Null if there are no lists.
+  [[nodiscard]] const std::uint64_t* ends() const noexcept {
+    return shared_ends || !offsets ? shared_ends.address<std::uint64_t>()
+                                   : offsets.address<std::uint64_t>() + 1;
+  }
 };
 
 /// Ranked results as in Neighbors. An operation writes every element, padding included.

@@ -38,8 +38,8 @@ class ScanQueries {
     if (!lists) {
       return {};
     }
-    const std::uint64_t* offsets = lists.offsets.address<std::uint64_t>() + query;
-    return {lists.rows.address<std::uint32_t>() + offsets[0], offsets[1] - offsets[0]};
+    const std::uint32_t* rows = lists.rows.address<std::uint32_t>();
+    return {rows + lists.offsets.address<std::uint64_t>()[query], rows + lists.ends()[query]};
   }
 
   const compute::ScanArgs& args_;

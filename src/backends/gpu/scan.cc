@@ -10,7 +10,8 @@ namespace nearfield::gpu {
 namespace {
 
 ListsView view_of(const compute::RowLists& lists) {
-  return {lists.offsets.address<std::uint64_t>(), lists.rows.address<std::uint32_t>()};
+  return {lists.offsets.address<std::uint64_t>(), lists.ends(),
+          lists.rows.address<std::uint32_t>()};
 }
 
 /// The lanes that read one row: the most that the row keeps busy, as longer runs of adjacent bytes

@@ -106,11 +106,16 @@ struct QueriesView {
 
 struct ListsView {
   const std::uint64_t* offsets;  ///< Null if there are no lists.
+  const std::uint64_t* ends;
   const std::uint32_t* rows;
 
   [[nodiscard]] NEARFIELD_PORTABLE bool holds(std::uint32_t query, std::uint32_t row) const {
-    return offsets != nullptr &&
-           compute::is_listed(rows + offsets[query], rows + offsets[query + 1], row);
+    return offsets != nullptr && compute::is_listed(rows + offsets[query], rows + ends[query], row);
+  }
+
+  /// The lists from this query on.
+  [[nodiscard]] ListsView from(std::uint32_t query) const {
+    return offsets != nullptr ? ListsView{offsets + query, ends + query, rows} : *this;
   }
 };
 
@@ -138,7 +143,7 @@ struct ScanView {
     auto row = static_cast<std::uint32_t>(position);
     if (allow.offsets != nullptr) {
       const std::uint64_t slot = allow.offsets[query] + position;
-      if (slot >= allow.offsets[query + 1]) {
+      if (slot >= allow.ends[query]) {
         return compute::kNoRow;
       }
       row = allow.rows[slot];
@@ -161,8 +166,8 @@ struct ScanView {
   [[nodiscard]] ScanView part(std::uint32_t first, std::uint32_t count) const {
     ScanView scan = *this;
     scan.queries = queries.part(first, count);
-    scan.allow.offsets += allow.offsets != nullptr ? first : 0;
-    scan.exclude.offsets += exclude.offsets != nullptr ? first : 0;
+    scan.allow = allow.from(first);
+    scan.exclude = exclude.from(first);
     scan.results = results.from(first);
     return scan;
   }

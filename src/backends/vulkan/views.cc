@@ -80,7 +80,7 @@ ElementsView view_of(const compute::Matrix& matrix) {
 }
 
 ListsView view_of(const compute::RowLists& lists) {
-  return {address_of(lists.offsets), address_of(lists.rows)};
+  return {address_of(lists.offsets), address_of(lists.ends()), address_of(lists.rows)};
 }
 
 GraphView view_of(const compute::Graph& graph) {
@@ -121,6 +121,7 @@ QueriesView part_of(QueriesView queries, std::size_t first, std::size_t count) {
 FilterView part_of(FilterView filter, std::size_t first) {
   for (ListsView* lists : {&filter.allow, &filter.exclude}) {
     lists->offsets = advanced(lists->offsets, first * sizeof(std::uint64_t));
+    lists->ends = advanced(lists->ends, first * sizeof(std::uint64_t));
   }
   return filter;
 }

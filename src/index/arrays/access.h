@@ -63,6 +63,18 @@ struct Access {
   [[nodiscard]] static std::span<const std::int64_t> offsets(const RowFilter& filter) {
     return filter.offsets_;
   }
+  /// A ragged filter whose queries share lists: query i has the list `list_numbers[i]`.
+  [[nodiscard]] static RowFilter shared_lists(std::span<const std::int64_t> offsets,
+                                              std::span<const std::int64_t> rows,
+                                              std::span<const std::uint32_t> list_numbers) {
+    RowFilter filter = RowFilter::ragged(offsets, rows);
+    filter.list_numbers_ = list_numbers;
+    return filter;
+  }
+  /// Empty unless the filter's queries share lists.
+  [[nodiscard]] static std::span<const std::uint32_t> list_numbers(const RowFilter& filter) {
+    return filter.list_numbers_;
+  }
   /// Null unless the filter is a RowSet.
   [[nodiscard]] static RowSetImpl* set(const RowFilter& filter) {
     return filter.set_ ? filter.set_->impl_.get() : nullptr;

@@ -71,9 +71,27 @@ std::optional<double> share_of(const RowFilter& filter, std::uint32_t row_count,
   if (kind != Kind::kRows && !Access::is_per_query(filter)) {
     return std::nullopt;
   }
-  const std::size_t pairs = std::size_t{row_count} * (kind == Kind::kRows ? 1 : queries);
+  const std::size_t lists =
+      Access::list_numbers(filter).empty() ? queries : Access::offsets(filter).size() - 1;
+  const std::size_t pairs = std::size_t{row_count} * (kind == Kind::kRows ? 1 : lists);
   return std::min(1.0, static_cast<double>(view.rows * view.cols) /
                            static_cast<double>(std::max<std::size_t>(pairs, 1)));
+}
+
+/// Uploads lists in CSR form, of which query i is to have the list `list_numbers[i]`.
+compute::RowLists share_lists(runtime::Call& call, std::span<const std::uint64_t> offsets,
+                              std::span<const std::uint32_t> rows, std::size_t longest,
+                              std::span<const std::uint32_t> list_numbers) {
+  std::vector<std::uint64_t> starts;
+  std::vector<std::uint64_t> ends;
+  for (const std::uint32_t list : list_numbers) {
+    starts.push_back(offsets[list]);
+    ends.push_back(offsets[list + 1]);
+  }
+  return {.offsets = call.upload(std::span(starts)),
+          .rows = call.upload(rows),
+          .longest = longest,
+          .shared_ends = call.upload(std::span(ends))};
 }
 
 }  // namespace
@@ -142,7 +160,8 @@ Eligibility::Lists Eligibility::make_lists(const RowFilter& filter, const char* 
     check_offsets(bounds, given.cols, name);
   }
   const std::size_t list_count = ragged ? bounds.size() - 1 : given.rows;
-  if (list_count != queries_) {
+  const std::span<const std::uint32_t> list_numbers = Access::list_numbers(filter);
+  if (list_numbers.empty() && list_count != queries_) {
     refuse(name, " has lists for ", list_count, " queries, but there are ", queries_);
   }
   if (call_.on_gpu() && given.location == call_.device().location() && own_rows == nullptr) {
@@ -155,7 +174,7 @@ Eligibility::Lists Eligibility::make_lists(const RowFilter& filter, const char* 
 
   std::vector<std::uint64_t> offsets{0};
   std::size_t longest = 0;
-  for (std::size_t query = 0; query < queries_; ++query) {
+  for (std::size_t query = 0; query < list_count; ++query) {
     const std::size_t length =
         (ragged ? bounds[query + 1] - bounds[query] : view.cols) + (own_rows != nullptr ? 1 : 0);
     longest = std::max(longest, length);
@@ -175,17 +194,22 @@ Eligibility::Lists Eligibility::make_lists(const RowFilter& filter, const char* 
     if (own_rows != nullptr) {
       list.back() = static_cast<std::uint32_t>(elements_of(*own_rows).integer(query, 0));
     }
-    std::ranges::sort(list);
+    if (!std::ranges::is_sorted(list)) {
+      std::ranges::sort(list);
+    }
   };
   constexpr std::size_t kRowsPerTask = 8192;
   const std::size_t each = ceil_div(kRowsPerTask, longest + 1);
-  parallel_for(ceil_div(queries_, each), thread_count(), call_.cancellation(),
+  parallel_for(ceil_div(list_count, each), thread_count(), call_.cancellation(),
                [&](std::size_t task, std::size_t /*worker*/) {
                  for (std::size_t query = task * each;
-                      query < std::min(queries_, (task + 1) * each); ++query) {
+                      query < std::min(list_count, (task + 1) * each); ++query) {
                    sort_list(query);
                  }
                });
+  if (!list_numbers.empty()) {
+    return {.sorted = share_lists(call_, offsets, rows, longest, list_numbers)};
+  }
   return {.sorted = {.offsets = call_.upload(std::span(offsets)),
                      .rows = call_.upload(std::span(rows)),
                      .longest = longest}};
@@ -200,6 +224,7 @@ compute::RowLists Eligibility::lists_for(runtime::Call& call, const Lists& lists
   }
   compute::RowLists part = lists.sorted;
   part.offsets = part.offsets.from(first * sizeof(std::uint64_t));
+  part.shared_ends = part.shared_ends.from(first * sizeof(std::uint64_t));
   return part;
 }
 

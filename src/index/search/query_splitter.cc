@@ -148,16 +148,27 @@ QuerySplitter::Part::Part(const QuerySplitter& whole, const MatrixView& vectors,
     const auto* offsets = lists.offsets.host<std::uint64_t>();
     const auto* listed = lists.rows.host<std::uint32_t>();
     local.offsets.push_back(0);
+    std::pair<std::uint64_t, std::uint64_t> previous;
     for (const std::size_t number : numbers) {
+      if (lists.shared_ends) {
+        // Adjacent queries that share a list go on sharing it.
+        const std::pair bounds(offsets[number], lists.ends()[number]);
+        const bool is_new = std::exchange(previous, bounds) != bounds || local.offsets.size() == 1;
+        local.list_numbers.push_back(
+            static_cast<std::uint32_t>(local.offsets.size() - (is_new ? 1 : 2)));
+        if (!is_new) {
+          continue;
+        }
+      }
       if (lists) {
-        std::for_each(listed + offsets[number], listed + offsets[number + 1], add);
+        std::for_each(listed + offsets[number], listed + lists.ends()[number], add);
       }
       if (adds_own_rows) {
         add(static_cast<std::uint32_t>(whole.own_row(number)));
       }
       local.offsets.push_back(std::ssize(local.rows));
     }
-    return RowFilter::ragged(local.offsets, local.rows);
+    return Access::shared_lists(local.offsets, local.rows, local.list_numbers);
   };
   options.allow = localize(whole.filters_.allow, false, allow_);
   options.exclude = localize(whole.filters_.exclude, whole.query_.own_rows, exclude_);

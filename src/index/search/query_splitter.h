@@ -38,6 +38,7 @@ class QuerySplitter {
     struct Lists {
       std::vector<std::int64_t> offsets;
       std::vector<std::int64_t> rows;
+      std::vector<std::uint32_t> list_numbers;
     };
     Lists allow_;
     Lists exclude_;

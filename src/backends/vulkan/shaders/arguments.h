@@ -96,6 +96,7 @@ struct QueriesView {
 
 struct ListsView {
   Address offsets;
+  Address ends;
   Address rows;
 };
 

@@ -8,7 +8,7 @@ bool passes_mask(uint row) {
 
 bool is_listed(ListsView lists, uint query, uint row) {
   uint64_t first = LONG(lists.offsets, query);
-  const uint64_t end = LONG(lists.offsets, query + 1);
+  const uint64_t end = LONG(lists.ends, query);
   for (uint64_t last = end; first < last;) {
     const uint64_t middle = (first + last) >> 1;
     const bool is_later = WORD(lists.rows, middle) < row;

@@ -18,7 +18,7 @@ uint row_at(uint position) {
   if (args.eligible.allow.offsets != 0) {
     const ListsView allow = args.eligible.allow;
     const uint64_t at = LONG(allow.offsets, first_query()) + position;
-    row = at < LONG(allow.offsets, first_query() + 1) ? WORD(allow.rows, at) : kNoRow;
+    row = at < LONG(allow.ends, first_query()) ? WORD(allow.rows, at) : kNoRow;
     if (row != kNoRow && position > 0 && WORD(allow.rows, at - 1) == row) {
       row = kNoRow;
     }
