@@ -14,6 +14,8 @@ nanobind_add_module(nearfield_python NB_DOMAIN nearfield NB_SUPPRESS_WARNINGS
   bindings/dlpack.cc
   bindings/functions.cc
   bindings/gil.cc
+  bindings/hit_type.cc
+  bindings/hits.cc
   bindings/imports.cc
   bindings/json.cc
   bindings/json_encoder.cc
@@ -36,8 +38,9 @@ nearfield_unity(nearfield_python)
 get_target_property(nanobind_library nearfield_python LINK_LIBRARIES)
 list(FILTER nanobind_library INCLUDE REGEX "^nanobind-static")
 nearfield_unity(${nanobind_library})
-# nanobind optimises for size, but every byte of metadata passes through the encoder.
-set_source_files_properties(bindings/json_encoder.cc PROPERTIES
+# nanobind optimises for size, but every byte of metadata passes through the encoder, and every hit
+# through its type.
+set_source_files_properties(bindings/hit_type.cc bindings/json_encoder.cc PROPERTIES
   COMPILE_OPTIONS "$<$<CONFIG:Release>:-O2>")
 nearfield_warnings(nearfield_python)
 if(NEARFIELD_SEMANTICS)

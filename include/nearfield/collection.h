@@ -167,6 +167,12 @@ class Collection {
   [[nodiscard]] std::vector<Hits> search(const MatrixView& queries, std::size_t k = 10,
                                          const QueryOptions& options = {}) const;
 
+  /// Finds the same hits as `search`, and returns them as columns, which is quicker for a batch.
+  /// Throws kInvalidArgument for a key that is named "query", "rank", "id" or "score", or "vector"
+  /// if there are vectors.
+  [[nodiscard]] HitTable search_table(const MatrixView& queries, std::size_t k = 10,
+                                      const QueryOptions& options = {}) const;
+
   [[nodiscard]] std::size_t size() const;
   [[nodiscard]] std::size_t count(std::string_view where = "{}",
                                   const CallOptions& options = {}) const;

@@ -7,6 +7,7 @@
 #include "nearfield/corpus.h"
 #include "nearfield/devices.h"
 #include "nearfield/error.h"
+#include "nearfield/hit_table.h"
 #include "nearfield/index.h"
 #include "nearfield/log.h"
 #include "nearfield/matrix_view.h"

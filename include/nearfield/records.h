@@ -9,6 +9,7 @@
 #include <utility>
 #include <vector>
 
+#include "nearfield/hit_table.h"
 #include "nearfield/search.h"
 
 namespace nearfield {
@@ -47,8 +48,13 @@ struct QueryOptions {
   std::optional<std::size_t> ef{};
   bool exact = false;
   std::optional<Method> method{};
-  bool with_vectors = false;  ///< For a Collection's search only.
-  /// For a Snapshot's search only.
+  bool with_vectors = false;  ///< Not for Snapshot::search, and nor are the next two.
+  /// The metadata to return: the values of these keys, which are written as in a filter. By default
+  /// a Hit has all of its metadata, and a HitTable none.
+  std::optional<Strings> keys{};
+  /// Whether a HitTable has the metadata as Hits do, and not as a column for each key.
+  bool metadata_as_json = false;
+  /// For Snapshot::search only.
   Output output = Output::kAuto;
   std::optional<Stream> stream{};
   Timeout timeout{};
@@ -70,6 +76,10 @@ class Snapshot {
   /// Searches the records as Corpus::search does. `options.where` may hold at most one filter.
   [[nodiscard]] Neighbors search(const MatrixView& queries, std::size_t k = 10,
                                  const QueryOptions& options = {}) const;
+
+  /// As Collection::search_table.
+  [[nodiscard]] HitTable search_table(const MatrixView& queries, std::size_t k = 10,
+                                      const QueryOptions& options = {}) const;
 
   /// Returns the id for each row number in `rows`, in row-major order, with nullopt for -1 and for
   /// a row that holds no record. Waits for a device array.

@@ -12,7 +12,9 @@ struct Imports {
   nb::handle arrays;    ///< nearfield._arrays: the conversions that are too rare to need C++.
   nb::handle metadata;  ///< nearfield._metadata: such conversions for ids and metadata.
   nb::handle make_record;
-  nb::handle make_hits;
+  nb::handle hit;
+  nb::handle hits;
+  nb::handle decode_metadata;
   nb::handle describe;
   nb::handle stream_handle;
   nb::handle current_stream;

@@ -42,6 +42,17 @@ std::string describe_id(nb::handle value) {
   return is_missing(value) ? "missing" : nb::str(imports().describe(value)).c_str();
 }
 
+std::string encode_filter(JsonEncoder& encoder, nb::handle value, const char* name) {
+  if (!value.is_none() && !is_mapping(value)) {
+    refuse_argument(name, value, "a dict");
+  }
+  try {
+    return encoder.encode(value);
+  } catch (const Error& error) {
+    refuse(name, " has ", error.what());
+  }
+}
+
 }  // namespace
 
 bool is_mapping(nb::handle value) {
@@ -113,17 +124,18 @@ Strings to_metadata(nb::handle value, std::size_t count) {
 }
 
 std::string to_filter(nb::handle value, const char* name) {
-  if (value.is_none()) {
-    return "{}";
+  JsonEncoder encoder(JsonEncoder::Purpose::kFilter);
+  return encode_filter(encoder, value, name);
+}
+
+Strings to_filters(const nb::tuple& values, const char* name) {
+  JsonEncoder encoder(JsonEncoder::Purpose::kFilter);
+  Strings filters;
+  filters.reserve(values.size());
+  for (const nb::handle value : values) {
+    filters.push_back(encode_filter(encoder, value, name));
   }
-  if (!is_mapping(value)) {
-    refuse_argument(name, value, "a dict");
-  }
-  try {
-    return JsonEncoder(JsonEncoder::Purpose::kFilter).encode(value);
-  } catch (const Error& error) {
-    refuse(name, " has ", error.what());
-  }
+  return filters;
 }
 
 }  // namespace nearfield::python

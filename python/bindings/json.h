@@ -31,4 +31,7 @@ namespace nb = nanobind;
 /// Takes a mapping. None gives {}.
 [[nodiscard]] std::string to_filter(nb::handle value, const char* name);
 
+/// As to_filter, for each of `values`.
+[[nodiscard]] Strings to_filters(const nb::tuple& values, const char* name);
+
 }  // namespace nearfield::python

@@ -9,6 +9,7 @@
 
 #include "base/errors.h"
 #include "imports.h"
+#include "ndarray.h"
 #include "nearfield/records.h"
 
 namespace nearfield::python {
@@ -62,6 +63,9 @@ std::string JsonEncoder::encode(nb::handle value) {
 }
 
 nb::object JsonEncoder::convert(nb::handle value) const {
+  if (is_numpy_integer(value)) {
+    return nb::int_(value);  // As `plain` does, but far quicker, and a batch may have many.
+  }
   nb::object converted = nb::borrow(value);
   // An enum's value may need converting in its turn, and an array of objects may hold itself.
   for (std::size_t step = 0; !is_ready(converted.ptr()) && !PyFloat_Check(converted.ptr());

@@ -7,6 +7,7 @@
 #include <exception>
 #include <new>
 
+#include "hit_type.h"
 #include "imports.h"
 #include "logging.h"
 #include "ndarray.h"
@@ -66,6 +67,7 @@ void bind_engine(nb::module_& module) {
 
 void initialize(nb::module_& module) {
   import_numpy();
+  bind_hit_fields(module);
   load_imports();
   watch_for_exit();
   queue_log_lines();

@@ -55,6 +55,11 @@ bool is_plain_ndarray(nb::handle value) noexcept { return PyArray_CheckExact(val
 
 bool is_numpy_bool(nb::handle value) noexcept { return PyArray_IsScalar(value.ptr(), Bool) != 0; }
 
+bool is_numpy_integer(nb::handle value) noexcept {
+  // NumPy counts a timedelta64 among the integers.
+  return PyArray_IsScalar(value.ptr(), Integer) && !PyArray_IsScalar(value.ptr(), Timedelta);
+}
+
 std::optional<Tensor> view_numpy(nb::handle ndarray) {
   PyArrayObject* array = as_array(ndarray);
   const auto* type = std::ranges::find(kNumpyTypes, PyArray_TYPE(array), &NumpyType::number);

@@ -17,6 +17,7 @@ void import_numpy();
 /// another meaning.
 [[nodiscard]] bool is_plain_ndarray(nb::handle value) noexcept;
 [[nodiscard]] bool is_numpy_bool(nb::handle value) noexcept;
+[[nodiscard]] bool is_numpy_integer(nb::handle value) noexcept;
 
 /// Views an ndarray, without an owner. Empty unless its elements are of a DType and in the
 /// machine's byte order.

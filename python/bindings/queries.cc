@@ -4,77 +4,44 @@
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
 
-#include <memory>
+#include <optional>
 #include <utility>
 
 #include "arguments.h"
 #include "base/errors.h"
 #include "call.h"
+#include "hits.h"
 #include "imports.h"
 #include "json.h"
 #include "module.h"
-#include "ndarray.h"
 #include "results.h"
 
 namespace nearfield::python {
 namespace {
 
-/// None for a vector that was not asked for.
-nb::object vector_to_python(std::vector<float> vector) {
-  if (vector.empty()) {
-    return nb::none();
-  }
-  const auto values = std::make_shared<std::vector<float>>(std::move(vector));
-  MatrixView view = MatrixView::of(*values);
-  view.owner = values;
-  return to_numpy(reshaped(view, {values->size()}));
-}
-
-nb::object record_to_python(std::optional<Record> record) {
+nb::object record_to_python(const std::optional<Record>& record) {
   if (!record) {
     return nb::none();
   }
-  return imports().make_record(record->id, vector_to_python(std::move(record->vector)),
-                               record->metadata);
-}
-
-nb::object hits_to_python(Hits& hits) {
-  nb::list ids;
-  nb::list scores;
-  nb::list vectors;
-  std::string metadata;
-  for (Hit& hit : hits) {
-    ids.append(hit.id);
-    scores.append(hit.score);
-    vectors.append(vector_to_python(std::move(hit.vector)));
-    metadata += metadata.empty() ? '[' : ',';
-    metadata += hit.metadata;
-  }
-  metadata += hits.empty() ? "[]" : "]";
-  return imports().make_hits(ids, scores, metadata, vectors, std::move(hits.plan));
+  return imports().make_record(record->id, vector_to_python(record->vector), record->metadata);
 }
 
 bool is_list(nb::handle value) { return PyList_Check(value.ptr()) || PyTuple_Check(value.ptr()); }
 
-/// Converts one entry for each query.
-template <class Convert>
-auto each_of(nb::handle list, std::size_t queries, const char* name, const Convert& convert) {
-  const nb::tuple entries(list);
+/// Checks that a list has one entry for each query.
+nb::tuple entries_of(nb::handle list, std::size_t queries, const char* name) {
+  nb::tuple entries(list);
   if (entries.size() != queries) {
     refuse(name, " has ", entries.size(), " entries, but there are ", queries, " queries");
   }
-  std::vector<decltype(convert(list, name))> converted;
-  for (const nb::handle entry : entries) {
-    converted.push_back(convert(entry, name));
-  }
-  return converted;
+  return entries;
 }
 
 Strings to_where(nb::handle where, std::size_t queries) {
   if (where.is_none()) {
     return {};
   }
-  return is_list(where) ? each_of(where, queries, "where", to_filter)
+  return is_list(where) ? to_filters(entries_of(where, queries, "where"), "where")
                         : Strings{to_filter(where, "where")};
 }
 
@@ -84,11 +51,36 @@ std::vector<Strings> to_exclude(nb::handle exclude, std::size_t queries) {
     return {};
   }
   if (is_list(exclude) && nb::len(exclude) > 0 && !to_id(exclude[0])) {
-    return each_of(exclude, queries, "exclude", [](nb::handle ids, const char* name) {
-      return ids.is_none() ? Strings() : to_ids(ids, name);
-    });
+    std::vector<Strings> lists;
+    for (const nb::handle ids : entries_of(exclude, queries, "exclude")) {
+      lists.push_back(ids.is_none() ? Strings() : to_ids(ids, "exclude"));
+    }
+    return lists;
   }
   return {to_ids(exclude, "exclude")};
+}
+
+/// One key alone counts as a list of one.
+std::optional<Strings> to_keys(nb::handle keys) {
+  if (keys.is_none()) {
+    return std::nullopt;
+  }
+  if (PyUnicode_Check(keys.ptr())) {
+    return Strings{to_text(keys, "keys")};
+  }
+  const nb::object elements = imports().metadata.attr("elements")(keys);
+  if (elements.is_none()) {
+    refuse_argument("keys", keys, "a list of strings");
+  }
+  Strings texts;
+  for (const nb::handle key : elements) {
+    texts.push_back(to_text(key, "an entry of keys"));
+  }
+  return texts;
+}
+
+bool is_arrow(nb::handle output) {
+  return PyUnicode_Check(output.ptr()) && to_text(output, "output") == "arrow";
 }
 
 QueryOptions query_options(std::size_t queries, nb::handle where, nb::handle exclude,
@@ -109,26 +101,32 @@ using Filters = hint::Argument<
     "collections.abc.Mapping[str, object] | "
     "collections.abc.Sequence[collections.abc.Mapping[str, object] | None]">;
 
-/// Returns Hits for one query, and a list of Hits for a batch.
+using Keys = hint::Argument<"collections.abc.Iterable[str]">;
+
+/// Returns a table, or else Hits for one query and a list of Hits for a batch.
 hint::Any search_records(const OwnedCollection& self, nb::handle queries, hint::Int k,
                          Filters where, hint::Exclude exclude, hint::Float threshold, hint::Int ef,
-                         hint::Bool exact, hint::Str method, hint::Bool with_vectors,
-                         hint::Seconds timeout) {
+                         hint::Bool exact, hint::Str method, hint::Bool with_vectors, Keys keys,
+                         hint::Str output, hint::Seconds timeout) {
+  if (!output.is_none() && !is_arrow(output)) {
+    refuse_argument("output", output,
+                    R"("arrow", or None for hits; a snapshot's search gives arrays)");
+  }
   Call call(Py_None);
   const Input input = call.queries(queries, expected_dim(self));
   const std::size_t count = to_count(k, "k");
   QueryOptions options =
       query_options(input.view.rows, where, exclude, threshold, ef, exact, method, timeout);
   options.with_vectors = to_flag(with_vectors, "with_vectors");
-  std::vector<Hits> found = without_gil([&] { return self->search(input.view, count, options); });
-  if (input.shape.empty()) {
-    return hits_to_python(found.front());
+  options.keys = to_keys(keys);
+  options.metadata_as_json = output.is_none();
+  const HitTable table =
+      without_gil([&] { return self->search_table(input.view, count, options); });
+  if (!output.is_none()) {
+    return to_arrow(table);
   }
-  nb::list lists;
-  for (Hits& hits : found) {
-    lists.append(hits_to_python(hits));
-  }
-  return lists;
+  nb::list batch = to_hits(table);
+  return input.shape.empty() ? nb::object(batch[0]) : nb::object(std::move(batch));
 }
 
 hint::Result<"list[nearfield.Record | None]"> get(const OwnedCollection& self, hint::Ids ids,
@@ -136,8 +134,9 @@ hint::Result<"list[nearfield.Record | None]"> get(const OwnedCollection& self, h
   const Strings wanted = to_ids(ids, "ids");
   const GetOptions options{.with_vectors = to_flag(with_vectors, "with_vectors")};
   nb::list records;
-  for (std::optional<Record>& record : without_gil([&] { return self->get(wanted, options); })) {
-    records.append(record_to_python(std::move(record)));
+  for (const std::optional<Record>& record :
+       without_gil([&] { return self->get(wanted, options); })) {
+    records.append(record_to_python(record));
   }
   return records;
 }
@@ -152,24 +151,29 @@ Owned<RecordCursor> records(const OwnedCollection& self, hint::Filter where,
 
 /// Holds the GIL throughout, so that threads can safely share an iterator.
 hint::Result<"nearfield.Record"> next_record(Owned<RecordCursor>& self) {
-  std::optional<Record> record = self->next();
+  const std::optional<Record> record = self->next();
   if (!record) {
     throw nb::stop_iteration();
   }
-  return record_to_python(std::move(record));
+  return record_to_python(record);
 }
 
-hint::Neighbors search_snapshot(const Owned<Snapshot>& self, nb::handle queries, hint::Int k,
-                                hint::Filter where, hint::Exclude exclude, hint::Float threshold,
-                                hint::Int ef, hint::Bool exact, hint::Str method, hint::Str output,
-                                nb::handle stream, hint::Seconds timeout) {
+/// Returns Neighbors, or a table.
+hint::Any search_snapshot(const Owned<Snapshot>& self, nb::handle queries, hint::Int k,
+                          Filters where, hint::Exclude exclude, hint::Float threshold, hint::Int ef,
+                          hint::Bool exact, hint::Str method, Keys keys, hint::Str output,
+                          nb::handle stream, hint::Seconds timeout) {
   Call call(stream);
   Input input = call.queries(queries, 0);
   const std::size_t count = to_count(k, "k");
   QueryOptions options =
       query_options(input.view.rows, where, exclude, threshold, ef, exact, method, timeout);
-  options.output = to_output(output);
+  options.keys = to_keys(keys);
   options.stream = call.stream();
+  if (is_arrow(output)) {
+    return to_arrow(without_gil([&] { return self->search_table(input.view, count, options); }));
+  }
+  options.output = to_output(output);
   return to_python(without_gil([&] { return self->search(input.view, count, options); }),
                    std::move(input.shape));
 }
@@ -198,8 +202,10 @@ void bind_queries(nb::module_& module, CollectionClass& collection) {
       "A read-only view of a collection at one commit. Its searches return row numbers.")
       .def("search", search_snapshot, parameter("queries"), parameter("k") = 10, nb::kw_only(),
            option("where"), option("exclude"), option("threshold"), option("ef"),
-           parameter("exact") = false, option("method"), option("output"), option("stream"),
-           option("timeout"), "Search the records, and return arrays as Corpus.search does.")
+           parameter("exact") = false, option("method"), option("keys"), option("output"),
+           option("stream"), option("timeout"),
+           "Search the records, and return arrays as Corpus.search does.\n\n"
+           "With output=\"arrow\", return a table as Collection.search does.")
       .def("ids", ids_of, parameter("rows"),
            "Return the ids of row numbers, as nested lists of the same shape.")
       .def("__len__", [](const Owned<Snapshot>& self) { return self->size(); });
@@ -207,7 +213,11 @@ void bind_queries(nb::module_& module, CollectionClass& collection) {
       .def("search", search_records, parameter("queries"), parameter("k") = 10, nb::kw_only(),
            option("where"), option("exclude"), option("threshold"), option("ef"),
            parameter("exact") = false, option("method"), parameter("with_vectors") = false,
-           option("timeout"), "Find the k best records for one query, or for each of a batch.")
+           option("keys"), option("output"), option("timeout"),
+           "Find the k best records for one query, or for each of a batch.\n\n"
+           "`keys` names the metadata to return. With output=\"arrow\", the result is a "
+           "pyarrow.Table\n"
+           "with a row for each hit: query, rank, id, score, and a column for each of `keys`.")
       .def("get", get, parameter("ids"), nb::kw_only(), parameter("with_vectors") = true,
            "Return a Record for each id, or None for an id that does not exist.")
       .def("records", records, option("where"), nb::kw_only(), parameter("with_vectors") = true,

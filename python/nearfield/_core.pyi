@@ -19,6 +19,8 @@ _Ids: TypeAlias = _Id | Iterable[_Id]
 
 __version__: str
 
+class _HitFields: ...
+
 @final
 class DeviceArray:
     """An array on a GPU. Pass it to from_dlpack, or back to nearfield."""
@@ -1061,9 +1063,16 @@ class Collection:
         exact: bool = False,
         method: str | None = None,
         with_vectors: bool = False,
+        keys: Iterable[str] | None = None,
+        output: str | None = None,
         timeout: float | None = None,
     ) -> Any:
-        """Find the k best records for one query, or for each of a batch."""
+        """
+        Find the k best records for one query, or for each of a batch.
+
+        `keys` names the metadata to return. With output="arrow", the result is a pyarrow.Table
+        with a row for each hit: query, rank, id, score, and a column for each of `keys`.
+        """
 
     def get(self, ids: _Ids, *, with_vectors: bool = True) -> list[nearfield.Record | None]:
         """Return a Record for each id, or None for an id that does not exist."""
@@ -1102,17 +1111,22 @@ class Snapshot:
         queries: object,
         k: SupportsIndex = 10,
         *,
-        where: Mapping[str, object] | None = None,
+        where: Mapping[str, object] | Sequence[Mapping[str, object] | None] | None = None,
         exclude: _Ids | Sequence[_Ids | None] | None = None,
         threshold: SupportsFloat | None = None,
         ef: SupportsIndex | None = None,
         exact: bool = False,
         method: str | None = None,
+        keys: Iterable[str] | None = None,
         output: str | None = None,
         stream: object | None = None,
         timeout: float | None = None,
-    ) -> Neighbors:
-        """Search the records, and return arrays as Corpus.search does."""
+    ) -> Any:
+        """
+        Search the records, and return arrays as Corpus.search does.
+
+        With output="arrow", return a table as Collection.search does.
+        """
 
     def ids(self, rows: object) -> Any:
         """Return the ids of row numbers, as nested lists of the same shape."""

@@ -3,16 +3,20 @@
 from __future__ import annotations
 
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from nearfield._core import _HitFields
+
 if TYPE_CHECKING:
     from nearfield._core import Plan
 
 Vector = NDArray[np.float32]
+
+_DECODER = json.JSONDecoder()
 
 
 def _equal(one: Record | Hit, other: object) -> bool:
@@ -20,7 +24,7 @@ def _equal(one: Record | Hit, other: object) -> bool:
         np.array_equal(getattr(one, name), getattr(other, name))
         if name == "vector"
         else getattr(one, name) == getattr(other, name)
-        for name in one.__slots__
+        for name in one.__match_args__
     )
 
 
@@ -39,17 +43,25 @@ class Record:
     __hash__ = None  # type: ignore[assignment]
 
 
-@dataclass(slots=True, eq=False)
-class Hit:
+@dataclass(eq=False)
+class Hit(_HitFields):
     """A record that a search found."""
 
-    id: str
-    score: float
-    metadata: dict[str, Any]
-    vector: Vector | None
+    __slots__ = ()
+
+    # The base class stores these. Without field(), its descriptors would be taken for defaults.
+    id: str = field()
+    score: float = field()
+    metadata: dict[str, Any] = field()
+    vector: Vector | None = field()
 
     __eq__ = _equal
     __hash__ = None  # type: ignore[assignment]
+
+    def __getstate__(self) -> tuple[Any, dict[str, Any]]:
+        """The state that pickle and copy take of a class that has slots."""
+        fields = {name: getattr(self, name) for name in Hit.__match_args__}
+        return getattr(self, "__dict__", None), fields
 
 
 class Hits(list[Hit]):
@@ -66,9 +78,6 @@ def make_record(name: str, vector: Vector | None, metadata: str) -> Record:
     return Record(name, vector, json.loads(metadata))
 
 
-def make_hits(
-    ids: list[str], scores: list[float], metadata: str, vectors: list[Vector | None], plan: Plan
-) -> Hits:
-    hits = Hits(map(Hit, ids, scores, json.loads(metadata), vectors))
-    hits.plan = plan
-    return hits
+def decode_metadata(text: str) -> Any:
+    """Like json.loads, but quicker, for an object that has no space before it."""
+    return _DECODER.raw_decode(text)[0]

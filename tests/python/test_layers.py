@@ -23,7 +23,8 @@ COLLECTION = {
     "records": "",
     "filter": "records",
     "state": "records filter",
-    "engine": "records filter state",
+    "search": "records filter state",
+    "engine": "records filter state search",
 }
 INTERFACE = "index/api/vector_store.h"
 

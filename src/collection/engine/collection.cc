@@ -7,6 +7,8 @@
 #include "base/errors.h"
 #include "collection/engine/engine.h"
 #include "collection/engine/failures.h"
+#include "collection/search/hits.h"
+#include "collection/search/ranking.h"
 #include "collection/state/compaction.h"
 #include "collection/state/state_file.h"
 #include "runtime/registry.h"
@@ -195,9 +197,19 @@ std::vector<std::optional<Record>> Collection::get(const Strings& ids,
 std::vector<Hits> Collection::search(const MatrixView& queries, std::size_t k,
                                      const QueryOptions& options) const {
   std::vector<Hits> hits;
-  engine_->read({.timeout = options.timeout, .interrupt = options.interrupt},
-                [&](const State& state) { hits = state.find_hits(queries, k, options); });
+  engine_->read(
+      {.timeout = options.timeout, .interrupt = options.interrupt},
+      [&](const State& state) { hits = collection::find_hits(state, queries, k, options); });
   return hits;
+}
+
+HitTable Collection::search_table(const MatrixView& queries, std::size_t k,
+                                  const QueryOptions& options) const {
+  HitTable table;
+  engine_->read(
+      {.timeout = options.timeout, .interrupt = options.interrupt},
+      [&](const State& state) { table = collection::find_table(state, queries, k, options); });
+  return table;
 }
 
 std::size_t Collection::size() const { return engine_->state()->records.size(); }
@@ -269,7 +281,12 @@ std::size_t Snapshot::size() const noexcept { return state_->records.size(); }
 
 Neighbors Snapshot::search(const MatrixView& queries, std::size_t k,
                            const QueryOptions& options) const {
-  return state_->find_rows(queries, k, options);
+  return collection::find_rows(*state_, queries, k, options);
+}
+
+HitTable Snapshot::search_table(const MatrixView& queries, std::size_t k,
+                                const QueryOptions& options) const {
+  return collection::find_table(*state_, queries, k, options);
 }
 
 std::vector<std::optional<std::string>> Snapshot::ids(const MatrixView& rows) const {

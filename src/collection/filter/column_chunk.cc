@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <array>
 #include <memory_resource>
+#include <numeric>
 #include <optional>
 #include <span>
-#include <tuple>
 #include <unordered_map>
 
 #include "base/elements.h"
@@ -33,24 +33,6 @@ Bitmap entries_where(std::span<const std::uint16_t> ranks, Passes passes) {
     }
   }
   return {static_cast<std::uint32_t>(ranks.size()), std::move(words)};
-}
-
-/// Marks the `values` that are among `members`. Both ascend; the shorter is looked up in the
-/// longer.
-void mark_members(std::span<const Value> values, std::span<const Value> members,
-                  std::uint8_t* marks) {
-  if (values.size() <= members.size()) {
-    std::ranges::transform(values, marks, [&](const Value& value) {
-      return std::ranges::binary_search(members, value);
-    });
-    return;
-  }
-  for (const Value& member : members) {
-    const auto place = std::ranges::lower_bound(values, member);
-    if (place != values.end() && *place == member) {
-      marks[place - values.begin()] = 1;
-    }
-  }
 }
 
 struct HashValue {
@@ -88,34 +70,89 @@ struct Dictionary {
       offset += value.text.size();
     }
     std::ranges::transform(places, ranks.begin(), [](const std::uint16_t* rank) { return *rank; });
+    make_postings();
+  }
+
+  /// A counting sort of the entries by rank.
+  void make_postings() {
+    posting_starts.resize(distinct.size() + 1);
+    for (const std::uint16_t rank : ranks) {
+      ++posting_starts[rank];
+    }
+    std::partial_sum(posting_starts.begin(), posting_starts.end(), posting_starts.begin());
+    postings.resize(ranks.size());
+    for (std::size_t entry = ranks.size(); entry-- > 0;) {
+      postings[--posting_starts[ranks[entry]]] = static_cast<std::uint16_t>(entry);
+    }
   }
 
   [[nodiscard]] std::size_t bytes() const noexcept {
-    return text->capacity() + distinct.size() * sizeof(Value) + ranks.size() * sizeof(ranks[0]);
+    return text->capacity() + distinct.size() * sizeof(Value) +
+           (ranks.size() + postings.size() + posting_starts.size()) * sizeof(std::uint16_t);
   }
 
-  /// The entries whose value is in the set.
-  [[nodiscard]] Bitmap matching(const ValueSet& set) const {
+  /// Calls `visit(first, end)` for each range of ranks whose values are in the set.
+  template <class Visit>
+  void visit_ranks(const ValueSet& set, const Visit& visit) const {
     const auto place_of = [&](const Value& value, bool after) {
       return after ? std::ranges::upper_bound(distinct, value)
                    : std::ranges::lower_bound(distinct, value);
     };
-    auto first = place_of(set.lower.value, !set.lower.is_included);
-    auto last = std::max(first, place_of(set.upper.value, set.upper.is_included));
+    const auto first = place_of(set.lower.value, !set.lower.is_included);
+    const auto last = std::max(first, place_of(set.upper.value, set.upper.is_included));
+    const auto visit_range = [&](auto from, auto to) {
+      visit(static_cast<std::uint16_t>(from - distinct.begin()),
+            static_cast<std::uint16_t>(to - distinct.begin()));
+    };
+    // Both the values and the members ascend. The fewer are looked up among the others.
+    if (!set.members) {
+      visit_range(first, last);
+    } else if (last - first <= std::ssize(*set.members)) {
+      for (auto value = first; value != last; ++value) {
+        if (std::ranges::binary_search(*set.members, *value)) {
+          visit_range(value, value + 1);
+        }
+      }
+    } else {
+      for (const Value& member : *set.members) {
+        const auto value = std::lower_bound(first, last, member);
+        if (value != last && *value == member) {
+          visit_range(value, value + 1);
+        }
+      }
+    }
+  }
+
+  /// Calls `visit(entries)` for the entries whose value is in the set.
+  template <class Visit>
+  void visit_postings(const ValueSet& set, const Visit& visit) const {
+    visit_ranks(set, [&](std::uint16_t first, std::uint16_t end) {
+      visit(std::span(postings).first(posting_starts[end]).subspan(posting_starts[first]));
+    });
+  }
+
+  /// The entries whose value is in the set. `among` is as in ColumnChunk::matching.
+  [[nodiscard]] Bitmap matching(const ValueSet& set, const RowList* among) const {
+    std::vector<std::uint16_t> chosen;
+    if (among != nullptr) {
+      chosen.resize(among->size());
+      std::ranges::transform(*among, chosen.begin(),
+                             [&](std::uint32_t entry) { return ranks[entry]; });
+    }
+    const std::span<const std::uint16_t> tested = among != nullptr ? chosen : ranks;
     if (set.members && set.members->size() > 1) {
       std::vector<std::uint8_t> wanted(distinct.size());
-      mark_members({first, last}, *set.members, wanted.data() + (first - distinct.begin()));
-      return entries_where(ranks,
+      visit_ranks(set, [&](std::uint16_t rank, std::uint16_t /*end*/) { wanted[rank] = 1; });
+      return entries_where(tested,
                            [table = wanted.data()](std::uint16_t rank) { return table[rank]; });
     }
-    if (set.members && set.members->empty()) {
-      last = first;
-    } else if (set.members) {
-      std::tie(first, last) = std::equal_range(first, last, set.members->front());
-    }
-    const auto lowest = static_cast<std::uint16_t>(first - distinct.begin());
-    const auto count = static_cast<std::uint16_t>(last - first);
-    return entries_where(ranks, [=](std::uint16_t rank) {
+    std::uint16_t lowest = 0;
+    std::uint16_t count = 0;
+    visit_ranks(set, [&](std::uint16_t first, std::uint16_t end) {
+      lowest = first;
+      count = static_cast<std::uint16_t>(end - first);
+    });
+    return entries_where(tested, [=](std::uint16_t rank) {
       return static_cast<std::uint16_t>(rank - lowest) < count;
     });
   }
@@ -139,23 +176,51 @@ struct Dictionary {
   std::unique_ptr<std::string> text = std::make_unique<std::string>();
   std::vector<Value> distinct;  ///< Ascending.
   std::vector<std::uint16_t> ranks;
+  std::vector<std::uint16_t> postings;        ///< The entries, in the order of their ranks.
+  std::vector<std::uint16_t> posting_starts;  ///< Where each rank's start, and then the end.
 };
 
 struct ColumnChunk::EntryGroup {
   EntryGroup(std::span<const Value> entries, std::span<const std::uint16_t> entry_rows)
       : values(entries), moments(values.as_moments()), rows(entry_rows.begin(), entry_rows.end()) {}
 
-  [[nodiscard]] Bitmap matching(const Test& test) const {
-    Bitmap passing = values.matching(test.values);
+  template <class Visit>
+  void visit_postings(const Test& test, const Visit& visit) const {
+    values.visit_postings(test.values, visit);
     if (moments && test.has_date_operand) {
-      Bitmap not_dates = moments->matching({});
+      moments->visit_postings(test.date_moments, visit);
+    }
+  }
+
+  [[nodiscard]] Bitmap matching(const Test& test, const RowList* among) const {
+    Bitmap passing = values.matching(test.values, among);
+    if (moments && test.has_date_operand) {
+      Bitmap not_dates = moments->matching({}, among);
       not_dates.flip();
       passing.intersect(not_dates);
-      Bitmap dates = moments->matching(test.date_moments);
-      dates.intersect(values.matching(test.date_texts));
+      Bitmap dates = moments->matching(test.date_moments, among);
+      dates.intersect(values.matching(test.date_texts, among));
       passing.unite(dates);
     }
     return passing;
+  }
+
+  /// For a later group: the bits to set in the result of ColumnChunk::matching.
+  [[nodiscard]] RowList matching_bits(const Test& test, const RowList* among) const {
+    RowList entries;
+    RowList bits;
+    for (std::uint32_t bit = 0; among != nullptr && bit < among->size(); ++bit) {
+      const auto own = std::ranges::equal_range(rows, static_cast<std::uint16_t>((*among)[bit]));
+      for (auto entry = own.begin(); entry != own.end(); ++entry) {
+        entries.push_back(static_cast<std::uint32_t>(entry - rows.begin()));
+        bits.push_back(bit);
+      }
+    }
+    RowList found = matching(test, among != nullptr ? &entries : nullptr).list();
+    for (std::uint32_t& one : found) {
+      one = among != nullptr ? bits[one] : rows[one];
+    }
+    return found;
   }
 
   Dictionary values;
@@ -200,15 +265,31 @@ std::uint32_t ColumnChunk::rows() const noexcept {
   return static_cast<std::uint32_t>(groups_.front().values.ranks.size());
 }
 
-Bitmap ColumnChunk::matching(const Test& test) const {
-  Bitmap passing = groups_.front().matching(test);
+Bitmap ColumnChunk::matching(const Test& test, const RowList* among) const {
+  Bitmap passing = groups_.front().matching(test, among);
   for (const EntryGroup& group : std::span(groups_).subspan(1)) {
-    std::vector<std::uint32_t> found = group.matching(test).list();
-    std::ranges::transform(found, found.begin(),
-                           [&](std::uint32_t entry) { return group.rows[entry]; });
-    passing.insert(found);
+    passing.insert(group.matching_bits(test, among));
   }
   return passing;
+}
+
+void ColumnChunk::list_postings(const Test& test, RowList& rows) const {
+  for (const EntryGroup& group : groups_) {
+    group.visit_postings(test, [&](std::span<const std::uint16_t> entries) {
+      for (const std::uint16_t entry : entries) {
+        rows.push_back(group.rows.empty() ? entry : group.rows[entry]);
+      }
+    });
+  }
+}
+
+std::size_t ColumnChunk::count_postings(const Test& test) const {
+  std::size_t count = 0;
+  for (const EntryGroup& group : groups_) {
+    group.visit_postings(test,
+                         [&](std::span<const std::uint16_t> entries) { count += entries.size(); });
+  }
+  return count;
 }
 
 std::size_t ColumnChunk::bytes() const noexcept {

@@ -3,6 +3,8 @@
 // Each distinct value is kept once, in order, and an entry is the 16-bit rank of its value. So any
 // comparison, of any type, is two binary searches and then a scan of two bytes an entry. Dates have
 // two orders, as text and as moments, so a chunk that has dates ranks its entries twice.
+//
+// Each value also has *postings*: the entries that have it. They find a rare value without a scan.
 #pragma once
 
 #include <cstddef>
@@ -14,7 +16,10 @@
 
 namespace nearfield::collection {
 
-/// Immutable.
+/// Row numbers, ascending.
+using RowList = std::vector<std::uint32_t>;
+
+/// Immutable. Its rows are counted from the chunk's first.
 class ColumnChunk {
  public:
   static constexpr std::uint32_t kMostRows = 1U << 15;
@@ -28,8 +33,14 @@ class ColumnChunk {
   [[nodiscard]] std::uint32_t rows() const noexcept;
   [[nodiscard]] std::size_t bytes() const noexcept;
 
-  /// The rows that meet the test, counted from the chunk's first.
-  [[nodiscard]] Bitmap matching(const Test& test) const;
+  /// The rows that meet the test. If it tests only the rows `among`, bit i is for the i-th of them.
+  [[nodiscard]] Bitmap matching(const Test& test, const RowList* among) const;
+
+  /// Appends the rows that meet the test, unsorted and perhaps repeated. If the test has a date,
+  /// it may append rows that do not meet it too.
+  void list_postings(const Test& test, RowList& rows) const;
+  /// How many rows `list_postings` would append.
+  [[nodiscard]] std::size_t count_postings(const Test& test) const;
 
  private:
   struct EntryGroup;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <map>
 #include <memory>
 #include <random>
@@ -11,16 +12,28 @@
 
 namespace nearfield::collection {
 
-/// Evaluates filters on columns of metadata. The states of a collection share one until a
-/// compaction renumbers the rows. Thread-safe.
+struct ChunkSpan {
+  std::uint32_t first;
+  std::uint32_t rows;
+};
+
+/// Splits the rows into chunks: full ones, then halves, quarters and so on, as in the binary form
+/// of `rows`, and last those that do not fill a word. As rows are added most chunks stay as they
+/// are, so a row's metadata is parsed about ten times at most.
+[[nodiscard]] std::vector<ChunkSpan> spans_of(std::size_t rows);
+
+/// The columns of a log of metadata. The states of a collection share one until a compaction
+/// renumbers the rows. Thread-safe.
 ///
 /// A key's column is built when a filter first names it, and extended when one next does. So writes
 /// never touch a column, and keys that no filter names cost nothing.
 class Columns {
  public:
-  /// Removes from `rows` those whose metadata fails the condition.
-  void narrow(Bitmap& rows, const Condition& condition, const StringLog& metadata,
-              Cancellation& cancellation);
+  using Chunks = std::vector<std::shared_ptr<const ColumnChunk>>;
+
+  /// The column of one key, for all of `metadata`.
+  [[nodiscard]] std::shared_ptr<const Chunks> column(const Path& path, const StringLog& metadata,
+                                                     Cancellation& cancellation);
 
   /// Builds the columns that `other` has, so that no search has to.
   void prepare_like(const Columns& other, const StringLog& metadata, Cancellation& cancellation);
@@ -28,16 +41,10 @@ class Columns {
   [[nodiscard]] std::size_t bytes() const;
 
  private:
-  using Column = std::vector<std::shared_ptr<const ColumnChunk>>;
-  class Evaluator;
+  [[nodiscard]] std::map<Path, std::shared_ptr<const Chunks>> all() const;
+  void keep(const Path& path, std::shared_ptr<const Chunks> column);
 
-  [[nodiscard]] std::shared_ptr<const Column> column(const Path& path, const StringLog& metadata,
-                                                     Cancellation& cancellation);
-
-  [[nodiscard]] std::map<Path, std::shared_ptr<const Column>> all() const;
-  void keep(const Path& path, std::shared_ptr<const Column> column);
-
-  std::map<Path, std::shared_ptr<const Column>> columns_;  ///< Guarded by fork_safe_mutex(this).
+  std::map<Path, std::shared_ptr<const Chunks>> columns_;  ///< Guarded by fork_safe_mutex(this).
   std::minstd_rand random_;  // NOLINT(cert-*): any fixed sequence will do.
 };
 

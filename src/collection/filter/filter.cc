@@ -11,22 +11,6 @@ namespace {
 
 using Kind = Condition::Kind;
 
-std::vector<std::string> split_key(std::string_view key) {
-  std::vector<std::string> parts(1);
-  for (std::size_t i = 0; i < key.size(); ++i) {
-    const std::string_view escapable = parts.back().empty() ? R"(.\$)" : R"(.\)";
-    if (key[i] == '\\' && i + 1 < key.size() &&
-        escapable.find(key[i + 1]) != std::string_view::npos) {
-      parts.back() += key[++i];
-    } else if (key[i] == '.') {
-      parts.emplace_back();
-    } else {
-      parts.back() += key[i];
-    }
-  }
-  return parts;
-}
-
 Condition as_condition(Test test) { return {.kind = Kind::kTest, .test = std::move(test)}; }
 
 Condition negated(Condition condition) {

@@ -41,36 +41,68 @@ bool is_overridden(dom::object::iterator member, dom::object::iterator end) {
 }
 
 /// The object's own keys decide where the path is split, so no member is visited twice.
+template <class Take>
 void visit_members(dom::object object, std::span<const std::string> path, bool is_displaced,
-                   const std::function<void(Value)>& take) {
+                   bool is_in_list, const Take& take) {
   for (auto member = object.begin(); member != object.end(); ++member) {
     const std::size_t parts =
         is_displaced ? displaced_parts_in(member.key(), path) : parts_in(member.key(), path);
     if (parts == 0 || is_overridden(member, object.end())) {
       continue;
     }
-    const auto visit = [&](dom::element element) {
-      if (parts == path.size()) {
-        take(value_of(element));
-      } else if (element.is_object()) {
-        visit_members(dom::object(element), path.subspan(parts), /*is_displaced=*/false, take);
+    const auto enter = [&](dom::element element, bool is_listed) {
+      if (element.is_object()) {
+        visit_members(dom::object(element), path.subspan(parts), /*is_displaced=*/false, is_listed,
+                      take);
       }
     };
     const dom::element found = member.value();
-    if (found.is_array() && dom::array(found).size() > 0) {
+    if (parts == path.size()) {
+      take(found, is_in_list);
+    } else if (found.is_array()) {
       for (const dom::element element : dom::array(found)) {
-        visit(element);
+        enter(element, /*is_listed=*/true);
       }
     } else {
-      visit(found);
+      enter(found, is_in_list);
     }
   }
 }
 
 }  // namespace
 
+std::vector<std::string> split_key(std::string_view key) {
+  std::vector<std::string> parts(1);
+  for (std::size_t i = 0; i < key.size(); ++i) {
+    const std::string_view escapable = parts.back().empty() ? R"(.\$)" : R"(.\)";
+    if (key[i] == '\\' && i + 1 < key.size() &&
+        escapable.find(key[i + 1]) != std::string_view::npos) {
+      parts.back() += key[++i];
+    } else if (key[i] == '.') {
+      parts.emplace_back();
+    } else {
+      parts.back() += key[i];
+    }
+  }
+  return parts;
+}
+
+void visit_elements(dom::object metadata, const Path& path,
+                    const std::function<void(dom::element, bool)>& take) {
+  visit_members(metadata, path.parts, path.is_displaced, /*is_in_list=*/false, take);
+}
+
 void visit_values(dom::object metadata, const Path& path, const std::function<void(Value)>& take) {
-  visit_members(metadata, path.parts, path.is_displaced, take);
+  const auto take_each = [&](dom::element found, bool /*is_in_list*/) {
+    if (found.is_array() && dom::array(found).size() > 0) {
+      for (const dom::element element : dom::array(found)) {
+        take(value_of(element));
+      }
+    } else {
+      take(value_of(found));
+    }
+  };
+  visit_members(metadata, path.parts, path.is_displaced, /*is_in_list=*/false, take_each);
 }
 
 }  // namespace nearfield::collection

@@ -4,6 +4,7 @@
 #include <compare>
 #include <functional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "collection/filter/value.h"
@@ -22,6 +23,14 @@ struct Path {
 
   friend auto operator<=>(const Path&, const Path&) = default;
 };
+
+/// Splits a key at its unescaped dots, and removes its escapes.
+[[nodiscard]] std::vector<std::string> split_key(std::string_view key);
+
+/// Calls `take(element, is_in_list)` for each element at `path`. A list on the way stands for its
+/// objects, and `is_in_list` says whether there was one.
+void visit_elements(dom::object metadata, const Path& path,
+                    const std::function<void(dom::element, bool)>& take);
 
 /// Calls `take` for each value at `path`. A list stands for its elements, on the way and at the
 /// end.

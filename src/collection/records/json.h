@@ -24,4 +24,9 @@ class JsonParser {
   std::string padded_;
 };
 
+/// Appends a value as JSON, without spaces. A float stays a float, even if it is whole.
+void append_json(std::string& json, dom::element value);
+/// Appends text as a JSON string.
+void append_json_string(std::string& json, std::string_view text);
+
 }  // namespace nearfield::collection

@@ -75,7 +75,9 @@ std::string MetadataPatcher::merge(std::string_view old, std::string_view change
   std::string merged = "{";
   for (const dom::key_value_pair& member : members) {
     merged += merged.size() > 1 ? "," : "";
-    merged += simdjson::minify(member);
+    append_json_string(merged, member.key);
+    merged += ':';
+    append_json(merged, member.value);
   }
   merged += '}';
   check_size(merged, row);

@@ -11,10 +11,15 @@ std::size_t RecordStore::bytes() const noexcept {
 }
 
 std::string_view RecordStore::metadata(std::uint32_t row) const noexcept {
+  const std::optional<std::uint32_t> update = last_update(row);
+  return update ? updates_[*update] : metadata_[row];
+}
+
+std::optional<std::uint32_t> RecordStore::last_update(std::uint32_t row) const noexcept {
   const std::size_t index = row / kPageRows;
   const Page* page = pages_ && index < pages_->size() ? (*pages_)[index].get() : nullptr;
   const std::uint32_t latest = page != nullptr ? (*page)[row % kPageRows] : 0;
-  return latest > 0 ? updates_[latest - 1] : metadata_[row];
+  return latest > 0 ? std::optional(latest - 1) : std::nullopt;
 }
 
 std::uint32_t RecordStore::find(std::string_view id) const noexcept {

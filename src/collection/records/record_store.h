@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string_view>
 #include <vector>
@@ -32,6 +33,12 @@ class RecordStore {
   [[nodiscard]] std::string_view id(std::uint32_t row) const noexcept { return ids_[row]; }
   /// The row's latest metadata.
   [[nodiscard]] std::string_view metadata(std::uint32_t row) const noexcept;
+  /// The position in `updates` of the row's latest update, if it has one.
+  [[nodiscard]] std::optional<std::uint32_t> last_update(std::uint32_t row) const noexcept;
+  /// Counts the rows, updates and tombstones, so every change raises it.
+  [[nodiscard]] std::size_t changes() const noexcept {
+    return ids_.size() + updates_.size() + tombstones_.size();
+  }
   /// The deleted rows, in the order of their deletion.
   [[nodiscard]] std::span<const std::uint32_t> tombstones() const noexcept {
     return tombstones_.span();

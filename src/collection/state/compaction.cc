@@ -7,13 +7,6 @@
 #include "collection/state/state_file.h"
 
 namespace nearfield::collection {
-namespace {
-
-std::size_t count_entries(const RecordStore& records) noexcept {
-  return records.rows() + records.updates().size() + records.tombstones().size();
-}
-
-}  // namespace
 
 Compaction::Compaction(std::shared_ptr<const State> source, const Options& options,
                        const Progress& progress, Cancellation& cancellation)
@@ -59,7 +52,7 @@ bool Compaction::can_replay(const State& later) const {
 }
 
 std::size_t Compaction::lag_behind(const State& later) const noexcept {
-  return count_entries(later.records) - count_entries(seen_->records);
+  return later.records.changes() - seen_->records.changes();
 }
 
 std::uint32_t Compaction::renumbered(std::uint32_t row) const noexcept {

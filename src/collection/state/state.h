@@ -9,8 +9,7 @@
 #include <string_view>
 #include <vector>
 
-#include "base/lru_cache.h"
-#include "collection/filter/columns.h"
+#include "collection/filter/filter_cache.h"
 
 namespace nearfield::collection {
 
@@ -40,12 +39,14 @@ class State {
   [[nodiscard]] Bitmap live_rows() const { return records.live_rows(*last_live()); }
   /// The live rows that pass the filter.
   [[nodiscard]] Bitmap matching(const Filter& filter, Cancellation& cancellation) const;
+  /// As `matching`, but cached for later searches with this text, also of later states. Only for a
+  /// state that has been published. Null stands for every row.
+  [[nodiscard]] std::shared_ptr<const Bitmap> allowed_by(std::string_view where,
+                                                         Cancellation& cancellation) const;
+  /// For evaluating many filters. The state must outlive it.
+  [[nodiscard]] Matcher matcher() const;
 
-  /// As Snapshot::search, Collection::search, and Collection::get for some rows.
-  [[nodiscard]] Neighbors find_rows(const MatrixView& queries, std::size_t k,
-                                    const QueryOptions& options) const;
-  [[nodiscard]] std::vector<Hits> find_hits(const MatrixView& queries, std::size_t k,
-                                            const QueryOptions& options) const;
+  /// As Collection::get, for some rows.
   [[nodiscard]] std::vector<Record> read(std::span<const std::uint32_t> rows,
                                          bool with_vectors) const;
 
@@ -56,20 +57,15 @@ class State {
   RecordStore records;
 
  private:
-  class Search;
-
-  /// As `matching`, but cached for the next search with this text. Null stands for every row.
-  [[nodiscard]] std::shared_ptr<const Bitmap> allowed_by(std::string_view where,
-                                                         Cancellation& cancellation) const;
   [[nodiscard]] std::shared_ptr<const Bitmap> last_live() const;
 
   /// Over the records' two logs of metadata. Both only grow, so no update outdates a column.
   std::shared_ptr<Columns> columns_ = std::make_shared<Columns>();
   std::shared_ptr<Columns> update_columns_ = std::make_shared<Columns>();
+  std::shared_ptr<FilterCache> filters_ = std::make_shared<FilterCache>();
   /// The live rows of this state or an earlier one. Reads bring it up to date, so that writes need
   /// not. Guarded by fork_safe_mutex(this).
   mutable std::shared_ptr<const Bitmap> live_ = std::make_shared<Bitmap>();
-  mutable LruCache<std::string, Bitmap> filters_{32};
 };
 
 }  // namespace nearfield::collection

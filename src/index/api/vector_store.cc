@@ -76,6 +76,18 @@ void VectorStore::check_queries(const MatrixView& queries, bool checks_values,
   }
 }
 
+HostQueries VectorStore::download(const MatrixView& queries, std::optional<Stream> stream,
+                                  Cancellation& cancellation) const {
+  runtime::Call call(runtime::cpu_device(), stream, cancellation);
+  return {call, Access::impl(corpus_).format, queries};
+}
+
+double VectorStore::scoring_rate() const {
+  const CorpusImpl& corpus = Access::impl(corpus_);
+  return corpus.devices.front().speeds().read_bytes /
+         static_cast<double>(corpus.format.row_bytes());
+}
+
 Neighbors VectorStore::search(const MatrixView& queries, std::size_t k,
                               const SearchOptions& options, const Bitmap* allowed) const {
   return index::search(Access::impl(corpus_),

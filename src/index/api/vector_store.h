@@ -13,6 +13,7 @@
 #include "index/filter/bitmap.h"
 #include "index/io/edges_file.h"
 #include "index/placement/failover.h"
+#include "index/search/host_arrays.h"
 #include "nearfield/collection.h"
 #include "store/frames.h"
 #include "store/schema.h"
@@ -45,6 +46,11 @@ class VectorStore {
   /// query too.
   void check_queries(const MatrixView& queries, bool checks_values, std::optional<Stream> stream,
                      Cancellation& cancellation) const;
+  /// Copies queries from a GPU, and gives each the status that a search there would.
+  [[nodiscard]] HostQueries download(const MatrixView& queries, std::optional<Stream> stream,
+                                     Cancellation& cancellation) const;
+  /// About how many rows its device scores in a second, if each query has a list of them.
+  [[nodiscard]] double scoring_rate() const;
   /// As Corpus::search, among the `allowed` rows, or all if that is null.
   [[nodiscard]] Neighbors search(const MatrixView& queries, std::size_t k,
                                  const SearchOptions& options, const Bitmap* allowed) const;

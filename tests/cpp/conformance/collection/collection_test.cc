@@ -401,5 +401,49 @@ TEST_P(Collections, QueriesOnTheDeviceMayEachHaveAFilter) {
   EXPECT_EQ(ids_of(hits.at(1)), Strings{"a"});
 }
 
+TEST_P(Collections, ATableHasTheHitsAsColumns) {
+  const Vectors rows{{1, 0}, {0, 1}, {-1, 0}};
+  Collection collection({.device = device().id()});
+  collection.add({"a", "b", "c"}, rows.view(),
+                 {R"( {"n": 0, "n": 7, "tag": "x"} )", R"({"n":1,"tag":2})", "{}"});
+  const QueryOptions options{.where = {R"({"n":1})", R"({"n":2})", "{}"},
+                             .keys = Strings{"n", "tag"}};
+  const HitTable table = collection.snapshot().search_table(rows.view(), 3, options);
+  const auto all = [](auto values) { return std::vector(values.begin(), values.end()); };
+  using Numbers = std::vector<std::int64_t>;
+  EXPECT_EQ(all(table.offsets.span()), (Numbers{0, 1, 1, 4}));
+  EXPECT_EQ(all(table.queries.span()), (Numbers{0, 2, 2, 2}));
+  EXPECT_EQ(all(table.ranks.span()), (Numbers{0, 0, 1, 2}));
+  EXPECT_EQ(all(table.scores.span()), (std::vector<float>{0, 1, 0, -1}));
+  EXPECT_EQ(table.ids.text(1), "c");
+  ASSERT_EQ(table.keys.at(0).type, Column::Type::kInt64);
+  EXPECT_EQ(all(table.keys[0].values<std::int64_t>()), (Numbers{1, 0, 1, 7}));
+  EXPECT_TRUE(table.keys[0].is_null(1));
+  ASSERT_EQ(table.keys.at(1).type, Column::Type::kJson);
+  EXPECT_EQ(table.keys[1].text(3), R"("x")");
+  EXPECT_EQ(collection.search(rows.view(), 3, options).at(2).at(2).metadata,
+            R"({"n":7,"tag":"x"})");
+  EXPECT_ERROR(collection.search_table(rows.view(), 1, {.keys = Strings{"rank"}}),
+               .says = {"a column of that name"});
+}
+
+TEST_P(Collections, QueriesThatShareAListOfRowsFindWhatEachWouldAlone) {
+  const Vectors rows = random().vectors(300, 8);
+  const Vectors queries = random().vectors(12, 8);
+  Strings metadata;
+  for (std::size_t row = 0; row < rows.rows(); ++row) {
+    metadata.push_back(R"({"n":)" + std::to_string(row * row % 7) + "}");
+  }
+  Collection collection({.device = device().id()});
+  collection.add(numbered(rows.rows()), rows.view(), metadata);
+  const Strings where(metadata.begin(), metadata.begin() + 12);
+  const std::vector<Hits> batch = collection.search(queries.view(), 50, {.where = where});
+  for (std::size_t query = 0; query < queries.rows(); ++query) {
+    const Hits alone =
+        collection.search(queries.view().slice(query, 1), 50, {.where = {where[query]}}).front();
+    EXPECT_EQ(ids_of(batch.at(query)), ids_of(alone));
+  }
+}
+
 }  // namespace
 }  // namespace nearfield::test

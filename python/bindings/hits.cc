@@ -1,0 +1,89 @@
+#include "hits.h"
+
+#include <nanobind/stl/string.h>
+
+#include <array>
+#include <cstddef>
+#include <memory>
+#include <vector>
+
+#include "device_array.h"
+#include "hit_type.h"
+#include "imports.h"
+
+namespace nearfield::python {
+namespace {
+
+/// None for an array that a column does not have.
+template <class T>
+nb::object optional_array(const Array<T>& array) {
+  return array.data() != nullptr ? nb::object(to_python(array, {array.size()})) : nb::none();
+}
+
+/// The fields of a nearfield._hit_table.Column.
+nb::tuple column_fields(const Column& column) {
+  constexpr std::array kTypeNames{"null", "bool", "int64", "uint64", "float64",
+                                  "text", "json", "list",  "struct"};
+  nb::list children;
+  for (const Column& child : column.children) {
+    children.append(column_fields(child));
+  }
+  return nb::make_tuple(column.name, kTypeNames.at(static_cast<std::size_t>(column.type)),
+                        column.size, optional_array(column.is_valid),
+                        optional_array(column.offsets), optional_array(column.bytes), children);
+}
+
+}  // namespace
+
+nb::list to_hits(const HitTable& table) {
+  std::vector<nb::object> plans;
+  for (const Plan& plan : table.plans) {
+    plans.push_back(nb::cast(plan, nb::rv_policy::copy));
+  }
+  const nb::object plan_name = nb::steal(PyUnicode_InternFromString("plan"));
+  const std::int64_t* offsets = table.offsets.data();
+  nb::list batch;
+  for (std::size_t query = 0; query < table.plan_numbers.size(); ++query) {
+    const nb::object list = nb::steal(PyList_New(offsets[query + 1] - offsets[query]));
+    if (!list.is_valid()) {
+      throw nb::python_error();
+    }
+    for (std::int64_t i = offsets[query]; i < offsets[query + 1]; ++i) {
+      nb::object hit = make_hit(table.ids.text(i), table.scores.data()[i], table.metadata.text(i));
+      if (table.vectors.size() > 0) {
+        hit.attr("vector") = vector_to_python(table.vectors.row(i));
+      }
+      PyList_SET_ITEM(list.ptr(), i - offsets[query], hit.release().ptr());
+    }
+    const nb::object hits = imports().hits(list);
+    nb::setattr(hits, plan_name, plans[table.plan_numbers[query]]);
+    batch.append(hits);
+  }
+  return batch;
+}
+
+nb::object to_arrow(const HitTable& table) {
+  nb::list keys;
+  for (const Column& column : table.keys) {
+    keys.append(column_fields(column));
+  }
+  const Array<float>& vectors = table.vectors;
+  return nb::module_::import_("nearfield._hit_table")
+      .attr("to_arrow")(optional_array(table.queries), optional_array(table.ranks),
+                        column_fields(table.ids), optional_array(table.scores), keys,
+                        vectors.data() != nullptr
+                            ? nb::object(to_python(vectors, {vectors.rows(), vectors.cols()}))
+                            : nb::none());
+}
+
+nb::object vector_to_python(std::span<const float> vector) {
+  if (vector.empty()) {
+    return nb::none();
+  }
+  const auto values = std::make_shared<std::vector<float>>(vector.begin(), vector.end());
+  MatrixView view = MatrixView::of(*values);
+  view.owner = values;
+  return to_numpy(reshaped(view, {values->size()}));
+}
+
+}  // namespace nearfield::python

@@ -1,0 +1,23 @@
+// Converts the table that a collection's search gives to what Python returns.
+#pragma once
+
+#include <nanobind/nanobind.h>
+
+#include <span>
+
+#include "nearfield/hit_table.h"
+
+namespace nearfield::python {
+
+namespace nb = nanobind;
+
+/// A Hits for each query. The table must have its metadata as JSON.
+[[nodiscard]] nb::list to_hits(const HitTable& table);
+
+/// A pyarrow.Table that shares the table's memory.
+[[nodiscard]] nb::object to_arrow(const HitTable& table);
+
+/// A NumPy array with a copy of the vector, or None if it is empty.
+[[nodiscard]] nb::object vector_to_python(std::span<const float> vector);
+
+}  // namespace nearfield::python
