@@ -14,6 +14,7 @@ nanobind_add_module(nearfield_python NB_DOMAIN nearfield NB_SUPPRESS_WARNINGS
   bindings/dlpack.cc
   bindings/functions.cc
   bindings/gil.cc
+  bindings/hit_pages.cc
   bindings/hit_type.cc
   bindings/hits.cc
   bindings/imports.cc
@@ -39,9 +40,9 @@ get_target_property(nanobind_library nearfield_python LINK_LIBRARIES)
 list(FILTER nanobind_library INCLUDE REGEX "^nanobind-static")
 nearfield_unity(${nanobind_library})
 # nanobind optimises for size, but every byte of metadata passes through the encoder, and every hit
-# through its type.
-set_source_files_properties(bindings/hit_type.cc bindings/json_encoder.cc PROPERTIES
-  COMPILE_OPTIONS "$<$<CONFIG:Release>:-O2>")
+# through the other two.
+set_source_files_properties(bindings/hit_pages.cc bindings/hit_type.cc bindings/json_encoder.cc
+  PROPERTIES COMPILE_OPTIONS "$<$<CONFIG:Release>:-O2>")
 nearfield_warnings(nearfield_python)
 if(NEARFIELD_SEMANTICS)
   target_sources(nearfield_python PRIVATE bindings/semantics.cc)

@@ -1,5 +1,6 @@
 """A batch of queries through a collection, against a corpus of the same rows."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -88,17 +89,32 @@ def as_arrow(keys: list[str], min_speed: float | None) -> Case:
     return Case(f"{TEXT} as Arrow" + (f", {len(keys)} keys" if keys else ""), run)
 
 
-def as_hits(context: Context) -> Measured:
+def read_hits(batch: list[nf.Hits]) -> tuple[int, float]:
+    characters, total = 0, 0.0
+    for hits in batch:
+        for hit in hits:
+            characters += len(hit.id)
+            total += hit.score
+    return characters, total
+
+
+def keep_hits(batch: list[nf.Hits]) -> tuple[list[str], list[float]]:
+    return [hit.id for hits in batch for hit in hits], [hit.score for hits in batch for hit in hits]
+
+
+def as_hits(verb: str, use: Callable[[list[nf.Hits]], object], min_rate: float | None) -> Case:
     """The time includes freeing the hits."""
-    tenants = tenants_of(context)
 
-    def search_and_read() -> tuple[list[str], list[float]]:
-        batch = tenants.collection.search(tenants.queries, K)
-        ids = [hit.id for hits in batch for hit in hits]
-        return ids, [hit.score for hits in batch for hit in hits]
+    def run(context: Context) -> Measured:
+        tenants = tenants_of(context)
 
-    tenants.expect_rows_of_the_snapshot(*search_and_read())
-    return against_corpus(context, search_and_read, min_rate=400_000)
+        def search() -> Any:
+            return tenants.collection.search(tenants.queries, K)
+
+        tenants.expect_rows_of_the_snapshot(*keep_hits(search()))
+        return against_corpus(context, lambda: use(search()), min_rate=min_rate)
+
+    return Case(f"{TEXT} as Hits, {verb} every id and score", run)
 
 
 def by_tenant(context: Context) -> Measured:
@@ -124,7 +140,8 @@ HITS = Group(
     [
         as_arrow([], min_speed=0.7),
         as_arrow(["tenant", "title"], min_speed=None),
-        Case(f"{TEXT} as Hits, reading every id and score", as_hits),
+        as_hits("reading", read_hits, min_rate=400_000),
+        as_hits("listing", keep_hits, min_rate=None),
         Case(f"{TEXT} as Arrow, one of {TENANTS:,} tenants for each query", by_tenant),
     ],
 )

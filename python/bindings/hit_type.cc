@@ -1,9 +1,9 @@
 #include "hit_type.h"
 
-#include <algorithm>
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <string_view>
 #include <utility>
 
 #include "imports.h"
@@ -13,61 +13,114 @@ namespace {
 
 enum HitField : std::uint8_t { kId, kScore, kMetadata, kVector, kHitFields };
 
-/// The id's text and then the metadata's follow it in memory. Its size counts their bytes.
-struct HitObject {
-  PyVarObject header;
-  /// The fields that were assigned, and the metadata once it has been decoded. Others are null.
-  std::array<PyObject*, kHitFields> objects;
-  float score;
-  std::uint32_t id_size;
+using HitObjects = std::array<PyObject*, kHitFields>;
 
-  [[nodiscard]] char* text() noexcept { return reinterpret_cast<char*>(this + 1); }
+struct HitObject {
+  PyObject header;
+  const HitPage::Entry* entry;  ///< Null in a hit that Python code made.
+  /// The fields that were assigned, and the metadata once it has been decoded; null for the others.
+  /// The array is made with the first of them.
+  HitObjects* objects;
 };
 
 HitObject& as_hit(PyObject* self) noexcept { return *reinterpret_cast<HitObject*>(self); }
 
-/// Steals the reference to `value`.
-void store_field(PyObject* self, HitField field, PyObject* value) noexcept {
+PyTypeObject* hit_class() noexcept { return reinterpret_cast<PyTypeObject*>(imports().hit.ptr()); }
+
+/// Dead hits, for reuse: allocating and freeing one costs more than reading it. As with CPython's
+/// own free lists, they are linked through their type pointers. Guarded by the GIL.
+class FreeList {
+ public:
+  /// Returns whether it took the hit, which must not be tracked.
+  bool push(PyObject* hit) noexcept {
+    constexpr std::size_t kMostHits = std::size_t{1} << 17;  // 6 MB.
+    if (size_ == kMostHits || Py_TYPE(hit) != hit_class()) {
+      return false;
+    }
+    Py_SET_TYPE(hit, reinterpret_cast<PyTypeObject*>(std::exchange(first_, hit)));
+    ++size_;
+    return true;
+  }
+
+  /// Returns a new reference to a hit whose fields are not set, or null with an error set.
+  PyObject* allocate() noexcept {
+    if (first_ == nullptr) {
+      return PyObject_GC_New(PyObject, hit_class());
+    }
+    --size_;
+    auto* next = reinterpret_cast<PyObject*>(Py_TYPE(first_));
+    return PyObject_Init(std::exchange(first_, next), hit_class());
+  }
+
+ private:
+  PyObject* first_ = nullptr;
+  std::size_t size_ = 0;
+};
+
+FreeList free_hits;
+/// Interned, as are the names in Python code.
+PyObject* id_name = nullptr;
+PyObject* score_name = nullptr;
+
+PyObject* stored_field(PyObject* self, HitField field) noexcept {
+  const HitObjects* objects = as_hit(self).objects;
+  return objects != nullptr ? (*objects)[field] : nullptr;
+}
+
+/// Returns false with an error set if there is no memory.
+bool store_field(PyObject* self, HitField field, PyObject* value) noexcept {
+  HitObjects*& objects = as_hit(self).objects;
+  if (objects == nullptr) {
+    objects = static_cast<HitObjects*>(PyMem_Calloc(1, sizeof(HitObjects)));
+  }
+  if (objects == nullptr) {
+    PyErr_NoMemory();
+    return false;
+  }
   if (PyObject_GC_IsTracked(self) == 0) {
     PyObject_GC_Track(self);
   }
-  Py_XDECREF(std::exchange(as_hit(self).objects[field], value));
+  Py_XDECREF(std::exchange((*objects)[field], Py_NewRef(value)));
+  return true;
 }
 
-/// Returns a new reference, or null with an error set. The hit keeps the dict, so changes to it
-/// last.
-PyObject* decode_metadata(PyObject* self) noexcept {
-  HitObject& hit = as_hit(self);
-  const Py_ssize_t size = Py_SIZE(self) - hit.id_size;
-  nb::object metadata;
-  if (size == 0) {
-    metadata = nb::steal(PyDict_New());
-  } else if (const nb::object json =
-                 nb::steal(PyUnicode_FromStringAndSize(hit.text() + hit.id_size, size))) {
-    metadata = nb::steal(PyObject_CallOneArg(imports().decode_metadata.ptr(), json.ptr()));
-  }
-  if (!metadata.is_valid()) {
+// Like the C API, the next three return a new reference, or null with an error set.
+
+PyObject* make_string(std::string_view text) noexcept {
+  return PyUnicode_FromStringAndSize(text.data(), std::ssize(text));
+}
+
+/// The hit keeps the dict, so that changes to it last.
+PyObject* decode_metadata(PyObject* self, std::string_view text) noexcept {
+  text.remove_prefix(text.find('{'));
+  const nb::object json = nb::steal(make_string(text));
+  const nb::object metadata = nb::steal(
+      json.is_valid() ? PyObject_CallOneArg(imports().decode_metadata.ptr(), json.ptr()) : nullptr);
+  // Another thread may have decoded it meanwhile.
+  if (!metadata.is_valid() ||
+      (stored_field(self, kMetadata) == nullptr && !store_field(self, kMetadata, metadata.ptr()))) {
     return nullptr;
   }
-  if (hit.objects[kMetadata] == nullptr) {  // Another thread may have decoded it meanwhile.
-    store_field(self, kMetadata, metadata.release().ptr());
-  }
-  return Py_NewRef(hit.objects[kMetadata]);
+  return Py_NewRef(stored_field(self, kMetadata));
 }
 
 template <HitField kField>
 PyObject* get_field(PyObject* self, void* /*closure*/) noexcept {
-  HitObject& hit = as_hit(self);
-  if (hit.objects[kField] != nullptr) {
-    return Py_NewRef(hit.objects[kField]);
+  if (PyObject* stored = stored_field(self, kField)) {
+    return Py_NewRef(stored);
+  }
+  const HitPage::Entry* entry = as_hit(self).entry;
+  if (entry == nullptr) {
+    PyErr_SetString(PyExc_AttributeError, "this Hit has not been initialised");
+    return nullptr;
   }
   switch (kField) {
     case kId:
-      return PyUnicode_FromStringAndSize(hit.text(), hit.id_size);
+      return make_string(entry->id);
     case kScore:
-      return PyFloat_FromDouble(hit.score);
+      return PyFloat_FromDouble(entry->score);
     case kMetadata:
-      return decode_metadata(self);
+      return decode_metadata(self, entry->metadata);
     default:
       return Py_NewRef(Py_None);
   }
@@ -79,8 +132,7 @@ int set_field(PyObject* self, PyObject* value, void* /*closure*/) noexcept {
     PyErr_SetString(PyExc_AttributeError, "a Hit's fields cannot be deleted");
     return -1;
   }
-  store_field(self, kField, Py_NewRef(value));
-  return 0;
+  return store_field(self, kField, value) ? 0 : -1;
 }
 
 template <HitField kField>
@@ -88,17 +140,28 @@ constexpr PyGetSetDef field_named(const char* name) {
   return {name, get_field<kField>, set_field<kField>, nullptr, nullptr};
 }
 
+/// Skips the search for the descriptor, for the two fields that are read most.
+PyObject* get_attribute(PyObject* self, PyObject* name) noexcept {
+  if (Py_TYPE(self) == hit_class() && (name == id_name || name == score_name)) {
+    return name == id_name ? get_field<kId>(self, nullptr) : get_field<kScore>(self, nullptr);
+  }
+  return PyObject_GenericGetAttr(self, name);
+}
+
 int traverse_hit(PyObject* self, visitproc visit, void* arg) noexcept {
   Py_VISIT(Py_TYPE(self));
-  for (PyObject* object : as_hit(self).objects) {
-    Py_VISIT(object);
+  for (const HitField field : {kId, kScore, kMetadata, kVector}) {
+    Py_VISIT(stored_field(self, field));
   }
   return 0;
 }
 
 int clear_hit(PyObject* self) noexcept {
-  for (PyObject*& object : as_hit(self).objects) {
-    Py_XDECREF(std::exchange(object, nullptr));
+  if (HitObjects* objects = std::exchange(as_hit(self).objects, nullptr)) {
+    for (PyObject* object : *objects) {
+      Py_XDECREF(object);
+    }
+    PyMem_Free(objects);
   }
   return 0;
 }
@@ -107,23 +170,32 @@ void free_hit(PyObject* self) noexcept {
   PyTypeObject* type = Py_TYPE(self);
   PyObject_GC_UnTrack(self);
   clear_hit(self);
-  type->tp_free(self);
+  if (const HitPage::Entry* entry = as_hit(self).entry) {
+    entry->page->release();
+  }
+  if (!free_hits.push(self)) {
+    type->tp_free(self);
+  }
   Py_DECREF(type);
 }
 
 }  // namespace
 
 void bind_hit_fields(nb::module_& module) {
+  id_name = PyUnicode_InternFromString("id");
+  score_name = PyUnicode_InternFromString("score");
   static std::array fields{field_named<kId>("id"), field_named<kScore>("score"),
                            field_named<kMetadata>("metadata"), field_named<kVector>("vector"),
                            PyGetSetDef{}};
   std::array slots{PyType_Slot{Py_tp_getset, fields.data()},
+                   PyType_Slot{Py_tp_getattro, reinterpret_cast<void*>(get_attribute)},
                    PyType_Slot{Py_tp_traverse, reinterpret_cast<void*>(traverse_hit)},
                    PyType_Slot{Py_tp_clear, reinterpret_cast<void*>(clear_hit)},
-                   PyType_Slot{Py_tp_dealloc, reinterpret_cast<void*>(free_hit)}, PyType_Slot{}};
+                   PyType_Slot{Py_tp_dealloc, reinterpret_cast<void*>(free_hit)},
+                   PyType_Slot{}};
   PyType_Spec spec{.name = "nearfield._core._HitFields",
                    .basicsize = sizeof(HitObject),
-                   .itemsize = 1,
+                   .itemsize = 0,
                    .flags = Py_TPFLAGS_DEFAULT | Py_TPFLAGS_BASETYPE | Py_TPFLAGS_HAVE_GC,
                    .slots = slots.data()};
   const nb::object type = nb::steal(PyType_FromSpec(&spec));
@@ -133,19 +205,18 @@ void bind_hit_fields(nb::module_& module) {
   module.attr("_HitFields") = type;
 }
 
-nb::object make_hit(std::string_view id, float score, std::string_view metadata) {
-  metadata.remove_prefix(metadata == "{}" ? metadata.size() : metadata.find('{'));
-  HitObject* hit =
-      PyObject_GC_NewVar(HitObject, reinterpret_cast<PyTypeObject*>(imports().hit.ptr()),
-                         std::ssize(id) + std::ssize(metadata));
+// Hit adds nothing to free, so it can skip the slower deallocator that Python gives every subclass.
+void finish_hit_class() noexcept { hit_class()->tp_dealloc = free_hit; }
+
+nb::object make_hit(const HitPage::Entry& entry) {
+  PyObject* hit = free_hits.allocate();
   if (hit == nullptr) {
     throw nb::python_error();
   }
-  hit->objects = {};
-  hit->score = score;
-  hit->id_size = static_cast<std::uint32_t>(id.size());
-  std::ranges::copy(metadata, std::ranges::copy(id, hit->text()).out);
-  return nb::steal(reinterpret_cast<PyObject*>(hit));
+  entry.page->retain();
+  as_hit(hit).entry = &entry;
+  as_hit(hit).objects = nullptr;
+  return nb::steal(hit);
 }
 
 }  // namespace nearfield::python

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "device_array.h"
+#include "gil.h"
 #include "hit_type.h"
 #include "imports.h"
 
@@ -36,12 +37,15 @@ nb::tuple column_fields(const Column& column) {
 }  // namespace
 
 nb::list to_hits(const HitTable& table) {
+  const std::vector<HitPage::Reference> pages = without_gil([&] { return HitPage::copy(table); });
   std::vector<nb::object> plans;
   for (const Plan& plan : table.plans) {
     plans.push_back(nb::cast(plan, nb::rv_policy::copy));
   }
   const nb::object plan_name = nb::steal(PyUnicode_InternFromString("plan"));
   const std::int64_t* offsets = table.offsets.data();
+  auto page = pages.begin();
+  std::size_t entry = 0;
   nb::list batch;
   for (std::size_t query = 0; query < table.plan_numbers.size(); ++query) {
     const nb::object list = nb::steal(PyList_New(offsets[query + 1] - offsets[query]));
@@ -49,7 +53,11 @@ nb::list to_hits(const HitTable& table) {
       throw nb::python_error();
     }
     for (std::int64_t i = offsets[query]; i < offsets[query + 1]; ++i) {
-      nb::object hit = make_hit(table.ids.text(i), table.scores.data()[i], table.metadata.text(i));
+      if (entry == (*page)->entries().size()) {
+        ++page;
+        entry = 0;
+      }
+      nb::object hit = make_hit((*page)->entries()[entry++]);
       if (table.vectors.size() > 0) {
         hit.attr("vector") = vector_to_python(table.vectors.row(i));
       }

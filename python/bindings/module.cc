@@ -69,6 +69,7 @@ void initialize(nb::module_& module) {
   import_numpy();
   bind_hit_fields(module);
   load_imports();
+  finish_hit_class();
   watch_for_exit();
   queue_log_lines();
   nb::register_exception_translator(translate);

@@ -67,6 +67,8 @@ class Hit(_HitFields):
 class Hits(list[Hit]):
     """One query's hits, best first. `plan` names the method and the device used, and why."""
 
+    __slots__ = ("__dict__", "__weakref__", "plan")  # So that setting the plan makes no dict.
+
     plan: Plan
 
 

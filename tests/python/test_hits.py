@@ -5,7 +5,6 @@ import dataclasses
 import gc
 import json
 import pickle
-import tracemalloc
 import weakref
 
 import numpy as np
@@ -15,7 +14,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import nearfield as nf
-from support import DIM, QUERIES, ROWS, normal, refused
+from support import DIM, QUERIES, ROWS, normal, refused, run_script
 
 COLUMNS = ["query", "rank", "id", "score"]
 JSON = pa.json_(pa.string())
@@ -74,17 +73,34 @@ def test_unread_hits_are_copied_and_pickled_after_their_collection_is_closed(pro
     assert copy.copy(others[0]).metadata is others[0].metadata
 
 
-def test_a_kept_hit_holds_only_its_own_memory():
-    collection = in_order([{"text": "x" * 10_000}] * 200)
-    tracemalloc.start()
-    try:
-        kept = collection.search([0], 200)[0]
-        held, peak = tracemalloc.get_traced_memory()
-    finally:
-        tracemalloc.stop()
-    assert held < 100_000
-    assert peak > 1_000_000
-    assert kept.metadata == {"text": "x" * 10_000}
+def test_a_kept_hit_holds_neither_its_batch_nor_its_collection():
+    run_script("""
+        from pathlib import Path
+
+        def one_hit():
+            with nf.Collection(device="cpu") as collection:
+                collection.add(range(100), [[1]] * 100, [{"text": "x" * 20_000}] * 100)
+                return collection.search([1], 100)[0]
+
+        def peak_megabytes():
+            return int(Path("/proc/self/status").read_text().partition("VmHWM:")[2].split()[0]) / 1e3
+
+        kept = [one_hit() for _ in range(5)]
+        before = peak_megabytes()
+        kept += [one_hit() for _ in range(40)]  # Each collection and each batch has 2 MB.
+        assert peak_megabytes() < before + 30
+        assert all(hit.metadata == {"text": "x" * 20_000} for hit in kept)
+    """)
+
+
+def test_a_hit_may_be_subclassed():
+    @dataclasses.dataclass(eq=False)
+    class Reranked(nf.Hit):
+        reason: str = ""
+
+    [hit] = in_order([{"a": 1}]).search([0])
+    reranked = Reranked(**dataclasses.asdict(hit), reason="new")
+    assert dataclasses.astuple(copy.deepcopy(reranked)) == ("0", 0, {"a": 1}, None, "new")
 
 
 def test_the_collector_ignores_hits_until_they_can_be_in_a_cycle():
