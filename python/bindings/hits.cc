@@ -8,7 +8,6 @@
 #include <vector>
 
 #include "device_array.h"
-#include "gil.h"
 #include "hit_type.h"
 #include "imports.h"
 
@@ -36,8 +35,7 @@ nb::tuple column_fields(const Column& column) {
 
 }  // namespace
 
-nb::list to_hits(const HitTable& table) {
-  const std::vector<HitPage::Reference> pages = without_gil([&] { return HitPage::copy(table); });
+nb::list to_hits(const HitTable& table, std::span<const HitPage::Reference> pages) {
   std::vector<nb::object> plans;
   for (const Plan& plan : table.plans) {
     plans.push_back(nb::cast(plan, nb::rv_policy::copy));

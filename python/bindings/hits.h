@@ -5,14 +5,15 @@
 
 #include <span>
 
+#include "hit_pages.h"
 #include "nearfield/hit_table.h"
 
 namespace nearfield::python {
 
 namespace nb = nanobind;
 
-/// A Hits for each query. The table must have its metadata as JSON.
-[[nodiscard]] nb::list to_hits(const HitTable& table);
+/// A Hits for each query. `pages` are the table's.
+[[nodiscard]] nb::list to_hits(const HitTable& table, std::span<const HitPage::Reference> pages);
 
 /// A pyarrow.Table that shares the table's memory.
 [[nodiscard]] nb::object to_arrow(const HitTable& table);

@@ -119,13 +119,16 @@ hint::Any search_records(const OwnedCollection& self, nb::handle queries, hint::
       query_options(input.view.rows, where, exclude, threshold, ef, exact, method, timeout);
   options.with_vectors = to_flag(with_vectors, "with_vectors");
   options.keys = to_keys(keys);
-  options.metadata_as_json = output.is_none();
-  const HitTable table =
-      without_gil([&] { return self->search_table(input.view, count, options); });
   if (!output.is_none()) {
-    return to_arrow(table);
+    return to_arrow(without_gil([&] { return self->search_table(input.view, count, options); }));
   }
-  nb::list batch = to_hits(table);
+  options.metadata_as_json = true;
+  HitTable table;
+  const std::vector<HitPage::Reference> pages = without_gil([&] {
+    table = self->search_table(input.view, count, options);
+    return HitPage::copy(table);
+  });
+  nb::list batch = to_hits(table, pages);
   return input.shape.empty() ? nb::object(batch[0]) : nb::object(std::move(batch));
 }
 

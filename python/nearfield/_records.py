@@ -60,7 +60,7 @@ class Hit(_HitFields):
 
     def __getstate__(self) -> tuple[Any, dict[str, Any]]:
         """The state that pickle and copy take of a class that has slots."""
-        fields = {name: getattr(self, name) for name in Hit.__match_args__}
+        fields: dict[str, Any] = {name: getattr(self, name) for name in Hit.__match_args__}
         return getattr(self, "__dict__", None), fields
 
 

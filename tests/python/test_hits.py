@@ -83,7 +83,8 @@ def test_a_kept_hit_holds_neither_its_batch_nor_its_collection():
                 return collection.search([1], 100)[0]
 
         def peak_megabytes():
-            return int(Path("/proc/self/status").read_text().partition("VmHWM:")[2].split()[0]) / 1e3
+            status = Path("/proc/self/status").read_text()
+            return int(status.partition("VmHWM:")[2].split()[0]) / 1000
 
         kept = [one_hit() for _ in range(5)]
         before = peak_megabytes()

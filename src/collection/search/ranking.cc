@@ -162,8 +162,9 @@ class Search {
         by_length[static_cast<int>(std::bit_width(group.list->size() / kShortList))].push_back(
             &group);
       } else {
-        run_some(group.queries, k, options_for(group.queries),
-                 std::exchange(group.bitmap, nullptr).get());
+        const std::shared_ptr<const Bitmap> allowed = std::move(group.bitmap);
+        const std::size_t passing = allowed ? std::max<std::size_t>(allowed->count(), 1) : k;
+        run_some(group.queries, std::min(k, passing), options_for(group.queries), allowed.get());
       }
     }
     for (const auto& [length, small_groups] : by_length) {
