@@ -7,6 +7,7 @@
 #include <exception>
 #include <new>
 
+#include "hit_type.h"
 #include "imports.h"
 #include "logging.h"
 #include "ndarray.h"
@@ -66,7 +67,9 @@ void bind_engine(nb::module_& module) {
 
 void initialize(nb::module_& module) {
   import_numpy();
+  bind_hit_fields(module);
   load_imports();
+  finish_hit_class();
   watch_for_exit();
   queue_log_lines();
   nb::register_exception_translator(translate);
