@@ -56,6 +56,9 @@ class CpuQueue final : public compute::Queue {
   void quantize(const compute::QuantizeArgs& args, Context context) override {
     cpu::quantize(args, context);
   }
+  void sketch(const compute::SketchArgs& args, Context context) override {
+    cpu::sketch(args, context);
+  }
   void decode(const compute::DecodeArgs& args, Context context) override {
     cpu::decode(args, context);
   }
@@ -96,6 +99,7 @@ class CpuDevice final : public compute::Device {
   CpuDevice() : Device("cpu", Location{}) {}
 
   [[nodiscard]] DeviceInfo info() const override { return host_info(); }
+  [[nodiscard]] bool reads_sketches() const noexcept override { return true; }
   [[nodiscard]] std::unique_ptr<compute::Queue> make_queue() override {
     return std::make_unique<CpuQueue>();
   }

@@ -15,6 +15,9 @@
 #include "backends/cpu/kernels/convert-inl.h"
 #include "backends/cpu/kernels/direct-inl.h"
 #include "backends/cpu/kernels/product-inl.h"
+#include "backends/cpu/kernels/rounding-inl.h"
+#include "backends/cpu/kernels/sketch-inl.h"
+#include "backends/cpu/kernels/sketch-tile-inl.h"
 #include "backends/cpu/kernels/stream-inl.h"
 
 namespace nearfield::cpu::HWY_NAMESPACE {
@@ -29,6 +32,13 @@ const Kernels* kernel_table() {
                              .assign = assign,
                              .pack = pack,
                              .estimate = estimate,
+                             .sketch_rows = sketch_rows,
+                             .round_query = round_query,
+                             .rank_sketches = rank_sketches,
+                             .sift_batch = sift_batch,
+                             .sift_run = sift_run,
+                             .pack_sketches = pack_sketches,
+                             .sift_tile = sift_tile,
                              .find = find,
                              .read = read,
                              .widen = widen,

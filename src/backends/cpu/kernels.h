@@ -6,7 +6,9 @@
 #include <cstdint>
 
 #include "backends/cpu/row_batch.h"
+#include "backends/cpu/sketch_batch.h"
 #include "base/half.h"
+#include "compute/ranking.h"
 #include "compute/row_table.h"
 #include "nearfield/matrix_view.h"
 
@@ -43,6 +45,11 @@ struct Product {
   float* best;              ///< Out: each query's highest estimate.
 };
 
+static_assert(kMostTileRows <= SketchTile::kMostRows);
+
+/// How many rows `sketch_rows` works on at once.
+inline constexpr std::size_t kRoundedTogether = 4;
+
 struct Kernels {
   const char* target;  ///< Highway's name for the instruction set.
   ProductShape shape;
@@ -68,6 +75,32 @@ struct Kernels {
   /// Packs `rows` into a tile.
   void (*pack)(const compute::RowFormat& format, const RowBatch& rows, float* tile);
   void (*estimate)(const Product& product);
+
+  /// Sketches any number of consecutive rows. `scratch` is aligned to kCacheLine, and has room for
+  /// kRoundedTogether centres.
+  void (*sketch_rows)(const compute::RowFormat& format, const float* centre, const RowRun& rows,
+                      const SketchPlace& place, float* scratch);
+  /// Rounds an encoded query to a target, whose integers go to `values`.
+  SketchQuery (*round_query)(const compute::RowFormat& format, const float* centre,
+                             const float* query, std::int8_t* values);
+
+  /// Makes a key of each row's estimate, writes those that beat `bound`, and returns their count.
+  std::size_t (*rank_sketches)(const SketchQuery& query, compute::Precision precision,
+                               const SketchBatch& rows, compute::Key bound, compute::Key* keys);
+
+  /// Writes the numbers of the rows that pass the test, and returns how many there are.
+  std::size_t (*sift_batch)(const Sieve& sieve, compute::Precision precision,
+                            const SketchBatch& rows, std::uint32_t* survivors);
+  /// Like `sift_batch`, for consecutive rows of one block, the first of which is at `start`. The
+  /// last few may pass untested.
+  std::size_t (*sift_run)(const Sieve& sieve, compute::Precision precision,
+                          const SketchPlace& start, Range rows, std::uint32_t* survivors);
+
+  /// Packs `rows` into a tile, at the tile's precision.
+  void (*pack_sketches)(const compute::RowFormat& format, const SketchBatch& rows,
+                        SketchTile& tile);
+  /// Applies SketchTile::kQueries tests to every row of a tile.
+  void (*sift_tile)(const SketchTile& tile, const Sieve* sieves, TileSurvivors* survivors);
 
   /// Lists the positions at which `sign * value >= least`, and returns how many there are.
   std::size_t (*find)(const float* values, std::size_t count, float sign, float least,

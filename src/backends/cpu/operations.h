@@ -10,6 +10,7 @@ namespace nearfield::cpu {
 
 void encode(const compute::EncodeArgs& args, compute::Context context);
 void quantize(const compute::QuantizeArgs& args, compute::Context context);
+void sketch(const compute::SketchArgs& args, compute::Context context);
 void decode(const compute::DecodeArgs& args, compute::Context context);
 void scan(const compute::ScanArgs& args, compute::Context context);
 void score(const compute::ScoreArgs& args, compute::Context context);

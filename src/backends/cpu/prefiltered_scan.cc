@@ -1,15 +1,20 @@
 // The queries are packed into panels once. A task packs one tile of rows, which stays in its core's
 // cache, and multiplies it by one panel after another. Only when a query's best estimate in the
 // tile reaches its cut are its other estimates looked at.
+//
+// With a sketch, the same tiles go through the Sifter's integer GEMM instead, for as long as that
+// pays.
 #include "backends/cpu/prefiltered_scan.h"
 
 #include <algorithm>
 #include <array>
 #include <atomic>
 #include <cstdint>
+#include <optional>
 
 #include "backends/cpu/kernels.h"
 #include "backends/cpu/row_batch.h"
+#include "backends/cpu/sifter.h"
 #include "backends/cpu/tasks.h"
 #include "compute/estimate.h"
 
@@ -32,6 +37,13 @@ constexpr std::size_t kTilesPerProbe = 16;
 
 std::size_t terms_of(const compute::RowFormat& format) {
   return format.is_coded() ? format.code_view().width : format.dim;
+}
+
+/// The integer GEMM's costs, relative to the GEMM of floats. A survivor's overhead weighs more on
+/// short rows.
+Ledger::Costs sifting_costs(const compute::RowFormat& format) {
+  const double overhead = 600.0 / format.dim;
+  return {.coarse = 0.4, .fine = 0.7, .refining = 1.5 + overhead, .scoring = 3 + overhead};
 }
 
 /// The rows that a task multiplies.
@@ -71,24 +83,67 @@ class PrefilteredScan {
     const std::size_t shares = ceil_div(thread_count() * kTasksPerThread, tiles);
     const Tasks tasks(Split::evenly(panels_.size(), ceil_div(panels_.size(), shares)),
                       Split{.count = tiles});
-    const std::size_t tile_size = round_up(tile_rows * depth_, kCacheLine / sizeof(float));
-    const Buffer packed_rows = context_.workspace.take<float>(tasks.workers() * tile_size);
+    const std::size_t tile_bytes =
+        std::max(round_up(tile_rows * depth_ * sizeof(float), kCacheLine),
+                 Sifter::may_pay(scanner_) ? SketchTile::bytes_for(tile_rows, format_.dim) : 0);
+    const Buffer packed_rows = context_.workspace.take(tasks.workers() * tile_bytes);
+    if (Sifter::may_pay(scanner_)) {
+      sifter_.emplace(scanner_, sifting_costs(format_), tasks.workers(), context_);
+    }
     tasks.run(context_.cancellation, [&](Range panels, Range piece, std::size_t worker) {
-      Tile tile;
-      tile.packed = packed_rows.address<float>() + worker * tile_size;
-      load_tile({.first = starts[piece.first], .last = starts[piece.last]}, panels, tile);
-      const bool probes = piece.first % kTilesPerProbe == 0;
-      for (std::size_t panel = panels.first; panel < panels.last; ++panel) {
-        if (probes || !is_wasted_[panel].load(std::memory_order_relaxed)) {
-          prefilter(panel, tile);
-        } else {
-          consider_all(panels_[panel], tile.rows);
-        }
+      RowBatch passing;
+      Range span{.first = starts[piece.first], .last = starts[piece.last]};
+      append_rows(scanner_.table(), scanner_.mask(), span, kMostTileRows, passing);
+      std::byte* packed = packed_rows.address() + worker * tile_bytes;
+      if (sifter_) {
+        panels = sift(panels, passing, packed, sifter_->ledger(worker));
+      }
+      if (panels.size() > 0) {
+        multiply(panels, passing, packed, piece.first % kTilesPerProbe == 0);
       }
     });
   }
 
  private:
+  [[nodiscard]] Range queries_of(Range panels) const {
+    return {.first = panels_[panels.first].first, .last = panels_[panels.last - 1].last};
+  }
+
+  /// Considers the rows by their sketches, for as many panels as that pays. Returns the rest.
+  Range sift(Range panels, const RowBatch& rows, std::byte* packed, Ledger& ledger) {
+    SketchTile tile;
+    tile.nibbles = reinterpret_cast<std::uint8_t*>(packed);
+    tile.precision = compute::Precision::kDirect;
+    for (; panels.first < panels.last; ++panels.first) {
+      const compute::Precision precision = ledger.precision();
+      if (precision == compute::Precision::kDirect) {
+        ledger.record(precision, {.pairs = queries_of(panels).size() * rows.size});
+        break;
+      }
+      // A tile that has both planes keeps them.
+      if (precision != tile.precision && tile.precision != compute::Precision::kFine) {
+        tile.precision = precision;
+        sifter_->pack(rows, tile);
+      }
+      sifter_->consider(panels_[panels.first], rows, tile, ledger);
+    }
+    return panels;
+  }
+
+  /// Considers the rows by the GEMM of floats. With `probes`, also for panels that wasted it.
+  void multiply(Range panels, const RowBatch& rows, std::byte* packed, bool probes) {
+    Tile tile;
+    tile.packed = reinterpret_cast<float*>(packed);
+    load_tile(rows, panels, tile);
+    for (std::size_t panel = panels.first; panel < panels.last; ++panel) {
+      if (probes || !is_wasted_[panel].load(std::memory_order_relaxed)) {
+        prefilter(panel, tile);
+      } else {
+        consider_all(panels_[panel], tile.rows);
+      }
+    }
+  }
+
   [[nodiscard]] std::size_t choose_tile_rows() const {
     const std::size_t fitting = shape_.tile_bytes / (depth_ * sizeof(float));
     const std::size_t wanted = std::min<std::size_t>(fitting, scanner_.table().rows());
@@ -140,16 +195,14 @@ class PrefilteredScan {
   }
 
   /// Rows that cannot be estimated are left out, and scored directly for the queries of `panels`.
-  void load_tile(Range rows, Range panels, Tile& tile) {
-    RowBatch passing;
+  void load_tile(const RowBatch& passing, Range panels, Tile& tile) {
     RowBatch uncovered;
-    append_rows(scanner_.table(), scanner_.mask(), rows, kMostTileRows, passing);
     for (std::size_t row = 0; row < passing.size; ++row) {
       RowBatch& batch = estimator_.covers_row(passing.norms[row]) ? tile.rows : uncovered;
       batch.set(batch.size++, passing, row);
     }
     if (uncovered.size != 0) {
-      consider_all({panels_[panels.first].first, panels_[panels.last - 1].last}, uncovered);
+      consider_all(queries_of(panels), uncovered);
     }
     for (std::size_t row = 0; row < tile.rows.size; ++row) {
       if (format_.is_coded()) {
@@ -237,6 +290,7 @@ class PrefilteredScan {
   Split panels_;
   Buffer packed_queries_;
   Buffer query_terms_;
+  std::optional<Sifter> sifter_;
   std::array<std::atomic<bool>, kMostPassQueries> is_wasted_{};  ///< By panel.
 };
 
@@ -246,11 +300,11 @@ std::size_t most_prefiltered_queries(const compute::RowFormat& format) {
   return std::min(kMostPassQueries, kMostPanelBytes / (terms_of(format) * sizeof(float)));
 }
 
-bool prefilter_pays(const Scanner& scanner, std::size_t k) {
+bool prefilter_pays(const Scanner& scanner) {
   // A panel costs the same however few queries it has, and some multiple of k rows survive. For bit
   // codes, popcount is quicker than any GEMM of floats.
   return scanner.table().format().storage != Storage::kBit && scanner.query_count() >= 8 &&
-         scanner.table().rows() >= 16 * k;
+         scanner.table().rows() >= 16 * scanner.k();
 }
 
 void scan_prefiltered(Scanner& scanner, compute::Context context) {

@@ -13,7 +13,7 @@ namespace nearfield::cpu {
 [[nodiscard]] std::size_t most_prefiltered_queries(const compute::RowFormat& format);
 
 /// Whether scan_prefiltered is likely to beat scoring every row directly.
-[[nodiscard]] bool prefilter_pays(const Scanner& scanner, std::size_t k);
+[[nodiscard]] bool prefilter_pays(const Scanner& scanner);
 
 /// Passes the scanner every row that is in its mask and may be a result.
 void scan_prefiltered(Scanner& scanner, compute::Context context);

@@ -60,6 +60,9 @@ struct RowRun {
   [[nodiscard]] std::uint32_t number(std::size_t index) const noexcept {
     return static_cast<std::uint32_t>(first + index);
   }
+  [[nodiscard]] RowRun slice(std::size_t index, std::size_t count) const noexcept {
+    return {count, vector(index), stride, norms + index, first + index};
+  }
 };
 
 /// The block that holds `row`, which must be in the table.

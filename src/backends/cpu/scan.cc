@@ -14,6 +14,7 @@
 #include "backends/cpu/row_batch.h"
 #include "backends/cpu/scanner.h"
 #include "backends/cpu/shortlists.h"
+#include "backends/cpu/sifter.h"
 #include "backends/cpu/tasks.h"
 #include "nearfield/search.h"
 
@@ -39,18 +40,17 @@ Tasks direct_tasks(const RowTable& table, std::size_t queries) {
                 .sharing = kSharingQueries});
 }
 
-/// Calls `visit(query, rows)` until each query has been given each row that passes `mask`. A
-/// RowBatch holds only such rows; a RowRun may hold masked ones too.
+/// Calls `visit(query, rows, worker)` until each query has been given each row that passes `mask`.
+/// A RowBatch holds only such rows; a RowRun may hold masked ones too. `tasks` are direct_tasks.
 template <class Visit>
 void visit_all(const RowTable& table, const std::uint32_t* mask, std::size_t query_count,
-               Cancellation& cancellation, const Visit& visit) {
+               const Tasks& tasks, Cancellation& cancellation, const Visit& visit) {
   const std::size_t fitting = round_up(ceil_div(kBatchBytes, table.format().row_bytes()), 16);
   const std::size_t limit = query_count > 1 ? fitting : SIZE_MAX;
-  const Tasks tasks = direct_tasks(table, query_count);
-  tasks.run(cancellation, [&](Range queries, Range rows, std::size_t /*worker*/) {
+  tasks.run(cancellation, [&](Range queries, Range rows, std::size_t worker) {
     const auto visit_each = [&](const auto& some) {
       for (std::size_t query = queries.first; query < queries.last; ++query) {
-        visit(query, some);
+        visit(query, some, worker);
       }
     };
     if (suits_runs(table, mask, rows)) {
@@ -68,10 +68,24 @@ void visit_all(const RowTable& table, const std::uint32_t* mask, std::size_t que
 }
 
 void scan_directly(Scanner& scanner, Cancellation& cancellation) {
-  visit_all(scanner.table(), scanner.mask(), scanner.query_count(), cancellation,
-            [&](std::size_t query, const auto& rows) {
+  const Tasks tasks = direct_tasks(scanner.table(), scanner.query_count());
+  visit_all(scanner.table(), scanner.mask(), scanner.query_count(), tasks, cancellation,
+            [&](std::size_t query, const auto& rows, std::size_t /*worker*/) {
               if (scanner.is_searched(query)) {
                 scanner.consider(query, rows);
+              }
+            });
+}
+
+void scan_by_sketch(Scanner& scanner, compute::Context context) {
+  // These are for rows in the cache, where a sketch gains least.
+  constexpr Ledger::Costs kCosts{.coarse = 0.4, .fine = 0.65, .refining = 1.2, .scoring = 1.5};
+  const Tasks tasks = direct_tasks(scanner.table(), scanner.query_count());
+  Sifter sifter(scanner, kCosts, tasks.workers(), context);
+  visit_all(scanner.table(), scanner.mask(), scanner.query_count(), tasks, context.cancellation,
+            [&](std::size_t query, const auto& rows, std::size_t worker) {
+              if (scanner.is_searched(query)) {
+                sifter.consider(query, rows, sifter.ledger(worker));
               }
             });
 }
@@ -129,8 +143,10 @@ void scan_picked(const compute::ScanArgs& args, std::span<const std::uint32_t> q
     Scanner scanner(args, queries.subspan(passes[pass].first, passes[pass].size()), context);
     if (args.allow) {
       scan_allowed(scanner, args.allow.longest, context.cancellation);
-    } else if (prefilter_pays(scanner, k)) {
+    } else if (prefilter_pays(scanner)) {
       scan_prefiltered(scanner, context);
+    } else if (Sifter::may_pay(scanner)) {
+      scan_by_sketch(scanner, context);
     } else {
       scan_directly(scanner, context.cancellation);
     }
@@ -143,7 +159,8 @@ void score(const compute::ScoreArgs& args, compute::Context context) {
   const RowTable& table = *args.table;
   const std::size_t stride = table.format().target_stride();
   const bool lower_is_better = compute::is_distance(table.format().metric);
-  const auto write_scores = [&]<class Rows>(std::size_t query, const Rows& rows) {
+  const auto write_scores = [&]<class Rows>(std::size_t query, const Rows& rows,
+                                            std::size_t /*worker*/) {
     std::array<float, Rows::kCapacity> merits;
     if (args.queries.status.address<std::int32_t>()[query] == kOk) {
       const float* vector = args.queries.vectors.address<float>() + query * stride;
@@ -161,7 +178,8 @@ void score(const compute::ScoreArgs& args, compute::Context context) {
       scores[rows.number(i)] = compute::flip_if(lower_is_better, merits[i] + 0.0F);
     }
   };
-  visit_all(table, nullptr, args.queries.count, context.cancellation, write_scores);
+  visit_all(table, nullptr, args.queries.count, direct_tasks(table, args.queries.count),
+            context.cancellation, write_scores);
 }
 
 void read(const RowTable& table, compute::Context context) {

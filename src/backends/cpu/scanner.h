@@ -31,6 +31,7 @@ class Scanner {
     return args_.mask.address<std::uint32_t>();
   }
   [[nodiscard]] std::size_t query_count() const noexcept { return numbers_.size(); }
+  [[nodiscard]] std::size_t k() const noexcept { return k_of(args_); }
 
   [[nodiscard]] bool is_searched(std::size_t query) const noexcept {
     return queries_.status(numbers_[query]) == kOk;

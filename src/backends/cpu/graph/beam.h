@@ -15,17 +15,22 @@ class Beam {
   /// Both arrays have room for the greatest width that `reset` will be given.
   Beam(compute::Key* keys, bool* waiting) : keys_(keys), waiting_(waiting) {}
 
-  void reset(std::size_t width) noexcept {
+  /// Empties the beam. It will keep the best `width` keys, and expand the best `depth` of them.
+  void reset(std::size_t width, std::size_t depth) noexcept {
     width_ = width;
+    depth_ = depth;
     size_ = 0;
     cursor_ = 0;
     bound_ = compute::kNoKey;
+    horizon_ = compute::kNoKey;
   }
 
   [[nodiscard]] std::span<const compute::Key> keys() const noexcept { return {keys_, size_}; }
 
   /// The key that a new one must beat to enter the beam.
   [[nodiscard]] compute::Key bound() const noexcept { return bound_; }
+  /// The key that a new one must beat to be expanded.
+  [[nodiscard]] compute::Key horizon() const noexcept { return horizon_; }
 
   /// `key` must beat the bound. In a full beam it pushes the worst one out.
   void insert(compute::Key key) noexcept {
@@ -38,11 +43,12 @@ class Beam {
     waiting_[place] = true;
     cursor_ = std::min(cursor_, place);
     bound_ = size_ == width_ ? keys_[size_ - 1] : compute::kNoKey;
+    horizon_ = size_ >= depth_ ? keys_[depth_ - 1] : compute::kNoKey;
   }
 
-  /// The best unexpanded key, or kNoKey.
+  /// The best key that is still to be expanded, or kNoKey.
   [[nodiscard]] compute::Key next() const noexcept {
-    return cursor_ < size_ ? keys_[cursor_] : compute::kNoKey;
+    return cursor_ < std::min(size_, depth_) ? keys_[cursor_] : compute::kNoKey;
   }
 
   /// Marks next() as expanded. It must not be kNoKey.
@@ -66,9 +72,11 @@ class Beam {
   compute::Key* keys_;
   bool* waiting_;
   std::size_t width_ = 0;
+  std::size_t depth_ = 0;
   std::size_t size_ = 0;
   std::size_t cursor_ = 0;  ///< Every key before this position is expanded.
   compute::Key bound_ = compute::kNoKey;
+  compute::Key horizon_ = compute::kNoKey;
 };
 
 }  // namespace nearfield::cpu

@@ -36,7 +36,7 @@ class Walkers {
     std::uninitialized_default_construct_n(slots_.address<Slot>(), tasks_.workers());
   }
 
-  /// For each walk, calls `aim(ranker, walk)`, descends to `lowest_guide`, and then calls
+  /// For each walk, calls `aim(walker, walk)`, descends to `lowest_guide`, and then calls
   /// `finish(walker, walk, descent)`. `aim` returns whether the walk is wanted.
   ///
   /// A large batch finishes its walks in the order of their routes, so that each finds much of what
@@ -45,7 +45,7 @@ class Walkers {
   void run(std::uint32_t lowest_guide, const Aim& aim, const Finish& finish) {
     if (walks_ < kLeastOrderedWalks) {
       for_each([&](Walker& walker, std::size_t walk) {
-        if (aim(walker.ranker(), walk)) {
+        if (aim(walker, walk)) {
           finish(walker, walk, walker.descend(lowest_guide));
         }
       });
@@ -54,12 +54,12 @@ class Walkers {
     const Buffer memory = context_.workspace.take<Started>(walks_);
     const std::span started(memory.address<Started>(), walks_);
     for_each([&](Walker& walker, std::size_t walk) {
-      started[walk] = {walk, aim(walker.ranker(), walk) ? walker.descend(lowest_guide) : Descent{}};
+      started[walk] = {walk, aim(walker, walk) ? walker.descend(lowest_guide) : Descent{}};
     });
     std::ranges::sort(started, {}, [](const Started& one) { return one.descent.route; });
     for_each([&](Walker& walker, std::size_t position) {
       const auto& [walk, descent] = started[position];
-      if (aim(walker.ranker(), walk)) {
+      if (aim(walker, walk)) {
         finish(walker, walk, descent);
       }
     });
@@ -139,12 +139,13 @@ void walk(const compute::WalkArgs& args, compute::Context context) {
   const Buffer given_up = context.workspace.take<std::uint32_t>(scan.queries.count);
   std::atomic<std::size_t> given_up_count{0};
 
-  const auto aim = [&](Ranker& ranker, std::size_t query) {
-    ranker.aim_at_query(queries.vector(query));
+  const auto aim = [&](Walker& walker, std::size_t query) {
     if (queries.status(query) != kOk) {
       write_results(scan, query, {}, queries.status(query));
+      return false;
     }
-    return queries.status(query) == kOk;
+    walker.aim_at_query(queries.vector(query));
+    return true;
   };
   const auto finish = [&](Walker& walker, std::size_t query, const Descent& descent) {
     const Eligible eligible{
@@ -159,7 +160,10 @@ void walk(const compute::WalkArgs& args, compute::Context context) {
     }
   };
   const Walker::Limits limits{
-      .ef = args.ef, .budget = args.budget, .ineligible = most_ineligible(args)};
+      .ef = args.ef,
+      .budget = args.budget,
+      .ineligible = most_ineligible(args),
+      .k = static_cast<std::uint32_t>(std::clamp<std::size_t>(scan.results.width, 1, args.ef))};
   Walkers(*scan.table, *args.graph, limits, scan.queries.count, context).run(1, aim, finish);
   if (args.given_up) {
     *args.given_up.address<std::uint32_t>() = static_cast<std::uint32_t>(given_up_count);
@@ -169,8 +173,8 @@ void walk(const compute::WalkArgs& args, compute::Context context) {
 
 void probe(const compute::ProbeArgs& args, compute::Context context) {
   const compute::Workspace::Scope scope(context.workspace);
-  const auto aim = [&](Ranker& ranker, std::size_t walk) {
-    ranker.aim_at_row(args.rows.address<std::uint32_t>()[walk]);
+  const auto aim = [&](Walker& walker, std::size_t walk) {
+    walker.aim_at_row(args.rows.address<std::uint32_t>()[walk]);
     return true;
   };
   const auto finish = [&](Walker& walker, std::size_t walk, const Descent& descent) {

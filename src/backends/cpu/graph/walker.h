@@ -9,6 +9,7 @@
 
 #include "backends/cpu/graph/beam.h"
 #include "backends/cpu/graph/ranker.h"
+#include "backends/cpu/graph/sketch_ranker.h"
 #include "backends/cpu/graph/visited.h"
 #include "compute/graph_operations.h"
 
@@ -34,12 +35,16 @@ struct Descent {
 };
 
 /// One thread's walks on a graph, as compute::WalkArgs describes them. It allocates nothing.
+///
+/// A walk for a query uses the table's sketch, if it has one, as compute::SketchWalk says. At each
+/// new precision it starts again from the top layer, where the estimates may have misled it too.
 class Walker {
  public:
   struct Limits {
     std::uint32_t ef = 0;
     std::uint32_t budget = 0;      ///< The visit budget: the most rows that a search may score.
     std::uint32_t ineligible = 0;  ///< The most rows that are ineligible in any one search.
+    std::uint32_t k = 0;           ///< The results that a query needs, from 1 to `ef`. Else 0.
   };
 
   [[nodiscard]] static std::size_t bytes_for(const compute::RowTable& table,
@@ -49,13 +54,15 @@ class Walker {
   Walker(const compute::RowTable& table, const compute::Graph& graph, const Limits& limits,
          std::byte* memory);
 
-  /// Set the ranker's target before each walk.
-  [[nodiscard]] Ranker& ranker() noexcept { return ranker_; }
+  /// Call one of these two before each walk.
+  void aim_at_query(const float* query) noexcept;
+  void aim_at_row(std::uint32_t row) noexcept;
 
   /// Walks the layers from the top one down to `lowest`.
   [[nodiscard]] Descent descend(std::uint32_t lowest) noexcept;
 
-  /// Walks one more layer with a beam of the full width. Returns false if it ran out of budget.
+  /// Walks one more layer with a beam of the full width, which is left with direct keys. Returns
+  /// false if it ran out of budget.
   [[nodiscard]] bool search(std::uint32_t layer, const Descent& descent,
                             const Eligible& eligible) noexcept;
 
@@ -66,12 +73,23 @@ class Walker {
 
  private:
   struct Layout;
+  enum class Outcome : std::uint8_t { kDone, kOutOfBudget, kBlurred };
 
   Walker(const compute::RowTable& table, const compute::Graph& graph, const Limits& limits,
          std::byte* memory, const Layout& layout);
 
+  void start_layer(std::uint32_t layer, const Descent& start, const Eligible& eligible) noexcept;
   [[nodiscard]] bool walk_layer(std::uint32_t layer, const Descent& start, const Eligible& eligible,
                                 std::size_t budget) noexcept;
+  [[nodiscard]] Outcome walk_base_by_sketch(const Descent& start,
+                                            const Eligible& eligible) noexcept;
+  /// Whether the walk needs a higher precision. A beam of under `least` keys cannot be blurred.
+  [[nodiscard]] bool needs_precision(std::size_t least) const noexcept;
+  /// Moves on to the next precision, and refills the beam with those of its rows that may be among
+  /// the best k.
+  void raise_precision(std::size_t k) noexcept;
+  /// Returns the keys of `rows` at the current precision. Those that miss the beam may be left out.
+  [[nodiscard]] std::span<const compute::Key> rank(std::span<const std::uint32_t> rows) noexcept;
   void offer(std::span<const compute::Key> keys, std::uint32_t layer,
              const Eligible& eligible) noexcept;
   /// Returns the next row to expand, or kNoRow.
@@ -80,9 +98,13 @@ class Walker {
   compute::GraphView graph_;
   std::uint32_t table_rows_;
   Limits limits_;
+  bool has_sketch_;
+  compute::Precision precision_ = compute::Precision::kDirect;
   Ranker ranker_;
+  SketchRanker sketch_ranker_;
   Visited visited_;
   Beam beam_;
+  std::uint32_t* finalists_;
   /// A heap of the ineligible rows that are waiting to be expanded.
   compute::Key* detours_;
   std::size_t detour_count_ = 0;
