@@ -42,8 +42,16 @@ class Beam {
     keys_[place] = key;
     waiting_[place] = true;
     cursor_ = std::min(cursor_, place);
-    bound_ = size_ == width_ ? keys_[size_ - 1] : compute::kNoKey;
+    bound_ = size_ == width_ ? keys_[size_ - 1] : bound_;
     horizon_ = size_ >= depth_ ? keys_[depth_ - 1] : compute::kNoKey;
+  }
+
+  /// Drops the keys that do not beat `floor`, and admits no more of them.
+  void cut_at(compute::Key floor) noexcept {
+    while (size_ > 0 && keys_[size_ - 1] <= floor) {
+      --size_;
+    }
+    bound_ = std::max(bound_, floor);
   }
 
   /// The best key that is still to be expanded, or kNoKey.

@@ -43,21 +43,22 @@ bool SketchRanker::is_blurred(std::span<const Key> beam, Precision precision) co
   return !(spread > SketchWalk::kLeastSpread * noise_of(quarter, precision));
 }
 
-std::size_t SketchRanker::list_finalists(std::span<const Key> beam, std::size_t k,
-                                         Precision precision, std::uint32_t* rows) const noexcept {
-  const bool is_short = beam.size() <= k;
-  const float least = is_short ? 0 : compute::merit_of(beam[k - 1]);
-  const float least_noise = is_short ? 0 : noise_of(beam[k - 1], precision);
-  std::size_t count = 0;
-  for (std::size_t rank = 0; rank < beam.size(); ++rank) {
-    rows[count] = compute::row_of(beam[rank]);
-    // Rows differ in scale, and so in noise.
-    count += static_cast<std::size_t>(
-        rank < k ||
-        least - compute::merit_of(beam[rank]) <=
-            SketchWalk::kFinalistSpread * std::max(least_noise, noise_of(beam[rank], precision)));
+bool SketchRanker::is_lost(std::span<const Key> beam, Precision precision) const noexcept {
+  // No distance is less than 0. Products have no such limit, so the best one stands in for it.
+  const bool is_dot = query_.terms.metric == Metric::kDot;
+  const float best = is_dot ? compute::merit_of(beam.front()) : 0.0F;
+  const float least_spread = is_dot ? 0.25F : 4.0F;
+  return !(best - compute::merit_of(beam.back()) > least_spread * noise_of(beam.back(), precision));
+}
+
+Key SketchRanker::finalist_floor(std::span<const Key> beam, std::size_t k,
+                                 Precision precision) const noexcept {
+  if (beam.size() <= k) {
+    return compute::kNoKey;
   }
-  return count;
+  const Key last = beam[k - 1];
+  const float margin = SketchWalk::kFinalistSpread * noise_of(last, precision);
+  return compute::floor_key(compute::merit_of(last) - margin);
 }
 
 }  // namespace nearfield::cpu

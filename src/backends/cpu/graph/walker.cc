@@ -1,6 +1,6 @@
 #include "backends/cpu/graph/walker.h"
 
-#include <limits>
+#include <cstdint>
 #include <utility>
 
 namespace nearfield::cpu {
@@ -10,10 +10,15 @@ using compute::Precision;
 
 namespace {
 
-/// How many keys a walk by sketch keeps, of which it expands the best `ef`. A beam that is not
-/// blurred then reaches well past the errors of the best k, which are in its first quarter.
+/// How many of the best keys show whether a walk by sketch is blurred.
+std::size_t sample_width(const Walker::Limits& limits) {
+  return std::max(compute::SketchWalk::width(limits.ef, limits.k), 16U);
+}
+
+/// The most keys that a walk by sketch keeps. It expands only the best `ef`; the rest are kept for
+/// as long as they may be finalists.
 std::size_t sketch_width(const Walker::Limits& limits) {
-  return std::max<std::size_t>({limits.ef, 4 * std::size_t{limits.k}, 16});
+  return std::max(sample_width(limits), 4 * std::size_t{limits.k});
 }
 
 }  // namespace
@@ -28,7 +33,7 @@ struct Walker::Layout {
     const std::size_t scored = std::size_t{limits.budget} + compute::kMostDegree;
     target = add(table.format().target_stride() * sizeof(float));
     integers = add(by_sketch ? 2 * compute::plane_bytes(table.format().dim) : 0);
-    finalists = add(by_sketch ? width * sizeof(std::uint32_t) : 0);
+    beam_rows = add(by_sketch ? width * sizeof(std::uint32_t) : 0);
     keys = add(width * sizeof(Key));
     waiting = add(width * sizeof(bool));
     visited = add(Visited::words_for(graph.shape.rows) * sizeof(std::uint32_t));
@@ -42,7 +47,7 @@ struct Walker::Layout {
   std::size_t size = 0;
   std::size_t target;
   std::size_t integers;
-  std::size_t finalists;
+  std::size_t beam_rows;
   std::size_t keys;
   std::size_t waiting;
   std::size_t visited;
@@ -69,7 +74,7 @@ Walker::Walker(const compute::RowTable& table, const compute::Graph& graph, cons
       visited_(reinterpret_cast<std::uint32_t*>(memory + layout.visited), graph.shape.rows),
       beam_(reinterpret_cast<Key*>(memory + layout.keys),
             reinterpret_cast<bool*>(memory + layout.waiting)),
-      finalists_(reinterpret_cast<std::uint32_t*>(memory + layout.finalists)),
+      beam_rows_(reinterpret_cast<std::uint32_t*>(memory + layout.beam_rows)),
       detours_(reinterpret_cast<Key*>(memory + layout.detours)) {}
 
 void Walker::aim_at_query(const float* query) noexcept {
@@ -89,112 +94,124 @@ Descent Walker::descend(std::uint32_t lowest) noexcept {
   // improves.
   visited_.clear();
   for (std::uint32_t layer = graph_.layers; layer-- > lowest;) {
-    beam_.reset(compute::kGuideWidth, compute::kGuideWidth);
-    static_cast<void>(walk_layer(layer, descent, {}, std::numeric_limits<std::size_t>::max()));
+    static_cast<void>(walk({.layer = layer, .is_guide = true, .start = descent, .eligible = {}}));
     std::ranges::copy(beam_.keys(), descent.best.begin());
     descent.route = descent.route << 16 | (compute::row_of(descent.best[0]) & 0xFFFFU);
   }
+  descent.precision = precision_;
   return descent;
 }
 
 bool Walker::search(std::uint32_t layer, const Descent& descent,
                     const Eligible& eligible) noexcept {
-  Descent start = descent;
-  while (precision_ != Precision::kDirect && layer < graph_.layers) {
-    const Outcome outcome = walk_base_by_sketch(start, eligible);
-    if (outcome != Outcome::kBlurred) {
-      while (outcome == Outcome::kDone && precision_ != Precision::kDirect) {
-        raise_precision(limits_.k);
-      }
-      return outcome == Outcome::kDone;
-    }
-    // The same rows tell whether the fine precision is worth a walk.
-    if (precision_ == Precision::kFine) {
-      precision_ = Precision::kDirect;
-    } else {
-      raise_precision(beam_.keys().size());
-      precision_ = needs_precision(0) ? Precision::kDirect : Precision::kFine;
-    }
-    start = descend(1);
-  }
+  const Leg leg{.layer = layer, .is_guide = false, .start = descent, .eligible = eligible};
+  precision_ = descent.precision;
   visited_.clear();
-  beam_.reset(limits_.ef, limits_.ef);
-  return layer >= graph_.layers || walk_layer(layer, start, eligible, limits_.budget);
+  if (layer >= graph_.layers) {
+    reset_beam(leg);
+    return true;
+  }
+  if (!walk(leg)) {
+    return false;
+  }
+  while (precision_ != Precision::kDirect) {
+    beam_.cut_at(sketch_ranker_.finalist_floor(beam_.keys(), limits_.k, precision_));
+    raise_precision(leg);
+  }
+  return true;
 }
 
-void Walker::start_layer(std::uint32_t layer, const Descent& start,
-                         const Eligible& eligible) noexcept {
-  detour_count_ = 0;
-  for (const Key key : start.best) {
+bool Walker::walk(const Leg& leg) noexcept {
+  const std::size_t budget = leg.is_guide ? SIZE_MAX : limits_.budget;
+  reset_beam(leg);
+  for (const Key key : leg.start.best) {
     if (key != compute::kNoKey) {
       visited_.meet(std::array{compute::row_of(key)});
-      offer({&key, 1}, layer, eligible);
+      offer({&key, 1}, leg);
     }
   }
-  offer(rank(visited_.meet({&graph_.entries[layer], 1})), layer, eligible);
-}
-
-bool Walker::walk_layer(std::uint32_t layer, const Descent& start, const Eligible& eligible,
-                        std::size_t budget) noexcept {
-  start_layer(layer, start, eligible);
+  visit({&graph_.entries[leg.layer], 1}, leg);
   while (true) {
-    const std::uint32_t parent = take_parent();
-    if (parent == compute::kNoRow || visited_.size() > budget) {
-      return parent == compute::kNoRow;
+    while (precision_ != Precision::kDirect && !review_beam(leg)) {
+      start_again(leg);
     }
-    offer(rank(visited_.meet({graph_.list(layer, parent), graph_.degree(layer)})), layer, eligible);
-  }
-}
-
-// Sketches take less time to rank than to arrive from memory. So each parent is taken one step
-// early, and its neighbours arrive while those of the parent before it are ranked.
-Walker::Outcome Walker::walk_base_by_sketch(const Descent& start,
-                                            const Eligible& eligible) noexcept {
-  constexpr std::size_t kStepsPerCheck = 4;
-  constexpr std::size_t kLeastSample = 8;
-  const std::size_t width = sketch_width(limits_);
-  visited_.clear();
-  beam_.reset(width, limits_.ef);
-  sketch_ranker_.forget();
-  start_layer(0, start, eligible);
-  for (std::size_t step = 1;; ++step) {
     const std::uint32_t parent = take_parent();
-    if (parent == compute::kNoRow && !sketch_ranker_.is_behind()) {
-      // With fewer than `ef` keys, the walk has seen every row.
-      return needs_precision(std::max<std::size_t>(limits_.ef, kLeastSample)) ? Outcome::kBlurred
-                                                                              : Outcome::kDone;
-    }
-    std::span<const std::uint32_t> fresh;
-    if (parent != compute::kNoRow) {
-      if (visited_.size() > limits_.budget) {
-        return Outcome::kOutOfBudget;
+    if (parent == compute::kNoRow) {
+      if (!sketch_ranker_.is_behind()) {
+        return true;
       }
-      fresh = visited_.meet({graph_.list(0, parent), graph_.degree(0)});
+      offer(sketch_ranker_.rank_behind({}, precision_, beam_.bound()), leg);
+      continue;
     }
-    offer(sketch_ranker_.rank_behind(fresh, precision_, beam_.bound()), 0, eligible);
-    if (step % kStepsPerCheck == 0 && needs_precision(width)) {
-      return Outcome::kBlurred;
+    if (visited_.size() > budget) {
+      return false;
+    }
+    const std::span list(graph_.list(leg.layer, parent), graph_.degree(leg.layer));
+    if (precision_ == Precision::kDirect || leg.is_guide) {
+      visit(list, leg);
+    } else {
+      // Sketches take less time to rank than to arrive from memory. So this parent's neighbours
+      // are only prefetched, while those of the parent before it are ranked.
+      offer(sketch_ranker_.rank_behind(visited_.meet(list), precision_, beam_.bound()), leg);
     }
   }
 }
 
-bool Walker::needs_precision(std::size_t least) const noexcept {
-  const std::span<const Key> keys = beam_.keys();
-  return !keys.empty() && (compute::merit_of(keys.front()) == compute::kInfinity ||
-                           (keys.size() >= least && sketch_ranker_.is_blurred(keys, precision_)));
+void Walker::reset_beam(const Leg& leg) noexcept {
+  const std::size_t depth = leg.is_guide ? compute::kGuideWidth : limits_.ef;
+  const bool is_wide = !leg.is_guide && precision_ != Precision::kDirect;
+  beam_.reset(is_wide ? sketch_width(limits_) : depth, depth);
+  detour_count_ = 0;
+  sketch_ranker_.forget();
 }
 
-void Walker::raise_precision(std::size_t k) noexcept {
-  const std::span rows(finalists_,
-                       sketch_ranker_.list_finalists(beam_.keys(), k, precision_, finalists_));
+bool Walker::review_beam(const Leg& leg) noexcept {
+  const std::span<const Key> keys = beam_.keys();
+  if (!keys.empty() && compute::merit_of(keys.front()) == compute::kInfinity) {
+    return false;
+  }
+  if (leg.is_guide) {
+    return keys.size() < compute::kGuideWidth || !sketch_ranker_.is_lost(keys, precision_);
+  }
+  const std::size_t sample = sample_width(limits_);
+  if (keys.size() < sample) {
+    return true;
+  }
+  if (sketch_ranker_.is_blurred(keys.first(sample), precision_) ||
+      (keys.size() == sketch_width(limits_) && sketch_ranker_.is_blurred(keys, precision_))) {
+    return false;
+  }
+  if (sample < sketch_width(limits_)) {
+    beam_.cut_at(
+        std::min(keys[sample - 1] - 1, sketch_ranker_.finalist_floor(keys, limits_.k, precision_)));
+  }
+  return true;
+}
+
+void Walker::raise_precision(const Leg& leg) noexcept {
+  const std::span rows(beam_rows_, beam_.keys().size());
+  std::ranges::transform(beam_.keys(), rows.begin(), compute::row_of);
   precision_ = precision_ == Precision::kCoarse ? Precision::kFine : Precision::kDirect;
-  beam_.reset(sketch_width(limits_), limits_.ef);
+  reset_beam(leg);
   const Split parts{.count = rows.size(), .step = SketchBatch::kCapacity};
   for (std::size_t part = 0; part < parts.size(); ++part) {
     for (const Key key : rank(rows.subspan(parts[part].first, parts[part].size()))) {
-      beam_.insert(key);
+      if (key > beam_.bound()) {
+        beam_.insert(key);
+      }
     }
   }
+}
+
+void Walker::start_again(const Leg& leg) noexcept {
+  raise_precision(leg);
+  visited_.clear();
+  for (const Key key : beam_.keys()) {
+    visited_.meet(std::array{compute::row_of(key)});
+  }
+  std::array<std::uint32_t, 1 + compute::kGuideWidth> starts{graph_.entries[leg.layer]};
+  std::ranges::transform(leg.start.best, starts.begin() + 1, compute::row_of);
+  visit(starts, leg);
 }
 
 std::span<const Key> Walker::rank(std::span<const std::uint32_t> rows) noexcept {
@@ -202,8 +219,11 @@ std::span<const Key> Walker::rank(std::span<const std::uint32_t> rows) noexcept 
                                           : sketch_ranker_.rank(rows, precision_, beam_.bound());
 }
 
-void Walker::offer(std::span<const Key> keys, std::uint32_t layer,
-                   const Eligible& eligible) noexcept {
+void Walker::visit(std::span<const std::uint32_t> list, const Leg& leg) noexcept {
+  offer(rank(visited_.meet(list)), leg);
+}
+
+void Walker::offer(std::span<const Key> keys, const Leg& leg) noexcept {
   for (const Key key : keys) {
     if (key <= beam_.bound()) {
       continue;
@@ -211,11 +231,11 @@ void Walker::offer(std::span<const Key> keys, std::uint32_t layer,
     const std::uint32_t row = compute::row_of(key);
     const bool may_expand = key > beam_.horizon();
     if (may_expand) {
-      const std::uint32_t* list = graph_.list(layer, row);
+      const std::uint32_t* list = graph_.list(leg.layer, row);
       __builtin_prefetch(list);
-      __builtin_prefetch(list + graph_.degree(layer) - 1);
+      __builtin_prefetch(list + graph_.degree(leg.layer) - 1);
     }
-    if (eligible(row)) {
+    if (leg.eligible(row)) {
       beam_.insert(key);
     } else if (may_expand) {
       detours_[detour_count_++] = key;

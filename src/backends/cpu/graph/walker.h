@@ -32,12 +32,12 @@ struct Descent {
   std::array<compute::Key, compute::kGuideWidth> best{};  ///< Padded with kNoKey.
   /// A sort key made from the best row of each layer, so that similar targets sort together.
   std::uint64_t route = 0;
+  compute::Precision precision = compute::Precision::kDirect;  ///< That of the keys in `best`.
 };
 
 /// One thread's walks on a graph, as compute::WalkArgs describes them. It allocates nothing.
 ///
-/// A walk for a query uses the table's sketch, if it has one, as compute::SketchWalk says. At each
-/// new precision it starts again from the top layer, where the estimates may have misled it too.
+/// A walk for a query uses the table's sketch, if it has one, as compute::SketchWalk says.
 class Walker {
  public:
   struct Limits {
@@ -73,25 +73,34 @@ class Walker {
 
  private:
   struct Layout;
-  enum class Outcome : std::uint8_t { kDone, kOutOfBudget, kBlurred };
+
+  /// A walk's part in one layer.
+  struct Leg {
+    std::uint32_t layer;
+    bool is_guide;  ///< Whether the layer only guides the walk to a lower one.
+    const Descent& start;
+    const Eligible& eligible;
+  };
 
   Walker(const compute::RowTable& table, const compute::Graph& graph, const Limits& limits,
          std::byte* memory, const Layout& layout);
 
-  void start_layer(std::uint32_t layer, const Descent& start, const Eligible& eligible) noexcept;
-  [[nodiscard]] bool walk_layer(std::uint32_t layer, const Descent& start, const Eligible& eligible,
-                                std::size_t budget) noexcept;
-  [[nodiscard]] Outcome walk_base_by_sketch(const Descent& start,
-                                            const Eligible& eligible) noexcept;
-  /// Whether the walk needs a higher precision. A beam of under `least` keys cannot be blurred.
-  [[nodiscard]] bool needs_precision(std::size_t least) const noexcept;
-  /// Moves on to the next precision, and refills the beam with those of its rows that may be among
-  /// the best k.
-  void raise_precision(std::size_t k) noexcept;
+  /// Returns false if it ran out of budget.
+  [[nodiscard]] bool walk(const Leg& leg) noexcept;
+  void reset_beam(const Leg& leg) noexcept;
+
+  /// For a beam of estimates: returns whether they are precise enough, and drops needless keys.
+  [[nodiscard]] bool review_beam(const Leg& leg) noexcept;
+  /// Moves on to the next precision, and gives the beam's rows new keys, all unexpanded.
+  void raise_precision(const Leg& leg) noexcept;
+  /// Raises the precision, and forgets all visits but those to the beam's rows.
+  void start_again(const Leg& leg) noexcept;
+
   /// Returns the keys of `rows` at the current precision. Those that miss the beam may be left out.
   [[nodiscard]] std::span<const compute::Key> rank(std::span<const std::uint32_t> rows) noexcept;
-  void offer(std::span<const compute::Key> keys, std::uint32_t layer,
-             const Eligible& eligible) noexcept;
+  /// Ranks and offers the rows of an adjacency list that have not been visited.
+  void visit(std::span<const std::uint32_t> list, const Leg& leg) noexcept;
+  void offer(std::span<const compute::Key> keys, const Leg& leg) noexcept;
   /// Returns the next row to expand, or kNoRow.
   [[nodiscard]] std::uint32_t take_parent() noexcept;
 
@@ -104,7 +113,7 @@ class Walker {
   SketchRanker sketch_ranker_;
   Visited visited_;
   Beam beam_;
-  std::uint32_t* finalists_;
+  std::uint32_t* beam_rows_;  ///< Scratch for raise_precision.
   /// A heap of the ineligible rows that are waiting to be expanded.
   compute::Key* detours_;
   std::size_t detour_count_ = 0;

@@ -43,6 +43,7 @@ inline void widen_halves(const std::byte* elements, std::size_t count, float* ou
   std::size_t i = 0;
   if constexpr (kConvertsHalves) {
     for (; i + kLanes <= count; i += kLanes) {
+      prefetch_ahead(elements + i * sizeof(Half));
       const auto halves = load_element<std::array<Half, kLanes>>(elements + i * sizeof(Half));
       hn::StoreU(load(Floats(), halves.data()), Floats(), out + i);
     }
@@ -94,6 +95,7 @@ inline Magnitude measure(const float* values, std::size_t count) {
   }
   std::size_t i = 0;
   for (; i + kChains * kWidth <= count; i += kChains * kWidth) {
+    prefetch_ahead(values + i);
     for (std::size_t chain = 0; chain < kChains; ++chain) {
       const auto value = hn::LoadU(kNarrow, values + i + chain * kWidth);
       const auto wide = hn::PromoteTo(kDoubles, value);

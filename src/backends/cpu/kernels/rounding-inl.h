@@ -32,7 +32,7 @@ HWY_INLINE float find_residual(const Element* row, float factor, const float* ce
   std::size_t i = 0;
   HWY_UNROLL(4)
   for (; i + kLanes <= dim; i += kLanes) {
-    __builtin_prefetch(reinterpret_cast<const std::byte*>(row + i) + 4096);
+    prefetch_ahead(row + i);
     const Vector value = hn::MulSub(load(floats, row + i), factors, hn::LoadU(floats, centre + i));
     hn::Store(value, floats, residual + i);
     largest = hn::Max(largest, hn::Abs(value));
@@ -146,6 +146,12 @@ void sketch_as(const compute::RowFormat& format, const float* centre, const RowR
   for (std::size_t first = 0; first < rows.size; first += kRoundedTogether) {
     const std::size_t count = std::min(kRoundedTogether, rows.size - first);
     std::array<compute::SketchRounder, kRoundedTogether> rounders;
+    const SketchPlace upcoming = place.after(first + kRoundedTogether, bytes);
+    for (std::size_t line = 0; line < kRoundedTogether * bytes; line += kCacheLine) {
+      __builtin_prefetch(upcoming.high + line, 1);
+      __builtin_prefetch(upcoming.low + line, 1);
+    }
+    __builtin_prefetch(upcoming.factors + kRoundedTogether, 1);
     for (std::size_t i = 0; i < count; ++i) {
       const float norm = format.metric == Metric::kCosine ? rows.norms[first + i] : 1.0F;
       const float largest = find_residual(reinterpret_cast<const Element*>(rows.vector(first + i)),

@@ -165,11 +165,12 @@ inline std::size_t sift_batch(const Sieve& sieve, Precision precision, const Ske
 }
 
 /// Appends the numbers, from `first` on, of the lanes that pass SketchCut's test. Returns how many.
-template <class Tag, class Products, class Lanes = hn::Vec<Tag>>
-HWY_INLINE std::size_t sift_lanes(Tag floats, const compute::SketchCut& cut, Products products,
-                                  Lanes scales, Lanes errors, Lanes terms, std::size_t first,
+HWY_INLINE std::size_t sift_lanes(const compute::SketchCut& cut, IntegerVector products,
+                                  Vector scales, Vector errors, Vector terms, std::size_t first,
                                   std::uint32_t* survivors) {
-  Lanes margins = hn::MulAdd(hn::Set(floats, cut.per_error), errors, hn::Set(floats, cut.constant));
+  const Floats floats;
+  Vector margins =
+      hn::MulAdd(hn::Set(floats, cut.per_error), errors, hn::Set(floats, cut.constant));
   margins = hn::MulAdd(hn::Set(floats, cut.per_term), terms, margins);
   margins = hn::MulAdd(hn::ConvertTo(floats, products), scales, margins);
   const auto fails = hn::Lt(margins, hn::Zero(floats));
@@ -179,79 +180,87 @@ HWY_INLINE std::size_t sift_lanes(Tag floats, const compute::SketchCut& cut, Pro
   std::array<std::uint8_t, 8> bits;
   hn::StoreMaskBits(floats, fails, bits.data());
   std::size_t count = 0;
-  for (std::size_t lane = 0; lane < hn::Lanes(floats); ++lane) {
+  for (std::size_t lane = 0; lane < kLanes; ++lane) {
     survivors[count] = static_cast<std::uint32_t>(first + lane);
     count += (~bits[lane / 8] >> (lane % 8)) & 1U;
   }
   return count;
 }
 
-/// Tests kAbreast consecutive rows. This is SketchFactors::at and SketchCut::term, lane by lane.
+/// Tests a vector's worth of consecutive rows. This is SketchFactors::at and SketchCut::term, lane
+/// by lane.
 template <Precision kPrecision>
-HWY_INLINE std::size_t sift_abreast(const compute::SketchCut& cut, bool is_dot, float unit,
-                                    std::int32_t offset, const std::int32_t* products,
-                                    const compute::SketchFactors* factors, std::size_t first,
-                                    std::uint32_t* survivors) {
+HWY_INLINE std::size_t sift_consecutive(const compute::SketchCut& cut, Metric metric, float unit,
+                                        IntegerVector products,
+                                        const compute::SketchFactors* factors, std::size_t first,
+                                        std::uint32_t* survivors) {
   constexpr bool kIsFine = kPrecision == Precision::kFine;
-  const hn::CappedTag<float, kAbreast> floats;
-  const hn::RebindToSigned<decltype(floats)> integers;
-  using Lanes = hn::Vec<decltype(floats)>;
-  std::size_t count = 0;
-  for (std::size_t row = 0; row < kAbreast; row += hn::Lanes(floats)) {
-    Lanes packed_bits;
-    Lanes coarse_squares;
-    Lanes fine_squares;
-    hn::LoadInterleaved3(floats, reinterpret_cast<const float*>(factors + row), packed_bits,
-                         coarse_squares, fine_squares);
-    const auto packed = hn::BitCast(integers, packed_bits);
-    const Lanes squares = kIsFine ? fine_squares : coarse_squares;
-    const Lanes scales = hn::BitCast(floats, hn::And(packed, hn::Set(integers, ~0xFFFF)));
-    const auto units = hn::And(packed, hn::Set(integers, kIsFine ? 0xFF : 0xFF00));
-    const Lanes errors = hn::Mul(
-        hn::Mul(hn::ConvertTo(floats, units), hn::Set(floats, kIsFine ? unit : unit / 16)), scales);
-    const Lanes shrunk = hn::Mul(squares, hn::Set(floats, compute::SketchCut::kShrink));
-    const Lanes terms = is_dot ? hn::Sqrt(squares)
-                               : hn::Mul(hn::MulSub(errors, errors, shrunk), hn::Set(floats, 0.5F));
-    const auto whole = hn::Add(hn::LoadU(integers, products + row), hn::Set(integers, offset));
-    count += sift_lanes(floats, cut, whole, scales, errors, terms, first + row, survivors + count);
+  const Floats floats;
+  const Integers integers;
+  Vector packed_bits;
+  Vector coarse_squares;
+  Vector fine_squares;
+  hn::LoadInterleaved3(floats, reinterpret_cast<const float*>(factors), packed_bits, coarse_squares,
+                       fine_squares);
+  const IntegerVector packed = hn::BitCast(integers, packed_bits);
+  const Vector squares = kIsFine ? fine_squares : coarse_squares;
+  const Vector scales = hn::BitCast(floats, hn::And(packed, hn::Set(integers, ~0xFFFF)));
+  const IntegerVector units = hn::And(packed, hn::Set(integers, kIsFine ? 0xFF : 0xFF00));
+  const Vector errors = hn::Mul(
+      hn::Mul(hn::ConvertTo(floats, units), hn::Set(floats, kIsFine ? unit : unit / 16)), scales);
+  const Vector shrunk = hn::Mul(squares, hn::Set(floats, compute::SketchCut::kShrink));
+  const Vector terms = metric == Metric::kDot
+                           ? hn::Sqrt(squares)
+                           : hn::Mul(hn::MulSub(errors, errors, shrunk), hn::Set(floats, 0.5F));
+  return sift_lanes(cut, products, scales, errors, terms, first, survivors);
+}
+
+/// Writes the products of `count` consecutive rows, a multiple of kAbreast, and prefetches what
+/// follows them.
+template <Precision kPrecision>
+HWY_NOINLINE void multiply_run(const std::int8_t* values, std::size_t bytes, SketchPlace place,
+                               std::size_t count, std::int32_t* products) {
+  constexpr std::size_t kLead = 2048;  // How many bytes ahead a plane is prefetched.
+  for (std::size_t row = 0; row < count; row += kAbreast, place = place.after(kAbreast, bytes)) {
+    HWY_UNROLL(4)
+    for (std::size_t line = kLead; line < kLead + kAbreast * bytes; line += kCacheLine) {
+      __builtin_prefetch(place.high + line);
+      if constexpr (kPrecision == Precision::kFine) {
+        __builtin_prefetch(place.low + line);
+      }
+    }
+    __builtin_prefetch(place.factors + kLead / 32);
+    multiply_abreast<kPrecision>(
+        values, bytes, {place, place.after(1, bytes), place.after(2, bytes), place.after(3, bytes)},
+        products + row);
   }
-  return count;
 }
 
 template <Precision kPrecision>
-HWY_NOINLINE std::size_t sift_run_at(const Sieve& sieve, const SketchPlace start, Range rows,
-                                     std::uint32_t* survivors) {
-  constexpr std::size_t kLead = 2048;  // How many bytes ahead a plane is prefetched.
-  constexpr std::size_t kRunStreams = 1;
+std::size_t sift_run_at(const Sieve& sieve, SketchPlace place, Range rows,
+                        std::uint32_t* survivors) {
+  constexpr std::size_t kStepRows = 32;
   const SketchQuery query = *sieve.query;
   const compute::SketchCut cut = sieve.cut;
+  const Integers integers;
   const std::size_t bytes = compute::plane_bytes(query.dim);
   const float unit = compute::SketchFactors::error_unit(query.dim);
-  const std::int32_t offset = product_offset(query.terms, kPrecision);
-  const std::size_t gap = rows.size() / (kRunStreams * kAbreast) * kAbreast;
+  const IntegerVector offset = hn::Set(integers, product_offset(query.terms, kPrecision));
   std::size_t count = 0;
-  for (std::size_t step = 0; step < gap; step += kAbreast) {
-    for (std::size_t first = step; first < kRunStreams * gap; first += gap) {
-      const SketchPlace place = start.after(first, bytes);
-      for (std::size_t line = kLead; line < kLead + kAbreast * bytes; line += kCacheLine) {
-        __builtin_prefetch(place.high + line);
-        if constexpr (kPrecision == Precision::kFine) {
-          __builtin_prefetch(place.low + line);
-        }
-      }
-      __builtin_prefetch(place.factors + kLead / 32);
-      std::array<std::int32_t, kAbreast> products;
-      multiply_abreast<kPrecision>(
-          query.values, bytes,
-          {place, place.after(1, bytes), place.after(2, bytes), place.after(3, bytes)},
-          products.data());
-      count += sift_abreast<kPrecision>(cut, query.terms.metric == Metric::kDot, unit, offset,
-                                        products.data(), place.factors, rows.first + first,
-                                        survivors + count);
+  while (rows.size() >= std::max(kLanes, kAbreast)) {
+    const std::size_t step = rows.size() >= kStepRows ? kStepRows : std::max(kLanes, kAbreast);
+    alignas(kCacheLine) std::array<std::int32_t, kStepRows> products;
+    multiply_run<kPrecision>(query.values, bytes, place, step, products.data());
+    for (std::size_t row = 0; row < step; row += kLanes) {
+      count += sift_consecutive<kPrecision>(
+          cut, query.terms.metric, unit, hn::Add(hn::Load(integers, &products[row]), offset),
+          place.factors + row, rows.first + row, survivors + count);
     }
+    place = place.after(step, bytes);
+    rows.first += step;
   }
-  for (std::size_t row = rows.first + kRunStreams * gap; row < rows.last; ++row) {
-    survivors[count++] = static_cast<std::uint32_t>(row);
+  for (; rows.first < rows.last; ++rows.first) {
+    survivors[count++] = static_cast<std::uint32_t>(rows.first);
   }
   return count;
 }

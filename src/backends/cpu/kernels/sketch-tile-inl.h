@@ -107,24 +107,28 @@ HWY_NOINLINE inline void add_group_products(const std::uint8_t* plane, const Til
   const hn::ScalableTag<std::int8_t> values;
   const Shorts shorts;
   const Integers integers;
-  const TileTargets words = targets;
+  const TileTargets own = targets;  // Unlike the argument, this stays in registers.
   for (std::size_t start = 0; start < count; start += kStretch) {
     hn::Vec<Shorts> sums[SketchTile::kQueries][kSketchGroupVectors];
     HWY_UNROLL(4)
     for (auto& pair : sums) {
       pair[0] = pair[1] = hn::Zero(shorts);
     }
-    HWY_UNROLL(1)  // Unrolled, it spills registers.
-    for (std::size_t i = start; i < start + kStretch; i += 4) {
+    // No sum saturates. But plain additions get reordered by the compiler, which spills registers.
+    HWY_UNROLL(8)
+    for (std::size_t word = 0; word < kStretch / 4; ++word) {
+      const std::size_t i = start + 4 * word;
       const auto first = hn::Load(nibbles, plane + i * kSketchGroupRows);
       const auto second = hn::Load(nibbles, plane + i * kSketchGroupRows + 4 * kLanes);
       HWY_UNROLL(4)
       for (std::size_t query = 0; query < SketchTile::kQueries; ++query) {
-        const auto word =
-            load_element<std::int32_t>(reinterpret_cast<const std::byte*>(words[query] + i));
-        const auto wanted = hn::BitCast(values, hn::Set(integers, word));
-        sums[query][0] = hn::Add(sums[query][0], multiply_byte_pairs(shorts, first, wanted));
-        sums[query][1] = hn::Add(sums[query][1], multiply_byte_pairs(shorts, second, wanted));
+        const auto four =
+            load_element<std::int32_t>(reinterpret_cast<const std::byte*>(own[query] + i));
+        const auto wanted = hn::BitCast(values, hn::Set(integers, four));
+        sums[query][0] =
+            hn::SaturatedAdd(sums[query][0], multiply_byte_pairs(shorts, first, wanted));
+        sums[query][1] =
+            hn::SaturatedAdd(sums[query][1], multiply_byte_pairs(shorts, second, wanted));
       }
     }
     HWY_UNROLL(4)
@@ -171,8 +175,8 @@ inline void sift_tile(const SketchTile& tile, const Sieve* sieves, TileSurvivors
       for (std::size_t query = 0; query < SketchTile::kQueries; ++query) {
         TileSurvivors& list = survivors[query];
         list.size +=
-            sift_lanes(floats, sieves[query].cut, hn::Load(integers, &products[query][row - first]),
-                       scales, errors, terms, row, list.positions.data() + list.size);
+            sift_lanes(sieves[query].cut, hn::Load(integers, &products[query][row - first]), scales,
+                       errors, terms, row, list.positions.data() + list.size);
       }
     }
   }

@@ -23,6 +23,13 @@ using Floats = hn::ScalableTag<float>;
 using Vector = hn::Vec<Floats>;
 inline constexpr std::size_t kLanes = hn::MaxLanes(Floats());
 
+/// Prefetches for a loop that has got this far through consecutive rows. The hardware alone does
+/// not keep up with one that pauses after each row.
+HWY_INLINE void prefetch_ahead(const void* address) {
+  constexpr std::size_t kLead = 4096;
+  __builtin_prefetch(static_cast<const std::byte*>(address) + kLead);
+}
+
 /// Loads stored elements as float32. Without hardware for it, Highway gets only finite Halves
 /// right; the norm of a row tells whether it has others.
 template <class Tag>
