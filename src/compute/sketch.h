@@ -204,11 +204,15 @@ struct alignas(16) SketchTarget {
                                                std::uint32_t dim) const {
     constexpr float kDeviationInSteps = 0.2887F;
     const float step = precision == Precision::kCoarse ? 16 * row_scale : row_scale;
-    const float each = kDeviationInSteps * sqrtf(step * step + scale * scale);
     if (metric == Metric::kDot) {
-      return each * sqrtf(squares);
+      // The target's error is multiplied by the row's elements, which have about 40 steps.
+      const float steps = kDeviationInSteps * step / row_scale;
+      return row_scale * sqrtf(steps * steps * squares + 40 * 40 * error * error);
     }
-    return 2 * each * sqrtf(fmaxf(-estimate, 0) + each * each * static_cast<float>(dim));
+    // A near copy of the query can be rounded the same way, and then their errors cancel.
+    const float each = kDeviationInSteps * sqrtf(step * step + scale * scale);
+    return fmaf(error, error,
+                2 * each * sqrtf(fmaxf(-estimate, 0) + each * each * static_cast<float>(dim)));
   }
 
   /// The test for rows that may have at least this direct merit.

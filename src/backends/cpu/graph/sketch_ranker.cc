@@ -61,4 +61,21 @@ Key SketchRanker::finalist_floor(std::span<const Key> beam, std::size_t k,
   return compute::floor_key(compute::merit_of(last) - margin);
 }
 
+std::size_t SketchRanker::list_finalists(std::span<const Key> beam, std::size_t k,
+                                         Precision precision, std::uint32_t* rows) const noexcept {
+  const Key floor = finalist_floor(beam, k, precision);
+  // Rows that are near a query have about the same scale, but those with the same product need not.
+  const auto is_noisy = [&](Key key) {
+    return query_.terms.metric == Metric::kDot &&
+           compute::merit_of(beam[k - 1]) - compute::merit_of(key) <=
+               SketchWalk::kFinalistSpread * noise_of(key, precision);
+  };
+  std::size_t count = 0;
+  for (const Key key : beam) {
+    rows[count] = compute::row_of(key);
+    count += static_cast<std::size_t>(key > floor || is_noisy(key));
+  }
+  return count;
+}
+
 }  // namespace nearfield::cpu

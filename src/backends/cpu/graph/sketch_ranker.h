@@ -46,9 +46,15 @@ class SketchRanker {
   [[nodiscard]] bool is_lost(std::span<const compute::Key> beam,
                              compute::Precision precision) const noexcept;
 
-  /// Returns the key that a row must beat to have a chance of being among a beam's best k.
+  /// Returns the key that a row of the usual scale must beat to have a chance of being among a
+  /// beam's best k.
   [[nodiscard]] compute::Key finalist_floor(std::span<const compute::Key> beam, std::size_t k,
                                             compute::Precision precision) const noexcept;
+
+  /// Writes the rows of a beam that may be among its best k, and returns how many there are.
+  [[nodiscard]] std::size_t list_finalists(std::span<const compute::Key> beam, std::size_t k,
+                                           compute::Precision precision,
+                                           std::uint32_t* rows) const noexcept;
 
  private:
   [[nodiscard]] float noise_of(compute::Key key, compute::Precision precision) const noexcept;

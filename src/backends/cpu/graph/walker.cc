@@ -115,8 +115,8 @@ bool Walker::search(std::uint32_t layer, const Descent& descent,
     return false;
   }
   while (precision_ != Precision::kDirect) {
-    beam_.cut_at(sketch_ranker_.finalist_floor(beam_.keys(), limits_.k, precision_));
-    raise_precision(leg);
+    raise_precision(leg,
+                    sketch_ranker_.list_finalists(beam_.keys(), limits_.k, precision_, beam_rows_));
   }
   return true;
 }
@@ -188,9 +188,8 @@ bool Walker::review_beam(const Leg& leg) noexcept {
   return true;
 }
 
-void Walker::raise_precision(const Leg& leg) noexcept {
-  const std::span rows(beam_rows_, beam_.keys().size());
-  std::ranges::transform(beam_.keys(), rows.begin(), compute::row_of);
+void Walker::raise_precision(const Leg& leg, std::size_t count) noexcept {
+  const std::span rows(beam_rows_, count);
   precision_ = precision_ == Precision::kCoarse ? Precision::kFine : Precision::kDirect;
   reset_beam(leg);
   const Split parts{.count = rows.size(), .step = SketchBatch::kCapacity};
@@ -204,7 +203,8 @@ void Walker::raise_precision(const Leg& leg) noexcept {
 }
 
 void Walker::start_again(const Leg& leg) noexcept {
-  raise_precision(leg);
+  std::ranges::transform(beam_.keys(), beam_rows_, compute::row_of);
+  raise_precision(leg, beam_.keys().size());
   visited_.clear();
   for (const Key key : beam_.keys()) {
     visited_.meet(std::array{compute::row_of(key)});

@@ -91,8 +91,8 @@ class Walker {
 
   /// For a beam of estimates: returns whether they are precise enough, and drops needless keys.
   [[nodiscard]] bool review_beam(const Leg& leg) noexcept;
-  /// Moves on to the next precision, and gives the beam's rows new keys, all unexpanded.
-  void raise_precision(const Leg& leg) noexcept;
+  /// Moves on to the next precision, and refills the beam with the first `count` of `beam_rows_`.
+  void raise_precision(const Leg& leg, std::size_t count) noexcept;
   /// Raises the precision, and forgets all visits but those to the beam's rows.
   void start_again(const Leg& leg) noexcept;
 
@@ -113,7 +113,7 @@ class Walker {
   SketchRanker sketch_ranker_;
   Visited visited_;
   Beam beam_;
-  std::uint32_t* beam_rows_;  ///< Scratch for raise_precision.
+  std::uint32_t* beam_rows_;
   /// A heap of the ineligible rows that are waiting to be expanded.
   compute::Key* detours_;
   std::size_t detour_count_ = 0;
