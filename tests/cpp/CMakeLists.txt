@@ -51,6 +51,7 @@ find_package(SQLite3 REQUIRED)
 add_executable(nearfield_tests
   support/faulty_disk.cc
   variants.cc
+  unit/backends/cpu_sketch_test.cc
   unit/compute/allocator_test.cc
   unit/base/background_test.cc
   unit/base/base_test.cc

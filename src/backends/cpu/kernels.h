@@ -96,7 +96,7 @@ struct Kernels {
   std::size_t (*sift_run)(const Sieve& sieve, compute::Precision precision,
                           const SketchPlace& start, Range rows, std::uint32_t* survivors);
 
-  /// Packs `rows` into a tile, at the tile's precision.
+  /// Packs the coarse sketches of `rows` into a tile.
   void (*pack_sketches)(const compute::RowFormat& format, const SketchBatch& rows,
                         SketchTile& tile);
   /// Applies SketchTile::kQueries tests to every row of a tile.

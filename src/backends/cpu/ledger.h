@@ -24,9 +24,9 @@ class alignas(kCacheLine) Ledger {
     double scoring;   ///< Scoring a survivor directly.
   };
 
-  /// How many pairs were read, and how many of them were then refined and scored.
   struct Tally {
     std::size_t pairs = 0;
+    std::size_t tests = pairs;  ///< More, if testing these pairs is dearer than usual.
     std::size_t refined = 0;
     std::size_t scored = 0;
   };
@@ -60,9 +60,10 @@ class alignas(kCacheLine) Ledger {
       sketch_balance_ += kAllowance * pairs;
       return;
     }
-    const double fine = costs_.fine * pairs;
+    const auto tests = static_cast<double>(tally.tests);
+    const double fine = costs_.fine * tests;
     const double coarse =
-        costs_.coarse * pairs + costs_.refining * static_cast<double>(tally.refined);
+        costs_.coarse * tests + costs_.refining * static_cast<double>(tally.refined);
     const bool is_fine = used == compute::Precision::kFine;
     sketch_balance_ +=
         pairs - (is_fine ? fine : coarse) - costs_.scoring * static_cast<double>(tally.scored);

@@ -39,11 +39,11 @@ std::size_t terms_of(const compute::RowFormat& format) {
   return format.is_coded() ? format.code_view().width : format.dim;
 }
 
-/// The integer GEMM's costs, relative to the GEMM of floats. A survivor's overhead weighs more on
-/// short rows.
+/// The integer GEMM's costs, relative to the GEMM of floats. That one is as quick as the fine
+/// precision would be, and takes its place. A survivor's overhead weighs more on short rows.
 Ledger::Costs sifting_costs(const compute::RowFormat& format) {
-  const double overhead = 600.0 / format.dim;
-  return {.coarse = 0.4, .fine = 0.7, .refining = 1.5 + overhead, .scoring = 3 + overhead};
+  const double overhead = 1000.0 / format.dim;
+  return {.coarse = 0.55, .fine = 1, .refining = 2 + overhead, .scoring = 3 + overhead};
 }
 
 /// The rows that a task multiplies.
@@ -113,16 +113,13 @@ class PrefilteredScan {
   Range sift(Range panels, const RowBatch& rows, std::byte* packed, Ledger& ledger) {
     SketchTile tile;
     tile.nibbles = reinterpret_cast<std::uint8_t*>(packed);
-    tile.precision = compute::Precision::kDirect;
+    tile.rows = 0;
     for (; panels.first < panels.last; ++panels.first) {
-      const compute::Precision precision = ledger.precision();
-      if (precision == compute::Precision::kDirect) {
-        ledger.record(precision, {.pairs = queries_of(panels).size() * rows.size});
+      if (ledger.precision() != compute::Precision::kCoarse) {
+        ledger.record(ledger.precision(), {.pairs = queries_of(panels).size() * rows.size});
         break;
       }
-      // A tile that has both planes keeps them.
-      if (precision != tile.precision && tile.precision != compute::Precision::kFine) {
-        tile.precision = precision;
+      if (tile.rows == 0) {
         sifter_->pack(rows, tile);
       }
       sifter_->consider(panels_[panels.first], rows, tile, ledger);

@@ -78,10 +78,13 @@ void scan_directly(Scanner& scanner, Cancellation& cancellation) {
 }
 
 void scan_by_sketch(Scanner& scanner, compute::Context context) {
-  // These are for rows in the cache, where a sketch gains least.
-  constexpr Ledger::Costs kCosts{.coarse = 0.4, .fine = 0.65, .refining = 1.2, .scoring = 1.5};
+  // These are for rows in the cache, where a sketch gains least. A survivor's overhead weighs more
+  // on short rows.
+  const double overhead = 400.0 / scanner.table().format().dim;
+  const Ledger::Costs costs{
+      .coarse = 0.45, .fine = 0.8, .refining = 1.2 + overhead, .scoring = 1.5 + overhead};
   const Tasks tasks = direct_tasks(scanner.table(), scanner.query_count());
-  Sifter sifter(scanner, kCosts, tasks.workers(), context);
+  Sifter sifter(scanner, costs, tasks.workers(), context);
   visit_all(scanner.table(), scanner.mask(), scanner.query_count(), tasks, context.cancellation,
             [&](std::size_t query, const auto& rows, std::size_t worker) {
               if (scanner.is_searched(query)) {

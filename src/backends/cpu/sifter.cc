@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <functional>
 #include <memory>
 
 #include "backends/cpu/tasks.h"
@@ -13,6 +14,21 @@ using compute::Precision;
 
 /// So many scattered rows are prefetched at once, and then tested or scored against a fresh cut.
 constexpr std::size_t kGatheredRows = 64;
+
+/// The first of some ascending rows, as far as they are in one block and dense enough to be read as
+/// a run.
+std::span<const std::uint32_t> dense_front(const compute::RowTable& table,
+                                           std::span<const std::uint32_t> rows) {
+  constexpr std::size_t kWidestStep = 6;  // On average.
+  static_assert(kWidestStep * (RowBatch::kCapacity + 8) <= RowRun::kCapacity);
+  const compute::Block& block = block_of(table, rows.front());
+  std::size_t count = 1;
+  while (count < rows.size() && rows[count] - block.first_row < block.rows &&
+         rows[count] - rows.front() < kWidestStep * (count + 8)) {
+    ++count;
+  }
+  return rows.first(count);
+}
 
 }  // namespace
 
@@ -56,14 +72,8 @@ void Sifter::consider(std::size_t query, const RowRun& rows, Ledger& ledger) noe
     if (precision == Precision::kDirect) {
       scanner_.consider(query, part);
     } else {
-      std::array<std::uint32_t, RowRun::kCapacity> survivors;
-      const std::size_t count = scanner_.kernels().sift_run(
-          sieve_for(query), precision, table_.locate_sketch(part.number(0)),
-          {.first = part.first, .last = part.first + part.size}, survivors.data());
-      const auto masked = std::ranges::remove_if(
-          survivors.data(), survivors.data() + count,
-          [&](std::uint32_t row) { return !compute::passes(scanner_.mask(), row); });
-      follow_up(query, precision, {survivors.data(), masked.begin()}, tally);
+      sift_run(query, precision, {.first = part.first, .last = part.first + part.size}, tally,
+               [&](std::uint32_t row) { return compute::passes(scanner_.mask(), row); });
     }
     ledger.record(precision, tally);
     done += part.size;
@@ -71,27 +81,52 @@ void Sifter::consider(std::size_t query, const RowRun& rows, Ledger& ledger) noe
 }
 
 void Sifter::consider(std::size_t query, const RowBatch& rows, Ledger& ledger) noexcept {
+  if (ledger.precision() == Precision::kDirect) {
+    scanner_.consider(query, rows);
+    ledger.record(Precision::kDirect, {.pairs = rows.size});
+    return;
+  }
   for (std::size_t done = 0; done < rows.size;) {
-    Ledger::Tally tally{.pairs = std::min(ledger.stake(), rows.size - done)};
     const Precision precision = ledger.precision();
-    if (precision == Precision::kDirect && done == 0) {
-      tally.pairs = rows.size;
-      scanner_.consider(query, rows);
+    const std::span part =
+        std::span(rows.numbers).subspan(done, std::min(ledger.stake(), rows.size - done));
+    const std::span dense = dense_front(table_, part);
+    Ledger::Tally tally{.pairs = dense.size()};
+    if (precision != Precision::kDirect && 2 * dense.size() >= kGatheredRows) {
+      const Range run{.first = dense.front(), .last = std::size_t{dense.back()} + 1};
+      tally.tests = run.size() / 2;  // Scattered rows take twice as long to score.
+      sift_run(query, precision, run, tally,
+               [&](std::uint32_t row) { return std::ranges::binary_search(dense, row); });
     } else {
-      std::array<std::uint32_t, RowBatch::kCapacity> numbers;
-      const std::span part = std::span(numbers).first(tally.pairs);
-      std::copy_n(rows.numbers.begin() + done, part.size(), part.begin());
+      std::array<std::uint32_t, kGatheredRows> numbers;
+      const std::span some = std::span(numbers).first(std::min(part.size(), kGatheredRows));
+      std::copy_n(part.begin(), some.size(), some.begin());
+      // Scattered sketches take whole cache lines, however short they are.
+      tally.pairs = some.size();
+      tally.tests = some.size() + some.size() * kCacheLine / table_.plane_bytes();
       follow_up(query, precision,
-                precision == Precision::kDirect ? part : sift(query, precision, part), tally);
+                precision == Precision::kDirect ? some : sift(query, precision, some), tally);
     }
     ledger.record(precision, tally);
     done += tally.pairs;
   }
 }
 
+template <class Predicate>
+void Sifter::sift_run(std::size_t query, Precision precision, Range rows, Ledger::Tally& tally,
+                      const Predicate& is_wanted) noexcept {
+  std::array<std::uint32_t, RowRun::kCapacity> survivors;
+  const SketchPlace start = table_.locate_sketch(static_cast<std::uint32_t>(rows.first));
+  std::uint32_t* end =
+      survivors.data() +
+      scanner_.kernels().sift_run(sieve_for(query), precision, start, rows, survivors.data());
+  end = std::remove_if(survivors.data(), end, std::not_fn(is_wanted));
+  follow_up(query, precision, {survivors.data(), end}, tally);
+}
+
 void Sifter::pack(const RowBatch& rows, SketchTile& tile) const noexcept {
   SketchBatch batch;
-  table_.gather_sketches(std::span(rows.numbers).first(rows.size), tile.precision, batch);
+  table_.gather_sketches(std::span(rows.numbers).first(rows.size), Precision::kCoarse, batch);
   scanner_.kernels().pack_sketches(table_.format(), batch, tile);
 }
 
@@ -118,23 +153,17 @@ void Sifter::consider(Range queries, const RowBatch& rows, const SketchTile& til
       const std::span passed = std::span(survivors[slot].positions).first(survivors[slot].size);
       std::ranges::transform(passed, passed.begin(),
                              [&](std::uint32_t position) { return rows.number(position); });
-      follow_up(numbers[slot], tile.precision, passed, tally);
+      follow_up(numbers[slot], Precision::kCoarse, passed, tally);
     }
   }
-  ledger.record(tile.precision, tally);
+  ledger.record(Precision::kCoarse, tally);
 }
 
 std::span<std::uint32_t> Sifter::sift(std::size_t query, Precision precision,
                                       std::span<std::uint32_t> rows) const noexcept {
-  const Sieve sieve = sieve_for(query);
-  const Split parts{.count = rows.size(), .step = kGatheredRows};
   SketchBatch batch;
-  std::size_t count = 0;
-  for (std::size_t part = 0; part < parts.size(); ++part) {
-    table_.gather_sketches(rows.subspan(parts[part].first, parts[part].size()), precision, batch);
-    count += scanner_.kernels().sift_batch(sieve, precision, batch, rows.data() + count);
-  }
-  return rows.first(count);
+  table_.gather_sketches(rows, precision, batch);
+  return rows.first(scanner_.kernels().sift_batch(sieve_for(query), precision, batch, rows.data()));
 }
 
 void Sifter::follow_up(std::size_t query, Precision passed, std::span<std::uint32_t> rows,

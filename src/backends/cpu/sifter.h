@@ -34,7 +34,7 @@ class Sifter {
   void consider(std::size_t query, const RowRun& rows, Ledger& ledger) noexcept;
   void consider(std::size_t query, const RowBatch& rows, Ledger& ledger) noexcept;
 
-  /// Packs rows that pass the mask into a tile, at its precision.
+  /// Packs rows that pass the mask into a tile.
   void pack(const RowBatch& rows, SketchTile& tile) const noexcept;
   /// Considers the `rows` that were packed into `tile`, for each of the queries that is searched.
   void consider(Range queries, const RowBatch& rows, const SketchTile& tile,
@@ -43,7 +43,11 @@ class Sifter {
  private:
   [[nodiscard]] Sieve sieve_for(std::size_t query) const noexcept;
 
-  /// Tests rows at one precision, and returns the survivors, which take the front of `rows`.
+  /// Tests consecutive rows of one block, and follows up the survivors that are wanted.
+  template <class Predicate>
+  void sift_run(std::size_t query, compute::Precision precision, Range rows, Ledger::Tally& tally,
+                const Predicate& is_wanted) noexcept;
+  /// Tests a few rows at one precision, and returns the survivors, which take the front of `rows`.
   [[nodiscard]] std::span<std::uint32_t> sift(std::size_t query, compute::Precision precision,
                                               std::span<std::uint32_t> rows) const noexcept;
   /// Takes the survivors of a test at `passed` through the remaining precisions.

@@ -52,7 +52,8 @@ struct Sieve {
   compute::SketchCut cut;
 };
 
-/// Sketches that are packed for products with many queries. The arrays are aligned to kCacheLine.
+/// Coarse sketches that are packed for products with many queries. The arrays are aligned to
+/// kCacheLine.
 struct SketchTile {
   /// The rows are padded to a multiple of this, whatever the instruction set.
   static constexpr std::size_t kRowStep = 32;
@@ -61,7 +62,7 @@ struct SketchTile {
   static constexpr std::size_t kQueries = 4;
 
   [[nodiscard]] static std::size_t bytes_for(std::size_t rows, std::uint32_t dim) noexcept {
-    return round_up(rows, kRowStep) * 4 * compute::plane_bytes(dim);
+    return round_up(rows, kRowStep) * 2 * compute::plane_bytes(dim);
   }
 
   alignas(kCacheLine) std::array<float, kMostRows> scales;
@@ -69,7 +70,6 @@ struct SketchTile {
   alignas(kCacheLine) std::array<float, kMostRows> terms;  ///< As SketchCut::term.
   std::uint8_t* nibbles;                                   ///< Has bytes_for(rows, dim) bytes.
   std::size_t rows;
-  compute::Precision precision;
 };
 
 /// The positions in a tile of one query's survivors.

@@ -28,6 +28,9 @@ namespace nearfield::cpu::HWY_NAMESPACE {
 using compute::Precision;
 using PlacesAbreast = std::array<SketchPlace, kAbreast>;
 
+/// The planes of consecutive rows are prefetched at least this many bytes ahead.
+inline constexpr std::size_t kRunLead = 3072;
+
 /// What turns 16 times the product with the high nibbles, plus that with the low ones if the
 /// precision has them, into the product with a row's integers.
 HWY_INLINE std::int32_t product_offset(const compute::SketchTarget& target, Precision precision) {
@@ -36,7 +39,7 @@ HWY_INLINE std::int32_t product_offset(const compute::SketchTarget& target, Prec
 
 #if HWY_TARGET == HWY_SCALAR  // Its vectors cannot hold a pair.
 
-template <Precision kPrecision>
+template <Precision kPrecision, bool kIsRun>
 HWY_INLINE void multiply_abreast(const std::int8_t* values, std::size_t bytes,
                                  const PlacesAbreast& rows, std::int32_t* products) {
   for (std::size_t row = 0; row < kAbreast; ++row) {
@@ -55,12 +58,13 @@ HWY_INLINE void multiply_abreast(const std::int8_t* values, std::size_t bytes,
 #else
 
 /// Writes each row's product, less product_offset, using the widest vectors that a plane fills.
-template <Precision kPrecision, std::size_t kWidth = 4 * kLanes>
+/// In a run, prefetches later rows.
+template <Precision kPrecision, bool kIsRun, std::size_t kWidth = 4 * kLanes>
 HWY_INLINE void multiply_abreast(const std::int8_t* values, std::size_t bytes,
                                  const PlacesAbreast& rows, std::int32_t* products) {
   if constexpr (kWidth > 16) {
     if (bytes < kWidth) {
-      multiply_abreast<kPrecision, kWidth / 2>(values, bytes, rows, products);
+      multiply_abreast<kPrecision, kIsRun, kWidth / 2>(values, bytes, rows, products);
       return;
     }
   }
@@ -72,12 +76,19 @@ HWY_INLINE void multiply_abreast(const std::int8_t* values, std::size_t bytes,
   for (auto& sum : sums) {
     sum = hn::Zero(integers);
   }
+  const std::size_t lead = std::max(kRunLead, 2 * kAbreast * bytes);
   const auto add_vector = [&](std::size_t at, auto first, auto second) HWY_ATTR {
     const auto multiply = [&](const std::byte* plane, auto by_high, auto by_low) HWY_ATTR {
       const auto pairs = hn::LoadU(packed, reinterpret_cast<const std::uint8_t*>(plane) + at);
       return hn::Add(multiply_byte_pairs(shorts, hn::ShiftRight<4>(pairs), by_high),
                      multiply_byte_pairs(shorts, hn::And(pairs, hn::Set(packed, 0x0F)), by_low));
     };
+    for (std::size_t line = 0; kIsRun && line < kAbreast * kWidth; line += kCacheLine) {
+      __builtin_prefetch(rows[0].high + lead + kAbreast * at + line);
+      if constexpr (kPrecision == Precision::kFine) {
+        __builtin_prefetch(rows[0].low + lead + kAbreast * at + line);
+      }
+    }
     HWY_UNROLL(4)
     for (std::size_t row = 0; row < kAbreast; ++row) {
       sums[row] = add_pair_products(integers, multiply(rows[row].high, first, second),
@@ -117,7 +128,7 @@ HWY_NOINLINE void multiply_batch(const SketchQuery& query, const SketchBatch& ro
     for (std::size_t row = 0; row < kAbreast; ++row) {
       abreast[row] = rows.places[std::min(first + row, rows.size - 1)];
     }
-    multiply_abreast<kPrecision>(values, bytes, abreast, products + first);
+    multiply_abreast<kPrecision, false>(values, bytes, abreast, products + first);
   }
 }
 
@@ -220,17 +231,9 @@ HWY_INLINE std::size_t sift_consecutive(const compute::SketchCut& cut, Metric me
 template <Precision kPrecision>
 HWY_NOINLINE void multiply_run(const std::int8_t* values, std::size_t bytes, SketchPlace place,
                                std::size_t count, std::int32_t* products) {
-  constexpr std::size_t kLead = 2048;  // How many bytes ahead a plane is prefetched.
   for (std::size_t row = 0; row < count; row += kAbreast, place = place.after(kAbreast, bytes)) {
-    HWY_UNROLL(4)
-    for (std::size_t line = kLead; line < kLead + kAbreast * bytes; line += kCacheLine) {
-      __builtin_prefetch(place.high + line);
-      if constexpr (kPrecision == Precision::kFine) {
-        __builtin_prefetch(place.low + line);
-      }
-    }
-    __builtin_prefetch(place.factors + kLead / 32);
-    multiply_abreast<kPrecision>(
+    __builtin_prefetch(place.factors + kRunLead / 32);
+    multiply_abreast<kPrecision, true>(
         values, bytes, {place, place.after(1, bytes), place.after(2, bytes), place.after(3, bytes)},
         products + row);
   }

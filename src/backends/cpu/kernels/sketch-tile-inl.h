@@ -1,8 +1,8 @@
-// The integer GEMM that tests a tile of sketches for a few queries at once.
+// The integer GEMM that tests a tile of coarse sketches for a few queries at once.
 //
-// A tile is made of groups of kSketchGroupRows rows. A group has the high plane, and then the low
-// one, with a byte for each nibble: the first four elements of every row, then the next four, and
-// so on. So a 32-bit lane belongs to one row, and is multiplied by a word of the target.
+// A tile is made of groups of kSketchGroupRows rows. A group has a byte for each nibble: the first
+// four elements of every row, then the next four, and so on. So a 32-bit lane belongs to one row,
+// and is multiplied by a word of the target.
 #if defined(NEARFIELD_CPU_SKETCH_TILE_INL_H) == defined(HWY_TARGET_TOGGLE)
 #ifdef NEARFIELD_CPU_SKETCH_TILE_INL_H
 #undef NEARFIELD_CPU_SKETCH_TILE_INL_H
@@ -37,68 +37,54 @@ using TileTargets = std::array<const std::int8_t*, SketchTile::kQueries>;
 /// A product for each query and each row of a group.
 using GroupProducts = std::array<std::array<std::int32_t, kSketchGroupRows>, SketchTile::kQueries>;
 
-/// Transposes one plane of a group's rows, and parts its nibbles.
-HWY_INLINE void pack_plane(const GroupPlanes& rows, std::size_t bytes, std::uint8_t* highs,
-                           std::uint8_t* lows) {
+/// Transposes the high planes of a group's rows, and parts their nibbles.
+HWY_INLINE void pack_group(const GroupPlanes& rows, std::size_t bytes, std::uint8_t* group) {
+  std::uint8_t* second_half = group + bytes * kSketchGroupRows;
   for (std::size_t row = 0; row < kSketchGroupRows; ++row) {
     HWY_UNROLL(4)
     for (std::size_t i = 0; i < bytes; i += 4) {
-      std::memcpy(lows + i * kSketchGroupRows + 4 * row, rows[row] + i, 4);
+      std::memcpy(second_half + i * kSketchGroupRows + 4 * row, rows[row] + i, 4);
     }
   }
   const hn::ScalableTag<std::uint8_t> packed;
   for (std::size_t i = 0; i < bytes * kSketchGroupRows; i += hn::Lanes(packed)) {
-    const auto pairs = hn::Load(packed, lows + i);
-    hn::Store(hn::ShiftRight<4>(pairs), packed, highs + i);
-    hn::Store(hn::And(pairs, hn::Set(packed, 0x0F)), packed, lows + i);
+    const auto pairs = hn::Load(packed, second_half + i);
+    hn::Store(hn::ShiftRight<4>(pairs), packed, group + i);
+    hn::Store(hn::And(pairs, hn::Set(packed, 0x0F)), packed, second_half + i);
   }
-}
-
-/// The bytes from one group to the next.
-HWY_INLINE std::size_t group_bytes(const SketchTile& tile, std::size_t plane_bytes) {
-  return (tile.precision == Precision::kFine ? 4 : 2) * plane_bytes * kSketchGroupRows;
 }
 
 inline void pack_sketches(const compute::RowFormat& format, const SketchBatch& rows,
                           SketchTile& tile) {
   const std::size_t bytes = compute::plane_bytes(format.dim);
-  const std::size_t half = bytes * kSketchGroupRows;
   const float unit = compute::SketchFactors::error_unit(format.dim);
   tile.rows = rows.size;
-  std::uint8_t* group = tile.nibbles;
   for (std::size_t first = 0; first < rows.size; first += kSketchGroupRows) {
-    GroupPlanes high;
-    GroupPlanes low;
+    GroupPlanes planes;
     for (std::size_t row = 0; row < kSketchGroupRows; ++row) {
       // Copies of the last row pad the tile.
       const SketchPlace& place = rows.places[std::min(first + row, rows.size - 1)];
-      const compute::SketchRow terms = place.factors->at(tile.precision, unit);
-      high[row] = place.high;
-      low[row] = place.low;
+      const compute::SketchRow terms = place.factors->at(Precision::kCoarse, unit);
+      planes[row] = place.high;
       tile.scales[first + row] = terms.scale;
       tile.errors[first + row] = terms.error;
       tile.terms[first + row] = compute::SketchCut::term(format.metric, terms);
     }
-    pack_plane(high, bytes, group, group + half);
-    if (tile.precision == Precision::kFine) {
-      pack_plane(low, bytes, group + 3 * half, group + 2 * half);
-    }
-    group += group_bytes(tile, bytes);
+    pack_group(planes, bytes, tile.nibbles + first * 2 * bytes);
   }
 }
 
-/// Adds `weight` times the products with one plane of a group. `count` is a multiple of 32.
-HWY_NOINLINE inline void add_group_products(const std::uint8_t* plane, const TileTargets& targets,
-                                            std::size_t count, std::int16_t weight,
-                                            GroupProducts& products) {
+/// Adds 16 times the products with a group's nibbles. `count` is a multiple of 32.
+HWY_NOINLINE inline void add_group_products(const std::uint8_t* group, const TileTargets& targets,
+                                            std::size_t count, GroupProducts& products) {
 #if HWY_TARGET == HWY_SCALAR  // Its vectors cannot hold a pair.
   for (std::size_t query = 0; query < SketchTile::kQueries; ++query) {
     for (std::size_t row = 0; row < kSketchGroupRows; ++row) {
       std::int32_t sum = 0;
       for (std::size_t i = 0; i < count; ++i) {
-        sum += plane[(i / 4 * kSketchGroupRows + row) * 4 + i % 4] * targets[query][i];
+        sum += group[(i / 4 * kSketchGroupRows + row) * 4 + i % 4] * targets[query][i];
       }
-      products[query][row] += weight * sum;
+      products[query][row] += 16 * sum;
     }
   }
 #else
@@ -118,8 +104,8 @@ HWY_NOINLINE inline void add_group_products(const std::uint8_t* plane, const Til
     HWY_UNROLL(8)
     for (std::size_t word = 0; word < kStretch / 4; ++word) {
       const std::size_t i = start + 4 * word;
-      const auto first = hn::Load(nibbles, plane + i * kSketchGroupRows);
-      const auto second = hn::Load(nibbles, plane + i * kSketchGroupRows + 4 * kLanes);
+      const auto first = hn::Load(nibbles, group + i * kSketchGroupRows);
+      const auto second = hn::Load(nibbles, group + i * kSketchGroupRows + 4 * kLanes);
       HWY_UNROLL(4)
       for (std::size_t query = 0; query < SketchTile::kQueries; ++query) {
         const auto four =
@@ -136,7 +122,7 @@ HWY_NOINLINE inline void add_group_products(const std::uint8_t* plane, const Til
       HWY_UNROLL(2)
       for (std::size_t part = 0; part < kSketchGroupVectors; ++part) {
         std::int32_t* slot = products[query].data() + part * kLanes;
-        hn::Store(add_pair_products(integers, sums[query][part], hn::Set(shorts, weight),
+        hn::Store(add_pair_products(integers, sums[query][part], hn::Set(shorts, 16),
                                     hn::Load(integers, slot)),
                   integers, slot);
       }
@@ -153,20 +139,15 @@ inline void sift_tile(const SketchTile& tile, const Sieve* sieves, TileSurvivors
   std::array<std::int32_t, SketchTile::kQueries> offsets;
   for (std::size_t query = 0; query < SketchTile::kQueries; ++query) {
     targets[query] = sieves[query].query->values;
-    offsets[query] = product_offset(sieves[query].query->terms, tile.precision);
+    offsets[query] = product_offset(sieves[query].query->terms, Precision::kCoarse);
     survivors[query].size = 0;
   }
-  const std::uint8_t* group = tile.nibbles;
   for (std::size_t first = 0; first < tile.rows; first += kSketchGroupRows) {
     alignas(kCacheLine) GroupProducts products;
     for (std::size_t query = 0; query < SketchTile::kQueries; ++query) {
       products[query].fill(offsets[query]);
     }
-    add_group_products(group, targets, 2 * bytes, 16, products);
-    if (tile.precision == Precision::kFine) {
-      add_group_products(group + 2 * bytes * kSketchGroupRows, targets, 2 * bytes, 1, products);
-    }
-    group += group_bytes(tile, bytes);
+    add_group_products(tile.nibbles + first * 2 * bytes, targets, 2 * bytes, products);
     for (std::size_t row = first; row < first + kSketchGroupRows; row += kLanes) {
       const Vector scales = hn::Load(floats, &tile.scales[row]);
       const Vector errors = hn::Load(floats, &tile.errors[row]);
