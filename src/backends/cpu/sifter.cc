@@ -72,8 +72,16 @@ void Sifter::consider(std::size_t query, const RowRun& rows, Ledger& ledger) noe
     if (precision == Precision::kDirect) {
       scanner_.consider(query, part);
     } else {
-      sift_run(query, precision, {.first = part.first, .last = part.first + part.size}, tally,
-               [&](std::uint32_t row) { return compute::passes(scanner_.mask(), row); });
+      RunSurvivors room;
+      const std::span survivors =
+          sift_run(query, precision, {.first = part.first, .last = part.first + part.size}, room,
+                   [&](std::uint32_t row) { return compute::passes(scanner_.mask(), row); });
+      tally.is_swamped = ledger.is_swamped(precision, part.size, survivors.size());
+      if (tally.is_swamped) {
+        scanner_.consider(query, part);
+      } else {
+        follow_up(query, precision, survivors, tally);
+      }
     }
     ledger.record(precision, tally);
     done += part.size;
@@ -95,15 +103,18 @@ void Sifter::consider(std::size_t query, const RowBatch& rows, Ledger& ledger) n
     if (precision != Precision::kDirect && 2 * dense.size() >= kGatheredRows) {
       const Range run{.first = dense.front(), .last = std::size_t{dense.back()} + 1};
       tally.tests = run.size() / 2;  // Scattered rows take twice as long to score.
-      sift_run(query, precision, run, tally,
-               [&](std::uint32_t row) { return std::ranges::binary_search(dense, row); });
+      RunSurvivors room;
+      const auto is_listed = [&](std::uint32_t row) {
+        return std::ranges::binary_search(dense, row);
+      };
+      follow_up(query, precision, sift_run(query, precision, run, room, is_listed), tally);
     } else {
       std::array<std::uint32_t, kGatheredRows> numbers;
       const std::span some = std::span(numbers).first(std::min(part.size(), kGatheredRows));
       std::copy_n(part.begin(), some.size(), some.begin());
-      // Scattered sketches take whole cache lines, however short they are.
+      // A scattered sketch costs several cache misses, which weigh more against a short row.
       tally.pairs = some.size();
-      tally.tests = some.size() + some.size() * kCacheLine / table_.plane_bytes();
+      tally.tests = some.size() + some.size() * 6 * kCacheLine / table_.format().row_bytes();
       follow_up(query, precision,
                 precision == Precision::kDirect ? some : sift(query, precision, some), tally);
     }
@@ -113,15 +124,13 @@ void Sifter::consider(std::size_t query, const RowBatch& rows, Ledger& ledger) n
 }
 
 template <class Predicate>
-void Sifter::sift_run(std::size_t query, Precision precision, Range rows, Ledger::Tally& tally,
-                      const Predicate& is_wanted) noexcept {
-  std::array<std::uint32_t, RowRun::kCapacity> survivors;
+std::span<std::uint32_t> Sifter::sift_run(std::size_t query, Precision precision, Range rows,
+                                          RunSurvivors& room,
+                                          const Predicate& is_wanted) const noexcept {
   const SketchPlace start = table_.locate_sketch(static_cast<std::uint32_t>(rows.first));
-  std::uint32_t* end =
-      survivors.data() +
-      scanner_.kernels().sift_run(sieve_for(query), precision, start, rows, survivors.data());
-  end = std::remove_if(survivors.data(), end, std::not_fn(is_wanted));
-  follow_up(query, precision, {survivors.data(), end}, tally);
+  const std::size_t count =
+      scanner_.kernels().sift_run(sieve_for(query), precision, start, rows, room.data());
+  return {room.data(), std::remove_if(room.data(), room.data() + count, std::not_fn(is_wanted))};
 }
 
 void Sifter::pack(const RowBatch& rows, SketchTile& tile) const noexcept {

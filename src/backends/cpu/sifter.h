@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <span>
@@ -41,12 +42,15 @@ class Sifter {
                 Ledger& ledger) noexcept;
 
  private:
+  using RunSurvivors = std::array<std::uint32_t, RowRun::kCapacity>;
+
   [[nodiscard]] Sieve sieve_for(std::size_t query) const noexcept;
 
-  /// Tests consecutive rows of one block, and follows up the survivors that are wanted.
+  /// Tests consecutive rows of one block, and returns the survivors that are wanted, in `room`.
   template <class Predicate>
-  void sift_run(std::size_t query, compute::Precision precision, Range rows, Ledger::Tally& tally,
-                const Predicate& is_wanted) noexcept;
+  [[nodiscard]] std::span<std::uint32_t> sift_run(std::size_t query, compute::Precision precision,
+                                                  Range rows, RunSurvivors& room,
+                                                  const Predicate& is_wanted) const noexcept;
   /// Tests a few rows at one precision, and returns the survivors, which take the front of `rows`.
   [[nodiscard]] std::span<std::uint32_t> sift(std::size_t query, compute::Precision precision,
                                               std::span<std::uint32_t> rows) const noexcept;
