@@ -205,12 +205,14 @@ struct alignas(16) SketchTarget {
     constexpr float kDeviationInSteps = 0.2887F;
     const float step = precision == Precision::kCoarse ? 16 * row_scale : row_scale;
     if (metric == Metric::kDot) {
-      constexpr float kTypicalInteger = 36;
-      const float row_length = kTypicalInteger * row_scale * sqrtf(static_cast<float>(dim));
-      return kDeviationInSteps * (step * sqrtf(squares) + scale * row_length);
+      // The target's error is multiplied by the row's elements, which have about 40 steps.
+      const float steps = kDeviationInSteps * step / row_scale;
+      return row_scale * sqrtf(steps * steps * squares + 40 * 40 * error * error);
     }
+    // A near copy of the query can be rounded the same way, and then their errors cancel.
     const float each = kDeviationInSteps * sqrtf(step * step + scale * scale);
-    return 2 * each * sqrtf(fmaxf(-estimate, 0) + each * each * static_cast<float>(dim));
+    return fmaf(error, error,
+                2 * each * sqrtf(fmaxf(-estimate, 0) + each * each * static_cast<float>(dim)));
   }
 
   /// The test for rows that may have at least this direct merit.
@@ -307,7 +309,7 @@ struct SketchWalk {
   /// The beam must span this many times the noise, from a quarter of its length to its end.
   static constexpr float kLeastSpread = 1.5F;
   /// Finalists are within this many times the noise of the k-th best estimate.
-  static constexpr float kFinalistSpread = 3;
+  static constexpr float kFinalistSpread = 4;
   /// At least this share of the beam are finalists, so that a wider beam misses ever fewer results.
   static constexpr std::uint32_t kFinalistShare = 8;
 
