@@ -80,19 +80,19 @@ const auto* const validation = ::testing::AddGlobalTestEnvironment(new Validatio
 
 std::vector<Variant> variants() {
   const gpu::Tuning cramped{.least_prefilter_work = 0,
-                            .least_sketch_gain = 0,
+                            .always_reads_sketches = true,
                             .list_capacity = 512,
                             .scratch_bytes = 1U << 20,
                             .groups_per_row = 16};
   return {
       {.id = "cpu"},
       {.id = "cuda"},
-      tuned_gpu("cuda-hopper", {.least_prefilter_work = 0, .least_sketch_gain = 0}),
+      tuned_gpu("cuda-hopper", {.least_prefilter_work = 0, .always_reads_sketches = true}),
       tuned_gpu("cuda-portable",
-                {.use_hopper = false, .least_prefilter_work = 0, .least_sketch_gain = 0}),
+                {.use_hopper = false, .least_prefilter_work = 0, .always_reads_sketches = true}),
       tuned_gpu("cuda-cramped", cramped),
       tuned_gpu("cuda-watchdog",
-                {.least_prefilter_work = 0, .least_sketch_gain = 0, .launch_seconds = 1e-6}),
+                {.least_prefilter_work = 0, .always_reads_sketches = true, .launch_seconds = 1e-6}),
       {.id = "hip"},
       tuned_gpu("hip-cramped", cramped),
       {.id = "vulkan"},

@@ -79,9 +79,9 @@ gpu::platform::Capabilities emulator::emulated_device() {
 }
 
 std::vector<test::Variant> test::variants() {
-  return {tuned("emulator", {.least_prefilter_work = 0, .least_sketch_gain = 0}),
+  return {tuned("emulator", {.least_prefilter_work = 0, .always_reads_sketches = true}),
           tuned("emulator-cramped", {.least_prefilter_work = 0,
-                                     .least_sketch_gain = 0,
+                                     .always_reads_sketches = true,
                                      .list_capacity = 256,
                                      .scratch_bytes = 32U << 10,
                                      .groups_per_row = 16,
