@@ -126,6 +126,8 @@ class CorpusMemory:
     def unused(self) -> int: ...
     @property
     def adopted(self) -> int: ...
+    @property
+    def sketch(self) -> int: ...
 
 @final
 class MemoryEstimate:
@@ -411,6 +413,7 @@ def estimate_memory(
     *,
     storage: str | Quantized = "f32",
     index: str | Hnsw = "flat",
+    sketch: bool | None = None,
 ) -> MemoryEstimate:
     """
     Estimate the bytes that a corpus of this shape needs, without using any device.
@@ -559,6 +562,7 @@ class Corpus:
         storage: str | Quantized = "f32",
         index: str | Hnsw = "flat",
         device: str | list[str] | tuple[str, ...] = "auto",
+        sketch: bool | None = None,
         stream: object | None = None,
         progress: bool | Callable[[str, int, int], object] | None = None,
         timeout: float | None = None,
@@ -573,6 +577,7 @@ class Corpus:
         storage: str | Quantized = "f32",
         index: str | Hnsw = "flat",
         device: str | list[str] | tuple[str, ...] = "auto",
+        sketch: bool | None = None,
         stream: object | None = None,
         progress: bool | Callable[[str, int, int], object] | None = None,
         timeout: float | None = None,
@@ -598,6 +603,7 @@ class Corpus:
         *,
         device: str | list[str] | tuple[str, ...] = "auto",
         mmap: bool | None = None,
+        sketch: bool | None = None,
         progress: bool | Callable[[str, int, int], object] | None = None,
         timeout: float | None = None,
     ) -> Corpus:
@@ -682,6 +688,12 @@ class Corpus:
     @property
     def hnsw(self) -> Hnsw | None:
         """The graph's settings; None for a flat index."""
+
+    @property
+    def sketch(self) -> bool | None:
+        """
+        The `sketch` that it was made with. `memory()` tells whether it has one.
+        """
 
     @property
     def device(self) -> str: ...
@@ -905,6 +917,7 @@ class Collection:
         follow: bool = False,
         exclusive: bool = False,
         mmap: bool | None = None,
+        sketch: bool | None = None,
         progress: bool | Callable[[str, int, int], object] | None = None,
         timeout: float | None = None,
     ) -> None:

@@ -125,6 +125,10 @@ class RowTable {
     return !blocks_.empty() && blocks_.front().sketch;
   }
 
+  /// The same table without its sketch. Takes no device memory, since that has run short. Null on a
+  /// device that never drops sketches.
+  [[nodiscard]] virtual std::shared_ptr<const RowTable> without_sketch() const { return nullptr; }
+
   /// Device memory that the table takes besides its blocks and their sketches.
   [[nodiscard]] virtual std::size_t overhead() const noexcept { return 0; }
 

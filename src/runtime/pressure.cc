@@ -18,6 +18,7 @@ struct Offers {
 
 constinit std::atomic<std::uint64_t> use_count{0};
 constinit thread_local bool is_spilling = false;
+constinit thread_local std::uint64_t drop_count = 0;
 
 /// A spill allocates a little itself, which must not start another.
 struct SpillScope {
@@ -49,23 +50,27 @@ std::vector<std::shared_ptr<const Spillable>> candidates(const compute::Device& 
 }
 
 /// Asks the least recently used candidate that can to drop its sketches, or else to spill `wanted`
-/// bytes. Spills nothing if all of them together have fewer than `least`.
+/// bytes. Does nothing if all of them together have fewer than `least`.
 bool spill_some(const compute::Device& gpu, std::size_t wanted, std::size_t least) {
   if (is_spilling) {
     return false;
   }
   const SpillScope scope;
   const auto sorted = candidates(gpu);
+  std::size_t spare = 0;
+  for (const auto& candidate : sorted) {
+    spare += candidate->spare_sketch_bytes(gpu) + candidate->spillable_bytes();
+  }
+  if (spare < least) {
+    return false;
+  }
   if (std::ranges::any_of(sorted, [&](const auto& one) { return one->drop_sketches(gpu); })) {
+    ++drop_count;
     return true;
   }
-  std::size_t spillable = 0;
-  for (const auto& candidate : sorted) {
-    spillable += candidate->spillable_bytes();
-  }
-  return spillable >= least && std::ranges::any_of(sorted, [&](const auto& candidate) {
-           return candidate->spillable_bytes() > 0 && candidate->spill(wanted);
-         });
+  return std::ranges::any_of(sorted, [&](const auto& candidate) {
+    return candidate->spillable_bytes() > 0 && candidate->spill(wanted);
+  });
 }
 
 }  // namespace
@@ -102,6 +107,8 @@ bool relieve(compute::Device& gpu, std::size_t bytes, unsigned earlier_steps) {
   const std::size_t lack = needed - std::min(needed - 1, allocator.capacity());
   return spill_some(gpu, lack, lack);
 }
+
+std::uint64_t sketch_drops() noexcept { return drop_count; }
 
 bool make_room(compute::Device& gpu, std::size_t bytes) {
   for (unsigned steps = 0; gpu.allocator().available() < bytes; ++steps) {

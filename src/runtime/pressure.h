@@ -19,7 +19,12 @@ class Spillable {
   Spillable& operator=(const Spillable&) = delete;
   virtual ~Spillable() = default;
 
-  /// Gives up the sketches on `gpu` that it can do without. Returns whether it had any.
+  /// The size of the sketches on `gpu` that it can do without.
+  [[nodiscard]] virtual std::size_t spare_sketch_bytes(const compute::Device& /*gpu*/) const {
+    return 0;
+  }
+  /// Gives up those sketches, and returns whether it had any. Their memory is free once the calls
+  /// that are using them have ended.
   virtual bool drop_sketches(const compute::Device& /*gpu*/) const { return false; }
 
   /// The GPU memory that spilling could free now; 0 while it is in use.
@@ -43,6 +48,9 @@ void offer_for_spilling(const compute::Device& gpu,
 /// Takes one step towards having `bytes` available. Returns false if there is none to take, or if
 /// all steps together would fall short.
 [[nodiscard]] bool relieve(compute::Device& gpu, std::size_t bytes, unsigned earlier_steps);
+
+/// How often this thread's requests have made a Spillable drop its sketches.
+[[nodiscard]] std::uint64_t sketch_drops() noexcept;
 
 /// Calls relieve until `bytes` are available. Returns whether that succeeded.
 [[nodiscard]] bool make_room(compute::Device& gpu, std::size_t bytes);

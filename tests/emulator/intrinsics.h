@@ -142,6 +142,7 @@ inline std::uint32_t load_coherent(const std::uint32_t* address) { return *addre
 inline std::uint32_t load_global(const std::uint32_t* address) { return *address; }
 inline Piece load_global(const Piece* address) { return *address; }
 inline void prefetch(const void* /*address*/) {}
+inline void prefetch_range(const void* /*address*/, std::uint32_t /*bytes*/) {}
 
 inline Piece load_streaming(const std::byte* address) {
   return *reinterpret_cast<const Piece*>(address);

@@ -106,7 +106,7 @@ def test_auto_stays_auto_and_a_named_device_stays_named(monkeypatch):
 @pytest.mark.parametrize("missing", ["cuda:99", "hip:99", "vulkan:99", "cpu,cuda:99"])
 def test_a_corpus_whose_device_is_missing_comes_back_on_auto(missing, monkeypatch):
     corpus = nf.Corpus(MANY, index=SPARSE_GRAPH, device="cpu")
-    restore, (saved, _) = corpus.__reduce__()
+    restore, (saved, *_) = corpus.__reduce__()
     monkeypatch.setenv("NEARFIELD_DEVICE", "cpu")
     restored = restore(saved, missing)
     assert_same_corpus(restored, corpus)

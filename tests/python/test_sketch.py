@@ -40,7 +40,11 @@ def test_a_default_sketch_stays_within_its_share_at_any_dimension(storage, most)
 @pytest.mark.parametrize("sketch", [None, True, False])
 def test_the_choice_goes_with_a_corpus(rows, sketch):
     corpus = nf.Corpus(rows[:100], device="cpu", sketch=sketch)
-    copies = [corpus.appended(rows[:5]), corpus.with_index("hnsw"), pickle.loads(pickle.dumps(corpus))]
+    copies = [
+        corpus.appended(rows[:5]),
+        corpus.with_index("hnsw"),
+        pickle.loads(pickle.dumps(corpus)),
+    ]
     assert [(copy.sketch, has_sketch(copy)) for copy in copies] == [(sketch, bool(sketch))] * 3
 
 

@@ -16,9 +16,8 @@ struct Tuning {
   bool use_hopper = true;
   /// Batches go through the GEMM prefilter once rows x dimensions x queries reaches this.
   std::size_t least_prefilter_work = std::size_t{1} << 26;
-  /// A scan reads the sketch if the table has this many times the rows that it would then score
-  /// directly, in the worst case.
-  double least_sketch_gain = 1;
+  /// Scans read a table's sketch wherever they can, even if the table is too small for that to pay.
+  bool always_reads_sketches = false;
   /// The candidates that a query may list before it is redone by a direct scan. 0 derives the
   /// number from k and the batch size.
   std::size_t list_capacity = 0;

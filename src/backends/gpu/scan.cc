@@ -5,7 +5,6 @@
 #include "backends/gpu/batch/batch_scan.h"
 #include "backends/gpu/batch/gathered_scan.h"
 #include "backends/gpu/kernels/kernels.h"
-#include "backends/gpu/knob.h"
 #include "backends/gpu/sketch/sketch.h"
 #include "backends/gpu/table.h"
 
@@ -56,7 +55,7 @@ bool is_worth_sifting(const ScanView& scan, const Tuning& tuning) {
   const double least_rows = std::max(kRowsPerResult * scan.k, least_bytes / scan.table.row_bytes);
   return has_usable_sketch(scan.table) && scan.queries.count <= kMostSketchQueries &&
          scan.allow.offsets == nullptr && scan.k > 0 && scan.k <= kMostSketchResults &&
-         scan.table.rows >= knob("GAIN", tuning.least_sketch_gain) * least_rows;
+         (tuning.always_reads_sketches || scan.table.rows >= least_rows);
 }
 
 const float* host_query(const compute::ScanArgs& args) {

@@ -96,4 +96,21 @@ GpuTable::GpuTable(const compute::RowFormat& format, std::vector<compute::Block>
   view_.blocks = directory_.from(views_at).address<BlockView>();
 }
 
+GpuTable::GpuTable(const GpuTable& sketched, std::vector<compute::Block> blocks)
+    : RowTable(sketched.format(), std::move(blocks)),
+      row_maps_(sketched.row_maps_),
+      view_(sketched.view_),
+      directory_(sketched.directory_),
+      has_row_maps_(sketched.has_row_maps_) {
+  view_.centre = nullptr;
+}
+
+std::shared_ptr<const compute::RowTable> GpuTable::without_sketch() const {
+  std::vector<compute::Block> plain = blocks();
+  for (compute::Block& block : plain) {
+    block.sketch = {};
+  }
+  return std::make_shared<GpuTable>(*this, std::move(plain));
+}
+
 }  // namespace nearfield::gpu

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <memory>
 #include <vector>
 
 #include "backends/gpu/batch/hopper/hopper.h"
@@ -18,6 +19,9 @@ class GpuTable final : public compute::RowTable {
   GpuTable(const compute::RowFormat& format, std::vector<compute::Block> blocks, bool for_hopper,
            compute::Allocator& allocator, compute::Queue& queue);
 
+  /// Shares the directory of `sketched`, whose blocks these are, but for their sketches.
+  GpuTable(const GpuTable& sketched, std::vector<compute::Block> blocks);
+
   /// The downcast is safe: a GPU's operations only get tables that it made.
   [[nodiscard]] static const GpuTable& of(const compute::RowTable& table) {
     return static_cast<const GpuTable&>(table);  // NOLINT(*-static-cast-downcast)
@@ -29,6 +33,8 @@ class GpuTable final : public compute::RowTable {
   [[nodiscard]] const hopper::RowMaps* row_maps() const noexcept {
     return has_row_maps_ ? &row_maps_ : nullptr;
   }
+
+  [[nodiscard]] std::shared_ptr<const RowTable> without_sketch() const override;
 
   [[nodiscard]] std::size_t overhead() const noexcept override {
     return directory_.allocated() + codebook_.allocated();

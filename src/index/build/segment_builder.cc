@@ -220,10 +220,11 @@ SegmentPtr SegmentBuilder::finish(const std::optional<Hnsw>& hnsw, const SeedGra
   runtime::Call call(device_, options_.stream, cancellation_);
   call.wait(ready_);
   const std::size_t rows = base_rows_ + added_;
-  const Sketching sketching{
-      .base = std::move(base_table_),
-      .reserved_bytes =
-          hnsw ? expected_graph_bytes(rows, *hnsw) + linking_scratch(rows, *hnsw) : 0};
+  const Sketching sketching{.base = std::move(base_table_),
+                            .reserved_bytes = hnsw ? expected_graph_bytes(rows, *hnsw) +
+                                                         linking_scratch(rows, *hnsw) +
+                                                         calibration_scratch(rows, format_.dim)
+                                                   : 0};
   auto segment = std::make_shared<Segment>(call, format_, std::move(blocks_), sketching);
   if (seed.is_foreign && graph.memory) {
     repair_reach(call, *segment->table, graph);
@@ -235,7 +236,8 @@ SegmentPtr SegmentBuilder::finish(const std::optional<Hnsw>& hnsw, const SeedGra
                       seed.loose ? *seed.loose : std::span<const LooseRow>(), *hnsw, progress);
   }
   if (hnsw && is_calibration_due(graph)) {
-    graph.curve = calibrate(call, *segment->table, graph, *hnsw, {.is_shared = !links});
+    graph.curve = calibrate(call, *segment->table, graph, *hnsw,
+                            {.is_shared = graph.memory.owner() == seed.graph.memory.owner()});
   }
   segment->hnsw = hnsw;
   segment->graph = std::move(graph);

@@ -202,7 +202,13 @@ class Calibrator {
       const std::uint32_t ef = RecallCurve::kEfs[point];
       if (!samples_.empty() && ef <= widest) {
         const std::size_t columns = ef < RecallCurve::kKs.back() ? 1 : 2;
-        update_misses(ef, columns);
+        // A walk by sketch widens a beam that is not well above its k, which would flatter k = 10.
+        const bool is_apart = columns == 2 && table_.has_sketch() &&
+                              compute::SketchWalk::width(ef, RecallCurve::kKs.back()) > ef;
+        if (is_apart) {
+          update_misses(ef, 0, 1);
+        }
+        update_misses(ef, is_apart ? 1 : 0, columns);
         for (std::size_t column = 0; column < columns; ++column) {
           least[column] = std::min(least[column], cautious_miss(column));
         }
@@ -240,11 +246,11 @@ class Calibrator {
 
   /// Walks for the samples that still miss some neighbours. If those are too many for so wide a
   /// walk, it takes the first of them, and assumes that the others improve by the same factor.
-  void update_misses(std::uint32_t ef, std::size_t columns) {
+  void update_misses(std::uint32_t ef, std::size_t first_column, std::size_t columns) {
     constexpr std::size_t kLeastWalks = 8;
     std::vector<Sampled*> missing;
     for (Sampled& sample : samples_) {
-      if (sample.misses[0] > 0 || sample.misses[columns - 1] > 0) {
+      if (sample.misses[first_column] > 0 || sample.misses[columns - 1] > 0) {
         missing.push_back(&sample);
       }
     }
@@ -259,7 +265,7 @@ class Calibrator {
     walked_share_ = static_cast<double>(walked.size()) / static_cast<double>(missing.size());
     const std::size_t width = RecallCurve::kKs[columns - 1];
     const std::vector<float> merits = walk(walked, ef, width);
-    for (std::size_t column = 0; column < columns; ++column) {
+    for (std::size_t column = first_column; column < columns; ++column) {
       const std::size_t k = RecallCurve::kKs[column];
       double before = 0;
       double after = 0;
@@ -337,8 +343,10 @@ std::size_t calibration_scratch(std::size_t rows, std::size_t dim) {
   // A GPU's scan lists up to this many candidates for a query. A query is held in three forms.
   constexpr std::size_t kMostListed = 10'000;
   const std::size_t samples = sample_count(rows, {});
-  return std::min(samples, kSamplesPerScan) * std::min(rows, kMostListed) * sizeof(compute::Key) +
-         samples * (3 * dim * sizeof(float) + kScanWidth * 2 * sizeof(compute::Key));
+  const std::size_t bytes =
+      std::min(samples, kSamplesPerScan) * std::min(rows, kMostListed) * sizeof(compute::Key) +
+      samples * (3 * dim * sizeof(float) + kScanWidth * 2 * sizeof(compute::Key));
+  return 3 * bytes;  // While the workspace doubles, it holds its old memory too.
 }
 
 }  // namespace nearfield::index

@@ -3,6 +3,7 @@
 
 #include "base/errors.h"
 #include "runtime/health.h"
+#include "runtime/pressure.h"
 #include "runtime/registry.h"
 
 namespace nearfield::index {
@@ -34,13 +35,19 @@ auto read_from_gpu(compute::Device& gpu, const Copy& copy) {
 }
 
 /// Returns `work()`. If that loses rows with a GPU, calls `recover()` and then `work()` once more,
-/// which finds the GPU disabled and uses the CPU.
+/// which finds the GPU disabled and uses the CPU. Also calls it once more if it lacked memory after
+/// a sketch was dropped, since it may have kept that sketch alive itself.
 template <class Work, class Recover = void (*)()>
 auto retry_if_lost(const Work& work, const Recover& recover = [] {}) {
+  const std::uint64_t drops = runtime::sketch_drops();
   try {
     return work();
   } catch (const RowsLost&) {
     recover();
+  } catch (const DeviceFault& fault) {
+    if (!fault.is_lack_of_memory() || runtime::sketch_drops() == drops) {
+      throw;
+    }
   }
   return work();
 }

@@ -17,8 +17,11 @@ std::size_t gpu_bytes(const Version& version) {
   return on_gpu ? on_gpu->bytes() : 0;
 }
 
+/// Whether a GPU's shard has a sketch that the user did not insist on.
 bool has_spare_sketch(const Shard& shard) {
-  return !shard.segment->device->is_cpu() && shard.segment->can_drop_sketch();
+  const Segment& segment = *shard.segment;
+  return !segment.device->is_cpu() && segment.table->has_sketch() &&
+         !segment.format.sketch.has_value();
 }
 
 }  // namespace
@@ -180,31 +183,43 @@ void Placement::drop_sketches_to_fit(std::size_t bytes) const {
   }
 }
 
+std::size_t Placement::spare_sketch_bytes(const compute::Device& gpu) const {
+  const VersionPtr current = version();
+  std::size_t bytes = 0;
+  for (const Shard& shard : current->shards) {
+    if (shard.segment->device == &gpu && has_spare_sketch(shard)) {
+      bytes += shard.segment->sketch_bytes();
+    }
+  }
+  return bytes;
+}
+
 bool Placement::drop_sketches(const compute::Device& gpu) const {
   const MoveLock lock(moving_, std::try_to_lock);
-  try {
-    Version next = *version();
-    std::size_t bytes = 0;
-    for (Shard& shard : next.shards) {
-      if (lock && shard.segment->device == &gpu && has_spare_sketch(shard)) {
-        bytes += shard.segment->sketch_bytes();
-        shard.segment = resketch(*shard.segment, std::nullopt);
-      }
-    }
-    if (bytes > 0) {
-      static_cast<void>(replace(std::move(next)));
-      write_log(LogLevel::kInfo, concat("dropped a sketch of ", bytes, " bytes on ", gpu.id()));
-    }
-    return bytes > 0;
-  } catch (const std::exception&) {
+  const std::size_t bytes = lock ? spare_sketch_bytes(gpu) : 0;
+  if (bytes == 0) {
     return false;
   }
+  Version next = *version();
+  for (Shard& shard : next.shards) {
+    if (shard.segment->device == &gpu && has_spare_sketch(shard)) {
+      const auto plain = std::make_shared<Segment>(*shard.segment);
+      plain->table = plain->table->without_sketch();
+      shard.segment = plain;
+    }
+  }
+  static_cast<void>(replace(std::move(next)));
+  write_log(LogLevel::kInfo, concat("dropped a sketch of ", bytes, " bytes on ", gpu.id()));
+  return true;
 }
 
 std::size_t Placement::spillable_bytes() const {
   const VersionPtr current = version();
   // Any further holder is a call.
-  return devices_.is_auto_gpu && current.use_count() <= 2 ? gpu_bytes(*current) : 0;
+  if (!devices_.is_auto_gpu || current.use_count() > 2) {
+    return 0;
+  }
+  return gpu_bytes(*current) - spare_sketch_bytes(gpu());
 }
 
 bool Placement::spill(std::size_t bytes) const {
@@ -275,6 +290,13 @@ void Placement::Attempt::succeeded() {
 }
 
 bool Placement::Attempt::failed(const DeviceFault& fault) {
+  // This try has kept alive a sketch that was dropped to make room for it.
+  if (fault.is_lack_of_memory() && version_ &&
+      std::ranges::any_of(version_->shards, has_spare_sketch) && version_ != placement_.version() &&
+      !std::exchange(has_let_sketch_go_, true)) {
+    version_ = nullptr;
+    return true;
+  }
   if (!placement_.devices_.is_auto_gpu || !failure_.empty()) {
     return false;
   }

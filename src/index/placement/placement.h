@@ -60,6 +60,7 @@ class Placement final : public runtime::Spillable {
   /// Drops the sketches if a GPU has fewer than `bytes` to spare.
   void drop_sketches_to_fit(std::size_t bytes) const;
 
+  [[nodiscard]] std::size_t spare_sketch_bytes(const compute::Device& gpu) const override;
   bool drop_sketches(const compute::Device& gpu) const override;
   [[nodiscard]] std::size_t spillable_bytes() const override;
   bool spill(std::size_t bytes) const override;
@@ -127,6 +128,7 @@ class Placement::Attempt {
   std::optional<runtime::Route> route_;
   std::optional<Stopwatch> watch_;
   bool has_spilled_ = false;
+  bool has_let_sketch_go_ = false;
   std::string failure_;  ///< Why the call has given up on the GPU; empty until it does.
 };
 

@@ -105,7 +105,7 @@ Version Version::returned_to(compute::Device& gpu, std::size_t room) const {
     ++count;
   }
   if (!on_gpu() && count == blocks.size()) {
-    return split(resketch(*copy_segment(*source, gpu, never), Sketching{}), nullptr,
+    return split(with_sketch(*copy_segment(*source, gpu, never)), nullptr,
                  deserves_mirror(*source) ? source : nullptr);
   }
   const Blocks copies = copy_blocks(blocks.first(count), source->format, gpu, never);
@@ -114,7 +114,7 @@ Version Version::returned_to(compute::Device& gpu, std::size_t room) const {
     return split(grown,
                  make_segment(*source->device, source->format, joined(blocks.subspan(count))));
   }
-  return split(resketch(*grown, Sketching{}), nullptr, make_mirror(*grown, {}, never));
+  return split(with_sketch(*grown), nullptr, make_mirror(*grown, {}, never));
 }
 
 void set_mirror_limit(std::size_t bytes) noexcept { mirror_limit = bytes; }

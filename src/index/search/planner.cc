@@ -18,6 +18,9 @@ using detail::Access;
 constexpr double kRankingBytes = 32;
 constexpr double kHopBytes = 256;
 
+/// How much faster a GEMM multiplies a sketch than the rows.
+constexpr double kSketchGain = 1.6;
+
 /// A walk's visit budget is at least this many times its expected length. Past that, it is scanned.
 constexpr double kPatience = 3;
 
@@ -37,10 +40,20 @@ class Costs {
   Costs(const compute::Device& device, const Segment& segment, std::size_t queries)
       : speeds_(device.speeds()),
         format_(segment.format),
+        has_sketch_(segment.table->has_sketch()),
         rows_(segment.rows),
         queries_(static_cast<double>(std::max<std::size_t>(queries, 1))) {}
 
-  [[nodiscard]] double scan() const { return pass(rows_); }
+  [[nodiscard]] double scan() const {
+    if (!has_sketch_) {
+      return pass(rows_);
+    }
+    // A few queries read little more than the high plane, and a batch reads both.
+    const double planes = queries_ > 2 ? 2 : 1.2;
+    const double bytes = planes * compute::plane_bytes(format_.dim) + kRankingBytes;
+    return std::max(rows_ * bytes / speeds_.read_bytes,
+                    queries_ * rows_ * format_.dim / (kSketchGain * speeds_.product_terms));
+  }
 
   /// Scoring only the eligible rows: the same ones for all queries, or each query's own.
   [[nodiscard]] double score(double selectivity, bool per_query) const {
@@ -62,7 +75,10 @@ class Costs {
 
   /// One visit to a row by every query's walk.
   [[nodiscard]] double hop() const {
-    const double bytes = static_cast<double>(format_.row_bytes()) + kHopBytes;
+    const std::size_t read =
+        has_sketch_ ? compute::plane_bytes(format_.dim) + sizeof(compute::SketchFactors)
+                    : format_.row_bytes();
+    const double bytes = static_cast<double>(read) + kHopBytes;
     return std::max(1.0, queries_ / speeds_.walks) * bytes / speeds_.walk_bytes;
   }
 
@@ -77,6 +93,7 @@ class Costs {
 
   compute::Speeds speeds_;
   compute::RowFormat format_;
+  bool has_sketch_;
   double rows_;
   double queries_;
 };

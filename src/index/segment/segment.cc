@@ -43,11 +43,11 @@ SegmentPtr make_segment(compute::Device& device, const compute::RowFormat& forma
   return segment;
 }
 
-SegmentPtr resketch(const Segment& segment, const std::optional<Sketching>& sketching) {
+SegmentPtr with_sketch(const Segment& segment) {
   Cancellation never;
   runtime::Call call(*segment.device, std::nullopt, never);
   call.wait(segment.ready);
-  const Segment rows(call, segment.format, segment.blocks, sketching);
+  const Segment rows(call, segment.format, segment.blocks, Sketching{});
   call.finish();
   auto same = std::make_shared<Segment>(segment);
   same->table = rows.table;

@@ -23,10 +23,6 @@ struct Segment {
   [[nodiscard]] std::size_t bytes() const noexcept;
   /// The part of that which is its sketch.
   [[nodiscard]] std::size_t sketch_bytes() const noexcept;
-  /// Whether it has a sketch that the user did not insist on.
-  [[nodiscard]] bool can_drop_sketch() const noexcept {
-    return table->has_sketch() && !format.sketch.has_value();
-  }
 
   compute::Device* device;
   compute::RowFormat format;
@@ -45,9 +41,8 @@ using SegmentPtr = std::shared_ptr<const Segment>;
                                       Blocks blocks, const std::optional<Hnsw>& hnsw = {},
                                       compute::Graph graph = {});
 
-/// The same rows and graph, with a sketch if `sketching` gives them one, and else without.
-[[nodiscard]] SegmentPtr resketch(const Segment& segment,
-                                  const std::optional<Sketching>& sketching);
+/// The same rows and graph, with a sketch if their format asks for one and it fits.
+[[nodiscard]] SegmentPtr with_sketch(const Segment& segment);
 
 /// Copies a segment's rows and graph to another device.
 [[nodiscard]] SegmentPtr copy_segment(const Segment& segment, compute::Device& target,

@@ -1,81 +1,14 @@
 #include "backends/gpu/batch/batch_scan.h"
 
 #include <algorithm>
-#include <bit>
-#include <cmath>
 #include <optional>
-#include <vector>
 
-#include "backends/gpu/batch/sketch_prefilter.h"
+#include "backends/gpu/batch/phases.h"
+#include "backends/gpu/batch/sketch_pass.h"
 #include "backends/gpu/kernels/kernels.h"
-#include "backends/gpu/knob.h"
-#include "backends/gpu/sketch/sketch.h"
 
 namespace nearfield::gpu {
 namespace {
-
-constexpr std::size_t kMostListed = std::size_t{1} << 16;
-
-/// How much denser each phase is than the last. A phase lists about k times its growth for each
-/// query. Launches dominate the cost of a small batch, and listed candidates that of a large one.
-std::uint32_t growth_for(const ScanView& scan) {
-  if (scan.queries.count <= kTileQueries) {
-    return scan.k <= 256 ? 16 : 7;
-  }
-  return scan.k <= 32 ? 8 : 4;
-}
-
-/// How many times k rows a sketch's bounds leave, on random rows, which are the worst ordinary
-/// case: the more dimensions, the closer together their scores are.
-double survivors_per_result(const TableView& table) {
-  return std::exp(0.085 * std::sqrt(table.dim));
-}
-
-/// A list's capacity: several times the expected candidates, and at least `spare`, since in sorted
-/// data whole tiles can pass.
-std::size_t capacity_for(const ScanView& scan, const Tuning& tuning, std::size_t spare,
-                         bool by_sketch) {
-  if (tuning.list_capacity != 0) {
-    return tuning.list_capacity;
-  }
-  const double expected =
-      scan.k * growth_for(scan) * (by_sketch ? survivors_per_result(scan.table) : 1);
-  const auto wanted = static_cast<std::size_t>(
-      std::min<double>(std::max(static_cast<double>(spare), 3 * expected), kMostListed));
-  return std::min<std::size_t>(wanted, by_sketch ? scan.table.tiles * kTileRows : scan.table.rows);
-}
-
-/// The first phase has at most `first_tiles`, and no phase grows by more than `most_growth`.
-std::vector<Phase> plan_phases(std::uint32_t tiles, std::uint32_t first_tiles,
-                               std::uint32_t most_growth) {
-  std::vector<Phase> phases;
-  std::uint32_t stride = 1;
-  for (std::uint32_t seen = tiles; seen > first_tiles; seen = ceil_div(tiles, stride)) {
-    const std::uint32_t growth = std::min(most_growth, ceil_div(seen, first_tiles));
-    phases.push_back({stride, growth, seen - ceil_div(tiles, stride * growth)});
-    stride *= growth;
-  }
-  phases.push_back({stride, 0, ceil_div(tiles, stride)});
-  std::ranges::reverse(phases);
-  return phases;
-}
-
-/// The phases for queries that have no cut yet. The first one lists every row that it sees.
-std::vector<Phase> usual_phases(const ScanView& scan, std::uint32_t capacity, bool by_sketch) {
-  const std::uint32_t for_many = by_sketch ? std::uint32_t(knob("FIRST", 1)) : 1;
-  const std::uint32_t wanted =
-      scan.queries.count <= kTileQueries ? 16 : std::max(for_many, ceil_div(2 * scan.k, kTileRows));
-  const std::uint32_t fitting = by_sketch ? capacity / kTileRows : ceil_div(capacity, kTileRows);
-  return plan_phases(scan.table.tiles, std::clamp(fitting, 1U, wanted),
-                     knob("GROWTH", growth_for(scan)));
-}
-
-/// The phases for the queries that the sketch left open. They seldom have work, so they are as few
-/// as the lists allow.
-std::vector<Phase> fallback_phases(const ScanView& scan, std::uint32_t capacity) {
-  return plan_phases(scan.table.tiles, std::max(capacity / kTileRows, 1U),
-                     std::max(capacity / (4 * scan.k), growth_for(scan)));
-}
 
 compute::Estimator estimator_for(const TableView& table) {
   if (compute::is_compressed(table.storage)) {
@@ -115,83 +48,6 @@ void prefilter_phase(Launcher& launcher, PrefilterArgs args, std::uint32_t most_
       expand_codes(launcher, args);
     }
     prefilter(launcher, args, row_maps);
-  }
-}
-
-/// The kernel that wastes least on this many queries, if any is better than the rows' prefilter.
-std::optional<SketchKernel> sketch_kernel_for(const Launcher& launcher, const ScanView& scan,
-                                              bool is_hopper) {
-  const std::uint32_t count = scan.queries.count;
-  const auto fits = [&](const SketchKernel& kernel) {
-    return kernel.launch.shared_memory <= launcher.capabilities().shared_memory;
-  };
-  std::optional<SketchKernel> best;
-  if (const SketchKernel portable = portable_sketch_kernel(scan.table);
-      fits(portable) && count <= 2 * portable.queries) {
-    best = portable;
-  }
-  if constexpr (hopper::kIsBuilt) {
-    // Loading and merging a tile's rows takes about as long as multiplying them with 48 queries.
-    const auto cost = [&](const SketchKernel& kernel) {
-      return ceil_div(count, kernel.queries) * (kernel.queries + 48);
-    };
-    for (const SketchKernel& kernel : hopper::sketch_kernels(scan.table)) {
-      if (is_hopper && fits(kernel) &&
-          (knob("TILE", 0) ? kernel.queries == knob("TILE", 0)
-                           : !best || cost(kernel) < cost(*best))) {
-        best = kernel;
-      }
-    }
-  }
-  return best;
-}
-
-/// How many blocks should share each row, so that the tiles of queries take the fewest turns for
-/// each block.
-std::uint32_t sharing_blocks(std::uint32_t query_tiles, std::uint32_t blocks) {
-  const auto cost = [&](std::uint32_t sharing) {
-    // Each turn loads its queries, and reads the rows from memory again.
-    const double turns = ceil_div(query_tiles, sharing);
-    return turns / (blocks / sharing) * (1 + 0.5 / sharing);  // NOLINT(bugprone-integer-division)
-  };
-  std::uint32_t best = 1;
-  for (std::uint32_t sharing = 2; sharing <= std::min(query_tiles, blocks); ++sharing) {
-    best = cost(sharing) < cost(best) ? sharing : best;
-  }
-  return best;
-}
-
-/// Runs all phases on the sketch. It fills the lists, and the outcomes of `prefilter`.
-void prefilter_by_sketch(Launcher& launcher, compute::Workspace& workspace,
-                         const PrefilterArgs& prefilter, const SketchKernel& kernel,
-                         std::uint32_t most_tiles) {
-  const ScanView& scan = prefilter.scan;
-  const std::size_t count = scan.queries.count;
-  const compute::Workspace::Scope scope(workspace);
-  const compute::Buffer targets = workspace.take<compute::SketchTarget>(count);
-  const compute::Buffer cuts = workspace.take<compute::SketchCut>(count);
-  const unsigned resident = launcher.resident_blocks(kernel.launch);
-  // A target is no longer than the operand whose place it borrows.
-  SketchPrefilterArgs args{
-      .prefilter = prefilter,
-      .operands = prefilter.operands,
-      .targets = targets.address<compute::SketchTarget>(),
-      .cuts = cuts.address<compute::SketchCut>(),
-      .sharing_blocks = sharing_blocks(ceil_div(scan.queries.count, kernel.queries), resident)};
-
-  const std::vector<Phase> phases = usual_phases(scan, prefilter.capacity, true);
-  Phase& part = args.prefilter.phase;
-  part = phases.front();
-  start_sketch_prefilter(launcher, args);
-  for (const Phase& phase : phases) {
-    for (part = phase; part.skipped < phase.tiles; part.skipped += part.tiles) {
-      part.tiles = std::min(most_tiles, phase.tiles - part.skipped);
-      constexpr std::uint32_t kLeastBlockRows = 64;
-      const std::uint32_t blocks =
-          std::min(resident / args.sharing_blocks, part.tiles * (kTileRows / kLeastBlockRows));
-      launcher.run(kernel.launch, std::size_t{blocks} * args.sharing_blocks, args);
-    }
-    refine_by_sketch(launcher, args);
   }
 }
 
@@ -247,28 +103,13 @@ void scan_part(Launcher& launcher, compute::Workspace& workspace, const ScanView
                 {.picked = args.picked, .picked_count = args.picked_count});
 }
 
-/// Whether the sketch saves more than it costs. The rows that it cannot rule out are scored for
-/// each query apart, while the savings of a small batch are those of reading the table once.
-bool is_worth_sketching(const ScanView& scan, const Tuning& tuning) {
-  constexpr double kLeastBytes = 256 << 20;  // Less cannot make up for the further launches.
-  const double scored = scan.k * (4 + survivors_per_result(scan.table));
-  const double least_rows =
-      std::max(4 * scored * std::min(scan.queries.count, 250U),
-               kLeastBytes / scan.table.row_bytes / ceil_div(scan.queries.count, 256));
-  return has_usable_sketch(scan.table) &&
-         scan.table.rows >= knob("GAIN", tuning.least_sketch_gain) * least_rows;
-}
-
 }  // namespace
 
 void scan_batch(Launcher& launcher, compute::Workspace& workspace, const ScanView& scan,
                 const hopper::RowMaps* row_maps) {
-  constexpr std::size_t kUsualSpare = 8192;
-  constexpr std::size_t kLeastSpare = 2048;
   const Tuning& tuning = launcher.tuning();
   const std::optional<SketchKernel> sketch_kernel =
-      is_worth_sketching(scan, tuning) ? sketch_kernel_for(launcher, scan, row_maps != nullptr)
-                                       : std::nullopt;
+      choose_sketch_kernel(launcher, workspace, scan, row_maps != nullptr);
   std::size_t capacity = capacity_for(scan, tuning, kUsualSpare, sketch_kernel.has_value());
   const std::size_t wanted =
       std::min(round_up(scan.queries.count, kTileQueries) * capacity * sizeof(compute::Key),

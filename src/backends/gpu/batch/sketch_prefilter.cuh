@@ -58,8 +58,9 @@ struct Strip {
 class ChunkLoader {
  public:
   /// The crew has every `step`-th strip from `first` on.
-  NEARFIELD_DEVICE ChunkLoader(const PrefilterArgs& args, std::uint32_t first, std::uint32_t step)
-      : args_(args), next_strip_(first), step_(step) {
+  NEARFIELD_DEVICE ChunkLoader(const SketchPrefilterArgs& args, std::uint32_t first,
+                               std::uint32_t step)
+      : args_(args.prefilter), streams_(args.streams_rows), next_strip_(first), step_(step) {
     start_strip();
     load();
   }
@@ -94,6 +95,12 @@ class ChunkLoader {
     }
     to_low_plane_ = strip.block.low - strip.block.high;
     at_ = 0;
+    if (!streams_ && thread_index() % kCrewSize == 0 && strip.has(0)) {
+      const std::uint32_t bytes =
+          lesser(kStripRows, strip.block.rows - strip.offset) * args_.scan.table.plane_bytes;
+      prefetch_range(rows_[0], bytes);
+      prefetch_range(rows_[0] + to_low_plane_, bytes);
+    }
   }
 
   /// A row's last piece stands in for those past its end, which meet zeros in the targets.
@@ -102,13 +109,14 @@ class ChunkLoader {
         lesser(at_ + thread_index() % 4 * kPieceBytes, args_.scan.table.plane_bytes - kPieceBytes);
     NEARFIELD_UNROLL
     for (unsigned row = 0; row < 2; ++row) {
-      high_[row] = load_streaming(rows_[row] + own);
-      low_[row] = load_streaming(rows_[row] + own + to_low_plane_);
+      high_[row] = load_piece(rows_[row] + own, streams_);
+      low_[row] = load_piece(rows_[row] + own + to_low_plane_, streams_);
     }
     at_ += kQuadBytes;
   }
 
   const PrefilterArgs& args_;
+  bool streams_;
   std::uint32_t next_strip_;
   std::uint32_t step_;
   const std::byte* rows_[2] = {};
@@ -305,7 +313,7 @@ NEARFIELD_DEVICE void multiply_strips(const SketchPrefilterArgs& args, std::uint
   std::uint32_t index = (crew / 4 * blocks + block_index() / args.sharing_blocks) * 4 + crew % 4;
 
   Multiplier multiplier;
-  ChunkLoader loader(prefilter, index, step);
+  ChunkLoader loader(args, index, step);
   for (; index < prefilter.phase.tiles * (kTileRows / kStripRows); index += step) {
     const StripFacts facts(prefilter.scan, Strip(prefilter, index));
     NEARFIELD_NO_UNROLL

@@ -40,6 +40,7 @@ struct SketchPrefilterArgs {
   compute::SketchCut* cuts;
   /// The blocks that share each row. Each holds other queries, and they work side by side.
   std::uint32_t sharing_blocks;
+  bool streams_rows;  ///< If not, each strip is prefetched whole, and read through the cache.
 
   [[nodiscard]] NEARFIELD_PORTABLE std::uint32_t chunks() const {
     return sketch_chunks(prefilter.scan.table);

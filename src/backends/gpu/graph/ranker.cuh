@@ -22,7 +22,6 @@ struct RankerView {
   float* targets;            ///< One for each block, if they are too long for shared memory.
   std::uint32_t pass_bits;   ///< A warp reads `kWarpSize >> pass_bits` rows at once.
   bool uses_sketch = false;  ///< For a SketchRanker, whose own target follows the other.
-  compute::Precision first_precision = compute::Precision::kCoarse;
   bool stages_query = true;  ///< If not, queries are read where they are.
 
   [[nodiscard]] static RankerView for_queries(const ScanView& scan) {

@@ -10,7 +10,7 @@ namespace nearfield::gpu {
 
 /// Has the calls of Ranker that a search needs. Its keys hold estimates until its precision is
 /// kDirect. Every thread of the block keeps the same precision.
-template <class Element, unsigned kDepth, bool kStreams = false>
+template <class Element, unsigned kDepth>
 class SketchRanker {
  public:
   static constexpr bool kEstimates = true;
@@ -21,7 +21,7 @@ class SketchRanker {
   NEARFIELD_DEVICE void aim_at_query(std::uint32_t query) {
     direct_.aim_at_query(query);
     target_.aim_at(direct_.target());
-    precision_ = view_.first_precision;
+    precision_ = compute::Precision::kCoarse;
   }
 
   [[nodiscard]] NEARFIELD_DEVICE compute::Precision precision() const { return precision_; }
@@ -43,7 +43,13 @@ class SketchRanker {
     }
     const SketchedRow stored = locate_sketch(table(), row);
     prefetch(stored.factors);
-    prefetch_planes(stored, 0);
+    NEARFIELD_NO_UNROLL
+    for (std::uint32_t at = 0; at < table().plane_bytes; at += kQuadBytes) {
+      prefetch(stored.high + at);
+      if (precision_ == compute::Precision::kFine) {
+        prefetch(stored.low + at);
+      }
+    }
   }
 
   [[nodiscard]] NEARFIELD_DEVICE compute::Key rank(std::uint32_t row) const {
@@ -66,23 +72,9 @@ class SketchRanker {
  private:
   [[nodiscard]] NEARFIELD_DEVICE const TableView& table() const { return view_.scan.table; }
 
-  /// Prefetches what the precision reads, less the first `skipped` bytes of the high plane.
-  NEARFIELD_DEVICE void prefetch_planes(const SketchedRow& stored, std::uint32_t skipped) const {
-    NEARFIELD_NO_UNROLL
-    for (std::uint32_t at = skipped; at < table().plane_bytes; at += kQuadBytes) {
-      prefetch(stored.high + at);
-    }
-    if (precision_ == compute::Precision::kFine) {
-      NEARFIELD_NO_UNROLL
-      for (std::uint32_t at = 0; at < table().plane_bytes; at += kQuadBytes) {
-        prefetch(stored.low + at);
-      }
-    }
-  }
-
   const RankerView& view_;
   Ranker<Element> direct_;
-  SharedTarget<kDepth, kStreams> target_;
+  SharedTarget<kDepth, false> target_;
   compute::Precision precision_ = compute::Precision::kCoarse;
 };
 

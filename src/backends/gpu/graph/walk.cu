@@ -104,30 +104,24 @@ Entries entries_for(const WalkPlan& plan) {
   });
 }
 
+/// A sketch's loads are only in flight together if there are registers for them all, which leaves
+/// room for fewer walks at once. On an H100 that is much the better trade.
+template <class Element>
+const void* sketch_walk_entry(const WalkPlan& plan) {
+  if (plan.warp_bits > 0) {
+    return entry_point<walk_kernel<SketchRanker<Element, 3>, true>>();
+  }
+  return plan.ranker.scan.table.plane_bytes > kQuadBytes
+             ? entry_point<walk_kernel<SketchRanker<Element, 3>, false, 16>>()
+             : entry_point<walk_kernel<SketchRanker<Element, 1>, false, 20>>();
+}
+
 const void* walk_entry(const WalkPlan& plan) {
   if (!plan.ranker.uses_sketch) {
     return entries_for(plan).walk;
   }
   return for_float_element(plan.ranker.scan.table.storage, [&](auto element) {
-    using Element = decltype(element);
-    if (plan.warp_bits == 0) {
-      switch (int(knob("V", 1))) {
-        case 1:
-          return entry_point<walk_kernel<SketchRanker<Element, 3>, false, 16>>();
-        case 2:
-          return entry_point<walk_kernel<SketchRanker<Half, 3, true>, false, 16>>();
-        case 3:
-          return entry_point<walk_kernel<SketchRanker<Half, 3>, false, 20>>();
-        case 4:
-          return entry_point<walk_kernel<SketchRanker<Half, 6>, false, 12>>();
-        case 5:
-          return entry_point<walk_kernel<SketchRanker<Half, 6, true>, false, 12>>();
-        case 6:
-          return entry_point<walk_kernel<SketchRanker<Half, 1>, false, 20>>();
-      }
-    }
-    return plan.warp_bits > 0 ? entry_point<walk_kernel<SketchRanker<Element, 3>, true>>()
-                              : entry_point<walk_kernel<SketchRanker<Element, 1>, false>>();
+    return sketch_walk_entry<decltype(element)>(plan);
   });
 }
 
@@ -168,10 +162,9 @@ compute::Buffer walk_queries(Launcher& launcher, compute::Workspace& workspace,
                              const compute::Buffer& picked) {
   const ScanView scan = view_of(args.scan);
   RankerView ranker = RankerView::for_queries(scan);
-  ranker.uses_sketch = has_usable_sketch(scan.table) && scan.k > 0 && knob("WALK", 0) < 2;
-  ranker.first_precision = compute::Precision(knob("WALK", 0));
-  ranker.stages_query =
-      !ranker.uses_sketch || args.scan.queries.vectors.host() != nullptr || knob("STAGE", 0);
+  ranker.uses_sketch = has_usable_sketch(scan.table) && scan.k > 0;
+  // Only finalists need the query itself, so it is left where it is, unless that is on the host.
+  ranker.stages_query = !ranker.uses_sketch || args.scan.queries.vectors.host() != nullptr;
   const std::uint32_t ef =
       ranker.uses_sketch ? compute::SketchWalk::width(args.ef, scan.k) : args.ef;
   const WalkPlan plan = plan_walks(launcher.capabilities(), ranker, *args.graph,

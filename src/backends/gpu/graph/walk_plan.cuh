@@ -10,7 +10,6 @@
 #include "backends/gpu/graph/beam.cuh"
 #include "backends/gpu/graph/ranker.cuh"
 #include "backends/gpu/graph/visited.cuh"
-#include "backends/gpu/knob.h"
 #include "compute/graph_operations.h"
 
 namespace nearfield::gpu {
@@ -38,8 +37,6 @@ struct WalkPlan {
   std::uint32_t list_bits = 0;  ///< An upper layer's list has at most 2^list_bits edges.
   std::uint32_t warp_bits = 0;  ///< A walk has 2^warp_bits warps.
   bool prefetches_rows = false;
-  float least_spread = 0;
-  float finalist_spread = 0;
 
   /// After the ranker's target, shared memory holds these, in this order.
   VisitedView visited{};
@@ -79,8 +76,7 @@ inline std::uint32_t warps_per_walk(const platform::Capabilities& gpu, const Wal
 /// recall. The number must not depend on the batch size, or results would.
 inline std::uint32_t parents_per_step(std::uint32_t ef, std::uint32_t degree) {
   constexpr std::uint32_t kMostEdges = 512;
-  return std::clamp(ef / std::uint32_t(knob("PARENTS", 5)), 1U,
-                    std::min(kMostParents, kMostEdges / degree));
+  return std::clamp(ef / 5, 1U, std::min(kMostParents, kMostEdges / degree));
 }
 
 inline WalkPlan plan_walks(const platform::Capabilities& gpu, const RankerView& ranker,
@@ -101,14 +97,12 @@ inline WalkPlan plan_walks(const platform::Capabilities& gpu, const RankerView& 
   plan.prefetches_rows =
       load.walks * edges * (ranker.uses_sketch ? table.plane_bytes : table.row_bytes) <=
       kMostPrefetchedBytes;
-  plan.least_spread = knob("SPREAD", compute::SketchWalk::kLeastSpread);
-  plan.finalist_spread = knob("FINAL", compute::SketchWalk::kFinalistSpread);
 
   // Shared memory is carved out of the L1 cache, so a large batch gets a small visited table. So
   // does a beam that needs the room: with the large table, everything else takes up to 40 KiB.
   const std::size_t beam_bytes = (std::size_t{load.ef} + load.detours) * Beam::kEntryBytes;
   const bool has_room = beam_bytes + (40U << 10) <= gpu.shared_memory;
-  const std::uint32_t word_bits = plan.warp_bits > 1 && has_room ? 12 : knob("VISITED", 10);
+  const std::uint32_t word_bits = plan.warp_bits > 1 && has_room ? 12 : 10;
   plan.visited = VisitedView::make(ranker.shared_bytes(), word_bits, graph.shape.rows);
   std::uint32_t end = plan.visited.end();
   const auto take = [&](std::size_t bytes) {

@@ -4,6 +4,7 @@
 // The steps do not depend on the number of warps, so neither does the result.
 #pragma once
 
+#include <cmath>
 #include <cstdint>
 
 #include "backends/gpu/graph/walk_plan.cuh"
@@ -99,6 +100,7 @@ class Walker {
                   guides_ ? compute::kGuideWidth : plan_.room,
                   [&](std::uint32_t row) { return flags_of(row); });
     if constexpr (Ranking::kEstimates) {
+      least_spread_ = NAN;
       row_scale_ = ranker_.scale_of(guides_  ? compute::kNoRow
                                     : is_top ? plan_.graph.entries[layer_]
                                              : compute::row_of(beam_.at(0)));
@@ -146,13 +148,17 @@ class Walker {
   }
 
   /// Whether the estimates of a full beam are too close together to be told apart.
-  [[nodiscard]] NEARFIELD_DEVICE bool is_beam_blurred() const {
+  [[nodiscard]] NEARFIELD_DEVICE bool is_beam_blurred() {
     if (guides_ || !beam_.is_full() || ranker_.precision() == compute::Precision::kDirect) {
       return false;
     }
     const float near = compute::merit_of(beam_.at(beam_.size() / 4));
     const float spread = near - compute::merit_of(beam_.bound());
-    return !(spread >= plan_.least_spread * ranker_.noise(row_scale_, near)) || lacks_estimate();
+    // The noise only falls as a walk closes in, so it is seldom worked out again.
+    if (!(spread > least_spread_)) {
+      least_spread_ = compute::SketchWalk::kLeastSpread * ranker_.noise(row_scale_, near);
+    }
+    return !(spread > least_spread_) || lacks_estimate();
   }
 
   [[nodiscard]] NEARFIELD_DEVICE bool lacks_estimate() const {
@@ -162,7 +168,8 @@ class Walker {
   /// How many of the beam's first keys may belong to results.
   [[nodiscard]] NEARFIELD_DEVICE std::uint32_t count_finalists() const {
     const float last = compute::merit_of(beam_.eligible_at(plan_.ranker.scan.k - 1));
-    const float least = last - plan_.finalist_spread * ranker_.noise(row_scale_, last);
+    const float least =
+        last - compute::SketchWalk::kFinalistSpread * ranker_.noise(row_scale_, last);
     return least > -compute::kInfinity && !lacks_estimate()
                ? greater(beam_.count_better(compute::floor_key(least)),
                          beam_.size() / compute::SketchWalk::kFinalistShare)
@@ -309,6 +316,7 @@ class Walker {
   bool guides_ = false;  ///< Whether this is an upper layer, walked with the narrow beam.
   bool was_cut_short_ = false;
   bool is_blurred_ = false;
+  float least_spread_ = 0;
   float row_scale_ = 0;  ///< The sketch's scale for the row at which the last layer starts.
 };
 

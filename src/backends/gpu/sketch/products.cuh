@@ -16,6 +16,11 @@ inline constexpr std::uint32_t kNibbles = 0x0F0F'0F0F;
 /// The bytes of a row's plane that its four lanes read at once.
 inline constexpr std::uint32_t kQuadBytes = kRowsAtOnce * kPieceBytes;
 
+/// A streaming load fetches a whole cache line, and does not keep it.
+NEARFIELD_DEVICE Piece load_piece(const std::byte* address, bool streams) {
+  return streams ? load_streaming(address) : load_global(reinterpret_cast<const Piece*>(address));
+}
+
 NEARFIELD_DEVICE compute::SketchFactors load_factors(const compute::SketchFactors* factors) {
   const auto* words = reinterpret_cast<const std::uint32_t*>(factors);
   return {load_global(words), bits_as<float>(load_global(words + 1)),
@@ -139,7 +144,7 @@ class SharedTarget {
         NEARFIELD_UNROLL
         for (unsigned row = 0; row < kRowsAtOnce; ++row) {
           if (i == 0 || at < table_.plane_bytes) {
-            pieces[i][row] = load(rows[row] + at);
+            pieces[i][row] = load_piece(rows[row] + at, kStreams);
           }
         }
       }
@@ -152,11 +157,6 @@ class SharedTarget {
       }
     }
     return total_in_team(sums, kRowsAtOnce);
-  }
-
-  [[nodiscard]] NEARFIELD_DEVICE static Piece load(const std::byte* address) {
-    return kStreams ? load_streaming(address)
-                    : load_global(reinterpret_cast<const Piece*>(address));
   }
 
   NEARFIELD_DEVICE static void add_nibbles(const Piece (&rows)[kRowsAtOnce], Piece upper,

@@ -187,6 +187,15 @@ NEARFIELD_DEVICE void prefetch(const void* address) {
   asm volatile("prefetch.global.L2 [%0];" ::"l"(address));
 }
 
+/// Prefetches a run of memory likewise, on GPUs that take one instruction for it. Its start and
+/// size are multiples of 16 bytes.
+NEARFIELD_DEVICE void prefetch_range([[maybe_unused]] const void* address,
+                                     [[maybe_unused]] std::uint32_t bytes) {
+#if __CUDA_ARCH__ >= 900
+  asm volatile("cp.async.bulk.prefetch.L2.global [%0], %1;" ::"l"(address), "r"(bytes));
+#endif
+}
+
 NEARFIELD_DEVICE std::uint32_t shared_address(const void* pointer) {
   return static_cast<std::uint32_t>(__cvta_generic_to_shared(pointer));
 }

@@ -150,6 +150,7 @@ NEARFIELD_DEVICE std::uint32_t load_global(const std::uint32_t* address) { retur
 NEARFIELD_DEVICE Piece load_global(const Piece* address) { return *address; }
 
 NEARFIELD_DEVICE void prefetch(const void* /*address*/) {}
+NEARFIELD_DEVICE void prefetch_range(const void* /*address*/, std::uint32_t /*bytes*/) {}
 
 /// Copies are synchronous on HIP.
 NEARFIELD_DEVICE void copy_async(Piece* to, const std::byte* from, bool valid) {

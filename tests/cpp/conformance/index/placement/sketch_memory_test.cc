@@ -1,4 +1,5 @@
 // When rows get a sketch by default, and how it makes way.
+#include <algorithm>
 #include <cstddef>
 #include <string>
 
@@ -76,6 +77,43 @@ TEST_P(SketchMemory, ACorpusGivesUpItsOwnSketchForMoreRows) {
   leave_free(kRowsBytes + kRowsBytes / 8 - corpus.memory().sketch / 2);
   EXPECT_EQ(corpus.appended(source.slice(0, kRows)).size(), 2 * kRows);
   EXPECT_EQ(corpus.memory().sketch, 0U);
+}
+
+TEST_P(SketchMemory, ASketchInSeveralBlocksGoesWhenTheLimitFallsBelowWhatIsHeld) {
+  const Vectors rows = random().vectors(kRows, kDim);
+  const Corpus corpus = Corpus(rows.view(), {.device = gpu().id()}).appended(rows.view());
+  const Neighbors before = corpus.search(rows.view().slice(0, 3));
+  trim();
+  configure({.memory_limit = corpus.memory().device - corpus.memory().sketch / 2});
+  EXPECT_EQ(corpus.memory().sketch, 0U);
+  EXPECT_TRUE(is_part_of(corpus.search(rows.view().slice(0, 3)), before));
+}
+
+TEST_P(SketchMemory, ASearchOrABuildGetsTheMemoryOfItsOwnSketch) {
+  const Vectors rows = random().vectors(4 * kRows, kDim);
+  const Hnsw sparse{.m = 2, .ef_construction = 4, .ef_search = 10};
+  for (const bool builds : {false, true}) {
+    gpu().allocator().budget().set_limit(compute::kNoLimit);
+    const Corpus corpus(rows.view(), {.device = gpu().id()});
+    trim();
+    const MemoryEstimate graph =
+        estimate_memory(4 * kRows, kDim, {.index = sparse, .sketch = false});
+    const std::size_t held = corpus.memory().device;
+    leave_free(builds ? std::max(graph.peak, held) - held : 0);
+    EXPECT_EQ((builds ? corpus.with_index(sparse) : corpus)
+                  .search(rows.view().slice(5, 1), 1, {.exact = true})
+                  .rows(0, 0),
+              5);
+    EXPECT_TRUE(builds || corpus.memory().sketch == 0);
+  }
+}
+
+TEST_P(SketchMemory, ARequestThatCannotBeMetDropsNothing) {
+  const Corpus corpus(random().vectors(kRows, kDim).view(), {.device = gpu().id()});
+  trim();
+  leave_free(0);
+  EXPECT_FALSE(runtime::make_room(gpu(), kRowsBytes));
+  EXPECT_GT(corpus.memory().sketch, 0U);
 }
 
 }  // namespace

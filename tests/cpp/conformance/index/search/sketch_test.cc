@@ -176,9 +176,12 @@ TEST_P(Sketches, WalksKeepTheirRecallAndGiveDirectScores) {
   for (const auto& [name, all] : sets) {
     const std::size_t count = sized(200, 4);
     const Vectors rows = all.slice(count, all.rows() - count);
-    const Vectors queries = all.slice(0, count);
     for (std::size_t i = 0; i < sized(kMetrics.size(), 1); ++i) {
       const Format format{kMetrics[turn++ % kMetrics.size()]};
+      // Under dot, queries that are alike have the same results, and would be one trial and not
+      // many.
+      const Vectors queries =
+          format.metric == Metric::kDot ? random().vectors(count, dim()) : all.slice(0, count);
       SCOPED_TRACE(::testing::Message() << name << ", " << format);
       const Corpus sketched = with_sketch(rows, format, true, settings());
       const Neighbors found = walk(sketched, queries, 10, {.ef = 30});
