@@ -126,11 +126,20 @@ class RowTable {
   }
 
   /// The same table without its sketch. Takes no device memory, since that has run short. Null on a
-  /// device that never drops sketches.
+  /// device that makes no sketches.
   [[nodiscard]] virtual std::shared_ptr<const RowTable> without_sketch() const { return nullptr; }
 
   /// Device memory that the table takes besides its blocks and their sketches.
   [[nodiscard]] virtual std::size_t overhead() const noexcept { return 0; }
+
+ protected:
+  [[nodiscard]] std::vector<Block> blocks_without_sketch() const {
+    std::vector<Block> plain = blocks_;
+    for (Block& block : plain) {
+      block.sketch = {};
+    }
+    return plain;
+  }
 
  private:
   RowFormat format_;

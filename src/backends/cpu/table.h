@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <memory>
 #include <span>
 #include <utility>
 #include <vector>
@@ -35,6 +36,10 @@ class CpuTable final : public compute::RowTable {
   /// The downcast is safe: the CPU's operations only get tables that it made.
   [[nodiscard]] static const CpuTable& of(const compute::RowTable& table) {
     return static_cast<const CpuTable&>(table);  // NOLINT(*-static-cast-downcast)
+  }
+
+  [[nodiscard]] std::shared_ptr<const RowTable> without_sketch() const override {
+    return std::make_shared<CpuTable>(format(), blocks_without_sketch());
   }
 
   [[nodiscard]] const compute::CodeView& code() const noexcept { return code_; }

@@ -106,11 +106,7 @@ GpuTable::GpuTable(const GpuTable& sketched, std::vector<compute::Block> blocks)
 }
 
 std::shared_ptr<const compute::RowTable> GpuTable::without_sketch() const {
-  std::vector<compute::Block> plain = blocks();
-  for (compute::Block& block : plain) {
-    block.sketch = {};
-  }
-  return std::make_shared<GpuTable>(*this, std::move(plain));
+  return std::make_shared<GpuTable>(*this, blocks_without_sketch());
 }
 
 }  // namespace nearfield::gpu
