@@ -101,11 +101,19 @@ class FailingRun {
   Collection follower_{file_.path(), following("cpu")};
 };
 
+// The release build fails every change. AddressSanitizer is several times slower, and takes a
+// sample.
+#if defined(__SANITIZE_ADDRESS__)
+constexpr std::size_t kChangeStep = 3;
+#else
+constexpr std::size_t kChangeStep = 1;
+#endif
+
 /// Returns the kinds of change that failed.
 std::set<ChangeKind> fail_each_change(std::size_t length, bool maps = false) {
   const std::vector<Step> steps = workload();
   std::set<ChangeKind> kinds;
-  for (std::size_t first = 0; !::testing::Test::HasFailure(); ++first) {
+  for (std::size_t first = 0; !::testing::Test::HasFailure(); first += kChangeStep) {
     SCOPED_TRACE("from change " + std::to_string(first));
     std::set<ChangeKind> failed = FailingRun(first, length, maps).run(steps);
     if (failed.empty()) {

@@ -84,7 +84,8 @@ TEST_P(SketchMemory, ASketchInSeveralBlocksGoesWhenTheLimitFallsBelowWhatIsHeld)
   const Corpus corpus = Corpus(rows.view(), {.device = gpu().id()}).appended(rows.view());
   const Neighbors before = corpus.search(rows.view().slice(0, 3));
   trim();
-  configure({.memory_limit = corpus.memory().device - corpus.memory().sketch / 2});
+  const CorpusMemory held = corpus.memory();
+  configure({.memory_limit = held.device + held.host - held.sketch / 2});
   EXPECT_EQ(corpus.memory().sketch, 0U);
   EXPECT_TRUE(is_part_of(corpus.search(rows.view().slice(0, 3)), before));
 }
@@ -98,7 +99,7 @@ TEST_P(SketchMemory, ASearchOrABuildGetsTheMemoryOfItsOwnSketch) {
     trim();
     const MemoryEstimate graph =
         estimate_memory(4 * kRows, kDim, {.index = sparse, .sketch = false});
-    const std::size_t held = corpus.memory().device;
+    const std::size_t held = corpus.memory().device + corpus.memory().host;
     leave_free(builds ? std::max(graph.peak, held) - held : 0);
     EXPECT_EQ((builds ? corpus.with_index(sparse) : corpus)
                   .search(rows.view().slice(5, 1), 1, {.exact = true})
