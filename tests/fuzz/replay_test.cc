@@ -66,7 +66,7 @@ TEST(CraftedFile, FramesThatContradictTheRowsOrNeedANewerReleaseAreRefused) {
            "\x04\x09\0\0\0"s,                  // A tombstone past the last row.
            "\x05\x09\0\0\0\x02\0\0\0{}"s,      // An update past the last row.
            "\x06"s + std::string(16, '\x3F'),  // A vector without a record.
-           "\x0C"s,                            // An unknown type.
+           "\x0D"s,                            // An unknown type.
        }) {
     EXPECT_FALSE(collection_target().run(seed + std::string(kFrameMark) + frame))
         << ::testing::PrintToString(frame);

@@ -17,10 +17,11 @@ bool is_worth_sketching(const ScanView& scan, const Tuning& tuning,
   const TableView& table = scan.table;
   const std::uint32_t count = scan.queries.count;
   const double scored = scan.k * (4 + survivors_per_result(table));
-  // Less than this cannot make up for the further launches.
-  const double least_bytes = 192.0 * (1 << 20) / ceil_div(count, 2 * kTileQueries);
+  // Less than this cannot make up for the further launches, which take longer as k grows.
+  const double least_bytes = (128 + 8.0 * scan.k) * (1 << 20) / ceil_div(count, 2 * kTileQueries);
+  // One block refines each query, so a few queries take as long as one for each multiprocessor.
   const double least_rows =
-      std::max(4 * scored * std::min(count, 250U), least_bytes / table.row_bytes);
+      std::max(4 * scored * std::clamp(count, 128U, 250U), least_bytes / table.row_bytes);
   // Short rows are multiplied sooner than the sketch's epilogue can test them.
   constexpr std::uint32_t kLeastRowBytes = 512;
   const bool is_too_short = count > kTileQueries && table.row_bytes < kLeastRowBytes;
