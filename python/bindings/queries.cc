@@ -106,9 +106,10 @@ using Keys = hint::Argument<"collections.abc.Iterable[str]">;
 
 /// Returns a table, or else Hits for one query and a list of Hits for a batch.
 hint::Any search_records(const OwnedCollection& self, nb::handle queries, hint::Int k,
-                         Filters where, hint::Exclude exclude, hint::Float threshold, hint::Int ef, hint::Float recall,
- hint::Bool exact, hint::Str method, hint::Bool with_vectors, Keys keys,
-                         hint::Str output, hint::Seconds timeout) {
+                         Filters where, hint::Exclude exclude, hint::Float threshold, hint::Int ef,
+                         hint::Float recall, hint::Bool exact, hint::Str method,
+                         hint::Bool with_vectors, Keys keys, hint::Str output,
+                         hint::Seconds timeout) {
   if (!output.is_none() && !is_arrow(output)) {
     refuse_argument("output", output,
                     R"("arrow", or None for hits; a snapshot's search gives arrays)");
@@ -164,9 +165,9 @@ hint::Result<"nearfield.Record"> next_record(Owned<RecordCursor>& self) {
 
 /// Returns Neighbors, or a table.
 hint::Any search_snapshot(const Owned<Snapshot>& self, nb::handle queries, hint::Int k,
-                          Filters where, hint::Exclude exclude, hint::Float threshold, hint::Int ef, hint::Float recall,
- hint::Bool exact, hint::Str method, Keys keys, hint::Str output,
-                          nb::handle stream, hint::Seconds timeout) {
+                          Filters where, hint::Exclude exclude, hint::Float threshold, hint::Int ef,
+                          hint::Float recall, hint::Bool exact, hint::Str method, Keys keys,
+                          hint::Str output, nb::handle stream, hint::Seconds timeout) {
   Call call(stream);
   Input input = call.queries(queries, 0);
   const std::size_t count = to_count(k, "k");

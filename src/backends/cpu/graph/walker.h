@@ -45,7 +45,7 @@ class Walker {
     std::uint32_t budget = 0;      ///< The visit budget: the most rows that a search may score.
     std::uint32_t ineligible = 0;  ///< The most rows that are ineligible in any one search.
     std::uint32_t patience = UINT32_MAX;  ///< The visit budget in the base until the beam is full.
-    std::uint32_t k = 0;           ///< The results that a query needs, from 1 to `ef`. Else 0.
+    std::uint32_t k = 0;  ///< The results that a query needs, from 1 to `ef`. Else 0.
   };
 
   [[nodiscard]] static std::size_t bytes_for(const compute::RowTable& table,
