@@ -108,7 +108,13 @@ endforeach()
 # One process runs many tests, since each process has to start the GPU anew.
 string(JOIN ":" threads Threads.* FileThreads.* GroupCommit.* Background.* PreparedSearch.*
   ParallelFor.* Runtime.*Threads* Budget.Threads*)
-add_test(NAME conformance COMMAND nearfield_tests --gtest_filter=-Large.*:Durability.*:${threads})
+set(sketches Sketches.*:Masks.*)
+add_test(NAME conformance
+  COMMAND nearfield_tests --gtest_filter=-Large.*:Durability.*:${threads}:${sketches})
+add_test(NAME sketches COMMAND nearfield_tests --gtest_filter=${sketches})
+if(CMAKE_CXX_FLAGS MATCHES -fsanitize)  # Their usual shapes would take minutes.
+  set_tests_properties(sketches PROPERTIES ENVIRONMENT NEARFIELD_TEST_SMALL=1)
+endif()
 add_test(NAME durability COMMAND nearfield_tests --gtest_filter=Durability.*)
 add_test(NAME threads COMMAND nearfield_tests --gtest_filter=${threads})
 add_test(NAME large COMMAND nearfield_tests --gtest_filter=Large.*)

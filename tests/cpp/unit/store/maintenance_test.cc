@@ -230,6 +230,7 @@ class WritingProcess {
   }
 
   [[noreturn]] void write_for_ever() noexcept {
+    hold_background_threads(false);
     Collection collection(path_, modelled(/*maps=*/number_ % 2 == 1));
     for (;; ++*acknowledged_) {
       const std::size_t write = *acknowledged_ + 1;
@@ -249,7 +250,8 @@ class WritingProcess {
 };
 
 TEST_F(Durability, FourForkedWritersThatAreKilledAmidBackgroundWorkLoseNothing) {
-  hold_background_threads(false);
+  // Only the children run background threads. One that ends here during a fork would leave the
+  // child with a lock of AddressSanitizer's held.
   const TemporaryFile file;
   Collection(file.path(), modelled()).close();
   std::array<WritingProcess, 4> writers{
@@ -272,6 +274,7 @@ TEST_F(Durability, FourForkedWritersThatAreKilledAmidBackgroundWorkLoseNothing) 
   for (WritingProcess& writer : writers) {
     writer.kill();
   }
+  hold_background_threads(false);
   Collection survivor = open_writer(file.path());
   survivor.settle();
   std::size_t records = 0;
