@@ -19,7 +19,7 @@ using platform::File;
 constexpr std::size_t kStreamBufferBytes = 1U << 16;
 
 /// The system would take a path to end at its first NUL.
-const fs::path& checked_path(const fs::path& path, const char* verb) {
+fs::path checked_path(const fs::path& path, const char* verb) {
   if (path.empty() || path.native().find(fs::path::value_type{}) != fs::path::string_type::npos) {
     refuse("the path is empty, or has a NUL character");
   }

@@ -17,9 +17,9 @@ enum class Saving : std::uint8_t {
   kRestore,  ///< As kBackup, but its writers take turns with this, and then follow the new file.
 };
 
-/// Puts a file with the commits that `fill` appends at `path`, whole or not at all. The file is
+/// Puts a file with the commits that `fill` appends at `given`, whole or not at all. The file is
 /// no more open than `source`, if that is given.
-void save_file(const std::filesystem::path& path, Saving saving, const platform::File* source,
+void save_file(const std::filesystem::path& given, Saving saving, const platform::File* source,
                Cancellation& cancellation, const std::function<void(Draft&)>& fill);
 
 }  // namespace nearfield::store

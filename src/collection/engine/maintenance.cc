@@ -157,7 +157,7 @@ void Maintenance::work_in_background(Chore& chore, const Interrupt& stop) {
 Maintenance::Outcome Maintenance::take_step(Chore& chore, Step step, const Progress& progress,
                                             Cancellation& cancellation) {
   chore.mutex.lock(cancellation);
-  const std::lock_guard lock(chore.mutex, std::adopt_lock);
+  const std::scoped_lock lock(std::adopt_lock, chore.mutex);
   return (this->*step)(progress, cancellation);
 }
 
@@ -231,7 +231,7 @@ void Maintenance::close() noexcept {
     Cancellation never;
     if (own_file() != nullptr && Backlog(*engine_.published(), nullptr).linking_pressure < 3 &&
         linking_.mutex.lock_unless(never, [] { return true; })) {
-      const std::lock_guard lock(linking_.mutex, std::adopt_lock);
+      const std::scoped_lock lock(std::adopt_lock, linking_.mutex);
       link({}, never);
     }
   } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): the next writer does it.

@@ -30,7 +30,7 @@ class Maintenance {
   /// These do their work on the calling thread.
   /// As Collection::settle and Collection::compact.
   void settle(const Progress& progress, Cancellation& cancellation);
-  void compact(const Progress& progress, Cancellation& cancellation);
+  void compact(const Progress& progress, Cancellation& caller);
   /// Compacts, if it can, a file whose writers have all been too short-lived to.
   void compact_if_overdue(const CallOptions& options);
   /// Stops the threads. Then links and saves the last rows, unless that would take long.
@@ -73,7 +73,7 @@ class Maintenance {
   Outcome compact_fully(const Progress& progress, Cancellation& cancellation);
   /// Returns false if a write got in the way, such as another compaction.
   bool try_compaction(const std::shared_ptr<const State>& source, bool drops_deleted,
-                      bool rewrites_file, const Progress& progress, Cancellation& cancellation);
+                      bool rewrites_file, const Progress& progress, Cancellation& caller);
   void run_compaction(const std::shared_ptr<const State>& source, bool drops_deleted,
                       bool rewrites_file, const Progress& progress, Cancellation& cancellation);
 

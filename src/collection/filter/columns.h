@@ -27,6 +27,7 @@ struct ChunkSpan {
 ///
 /// A key's column is built when a filter first names it, and extended when one next does. So writes
 /// never touch a column, and keys that no filter names cost nothing.
+// NOLINTNEXTLINE(bugprone-random-generator-seed): any fixed sequence will do.
 class Columns {
  public:
   using Chunks = std::vector<std::shared_ptr<const ColumnChunk>>;
@@ -45,7 +46,7 @@ class Columns {
   void keep(const Path& path, std::shared_ptr<const Chunks> column);
 
   std::map<Path, std::shared_ptr<const Chunks>> columns_;  ///< Guarded by fork_safe_mutex(this).
-  std::minstd_rand random_;  // NOLINT(cert-*): any fixed sequence will do.
+  std::minstd_rand random_;
 };
 
 }  // namespace nearfield::collection

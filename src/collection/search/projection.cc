@@ -124,6 +124,7 @@ std::vector<Column> Projection::columns(std::span<const std::string_view> metada
   });
 
   std::vector<Column> columns;
+  columns.reserve(keys_.size());
   for (std::size_t key = 0; key < keys_.size(); ++key) {
     columns.push_back(typed_column(keys_[key], cells[key], cancellation));
   }

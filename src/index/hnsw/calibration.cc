@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <iterator>
 #include <span>
+#include <utility>
 #include <vector>
 
 #include "index/arrays/queries.h"
@@ -60,11 +61,11 @@ std::vector<std::uint32_t> scattered_rows(std::uint32_t row_count, std::size_t c
 
 class Calibrator {
  public:
-  Calibrator(runtime::Call& call, const compute::RowTable& table, const compute::Graph& graph,
+  Calibrator(runtime::Call& call, const compute::RowTable& table, compute::Graph graph,
              const Hnsw& settings, const CalibrationOptions& options)
       : call_(call),
         table_(table),
-        graph_(graph),
+        graph_(std::move(graph)),
         settings_(settings),
         options_(options),
         held_out_(options.held_out.begin(), options.held_out.end()),

@@ -30,9 +30,9 @@ struct LoadedRows {
   compute::Graph saved_graph{};  ///< On the host. Empty if it is damaged or of no use.
 };
 
-/// Adds the rows of `changes` to `base`, which has those before them. Takes the file's graph if
-/// that covers more rows than the base's.
-[[nodiscard]] LoadedRows load_rows(const store::Changes& changes, const LoadedRows& base,
+/// Adds the rows of `changes` to `before`, which has the earlier ones. Takes the file's graph if
+/// that covers more rows than the graph of `before`.
+[[nodiscard]] LoadedRows load_rows(const store::Changes& changes, const LoadedRows& before,
                                    Linking linking, const Progress& progress,
                                    Cancellation& cancellation);
 

@@ -282,8 +282,9 @@ void check_options(bool has_graph, const SearchOptions& options) {
   if (options.ef == std::size_t{0}) {
     refuse("ef is 0, but it must be at least 1");
   }
-  if (options.recall && !(*options.recall > 0 && *options.recall <= 1)) {
-    refuse("recall is ", *options.recall, ", but it must be above 0 and at most 1, such as 0.95");
+  if (const double recall = options.recall.value_or(1);
+      std::isnan(recall) || recall <= 0 || recall > 1) {
+    refuse("recall is ", recall, ", but it must be above 0 and at most 1, such as 0.95");
   }
   if (options.recall && options.ef) {
     refuse("recall and ef are both given, but recall chooses the ef; pass only one of them");

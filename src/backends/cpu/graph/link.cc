@@ -127,7 +127,7 @@ class Linker {
     const Buffer grouped = context_.workspace.take(back_edges_.size());
     const Buffer bounds = context_.workspace.take<std::size_t>(buckets + 1);
     const std::span starts(bounds.address<std::size_t>(), buckets + 1);
-    distribute(grouped.address<Edge>(), starts);
+    distribute({grouped.address<Edge>(), back_edges_.size() / sizeof(Edge)}, starts);
     in_parallel(Split{.count = buckets}, [&](Ranker& ranker, Range bucket) {
       Edge* first = grouped.address<Edge>() + starts[bucket.first];
       Edge* const last = grouped.address<Edge>() + starts[bucket.last];
@@ -196,7 +196,7 @@ class Linker {
   }
 
   /// Sorts the reverse edges into buckets, each with all the edges of some rows.
-  void distribute(Edge* grouped, std::span<std::size_t> starts) const {
+  void distribute(std::span<Edge> grouped, std::span<std::size_t> starts) const {
     const std::span edges(back_edges_.address<Edge>(), back_edges_.size() / sizeof(Edge));
     const std::size_t buckets = starts.size() - 1;
     // Hash the rows, as the busy ones may be adjacent.
