@@ -15,6 +15,7 @@ constexpr std::int64_t kPageBytes = std::int64_t{16} << 10;
 /// The texts from `first` up to `end`, end to end.
 std::string_view texts_of(const Column& column, std::size_t first, std::size_t end) {
   const std::int64_t* offsets = column.offsets.data();
+  // NOLINTNEXTLINE(bugprone-suspicious-stringview-data-usage): the texts are adjacent.
   return {column.text(first).data(), static_cast<std::size_t>(offsets[end] - offsets[first])};
 }
 

@@ -87,7 +87,7 @@ bool store_field(PyObject* self, HitField field, PyObject* value) noexcept {
 // Like the C API, the next three return a new reference, or null with an error set.
 
 PyObject* make_string(std::string_view text) noexcept {
-  return PyUnicode_FromStringAndSize(text.data(), std::ssize(text));
+  return PyUnicode_FromStringAndSize(text.data(), static_cast<Py_ssize_t>(text.size()));
 }
 
 /// The hit keeps the dict, so that changes to it last.

@@ -37,6 +37,7 @@ nb::tuple column_fields(const Column& column) {
 
 nb::list to_hits(const HitTable& table, std::span<const HitPage::Reference> pages) {
   std::vector<nb::object> plans;
+  plans.reserve(table.plans.size());
   for (const Plan& plan : table.plans) {
     plans.push_back(nb::cast(plan, nb::rv_policy::copy));
   }

@@ -68,7 +68,7 @@ TEST(CraftedFile, FramesThatContradictTheRowsOrNeedANewerReleaseAreRefused) {
            "\x06"s + std::string(16, '\x3F'),  // A vector without a record.
            "\x0D"s,                            // An unknown type.
        }) {
-    EXPECT_FALSE(collection_target().run(seed + std::string(kFrameMark) + frame))
+    EXPECT_FALSE(collection_target().run(std::string(seed).append(kFrameMark).append(frame)))
         << ::testing::PrintToString(frame);
   }
 }

@@ -179,6 +179,7 @@ class Walker {
   /// Follows the steps of a layer, in a walk that ranks by estimates. A blurred beam is ranked
   /// again at the next precision, and the walk goes on. Otherwise the finalists are scored
   /// directly, and it returns false.
+  // NOLINTNEXTLINE(readability-function-cognitive-complexity)
   NEARFIELD_DEVICE bool sharpen() {
     using compute::Precision;
     if constexpr (Ranking::kEstimates) {

@@ -49,7 +49,7 @@ class SharedCut {
   NEARFIELD_DEVICE void offer(std::uint32_t row, float merit) const {
     const std::uint32_t own = row != kNoRow && merit > merit_ ? word_of(merit) : 0;
     if (any_lane(own != 0)) {
-      const std::uint32_t best = reduce_warp(own, greater<std::uint32_t>);
+      const auto best = reduce_warp(own, greater<std::uint32_t>);
       if (lane_index() == first_lane(ballot(own == best))) {
         atomic_max(bests_ + row % k_, own);
       }

@@ -146,7 +146,7 @@ TEST_P(CpuSketch, TilesHaveTheSameSurvivors) {
   std::array<Sieve, SketchTile::kQueries> sieves{};
   sieves.fill(sieve());
   // Two cuts lie just above and just below the greatest product.
-  const float greatest = static_cast<float>(product(0, Precision::kCoarse));
+  const auto greatest = static_cast<float>(product(0, Precision::kCoarse));
   sieves[1].cut.constant = -greatest * (1 + 0x1p-20F);
   sieves[2].cut.constant = -greatest * (1 - 0x1p-20F);
   std::array<TileSurvivors, SketchTile::kQueries> lists{};

@@ -32,7 +32,7 @@ class Race {
   /// Returns the highest pressure.
   double run(double seconds) {
     double peak = 0;
-    for (double time = 0; time < seconds; time += kTick) {
+    for (int tick = 0; tick * kTick < seconds; ++tick) {
       now_ += std::chrono::milliseconds(1);
       work();
       for (Writer& writer : writers) {

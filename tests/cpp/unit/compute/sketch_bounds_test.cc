@@ -119,6 +119,7 @@ Values worst_to_round(Random& random, std::size_t dim) {
   return values;
 }
 
+// NOLINTNEXTLINE(readability-function-cognitive-complexity): a loop for each thing that varies.
 TEST(SketchBounds, HoldWhereTheErrorsLineUpAtAnyMagnitude) {
   Random random(7);
   const std::vector<float> sizes{1e-38F, 1e-30F, 1e-17F, 1e-3F, 1, 1, 1, 300, 1e12F, 1e15F, 1e30F};

@@ -53,7 +53,7 @@ struct SmallFile {
   std::vector<std::size_t> ends;
 };
 
-const Expected kDamaged{.code = ErrorCode::kStorageError};
+const Expected as_damaged{.code = ErrorCode::kStorageError};
 
 /// Whether opening is refused and leaves the file alone, or shows the last commit, whole.
 ::testing::AssertionResult is_refused_or_whole(const TemporaryFile& file, const SmallFile& sound,
@@ -66,7 +66,7 @@ const Expected kDamaged{.code = ErrorCode::kStorageError};
     return ::testing::AssertionResult(contents_of(collection) == sound.commits.back() &&
                                       hits.size() == collection.size());
   } catch (const Error& error) {
-    return ::testing::AssertionResult(error.code() == kDamaged.code && file.read() == before)
+    return ::testing::AssertionResult(error.code() == as_damaged.code && file.read() == before)
            << error.what();
   }
 }
@@ -77,7 +77,7 @@ void flip_each_byte(const CollectionOptions& options, std::size_t first) {
   std::size_t unnoticed = 0;
   for (std::size_t offset = first; offset < sound.bytes.size(); ++offset) {
     file.write(sound.flipped(offset));
-    if (offset >= kFirstFrame && !throws([&] { Collection::check(file.path()); }, kDamaged)) {
+    if (offset >= kFirstFrame && !throws([&] { Collection::check(file.path()); }, as_damaged)) {
       ASSERT_EQ(sound.bytes[offset], 0) << "the check misses byte " << offset << ", in no gap";
       ++unnoticed;
     }
@@ -106,7 +106,7 @@ TEST_F(Durability, EveryPartOfALargeFrameIsChecked) {
     if (std::string damaged = whole; damaged[offset] != 0) {
       damaged[offset] = 0;
       file.write(damaged);
-      ASSERT_TRUE(throws([&] { open_reader(file.path()).close(); }, kDamaged)) << offset;
+      ASSERT_TRUE(throws([&] { open_reader(file.path()).close(); }, as_damaged)) << offset;
       ++flips;
     }
   }
@@ -118,10 +118,11 @@ TEST_F(Durability, AFileThatIsCutShortAnywhereIsRefused) {
   const TemporaryFile file;
   for (std::size_t size = 0; size < sound.bytes.size(); ++size) {
     file.write(sound.bytes.substr(0, size));
-    ASSERT_TRUE(throws([&] { open_reader(file.path()).close(); }, kDamaged)) << size << " bytes";
+    ASSERT_TRUE(throws([&] { open_reader(file.path()).close(); }, as_damaged)) << size << " bytes";
     // A writer takes an empty file for a new collection.
     if (size > 0) {
-      ASSERT_TRUE(throws([&] { open_writer(file.path()).close(); }, kDamaged)) << size << " bytes";
+      ASSERT_TRUE(throws([&] { open_writer(file.path()).close(); }, as_damaged))
+          << size << " bytes";
       ASSERT_EQ(file.read().size(), size);
     }
   }

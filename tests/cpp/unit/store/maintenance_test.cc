@@ -62,6 +62,7 @@ void expect_no_write_to_be_lost(std::size_t writer_count, bool maps) {
   std::array<Model, 8> models;
   std::atomic<std::size_t> writing = models.size();
   std::vector<std::jthread> threads;
+  threads.reserve(models.size());
   for (std::size_t thread = 0; thread < models.size(); ++thread) {
     threads.emplace_back([&, thread] {
       models[thread] = write_own_records(writers[thread % writer_count], thread);
@@ -164,8 +165,8 @@ TEST(FileThreads, EveryKindOfCallMayRunAtOnceUntilTheCollectionCloses) {
 /// the garbage that keeps its background threads compacting.
 class WritingProcess {
  public:
-  WritingProcess(const std::filesystem::path& path, std::size_t number)
-      : path_(path), number_(number) {
+  WritingProcess(std::filesystem::path path, std::size_t number)
+      : path_(std::move(path)), number_(number) {
     start();
   }
   WritingProcess(const WritingProcess&) = delete;
