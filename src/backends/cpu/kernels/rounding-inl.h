@@ -182,8 +182,8 @@ inline SketchQuery round_query(const compute::RowFormat& format, const float* ce
   const Floats floats;
   const Integers integers;
   const hn::Rebind<std::int8_t, Floats> bytes;
-  const std::size_t count = round_up<std::size_t>(format.dim, kLanes);
-  const auto share = hn::Set(floats, format.metric == Metric::kDot ? 0.0F : 1.0F);
+  const auto count = round_up<std::size_t>(format.dim, kLanes);
+  const Vector share = hn::Set(floats, format.metric == Metric::kDot ? 0.0F : 1.0F);
   const auto residual_at = [&](std::size_t i) HWY_ATTR {
     return hn::NegMulAdd(share, hn::LoadU(floats, centre + i), hn::LoadU(floats, query + i));
   };
