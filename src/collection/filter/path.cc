@@ -1,5 +1,6 @@
 #include "collection/filter/path.h"
 
+#include <algorithm>
 #include <span>
 #include <string_view>
 
@@ -103,6 +104,18 @@ void visit_values(dom::object metadata, const Path& path, const std::function<vo
     }
   };
   visit_members(metadata, path.parts, path.is_displaced, /*is_in_list=*/false, take_each);
+}
+
+std::vector<Value> distinct_values(dom::object metadata, const Path& path) {
+  std::vector<Value> values;
+  visit_values(metadata, path, [&](const Value& value) {
+    if (value.kind != Value::Kind::kContainer) {
+      values.push_back(comparable(value));
+    }
+  });
+  std::ranges::sort(values);
+  values.erase(std::ranges::unique(values).begin(), values.end());
+  return values;
 }
 
 }  // namespace nearfield::collection

@@ -36,4 +36,9 @@ void visit_elements(dom::object metadata, const Path& path,
 /// end.
 void visit_values(dom::object metadata, const Path& path, const std::function<void(Value)>& take);
 
+/// The values under which facets and groups count a record: the `comparable` ones at `path`,
+/// ascending and each once. Null is a value; objects and empty lists have none. Their text stays in
+/// the parser's memory.
+[[nodiscard]] std::vector<Value> distinct_values(dom::object metadata, const Path& path);
+
 }  // namespace nearfield::collection

@@ -45,4 +45,10 @@ struct Value {
 /// A day is its midnight, and a time without a zone is in UTC.
 [[nodiscard]] std::optional<Value> moment_of(const Value& value) noexcept;
 
+/// A value as facets, groups and orders compare it: a date becomes its moment, so that all its
+/// spellings are equal and it sorts before other text.
+[[nodiscard]] inline Value comparable(const Value& value) noexcept {
+  return moment_of(value).value_or(value);
+}
+
 }  // namespace nearfield::collection
