@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "nearfield/corpus.h"
+#include "nearfield/fields.h"
 #include "nearfield/records.h"
 
 namespace nearfield {
@@ -43,6 +44,14 @@ struct CollectionOptions {
   std::optional<bool> mmap{};
   /// As CorpusOptions::sketch. The file keeps neither the sketch nor this choice.
   std::optional<bool> sketch{};
+  /// Fields that the collection must have. A writer adds those that its file lacks. The field "" is
+  /// set either here or by the options above.
+  Fields fields{};
+  /// A key of the metadata. Short for a field "text" that is `Text{key}`, but accepts a file's with
+  /// any settings for that key.
+  std::optional<std::string> text{};
+  /// As Collection::set_model.
+  std::optional<Model> model{};
 };
 
 /// For the calls of a collection that can take long.
@@ -65,6 +74,9 @@ struct UpdateOptions {
   CallOptions call{};
   /// A filter: only those of the records that also match it are updated.
   std::optional<std::string> where{};
+  /// New values for some fields. A record that gets or loses one keeps its other fields bit for
+  /// bit, and moves to the end of the collection's order. Not for `update_where`.
+  Vectors vectors{};
 };
 
 /// Give `ids`, `where` or both. Given both, only the records that meet both are deleted.
@@ -100,6 +112,9 @@ struct CollectionInfo {
   std::uint64_t file_bytes = 0;
   std::optional<Quantized> quantized{};
   std::size_t unlinked = 0;  ///< Rows that the graph does not have yet. Every walk scores them.
+  /// The field "" is left out while it has no dimension, if there are others.
+  Fields fields{};
+  std::optional<Model> model{};
 };
 
 /// A mutable set of records, each with an id, a vector and metadata, in memory or in one file.
@@ -143,14 +158,20 @@ class Collection {
   /// or object.
   void add(const Strings& ids, const MatrixView& vectors, const Strings& metadata = {},
            const CallOptions& options = {});
+  /// As above, with the values of any fields. The records lack the other fields, except that a Text
+  /// field takes its values from the metadata.
+  void add(const Strings& ids, const Vectors& vectors, const Strings& metadata = {},
+           const CallOptions& options = {});
 
   /// Like `add`, but a record replaces any earlier one with its id.
   void upsert(const Strings& ids, const MatrixView& vectors, const Strings& metadata = {},
               const UpsertOptions& options = {});
+  void upsert(const Strings& ids, const Vectors& vectors, const Strings& metadata = {},
+              const UpsertOptions& options = {});
 
   /// Merges the top-level keys of each object into its record's metadata. `metadata` may be empty,
-  /// if keys are only to be removed. Moves no vector and no record. Throws for an unknown id.
-  /// Returns how many records it took, changed or not.
+  /// if keys are only to be removed. Moves no record, unless `options.vectors` changes it. Throws
+  /// for an unknown id. Returns how many records it took, changed or not.
   std::size_t update(const Strings& ids, const Strings& metadata,
                      const UpdateOptions& options = {});
 
@@ -191,7 +212,18 @@ class Collection {
   /// collection without `follow` needs it.
   bool refresh(const CallOptions& options = {});
 
+  /// Changes the index of the field "", or of another Dense field.
   void set_index(const IndexChoice& index, const CallOptions& options = {});
+  void set_index(std::string_view field, const IndexChoice& index, const CallOptions& options = {});
+
+  /// Adds a field. A Text field indexes the existing records, which lack a field of any other kind.
+  /// Does nothing if the field exists, unless its settings contradict `field`, which is refused.
+  void add_field(std::string_view name, const Field& field, const CallOptions& options = {});
+  /// Removes a field and all its values. They stay in the file until it is compacted.
+  void drop_field(std::string_view name, const CallOptions& options = {});
+  /// Records the model's name and, if that is given, its revision. Refuses either if the collection
+  /// has another.
+  void set_model(const Model& model, const CallOptions& options = {});
 
   /// Deletes every record, and erases it from the file. The settings stay.
   void clear();

@@ -90,12 +90,20 @@ struct MultiView {
   }
 };
 
+/// The values of a Dense, a Sparse or a Multi field.
+using Values = std::variant<MatrixView, SparseView, MultiView>;
+
 /// What the records of a write have in one field.
 struct FieldValues {
-  std::variant<MatrixView, SparseView, MultiView> values{};
+  Values values{};
   /// If only some of the records have the field: their places in the write, ascending, one for each
-  /// of `values`.
+  /// of `values`. In an update, the other records keep what they have.
   std::optional<std::span<const std::size_t>> records{};
+  /// For an update: the places of records that lose the field, ascending.
+  std::span<const std::size_t> removed{};
+  /// For the field "": the places, ascending, for which the collection's Model made the vector, or
+  /// has no more text. An update passes over those whose record has a vector of the caller's own.
+  std::span<const std::size_t> embedded{};
 };
 
 /// By the names of the fields.

@@ -3,12 +3,14 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
 #include <utility>
 #include <vector>
 
+#include "nearfield/fields.h"
 #include "nearfield/hit_table.h"
 #include "nearfield/search.h"
 
@@ -23,8 +25,12 @@ using Strings = std::vector<std::string>;
 
 struct Record {
   std::string id{};
-  std::vector<float> vector{};  ///< As stored. Empty unless it was asked for.
+  /// Of the field "", as stored. Empty unless the record has one, and it was asked for.
+  std::vector<float> vector{};
   std::string metadata{};
+  /// Those of the other fields that the record has, if vectors were asked for.
+  std::map<std::string, StoredVector, std::less<>> vectors{};
+  bool is_embedded = false;  ///< Whether the collection's Model made `vector`.
 };
 
 struct Hit {

@@ -9,6 +9,7 @@
 #include <string>
 #include <string_view>
 #include <utility>
+#include <vector>
 
 #include "base/platform/mapping.h"
 
@@ -30,7 +31,21 @@ enum class FrameType : std::uint32_t {
   kGraph,
   kEdges,
   kRecall,
+  kCounts,
+  kDrop,
+  kModel,
+  kEmbedded,
+  kSparse,
+  kPostings,
 };
+inline constexpr FrameType kLastFrameType = FrameType::kPostings;
+
+/// Whether frames of this type belong to one field, and not to the whole collection.
+[[nodiscard]] constexpr bool belongs_to_field(FrameType type) noexcept {
+  using enum FrameType;
+  return type != kCommit && type != kRecords && type != kTombstones && type != kUpdates &&
+         type != kModel;
+}
 
 /// From this number on, types of frame and keys of properties are *optional*: a release that does
 /// not know one skips it.
@@ -84,7 +99,8 @@ class Payload {
   Bytes rest_;
 };
 
-/// Consecutive commits of a file: all of them, or those after a reader's last one.
+/// Consecutive commits of a file: all of them, or those after a reader's last one. `has` and `read`
+/// give the frames of the whole collection and of field 0. For another field, see FieldChanges.
 class Changes {
  public:
   Changes() = default;
@@ -102,12 +118,39 @@ class Changes {
   /// The frames of a type that count: all, the last, or those after the last codebook or graph.
   [[nodiscard]] virtual Payload read(FrameType type) const = 0;
 
+  /// The numbers of the fields that have frames, ascending. 0 is always among them.
+  [[nodiscard]] virtual std::vector<std::uint32_t> fields() const { return {0}; }
+  /// As `has` and `read`, for any field.
+  [[nodiscard]] virtual bool has_in(std::uint32_t /*field*/, FrameType type) const {
+    return has(type);
+  }
+  [[nodiscard]] virtual Payload read_in(std::uint32_t /*field*/, FrameType type) const {
+    return read(type);
+  }
+
   /// Looks for damage in the parts that `read` does not give.
   virtual void verify_rest() const = 0;
 
   [[noreturn]] void fail_as_damaged(std::string_view damage) const {
     store::fail_as_damaged(name(), damage);
   }
+};
+
+/// Shows the frames of one field as if they were those of field 0. `all` must outlive it.
+class FieldChanges final : public Changes {
+ public:
+  FieldChanges(const Changes& all, std::uint32_t field) : all_(all), field_(field) {}
+
+  [[nodiscard]] const std::filesystem::path& name() const noexcept override { return all_.name(); }
+  [[nodiscard]] bool is_legacy() const noexcept override { return all_.is_legacy(); }
+  [[nodiscard]] bool is_whole() const noexcept override { return all_.is_whole(); }
+  [[nodiscard]] bool has(FrameType type) const override { return all_.has_in(field_, type); }
+  [[nodiscard]] Payload read(FrameType type) const override { return all_.read_in(field_, type); }
+  void verify_rest() const override { all_.verify_rest(); }
+
+ private:
+  const Changes& all_;
+  std::uint32_t field_;
 };
 
 }  // namespace nearfield::store

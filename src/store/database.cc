@@ -186,7 +186,7 @@ std::optional<bool> Database::read(const std::shared_ptr<const File>& file, bool
     scan(*file, head,
          commits.emplace(*file, place_.position, /*is_whole=*/false, cancellation, mapper));
   }
-  if (!commits || commits->has(FrameType::kSchema) || commits->has(FrameType::kCodebook)) {
+  if (!commits || commits->change_a_field()) {
     scan(*file, head, commits.emplace(*file, start_of(head.identity), true, cancellation, mapper));
   }
   head_ = head;
@@ -419,8 +419,7 @@ void Database::reread(Cancellation& cancellation, const Reading& load) {
   const std::uint64_t end = place_.position.end;
   Commits commits(file, before_sync_, /*is_whole=*/false, cancellation, mapper_for(file, end));
   commits.scan(end, Commits::Trust::kDurable);
-  if (commits.end() != place_.position || commits.has(FrameType::kSchema) ||
-      commits.has(FrameType::kCodebook)) {
+  if (commits.end() != place_.position || commits.change_a_field()) {
     reload(cancellation, load);
   } else {
     load(commits);

@@ -8,10 +8,13 @@
 #include <memory>
 #include <optional>
 #include <random>
+#include <ranges>
+#include <set>
 
 #include "base/elements.h"
 #include "base/errors.h"
 #include "base/parallel.h"
+#include "nearfield/fields.h"
 
 namespace nearfield::store {
 namespace {
@@ -41,6 +44,24 @@ std::uint64_t alignment_for(std::uint64_t size) {
 
 bool holds_graph(FrameType type) { return type >= FrameType::kGraph && type <= FrameType::kRecall; }
 
+/// Whether a frame makes the `earlier` ones of its field stop counting.
+bool supersedes(FrameType later, FrameType earlier) {
+  using enum FrameType;
+  switch (later) {
+    case kSchema:
+    case kModel:
+      return earlier == later;
+    case kCodebook:
+      return earlier >= kCodebook && earlier <= kFactors;
+    case kGraph:
+      return holds_graph(earlier);
+    case kDrop:
+      return belongs_to_field(earlier);
+    default:
+      return false;
+  }
+}
+
 }  // namespace
 
 std::uint64_t checksum(Bytes bytes, std::uint64_t seed) {
@@ -60,7 +81,11 @@ bool has_commit(const platform::File& file, Position position) {
 }
 
 void FrameWriter::begin(FrameType type, std::uint64_t size) {
-  FrameHeader header{.type = type, .field = 0, .size = size, .nonce = nonce_, .checksum = 0};
+  FrameHeader header{.type = type,
+                     .field = belongs_to_field(type) ? field_ : 0,
+                     .size = size,
+                     .nonce = nonce_,
+                     .checksum = 0};
   chain_ = header.checksum = header.checksum_after(chain_);
   buffer_.insert(buffer_.end(), bytes_of(header).begin(), bytes_of(header).end());
   pad_to(alignment_for(size));
@@ -176,12 +201,13 @@ void Commits::scan(std::uint64_t limit, Trust trust) {
       break;
     }
     if (header.type < FrameType{kFirstOptional} &&
-        (header.field != 0 || header.type < FrameType::kCommit ||
-         header.type > FrameType::kRecall)) {
+        (header.type < FrameType::kCommit || header.type > kLastFrameType ||
+         header.field >= (belongs_to_field(header.type) ? kMaxFields : 1))) {
       fail_as_newer(name(), concat("a frame of type ", static_cast<std::uint32_t>(header.type),
                                    " for field ", header.field));
     }
-    const Frame frame{header.type, round_up(next.end + sizeof(header), alignment_for(header.size)),
+    const std::uint64_t offset = round_up(next.end + sizeof(header), alignment_for(header.size));
+    const Frame frame{header.type, header.field,    offset,
                       header.size, header.checksum, sums_.size()};
     const std::uint64_t sums_at = round_up(frame.offset + frame.size, kFrameAlignment);
     const std::uint64_t parts = ceil_div(frame.size, kPartBytes);
@@ -244,8 +270,36 @@ void Commits::fail_at(const Frame& frame) const {
              holds_graph(frame.type) ? ", which holds a graph; compact() rebuilds that" : ""));
 }
 
-bool Commits::has(FrameType type) const {
-  return std::ranges::find(frames_, type, &Frame::type) != frames_.end();
+bool Commits::change_a_field() const noexcept {
+  return std::ranges::any_of(frames_, [](const Frame& frame) {
+    return frame.type == FrameType::kSchema || frame.type == FrameType::kCodebook ||
+           frame.type == FrameType::kDrop;
+  });
+}
+
+std::vector<std::uint32_t> Commits::fields() const {
+  std::set<std::uint32_t> numbers{0};
+  for (const Frame& frame : frames_) {
+    if (frame.type == FrameType::kDrop && frame.field != 0) {
+      numbers.erase(frame.field);
+    } else if (frame.type <= kLastFrameType) {
+      numbers.insert(frame.field);
+    }
+  }
+  return {numbers.begin(), numbers.end()};
+}
+
+bool Commits::has_in(std::uint32_t field, FrameType type) const {
+  const bool is_own = belongs_to_field(type);
+  for (const Frame& frame : std::views::reverse(frames_)) {
+    if (frame.type == type && (!is_own || frame.field == field)) {
+      return true;
+    }
+    if (frame.type == FrameType::kDrop && is_own && frame.field == field) {
+      break;
+    }
+  }
+  return false;
 }
 
 /// A position in the joined payloads of some frames.
@@ -311,19 +365,14 @@ class Commits::Cursor {
   std::uint64_t offset_ = 0;
 };
 
-Payload Commits::read(FrameType type) const {
-  std::optional<FrameType> superseding;
-  if (type == FrameType::kSchema) {
-    superseding = type;
-  } else if (holds_graph(type)) {
-    superseding = FrameType::kGraph;
-  } else if (type >= FrameType::kCodebook) {
-    superseding = FrameType::kCodebook;
-  }
+Payload Commits::read_in(std::uint32_t field, FrameType type) const {
   std::vector<const Frame*> chosen;
   std::uint64_t size = 0;
   for (const Frame& frame : frames_) {
-    if (frame.type == superseding) {
+    if (belongs_to_field(type) && frame.field != field) {
+      continue;
+    }
+    if (supersedes(frame.type, type)) {
       chosen.clear();
       size = 0;
     }

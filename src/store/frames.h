@@ -46,6 +46,9 @@ class FrameWriter {
   /// Syncs after every so many bytes. The syncs of other files may have to wait for what is left.
   void sync_every(std::uint64_t bytes) noexcept { sync_step_ = bytes; }
 
+  /// Gives this number to further frames, if they belong to a field. It starts as 0.
+  void set_field(std::uint32_t field) noexcept { field_ = field; }
+
   /// Starts a frame, which ends once `size` bytes have been written to it.
   void begin(FrameType type, std::uint64_t size);
   void write(Bytes bytes);
@@ -68,6 +71,7 @@ class FrameWriter {
   const platform::File& file_;
   Cancellation& cancellation_;
   std::uint64_t nonce_ = random_number();
+  std::uint32_t field_ = 0;
   std::uint64_t flushed_;  ///< The offset in the file at which the buffer starts.
   std::uint64_t sync_step_ = UINT64_MAX;
   std::vector<std::byte> buffer_;
@@ -120,16 +124,22 @@ class Commits final : public Changes {
   void scan(std::uint64_t limit, Trust trust);
   [[nodiscard]] Position end() const noexcept { return end_; }
   [[nodiscard]] std::uint64_t scattered_bytes() const noexcept { return scattered_bytes_; }
+  /// Whether they change a field's settings or codebook, so that a reader has to start again.
+  [[nodiscard]] bool change_a_field() const noexcept;
 
   [[nodiscard]] const std::filesystem::path& name() const noexcept override { return file_.name(); }
   [[nodiscard]] bool is_whole() const noexcept override { return is_whole_; }
-  [[nodiscard]] bool has(FrameType type) const override;
-  [[nodiscard]] Payload read(FrameType type) const override;
+  [[nodiscard]] bool has(FrameType type) const override { return has_in(0, type); }
+  [[nodiscard]] Payload read(FrameType type) const override { return read_in(0, type); }
+  [[nodiscard]] std::vector<std::uint32_t> fields() const override;
+  [[nodiscard]] bool has_in(std::uint32_t field, FrameType type) const override;
+  [[nodiscard]] Payload read_in(std::uint32_t field, FrameType type) const override;
   void verify_rest() const override;
 
  private:
   struct Frame {
     FrameType type;
+    std::uint32_t field;
     std::uint64_t offset;  ///< Of its payload.
     std::uint64_t size;
     std::uint64_t checksum;

@@ -22,9 +22,10 @@ INDEX = {
 COLLECTION = {
     "records": "",
     "filter": "records",
-    "state": "records filter",
-    "search": "records filter state",
-    "engine": "records filter state search",
+    "fields": "records filter",
+    "state": "records filter fields",
+    "search": "records filter fields state",
+    "engine": "records filter fields state search",
 }
 INTERFACE = "index/api/vector_store.h"
 
