@@ -53,6 +53,7 @@ from nearfield._errors import (
     Timeout,
 )
 from nearfield._prepared import Prepared
+from nearfield._query import Fusion, Query
 from nearfield._records import Hit, Hits, Record
 
 __all__ = [
@@ -67,6 +68,7 @@ __all__ = [
     "DeviceError",
     "DeviceInfo",
     "Error",
+    "Fusion",
     "Hit",
     "Hits",
     "Hnsw",
@@ -81,6 +83,7 @@ __all__ = [
     "Plan",
     "Prepared",
     "Quantized",
+    "Query",
     "Record",
     "RoutingStats",
     "RowSet",
