@@ -137,8 +137,9 @@ struct MemoryEstimate {
 struct EstimateOptions {
   Storage storage = Storage::kF32;
   IndexChoice index = Index::kFlat;
-  std::optional<Quantized> quantized{};  ///< These two are as in CorpusOptions.
+  std::optional<Quantized> quantized{};  ///< These three are as in CorpusOptions.
   std::optional<bool> sketch{};
+  Metric metric = Metric::kCosine;
 };
 
 /// The memory that a corpus of this shape takes where there is plenty. With `sketch = false`, the
@@ -190,9 +191,11 @@ class Corpus {
 
   [[nodiscard]] std::size_t size() const noexcept;
   [[nodiscard]] std::size_t dim() const noexcept;
+  /// The elements in a vector: `dim()` or, under Hamming, an eighth of that.
+  [[nodiscard]] std::size_t cols() const noexcept;
   [[nodiscard]] Metric metric() const noexcept;
   [[nodiscard]] Storage storage() const noexcept;
-  /// The compression settings; nullopt for kF32 and kF16.
+  /// The compression settings; nullopt for kF32, kF16 and the Hamming metric.
   [[nodiscard]] std::optional<Quantized> quantized() const noexcept;
   [[nodiscard]] Index index() const noexcept;
   /// The graph's settings; nullopt for a flat index.
@@ -240,6 +243,10 @@ class Corpus {
   /// Returns the stored vector for each row number in `rows`, and zeros for -1. Any other number
   /// out of range throws kInvalidArgument in a host array, and gets NaN in a device array.
   Array<float> gather(const MatrixView& rows, const GatherOptions& options = {}) const;
+  /// As `gather`, for the Hamming metric: returns the packed bits as bytes, and zeros in place of
+  /// NaN. Leave `options.out` unset.
+  [[nodiscard]] Array<std::uint8_t> gather_bits(const MatrixView& rows,
+                                                const GatherOptions& options = {}) const;
 
   /// Returns a corpus with `vectors` after the existing rows. The two share storage, and searches
   /// running on this one are unaffected. Graph searches find the new rows at once; they are linked

@@ -12,7 +12,11 @@ namespace nearfield {
 
 /// Cosine and dot scores are similarities: higher is better. A Euclidean score is the distance,
 /// not squared: lower is better.
-enum class Metric : std::uint8_t { kCosine, kDot, kEuclidean };
+///
+/// A Hamming score is the number of bits that differ: lower is better. Its vectors are packed bits:
+/// each element is a byte, from 0 to 255, and the dimension counts bits, eight to an element. They
+/// are stored as they are, and their storage is kBit.
+enum class Metric : std::uint8_t { kCosine, kDot, kEuclidean, kHamming };
 
 /// How rows are stored. kF32 keeps the input bit for bit. kF16 rounds it; under cosine, input of
 /// another type is scaled to unit length first. The others are quantized (see Quantized): kInt8 to

@@ -127,7 +127,7 @@ OwnedCorpus adopt(nb::handle arrays, hint::Str metric, hint::Bool validate, nb::
 OwnedCorpus appended(const OwnedCorpus& self, nb::handle vectors, nb::handle stream,
                      hint::Progress progress, hint::Seconds timeout) {
   Call call(stream);
-  const MatrixView view = call.vectors(vectors, self->dim());
+  const MatrixView view = call.vectors(vectors, self->cols());
   const auto options = copy_options(call, progress, timeout);
   return {without_gil([&] { return self->appended(view, options); }), self.is_auto};
 }

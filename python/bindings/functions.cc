@@ -29,13 +29,14 @@ hint::Neighbors select_top(nb::handle scores, hint::Int k, hint::Bool largest, h
                    std::move(input.shape), out);
 }
 
-MemoryEstimate estimate(hint::Int rows, hint::Int dim, hint::Storage storage, hint::Index index,
-                        hint::Bool sketch) {
+MemoryEstimate estimate(hint::Int rows, hint::Int dim, hint::Str metric, hint::Storage storage,
+                        hint::Index index, hint::Bool sketch) {
   return estimate_memory(to_count(rows, "rows", 0), to_count(dim, "dim"),
                          {.storage = to_storage(storage),
                           .index = to_index(index),
                           .quantized = to_quantized(storage),
-                          .sketch = unless_none(sketch, "sketch", to_flag)});
+                          .sketch = unless_none(sketch, "sketch", to_flag),
+                          .metric = to_enum<Metric>(metric, "metric")});
 }
 
 }  // namespace
@@ -47,7 +48,8 @@ void bind_functions(nb::module_& module) {
            option("timeout"),
            "Select the k best columns of each row of a float32 matrix, on the matrix's device.")
       .def("estimate_memory", estimate, parameter("rows"), parameter("dim"), nb::kw_only(),
-           parameter("storage") = "f32", parameter("index") = "flat", option("sketch"),
+           parameter("metric") = "cosine", parameter("storage") = "f32",
+           parameter("index") = "flat", option("sketch"),
            "Estimate the bytes that a corpus of this shape needs, without using any device.")
       .def(
           "devices", [] { return without_gil(devices); },

@@ -48,7 +48,7 @@ hint::Result<"nearfield.Prepared"> prepare(const OwnedCorpus& corpus, hint::Int 
                                .queue_size = to_count(queue_size, "queue_size"),
                                .recall = to_recall(recall)};
   Pool pool{.prepared = Owned(without_gil([&] { return corpus->prepare(options); })),
-            .dim = corpus->dim()};
+            .dim = corpus->cols()};
   return nb::module_::import_("nearfield._prepared")
       .attr("Prepared")(std::move(pool), options.batch, options.k, options.workers);
 }

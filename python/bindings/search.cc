@@ -61,7 +61,7 @@ struct SearchArguments {
 };
 
 // What differs between Corpus.search and Searcher.search.
-std::size_t dim_of(const OwnedCorpus& self) { return self->dim(); }
+std::size_t dim_of(const OwnedCorpus& self) { return self->cols(); }
 std::size_t dim_of(const GuardedSearcher& self) { return self.dim; }
 DefaultStream stream_of(const OwnedCorpus& /*self*/) { return {}; }
 DefaultStream stream_of(const GuardedSearcher& self) {
@@ -120,7 +120,7 @@ Matches within(const OwnedCorpus& self, nb::handle queries, hint::Float threshol
                nb::handle exclude, hint::Int ef, hint::Float recall, hint::Bool exact,
                hint::Str method, hint::Str output, nb::handle stream, hint::Seconds timeout) {
   Call call(stream);
-  const Input input = call.queries(queries, self->dim());
+  const Input input = call.queries(queries, self->cols());
   const auto bound = static_cast<float>(to_number(threshold, "threshold"));
   const nb::handle none = Py_None;
   const SearchOptions options =
@@ -135,7 +135,7 @@ double measure_recall(const OwnedCorpus& self, nb::handle queries, hint::Int k, 
                       hint::Seconds timeout) {
   Call call(stream);
   const auto given =
-      queries.is_none() ? std::nullopt : std::optional(call.queries(queries, self->dim()).view);
+      queries.is_none() ? std::nullopt : std::optional(call.queries(queries, self->cols()).view);
   const std::size_t count = to_count(k, "k");
   const nb::handle none = Py_None;
   const SearchOptions options =
@@ -155,7 +155,7 @@ nb::object filled(const Array<float>& array, const Shape& shape, nb::handle out)
 hint::Any scores(const OwnedCorpus& self, nb::handle queries, hint::Str output, nb::handle out,
                  nb::handle stream, hint::Seconds timeout) {
   Call call(stream);
-  const Input input = call.queries(queries, self->dim());
+  const Input input = call.queries(queries, self->cols());
   const Shape shape = extended(input.shape, self->size());
   const auto target = call.out(out, shape);
   const ScoresOptions options{.output = to_output(output),
@@ -170,7 +170,7 @@ hint::Any gather(const OwnedCorpus& self, nb::handle rows, hint::Bool normalize,
                  nb::handle out, nb::handle stream, hint::Seconds timeout) {
   Call call(stream);
   const Input input = call.row_numbers(rows);
-  const Shape shape = extended(input.shape, self->dim());
+  const Shape shape = extended(input.shape, self->cols());
   const auto target = call.out(out, shape);
   const GatherOptions options{.normalize = to_flag(normalize, "normalize"),
                               .output = to_output(output),
@@ -178,6 +178,9 @@ hint::Any gather(const OwnedCorpus& self, nb::handle rows, hint::Bool normalize,
                               .stream = call.stream(),
                               .interrupt = check_signals,
                               .timeout = to_timeout(timeout)};
+  if (self->metric() == Metric::kHamming) {
+    return to_python(without_gil([&] { return self->gather_bits(input.view, options); }), shape);
+  }
   return filled(without_gil([&] { return self->gather(input.view, options); }), shape, out);
 }
 
@@ -189,7 +192,7 @@ GuardedSearcher make_searcher(const OwnedCorpus& self, nb::handle stream,
   }
   return {.stream = nb::borrow(stream),
           .searcher = Owned(without_gil([&] { return self->searcher(options); })),
-          .dim = self->dim()};
+          .dim = self->cols()};
 }
 
 Measurement measure(GuardedSearcher& self, nb::handle queries, hint::Int k, hint::Int repeats,

@@ -15,7 +15,9 @@ struct Names {
   std::array<std::string_view, kCount> values;
 };
 
-constexpr Names<3> names_of(Metric /*tag*/) { return {"metric", {"cosine", "dot", "euclidean"}}; }
+constexpr Names<4> names_of(Metric /*tag*/) {
+  return {"metric", {"cosine", "dot", "euclidean", "hamming"}};
+}
 constexpr Names<5> names_of(Storage /*tag*/) {
   return {"storage", {"f32", "f16", "int8", "pq", "bit"}};
 }

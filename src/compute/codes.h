@@ -15,6 +15,9 @@
 // would magnify the error of every code. So a residual is *stretched* along the centre before it is
 // encoded, and a query is shrunk along it by the same factor. That leaves their dot product
 // unchanged, and makes its error smaller.
+//
+// Under Hamming, nothing is approximated, and there is no codebook. A row's bits are its bit code,
+// and a query's bits are its one plane. The product of their values is `width - 2 * distance`.
 #pragma once
 
 #include <cmath>
@@ -44,11 +47,15 @@ struct alignas(8) Factors {
   float scale;   ///< Scales a dot product with the values to one with the residual.
 };
 
+/// The Factors of every row under Hamming.
+NEARFIELD_PORTABLE constexpr Factors hamming_factors() { return {.length = 0, .scale = 1}; }
+
 /// The header of a *target*: a query, or a stored row used as one, in the quantized form that codes
 /// are scored against. The target's values follow and then, for bit codes, its bit planes.
 struct alignas(16) TargetTerms {
   float scale;
-  /// Under dot, the dot product with the centre; else minus half the residual's squared length.
+  /// Under dot, the dot product with the centre; under Hamming, minus half the width; else minus
+  /// half the residual's squared length.
   float term;
 };
 inline constexpr std::uint32_t kTermWords = sizeof(TargetTerms) / sizeof(std::uint32_t);
@@ -119,11 +126,18 @@ struct CodeView {
   }
   [[nodiscard]] NEARFIELD_PORTABLE std::uint32_t words() const { return width / 4; }
   [[nodiscard]] NEARFIELD_PORTABLE std::uint32_t plane_words() const { return width / 32; }
+  /// How many bit planes a target has.
+  [[nodiscard]] NEARFIELD_PORTABLE std::uint32_t planes() const {
+    if (kind != Storage::kBit) {
+      return 0;
+    }
+    return metric == Metric::kHamming ? 1 : kPlanes;
+  }
   [[nodiscard]] NEARFIELD_PORTABLE std::uint32_t book_words() const {
     return width + (kind == Storage::kPq ? words() * kCentroids : 0);
   }
   [[nodiscard]] NEARFIELD_PORTABLE std::uint32_t target_words() const {
-    return kTermWords + words() + (kind == Storage::kBit ? kPlanes * plane_words() : 0);
+    return kTermWords + words() + planes() * plane_words();
   }
 
   /// The column that a value stands for, before any rotation; `dim` or more for padding.
@@ -173,7 +187,12 @@ struct CodeView {
                                  : factors.scale;
   }
 
-  /// One word of the target that stands for a stored row, for scores under kEuclidean.
+  /// The terms of every target under Hamming, which turn a product into minus the distance.
+  [[nodiscard]] NEARFIELD_PORTABLE TargetTerms hamming_terms() const {
+    return {.scale = 0.5F, .term = -0.5F * static_cast<float>(width)};
+  }
+
+  /// One word of the target that stands for a stored row, for code_closeness.
   [[nodiscard]] NEARFIELD_PORTABLE std::uint32_t target_word(const std::byte* code, Factors factors,
                                                              std::uint32_t index) const {
     if (index >= kTermWords + words()) {
@@ -182,24 +201,27 @@ struct CodeView {
     if (index >= kTermWords) {
       return expand(code, index - kTermWords);
     }
+    if (metric == Metric::kHamming) {
+      return bits_as<std::uint32_t>(index == 0 ? hamming_terms().scale : hamming_terms().term);
+    }
     const float scale =
         decoding_scale(factors) / (kind == Storage::kBit ? float{kLargestPlanarValue} : 1.0F);
     return bits_as<std::uint32_t>(index == 0 ? scale : -0.5F * factors.length * factors.length);
   }
-};
 
-/// The dot product of a bit code and a target. `differences` is the sum of the code's Hamming
-/// distances from the target's planes, weighted by 1, 2, 4 and 8.
-NEARFIELD_PORTABLE std::int32_t planar_product(std::uint32_t width, std::uint32_t differences) {
-  return static_cast<std::int32_t>(width * kLargestPlanarValue - 2 * differences);
-}
+  /// The dot product of a bit code and a target. `differences` is the sum of the code's Hamming
+  /// distances from the target's planes, weighted by 1, 2, 4 and 8.
+  [[nodiscard]] NEARFIELD_PORTABLE std::int32_t planar_product(std::uint32_t differences) const {
+    return static_cast<std::int32_t>(width * ((1U << planes()) - 1) - 2 * differences);
+  }
+};
 
 /// The merit (see ranking.h) of a row, given the dot product of its values and the target's. Never
 /// NaN.
 NEARFIELD_PORTABLE float code_merit(Metric metric, std::int32_t product, Factors row,
                                     TargetTerms target) {
   const float scaled = static_cast<float>(product) * row.scale;
-  if (metric == Metric::kDot) {
+  if (metric == Metric::kDot || metric == Metric::kHamming) {
     return fmaf(scaled, target.scale, target.term);
   }
   // Minus half the squared distance. For a duplicate of the query, it is 0 only up to rounding.

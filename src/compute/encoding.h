@@ -17,7 +17,8 @@ enum class Defect : std::uint8_t {
   kZero,
   kTooLarge,
   kTooLargeToCompress,
-  kTooSmall
+  kTooSmall,
+  kNotByte
 };
 
 /// Rows whose values are all below this have finite squared distances from each other.
@@ -44,10 +45,19 @@ struct Encoding {
   /// Reject a nonzero row whose values are all below kSmallestNormalHalf.
   bool reject_tiny = false;
   float code_limit = kInfinity;  ///< Values from this on are too large to compress.
+  bool wants_bytes = false;      ///< Reject a value that is not a whole number from 0 to 255.
+
+  /// A value's magnitude, as `check` takes it.
+  [[nodiscard]] NEARFIELD_PORTABLE float magnitude(float value) const {
+    return !wants_bytes || (value >= 0 && value == floorf(value)) ? fabsf(value) : kInfinity;
+  }
 
   /// Validates a row of float32 values, given their float64 sum of squares and their largest
   /// magnitude.
   [[nodiscard]] NEARFIELD_PORTABLE Defect check(double squares, float largest) const {
+    if (wants_bytes && largest > 255) {
+      return Defect::kNotByte;
+    }
     if (!(squares < kInfinity)) {
       return Defect::kNotFinite;
     }

@@ -43,9 +43,9 @@ class Estimator {
         has_codes_(false) {}
 
   /// An estimator for codes, whose estimates are `product * row.scale * target.scale +
-  /// code_term(row.length)`.
+  /// code_term(row.length)`. Under Hamming, the merit has the same form as under dot.
   [[nodiscard]] static Estimator for_codes(Metric metric) {
-    Estimator estimator(metric, 0, 0);
+    Estimator estimator(metric == Metric::kHamming ? Metric::kDot : metric, 0, 0);
     estimator.has_codes_ = true;
     return estimator;
   }

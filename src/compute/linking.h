@@ -41,6 +41,9 @@ NEARFIELD_PORTABLE float closeness(Metric metric, float merit, float norm, float
 /// Under dot, the lengths are taken as if the residuals were at right angles to the centre.
 NEARFIELD_PORTABLE float code_closeness(const CodeView& code, std::int32_t product,
                                         TargetTerms target, Factors row) {
+  if (code.metric == Metric::kHamming) {
+    return code_merit(Metric::kHamming, product, row, target);
+  }
   const float merit =
       code_merit(Metric::kEuclidean, product, {row.length, code.decoding_scale(row)}, target);
   if (code.metric != Metric::kDot) {

@@ -162,6 +162,7 @@ struct DecodeArgs {
   Matrix rows{};           ///< Integers, taken row by row.
   bool normalize = false;  ///< Scale to unit length, as Encoding::scale does.
   Buffer vectors{};        ///< Out: `dim` floats for each element of `rows`.
+  bool as_bytes = false;   ///< Under Hamming: write bytes instead, and zeros in place of NaN.
 };
 
 /// Sets or clears bits of a bitmap. Bits past `row_count` in its last word are unspecified.

@@ -49,6 +49,10 @@ class Quantizer {
 
   /// Writes a row's int8 or bit code, padding included.
   NEARFIELD_PORTABLE Factors encode_row(const float* vector, std::byte* code) const {
+    if (code_.metric == Metric::kHamming) {
+      write_bytes(vector, code);
+      return hamming_factors();
+    }
     const float unit = load_row(vector);
     if (code_.kind == Storage::kInt8) {
       const float scale = unit / kLargestValue;
@@ -88,12 +92,20 @@ class Quantizer {
 
   /// Writes a query's target, except for its TargetTerms, which are returned.
   NEARFIELD_PORTABLE TargetTerms encode_query(const float* vector, std::byte* target) const {
+    std::byte* values = target + sizeof(TargetTerms);
+    if (code_.metric == Metric::kHamming) {
+      std::byte* plane = values + width_;
+      write_bytes(vector, plane);
+      for_slots([&](std::uint32_t slot) {
+        values[slot] = static_cast<std::byte>(value_in(code_.expand(plane, slot / 4), slot % 4));
+      });
+      return code_.hamming_terms();
+    }
     // Under dot, the ranking must not depend on a query's length, so the centre is not subtracted.
     const bool is_dot = code_.metric == Metric::kDot;
     const float unit = load_residual(vector, !is_dot);
     const float with_centre = is_dot ? product_with_centre() : 0;
     const float shrunk = stretch(1 / code_.stretch);
-    std::byte* values = target + sizeof(TargetTerms);
     float scale = 1.0F / kLargestValue;
     float squares = 0;
     if (code_.kind == Storage::kBit) {
@@ -115,6 +127,12 @@ class Quantizer {
 
   /// Writes the `dim` floats that a code stands for.
   NEARFIELD_PORTABLE void decode_row(const std::byte* code, Factors factors, float* vector) const {
+    if (code_.metric == Metric::kHamming) {
+      for (std::uint32_t col = Team::lane(); col < code_.dim; col += Team::size()) {
+        vector[col] = static_cast<std::uint8_t>(code[col]);
+      }
+      return;
+    }
     Team::sync();
     for_slots([&](std::uint32_t slot) {
       work_[slot] = static_cast<float>(value_in(code_.expand(code, slot / 4), slot % 4));
@@ -223,6 +241,14 @@ class Quantizer {
     }
     Team::sync();
     return static_cast<float>(Team::sum(squares));
+  }
+
+  /// Writes the packed bits that a vector holds under Hamming, padded with zeros.
+  NEARFIELD_PORTABLE void write_bytes(const float* vector, std::byte* bits) const {
+    for (std::uint32_t col = Team::lane(); col < width_ / 8; col += Team::size()) {
+      bits[col] = static_cast<std::byte>(col < code_.dim ? round_value(vector[col], 255) : 0);
+    }
+    Team::sync();
   }
 
   template <class IsSet>

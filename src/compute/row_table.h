@@ -22,7 +22,12 @@ inline constexpr std::size_t kRowAlignment = 16;
 
 /// Whether a lower score is better. Kernels rank by the merit, which is then the negated score.
 [[nodiscard]] constexpr bool is_distance(Metric metric) noexcept {
-  return metric == Metric::kEuclidean;
+  return metric == Metric::kEuclidean || metric == Metric::kHamming;
+}
+
+/// How much each element of a vector adds to the dimension that users give and see.
+[[nodiscard]] constexpr std::uint32_t dims_per_element(Metric metric) noexcept {
+  return metric == Metric::kHamming ? 8 : 1;
 }
 
 [[nodiscard]] constexpr DType dtype_for(Storage storage) noexcept {
@@ -37,17 +42,23 @@ NEARFIELD_PORTABLE constexpr std::uint32_t query_stride(std::uint32_t dim) {
 struct RowFormat {
   Metric metric = Metric::kCosine;
   Storage storage = Storage::kF32;
-  std::uint32_t dim = 0;
-  std::uint32_t subspaces = 0;                 ///< For pq.
-  std::shared_ptr<const Codebook> codebook{};  ///< Set for compressed storage.
+  std::uint32_t dim = 0;        ///< The elements of a vector. Under Hamming, those are bytes.
+  std::uint32_t subspaces = 0;  ///< For pq.
+  std::shared_ptr<const Codebook> codebook{};  ///< Set for quantized storage.
   std::optional<bool> sketch{};  ///< As CorpusOptions::sketch. A table says whether it has one.
 
   [[nodiscard]] bool is_coded() const noexcept { return is_compressed(storage); }
+  /// Whether rows are codes that only approximate their vectors. Those of Hamming are exact.
+  [[nodiscard]] bool is_quantized() const noexcept {
+    return is_coded() && metric != Metric::kHamming;
+  }
+  /// The dimension that users give and see, which under Hamming counts bits.
+  [[nodiscard]] std::uint32_t public_dim() const noexcept { return dim * dims_per_element(metric); }
 
   /// For compressed storage. `book` is the device's copy of the codebook's words.
   [[nodiscard]] CodeView code_view(const std::uint32_t* book = nullptr) const noexcept {
     const std::uint32_t subspace_words = subspaces > 0 ? ceil_div(ceil_div(dim, subspaces), 4) : 0;
-    const std::uint32_t values = subspaces > 0 ? 4 * subspace_words * subspaces : dim;
+    const std::uint32_t values = subspaces > 0 ? 4 * subspace_words * subspaces : public_dim();
     return {.kind = storage,
             .metric = metric,
             .dim = dim,
@@ -58,6 +69,9 @@ struct RowFormat {
             .centre_squares = codebook ? codebook->centre_squares : 0,
             .stretch = codebook ? codebook->stretch : 1,
             .book = book};
+  }
+  [[nodiscard]] CodeView host_code_view() const noexcept {
+    return code_view(codebook ? codebook->words.data() : nullptr);
   }
 
   /// The stride of encoded queries or, for compressed storage, of targets, in floats.
@@ -75,7 +89,7 @@ struct RowFormat {
       case Storage::kPq:
         return subspaces;
       case Storage::kBit:
-        return round_up(dim, 128) / 8;
+        return metric == Metric::kHamming ? dim : round_up(dim, 128) / 8;
       default:
         return dim * size_of(dtype_for(storage));
     }
@@ -84,6 +98,8 @@ struct RowFormat {
     return round_up(row_bytes(), kRowAlignment);
   }
 };
+
+struct SketchProgress;
 
 /// Consecutive rows in one allocation. A block has at least one row.
 struct Block {
@@ -100,6 +116,8 @@ struct Block {
   /// blocks have one, with the same centre, or none has.
   Buffer sketch{};
   std::uint32_t sketch_capacity = 0;
+  /// Set if the sketch is made lazily, as it is on the CPU. See sketch_progress.h.
+  std::shared_ptr<SketchProgress> sketch_progress{};
 };
 
 /// The most device memory that a table of several blocks takes to describe each one.
@@ -137,6 +155,7 @@ class RowTable {
     std::vector<Block> plain = blocks_;
     for (Block& block : plain) {
       block.sketch = {};
+      block.sketch_progress = nullptr;
     }
     return plain;
   }

@@ -12,7 +12,7 @@ namespace {
 static_assert(std::endian::native == std::endian::little);
 
 /// A file stores each enumeration as an index into its array here.
-constexpr std::array kMetrics{Metric::kCosine, Metric::kDot, Metric::kEuclidean};
+constexpr std::array kMetrics{Metric::kCosine, Metric::kDot, Metric::kEuclidean, Metric::kHamming};
 constexpr std::array kStorages{Storage::kF32, Storage::kF16, Storage::kInt8, Storage::kPq,
                                Storage::kBit};
 constexpr std::array kOriginals{Originals::kHost, Originals::kDevice, Originals::kNone};
@@ -40,7 +40,9 @@ bool is_possible(const Properties& own) {
       own.subspaces <=
           (kStorages[own.storage] != Storage::kPq ? 0 : (own.dim > 0 ? own.dim : kMaxDim));
   return own.kind == 0 && has_index && has_storage && own.metric < kMetrics.size() &&
-         own.dim <= kMaxDim;
+         own.dim <= kMaxDim &&
+         (kMetrics[own.metric] != Metric::kHamming ||
+          (kStorages[own.storage] == Storage::kBit && own.dim % 8 == 0));
 }
 
 }  // namespace
@@ -94,7 +96,8 @@ Settings read_schema(const Changes& changes) {
   }
   Settings settings{static_cast<std::uint32_t>(own.dim), kMetrics[own.metric],
                     kStorages[own.storage]};
-  if (settings.storage != Storage::kF32 && settings.storage != Storage::kF16) {
+  if (settings.storage != Storage::kF32 && settings.storage != Storage::kF16 &&
+      settings.metric != Metric::kHamming) {
     settings.quantized = Quantized{settings.storage, kOriginals[own.originals], own.subspaces};
   }
   if (own.m > 0) {

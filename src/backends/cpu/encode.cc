@@ -37,7 +37,10 @@ class Encoder {
   /// Writes the row's vector, norm and status.
   [[nodiscard]] Defect encode(std::size_t row) const {
     const float* values = values_of(source_, row, {.last = dim_}, scratch_).data();
-    const Magnitude magnitude = kernels_.measure(values, dim_);
+    Magnitude magnitude = kernels_.measure(values, dim_);
+    for (std::size_t col = 0; args_.encoding.wants_bytes && col < dim_; ++col) {
+      magnitude.largest = std::max(args_.encoding.magnitude(values[col]), magnitude.largest);
+    }
     const Defect defect = args_.encoding.check(magnitude.squares, magnitude.largest);
     std::byte* vector = args_.vectors ? args_.vectors.address() + row * args_.stride : nullptr;
     float norm = NAN;
@@ -115,6 +118,15 @@ void decode_row(const compute::DecodeArgs& args, std::int64_t row, float* scratc
   }
 }
 
+/// Copies a row's packed bits, or zeros if there is no such row.
+void copy_bits(const CpuTable& table, std::int64_t row, std::byte* out) {
+  if (row < 0 || row >= table.rows()) {
+    std::memset(out, 0, table.format().dim);
+  } else {
+    std::memcpy(out, table.locate(static_cast<std::uint32_t>(row)).vector, table.format().dim);
+  }
+}
+
 }  // namespace
 
 void encode(const compute::EncodeArgs& args, compute::Context context) {
@@ -144,8 +156,13 @@ void decode(const compute::DecodeArgs& args, compute::Context context) {
       width > 0 ? context.workspace.take<float>(tasks.workers() * width) : compute::Buffer();
   tasks.run(context.cancellation, [&](Range indices, Range /*items*/, std::size_t worker) {
     for (std::size_t index = indices.first; index < indices.last; ++index) {
-      decode_row(args, rows.integer(index), scratch.address<float>() + worker * width,
-                 args.vectors.address<float>() + index * dim);
+      if (args.as_bytes) {
+        copy_bits(CpuTable::of(*args.table), rows.integer(index),
+                  args.vectors.address() + index * dim);
+      } else {
+        decode_row(args, rows.integer(index), scratch.address<float>() + worker * width,
+                   args.vectors.address<float>() + index * dim);
+      }
     }
   });
 }

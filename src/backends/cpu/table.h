@@ -23,7 +23,7 @@ class CpuTable final : public compute::RowTable {
   CpuTable(compute::RowFormat format, std::vector<compute::Block> stored)
       : RowTable(std::move(format), std::move(stored)) {
     if (this->format().is_coded()) {
-      code_ = this->format().code_view(this->format().codebook->words.data());
+      code_ = this->format().host_code_view();
       norm_pitch_ = 2;
     }
     for (const compute::Block& block : blocks()) {

@@ -62,13 +62,15 @@ GpuTable::GpuTable(const compute::RowFormat& format, std::vector<compute::Block>
     : RowTable(format, std::move(blocks)) {
   std::vector<BlockView> views;
   view_ = describe(format, this->blocks(), views);
-  if (format.is_coded()) {
+  if (format.codebook) {
     const std::span words(format.codebook->words);
     const compute::Buffer staged =
         allocator.allocate(words.size_bytes(), compute::MemoryKind::kStaging);
     std::ranges::copy(words, staged.host<std::uint32_t>());
     codebook_ = allocator.allocate(words.size_bytes(), compute::Purpose::kRows);
     queue.copy(codebook_, staged);
+  }
+  if (format.is_coded()) {
     view_.code = format.code_view(codebook_.address<std::uint32_t>());
   }
   std::vector<hopper::TensorMap> maps(views.size());

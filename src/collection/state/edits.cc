@@ -96,10 +96,7 @@ void put_records(Edit& edit, const Strings& ids, const MatrixView& vectors, cons
 
   State& next = edit.next;
   if (!ids.empty()) {
-    if (!next.vectors.dim()) {
-      next.vectors = next.vectors.emptied(vectors.cols);
-    }
-    index::check_vectors(vectors, *next.vectors.dim(), "row", 0, "collection");
+    next.vectors.match_dim(vectors);
     if (should_compact_first(next, ids.size(), replaced.size())) {
       replaced = compact_without(edit, std::move(replaced));
     }

@@ -26,7 +26,8 @@ using runtime::Operation;
 CorpusBuilder start_corpus(const MatrixView& first_batch, std::size_t total,
                            const CorpusOptions& options, Cancellation& cancellation) {
   CorpusSettings settings = CorpusSettings::checked(
-      options.metric, options.storage, options.quantized, first_batch.cols, options.sketch);
+      options.metric, options.storage, options.quantized,
+      first_batch.cols * compute::dims_per_element(options.metric), options.sketch);
   runtime::DeviceChoice devices = runtime::choose_devices(options.device, first_batch.location);
   settings.hnsw = index::graph_settings(options.index);
   settings.place_on(std::move(devices));
@@ -118,7 +119,8 @@ void Corpus::save_hnswlib(const std::filesystem::path& path, const CopyOptions& 
 }
 
 std::size_t Corpus::size() const noexcept { return impl_->rows; }
-std::size_t Corpus::dim() const noexcept { return impl_->format.dim; }
+std::size_t Corpus::dim() const noexcept { return impl_->format.public_dim(); }
+std::size_t Corpus::cols() const noexcept { return impl_->format.dim; }
 Metric Corpus::metric() const noexcept { return impl_->format.metric; }
 Storage Corpus::storage() const noexcept { return impl_->format.storage; }
 std::optional<Quantized> Corpus::quantized() const noexcept { return impl_->quantized; }
@@ -159,6 +161,13 @@ Array<float> Corpus::gather(const MatrixView& rows, const GatherOptions& options
   const Operation operation(Operation::kGather, rows.rows * rows.cols);
   Cancellation cancellation(options.timeout, options.interrupt);
   return index::gather(impl_->most_exact(), rows, options, cancellation);
+}
+
+Array<std::uint8_t> Corpus::gather_bits(const MatrixView& rows,
+                                        const GatherOptions& options) const {
+  const Operation operation(Operation::kGather, rows.rows * rows.cols);
+  Cancellation cancellation(options.timeout, options.interrupt);
+  return index::gather_bits(*impl_, rows, options, cancellation);
 }
 
 Corpus Corpus::appended(const MatrixView& vectors, const CopyOptions& options) const {
@@ -208,7 +217,7 @@ RowSet Corpus::row_set() const {
 }
 
 std::vector<ShardView> Corpus::shards() const {
-  if (quantized()) {
+  if (impl_->format.is_coded()) {
     refuse("shards needs f32 or f16 storage, but this corpus has ", to_string(storage()));
   }
   Cancellation never;

@@ -20,11 +20,11 @@ namespace nearfield::detail {
 class PreparedImpl {
  public:
   PreparedImpl(const Corpus& corpus, compute::Device& device, const PrepareOptions& options)
-      : device_(device), dim_(corpus.dim()), options_(options) {
-    const std::vector<float> ones(options.batch * dim_, 1.0F);
+      : device_(device), format_(Access::impl(corpus).format), options_(options) {
+    const std::vector<float> ones(options.batch * format_.dim, 1.0F);
     for (std::size_t worker = 0; worker < options.workers; ++worker) {
       searchers_.push_back(corpus.searcher());
-      searchers_.back().search(MatrixView::of(ones.data(), options.batch, dim_), options.k,
+      searchers_.back().search(MatrixView::of(ones.data(), options.batch, format_.dim), options.k,
                                {.recall = options.recall});
     }
   }
@@ -47,7 +47,7 @@ class PreparedImpl {
     if (is_inherited()) {
       fail(ErrorCode::kDeviceError, "this pool's workers did not survive fork; prepare a new one");
     }
-    index::check_vectors(queries, dim_, "query");
+    index::check_vectors(queries, format_, "query");
     if (queries.rows > options_.batch) {
       refuse("there are ", queries.rows, " queries, but the pool was prepared for batches of ",
              options_.batch);
@@ -146,7 +146,7 @@ class PreparedImpl {
   }
 
   compute::Device& device_;
-  std::size_t dim_;
+  compute::RowFormat format_;
   PrepareOptions options_;
   unsigned generation_ = fork_generation();
   std::vector<Searcher> searchers_;

@@ -23,7 +23,7 @@ store::Settings VectorStore::settings_for(const CollectionOptions& options) {
     // The default number of subspaces has to wait for the dimension.
     settings.quantized->subspaces = options.quantized.value_or(Quantized{}).subspaces;
   }
-  return {.dim = options.dim ? settings.format.dim : 0,
+  return {.dim = options.dim ? settings.format.public_dim() : 0,
           .metric = settings.format.metric,
           .storage = settings.format.storage,
           .hnsw = graph_settings(options.index.value_or(Index::kFlat)),
@@ -32,7 +32,8 @@ store::Settings VectorStore::settings_for(const CollectionOptions& options) {
 
 void VectorStore::check_devices(const store::Settings& settings,
                                 const runtime::DeviceChoice& devices) {
-  CorpusSettings{.format = {.storage = settings.storage}}.place_on(devices);
+  CorpusSettings{.format = {.metric = settings.metric, .storage = settings.storage}}.place_on(
+      devices);
 }
 
 bool VectorStore::has_damaged_graph(const store::Changes& changes, std::size_t rows,
@@ -49,14 +50,14 @@ VectorStore::VectorStore(const store::Settings& settings, const runtime::DeviceC
 VectorStore VectorStore::emptied(std::optional<std::size_t> dim) const {
   store::Settings own = settings();
   if (dim) {
-    check_dim(*dim);
+    check_dim(*dim, own.metric);
     own.dim = static_cast<std::uint32_t>(*dim);
   }
   return {own, Access::impl(corpus_).devices, Access::impl(corpus_).format.sketch};
 }
 
 std::optional<std::size_t> VectorStore::dim() const noexcept {
-  return has_dim_ ? std::optional<std::size_t>(Access::impl(corpus_).format.dim) : std::nullopt;
+  return has_dim_ ? std::optional(corpus_.dim()) : std::nullopt;
 }
 
 store::Settings VectorStore::settings() const {
@@ -65,10 +66,17 @@ store::Settings VectorStore::settings() const {
   return settings;
 }
 
+void VectorStore::match_dim(const MatrixView& vectors) {
+  if (!has_dim_) {
+    *this = emptied(vectors.cols * compute::dims_per_element(corpus_.metric()));
+  }
+  check_vectors(vectors, Access::impl(corpus_).format, "row", 0, "collection");
+}
+
 void VectorStore::check_queries(const MatrixView& queries, bool checks_values,
                                 std::optional<Stream> stream, Cancellation& cancellation) const {
   const CorpusImpl& corpus = Access::impl(corpus_);
-  check_vectors(queries, corpus.format.dim, "query", 0, "collection");
+  check_vectors(queries, corpus.format, "query", 0, "collection");
   // Queries on the corpus's own GPU are not refused: they get a status.
   if (checks_values && (queries.location.is_host() ||
                         queries.location != corpus.devices.front(queries.location).location())) {
@@ -223,7 +231,7 @@ std::uint64_t VectorStore::file_bytes() const noexcept {
   const compute::RowFormat& format = corpus.format;
   std::uint64_t bytes = corpus.hnsw ? expected_graph_bytes(corpus.rows, *corpus.hnsw) : 0;
   bytes += corpus.rows * std::uint64_t{format.padded_bytes()};
-  if (format.is_coded()) {
+  if (format.is_quantized()) {
     bytes += corpus.rows * format.norm_bytes() + format.codebook->words.size() * sizeof(float);
     bytes += corpus.originals ? corpus.rows * corpus.originals->format.padded_bytes() : 0;
   }

@@ -43,6 +43,9 @@ class VectorStore {
   [[nodiscard]] std::optional<std::size_t> dim() const noexcept;
   [[nodiscard]] store::Settings settings() const;
 
+  /// Takes the dimension of `vectors` if it has none yet. Throws kInvalidArgument if it has
+  /// another.
+  void match_dim(const MatrixView& vectors);
   /// Throws kInvalidArgument for a wrong dimension, and if it `checks_values`, for the first bad
   /// query too.
   void check_queries(const MatrixView& queries, bool checks_values, std::optional<Stream> stream,

@@ -25,9 +25,13 @@ void check_view(const MatrixView& view, const char* name) {
   }
 }
 
-void check_dim(std::size_t dim) {
+void check_dim(std::size_t dim, Metric metric) {
   if (dim == 0 || dim > kMaxDim) {
     refuse("the dimension is ", dim, ", but it must be from 1 to the limit of ", kMaxDim);
+  }
+  if (dim % compute::dims_per_element(metric) != 0) {
+    refuse("the dimension is ", dim, ", but under hamming it counts the bits of whole bytes; use ",
+           round_up(dim, 8), ", as numpy.packbits pads with zeros");
   }
 }
 
@@ -37,8 +41,16 @@ void check_row_count(std::size_t rows) {
   }
 }
 
-void check_vectors(const MatrixView& view, std::size_t dim, const char* noun, std::uint64_t first,
-                   const char* holder) {
+void check_vectors(const MatrixView& view, const compute::RowFormat& format, const char* noun,
+                   std::uint64_t first, const char* holder) {
+  const std::size_t dim = format.dim;
+  if (format.metric == Metric::kHamming && view.dtype == DType::kBool) {
+    refuse("the array holds bools, but hamming takes packed bits; pack them with numpy.packbits");
+  }
+  if (format.metric == Metric::kHamming && view.cols != dim) {
+    refuse_row(noun, first, "has ", view.cols, " elements, but this ", holder, " holds ",
+               format.public_dim(), " bits packed into ", dim, " bytes, as numpy.packbits gives");
+  }
   if (view.cols != dim && view.rows > 0) {
     refuse_row(noun, first, "has dimension ", view.cols, ", but this ", holder, " holds ", dim);
   }
@@ -87,7 +99,8 @@ compute::Encoding encoding_for(const compute::RowFormat& format, DType source,
           .normalize = cosine && (format.is_coded() || rounds),
           .reject_zero = cosine,
           .reject_tiny = rounds && !cosine,
-          .code_limit = is_quantized && !cosine ? compute::kLargestCompressed : compute::kInfinity};
+          .code_limit = is_quantized && !cosine ? compute::kLargestCompressed : compute::kInfinity,
+          .wants_bytes = format.metric == Metric::kHamming};
 }
 
 void check_defect(compute::DefectWord word, const char* noun) {
@@ -108,6 +121,9 @@ void check_defect(compute::DefectWord word, const char* noun) {
     case compute::Defect::kTooSmall:
       refuse_row(noun, row, "has only values below 6.1e-5, which f16 storage cannot hold with ",
                  "its usual precision; scale the rows or use f32 storage");
+    case compute::Defect::kNotByte:
+      refuse_row(noun, row, "has a value that is not a whole number from 0 to 255, but hamming ",
+                 "takes packed bits; pack them as uint8, as numpy.packbits does");
     default:
       refuse_row(noun, row, "has NaN or infinity, or a value that is not finite as a float32");
   }

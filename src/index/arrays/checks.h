@@ -14,12 +14,13 @@ namespace nearfield::index {
 /// Checks that the view has data, a known type and usable strides. `name` is the argument's.
 void check_view(const MatrixView& view, const char* name);
 
-void check_dim(std::size_t dim);
+/// Checks a dimension as users give it, which under Hamming counts bits.
+void check_dim(std::size_t dim, Metric metric = Metric::kCosine);
 void check_row_count(std::size_t rows);
 
 /// Checks the view and its dimension. In messages, `noun` is "row" or "query", the view's first
 /// vector has the number `first`, and `holder` is "corpus" or "collection".
-void check_vectors(const MatrixView& view, std::size_t dim, const char* noun,
+void check_vectors(const MatrixView& view, const compute::RowFormat& format, const char* noun,
                    std::uint64_t first = 0, const char* holder = "corpus");
 
 /// Checks that the view holds integers and, on the host, that each is -1 or below `row_count`.

@@ -30,7 +30,8 @@ compute::Queries lay_out(const Buffer& memory, const compute::RowFormat& format,
 compute::EncodeArgs encode_args(const compute::Matrix& source, const compute::RowFormat& format,
                                 const compute::Queries& target) {
   const bool cosine = format.metric == Metric::kCosine;
-  compute::Encoding encoding{.normalize = cosine, .reject_zero = cosine};
+  compute::Encoding encoding{
+      .normalize = cosine, .reject_zero = cosine, .wants_bytes = format.metric == Metric::kHamming};
   if (format.is_coded() && format.metric == Metric::kEuclidean) {
     encoding.code_limit = compute::kLongestCodeQuery / std::sqrt(static_cast<float>(format.dim));
   }

@@ -132,11 +132,12 @@ compute::Buffer allocate_at(Location location, compute::Device& device, std::siz
   }
 }
 
-MatrixOutput::MatrixOutput(runtime::Call& call, Location location, std::size_t rows,
-                           std::size_t cols, const Array<float>* out)
+template <class T>
+MatrixOutput<T>::MatrixOutput(runtime::Call& call, Location location, std::size_t rows,
+                              std::size_t cols, const Array<T>* out)
     : call_(call) {
   if (out == nullptr) {
-    array_ = make_array<float>(call.device(), location, rows, cols);
+    array_ = make_array<T>(call.device(), location, rows, cols);
     return;
   }
   check_out(*out, location, rows, cols);
@@ -147,25 +148,28 @@ MatrixOutput::MatrixOutput(runtime::Call& call, Location location, std::size_t r
   }
 }
 
-compute::Buffer MatrixOutput::part(runtime::Call& call, std::size_t first, std::size_t count) {
+template <class T>
+compute::Buffer MatrixOutput<T>::part(runtime::Call& call, std::size_t first, std::size_t count) {
   return part_of(call, array_, first, count);
 }
 
-void MatrixOutput::write(std::size_t first, std::size_t count,
-                         const std::function<void(float*)>& fill) {
+template <class T>
+void MatrixOutput<T>::write(std::size_t first, std::size_t count,
+                            const std::function<void(T*)>& fill) {
   const compute::Buffer target = part(call_, first, count);
   if (!call_.on_gpu()) {
-    fill(target.host<float>());
+    fill(target.host<T>());
     return;
   }
   const runtime::Call::Step step(call_);
   const compute::Buffer staged = call_.staging(target.size());
-  fill(staged.host<float>());
+  fill(staged.host<T>());
   call_.queue().copy(target, staged);
   call_.finish();
 }
 
-Array<float> MatrixOutput::close() {
+template <class T>
+Array<T> MatrixOutput<T>::close() {
   if (array_.location().is_host()) {
     call_.finish();
   } else {
@@ -173,6 +177,9 @@ Array<float> MatrixOutput::close() {
   }
   return std::move(array_);
 }
+
+template class MatrixOutput<float>;
+template class MatrixOutput<std::uint8_t>;
 
 NeighborsOutput::NeighborsOutput(runtime::Call& call, Location location, std::size_t queries,
                                  std::size_t k, const Neighbors* out)

@@ -52,24 +52,26 @@ template <class T>
                                         buffer.address<T>(), rows, cols, location);
 }
 
-/// A float matrix that a call fills a few rows at a time: `out` if given, else a new one.
+/// A matrix of floats or bytes that a call fills a few rows at a time: `out` if given, else a new
+/// one.
+template <class T>
 class MatrixOutput {
  public:
   MatrixOutput(runtime::Call& call, Location location, std::size_t rows, std::size_t cols,
-               const Array<float>* out);
+               const Array<T>* out);
 
   /// Where the device writes these rows. `call` is the constructor's, or one that runs beside it.
   [[nodiscard]] compute::Buffer part(runtime::Call& call, std::size_t first, std::size_t count);
 
   /// Has `fill` write these rows on the host. The call must be a delivering_call.
-  void write(std::size_t first, std::size_t count, const std::function<void(float*)>& fill);
+  void write(std::size_t first, std::size_t count, const std::function<void(T*)>& fill);
 
   /// Ends the call, waiting only if the result is on the host.
-  [[nodiscard]] Array<float> close();
+  [[nodiscard]] Array<T> close();
 
  private:
   runtime::Call& call_;
-  Array<float> array_;
+  Array<T> array_;
 };
 
 /// Top-k results that a call fills a few queries at a time. Its methods are as MatrixOutput's.

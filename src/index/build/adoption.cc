@@ -75,6 +75,9 @@ Corpus adopt(std::span<const MatrixView> arrays, const AdoptOptions& options,
   if (arrays.empty()) {
     refuse("adopt needs at least one array");
   }
+  if (options.metric == Metric::kHamming) {
+    refuse("adopt cannot use the hamming metric; make a corpus that copies the bits instead");
+  }
   const MatrixView& first = arrays.front();
   const Storage storage = first.dtype == DType::kF16 ? Storage::kF16 : Storage::kF32;
   CorpusSettings settings = CorpusSettings::checked(options.metric, storage, {}, first.cols);
@@ -87,7 +90,7 @@ Corpus adopt(std::span<const MatrixView> arrays, const AdoptOptions& options,
   Blocks blocks;
   std::size_t rows = 0;
   for (const MatrixView& vectors : arrays) {
-    check_vectors(vectors, format.dim, "row", rows);
+    check_vectors(vectors, format, "row", rows);
     check_row_count(std::max(vectors.rows, rows + vectors.rows));
     check_adoptable(vectors, format, device.location());
     if (vectors.rows > 0) {

@@ -58,7 +58,7 @@ CorpusBuilder::CorpusBuilder(const CorpusImpl& base, Options options, Cancellati
 
 void CorpusBuilder::append(const MatrixView& vectors) {
   if (!settings_.format.is_coded() || !segment_options_.were_stored) {
-    check_vectors(vectors, settings_.format.dim, "row", appended_);
+    check_vectors(vectors, settings_.format, "row", appended_);
   }
   const std::size_t rows = base_rows_ + appended_ + vectors.rows;
   check_row_count(std::max(vectors.rows, rows));

@@ -70,7 +70,7 @@ CorpusMemory memory_of(const CorpusImpl& corpus) {
 namespace nearfield {
 
 MemoryEstimate estimate_memory(std::size_t rows, std::size_t dim, const EstimateOptions& options) {
-  const auto settings = index::CorpusSettings::checked(Metric::kCosine, options.storage,
+  const auto settings = index::CorpusSettings::checked(options.metric, options.storage,
                                                        options.quantized, dim, options.sketch);
   const compute::RowFormat& format = settings.format;
   index::check_row_count(rows);

@@ -130,7 +130,7 @@ void SegmentBuilder::fill(runtime::Call& call, const compute::Block& block,
                           const MatrixView& source, std::size_t input_row, const Report& report) {
   const std::size_t offset = block.rows - source.rows;
   if (format_.is_coded() && options_.were_stored) {
-    unpack_codes(call, source, input_row, block, offset);
+    unpack_codes(call, format_, source, input_row, block, offset);
     return;
   }
   const DType given_as = options_.were_stored ? compute::dtype_for(format_.storage) : source.dtype;

@@ -9,6 +9,7 @@
 #include <utility>
 #include <vector>
 
+#include "compute/sketch_walk.h"
 #include "index/arrays/queries.h"
 #include "index/hnsw/graph.h"
 

@@ -33,7 +33,7 @@ std::size_t count_records(const store::Changes& changes, Cancellation& cancellat
 }  // namespace
 
 store::Settings file_settings(const CorpusImpl& corpus) {
-  return {.dim = corpus.format.dim,
+  return {.dim = corpus.format.public_dim(),
           .metric = corpus.format.metric,
           .storage = corpus.format.storage,
           .hnsw = corpus.hnsw,
@@ -44,9 +44,9 @@ Corpus empty_corpus(const store::Settings& settings, const runtime::DeviceChoice
                     std::optional<bool> sketch) {
   // Without a dimension, the number of subspaces can be neither checked nor filled in yet.
   const bool has_dim = settings.dim > 0;
-  CorpusSettings own = CorpusSettings::checked(settings.metric, settings.storage,
-                                               has_dim ? settings.quantized : std::nullopt,
-                                               has_dim ? settings.dim : 1, sketch);
+  CorpusSettings own = CorpusSettings::checked(
+      settings.metric, settings.storage, has_dim ? settings.quantized : std::nullopt,
+      has_dim ? settings.dim : compute::dims_per_element(settings.metric), sketch);
   own.quantized = has_dim ? own.quantized : settings.quantized;
   own.hnsw = settings.hnsw;
   own.place_on(devices);
@@ -65,7 +65,7 @@ void save_rows(store::FrameWriter& frames, const CorpusImpl& corpus, const Corpu
     write_rows(frames, *corpus.originals, saved_rows, kept, progress, cancellation);
   }
   const bool has_new_codebook =
-      corpus.format.is_coded() &&
+      corpus.format.is_quantized() &&
       (saved == nullptr || saved->format.codebook != corpus.format.codebook);
   if (has_new_codebook) {
     write_codebook(frames, *corpus.format.codebook);

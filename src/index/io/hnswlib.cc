@@ -78,10 +78,17 @@ std::vector<std::uint64_t> read_elements(store::HnswlibReader& reader,
   return labels;
 }
 
+void check_hnswlib_has(Metric metric) {
+  if (metric == Metric::kHamming) {
+    refuse("hnswlib has no hamming metric, so its files cannot hold packed bits");
+  }
+}
+
 }  // namespace
 
 LabeledCorpus load_hnswlib(const std::filesystem::path& path, const HnswlibOptions& options,
                            Cancellation& cancellation) {
+  check_hnswlib_has(options.metric);
   CorpusSettings settings = CorpusSettings::checked(options.metric, Storage::kF32, {}, options.dim);
   settings.devices = runtime::choose_devices(options.device);
   store::HnswlibReader reader(path, compute::kMostLayers, cancellation);
@@ -105,6 +112,7 @@ LabeledCorpus load_hnswlib(const std::filesystem::path& path, const HnswlibOptio
 
 void save_hnswlib(const CorpusImpl& corpus, const std::filesystem::path& path,
                   const CopyOptions& options) {
+  check_hnswlib_has(corpus.format.metric);
   const std::optional<Hnsw>& settings = corpus.hnsw;
   if (!settings) {
     refuse("save_hnswlib needs a graph, but this corpus has a flat index; see with_index");

@@ -36,7 +36,7 @@ class RowReader {
         factors_(changes.read(FrameType::kFactors)),
         maps_(values_.may_be_mapped() && builder.can_adopt()),
         // A code's factors go right after it, where its padding was, which packs it.
-        stride_(format.padded_bytes() + (format.is_coded() ? sizeof(compute::Factors) : 0)),
+        stride_(format.padded_bytes() + packed_bytes(format) - format.row_bytes()),
         step_(std::min(rows_per_file_step(format), count)),
         buffer_(step_ * stride_) {}
 
@@ -53,10 +53,10 @@ class RowReader {
       }
       return bytes.size() / padded;
     }
-    const std::size_t count = maps_ || format_.is_coded() ? 1 : std::min(step_, left);
+    const std::size_t count = maps_ || format_.is_quantized() ? 1 : std::min(step_, left);
     const std::span rows = std::span(buffer_).subspan(buffered_ * stride_);
     values_.read(rows.first(count * padded));
-    if (format_.is_coded()) {
+    if (format_.is_quantized()) {
       factors_.read(rows.subspan(format_.row_bytes(), sizeof(compute::Factors)));
     }
     buffered_ += count;
@@ -72,7 +72,7 @@ class RowReader {
   void adopt(platform::Mapping mapping) {
     flush();
     const auto rows = static_cast<std::uint32_t>(mapping.bytes.size() / format_.padded_bytes());
-    std::vector<compute::Factors> factors(format_.is_coded() ? rows : 0);
+    std::vector<compute::Factors> factors(format_.is_quantized() ? rows : 0);
     factors_.read(std::as_writable_bytes(std::span(factors)));
     builder_.adopt({.vectors = compute::Buffer::borrow(mapping.bytes.data(), mapping.bytes.size(),
                                                        true, std::move(mapping.owner)),
@@ -133,7 +133,7 @@ void write_rows(store::FrameWriter& frames, const CorpusImpl& corpus, std::uint3
       progress("save", start + count - first, corpus.rows - first);
     }
   }
-  if (format.is_coded()) {
+  if (format.is_quantized()) {
     frames.add(FrameType::kFactors, factors);
   }
 }
@@ -149,7 +149,7 @@ std::size_t count_rows(const store::Changes& changes, const compute::RowFormat& 
 void read_rows(const store::Changes& changes, const compute::RowFormat& format, std::size_t count,
                bool are_originals, CorpusBuilder& builder, const Progress& progress) {
   if (count_rows(changes, format) != count ||
-      (format.is_coded() &&
+      (format.is_quantized() &&
        changes.read(FrameType::kFactors).size() != count * sizeof(compute::Factors))) {
     changes.fail_as_damaged("its codes do not agree with its vectors");
   }

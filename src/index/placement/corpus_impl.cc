@@ -56,20 +56,27 @@ std::shared_ptr<const CorpusImpl> make_impl(CorpusSettings settings, Version ver
 CorpusSettings CorpusSettings::checked(Metric metric, Storage storage,
                                        std::optional<Quantized> quantized, std::size_t dim,
                                        std::optional<bool> sketch) {
-  if (quantized) {
+  if (metric == Metric::kHamming) {
+    // kF32 is the default, so it stands for no choice.
+    if (quantized || (storage != Storage::kF32 && storage != Storage::kBit)) {
+      refuse("the hamming metric stores its bits as they are; leave the storage unset");
+    }
+    storage = Storage::kBit;
+  } else if (quantized) {
     quantized->check();
     storage = quantized->kind;
   } else if (compute::is_compressed(from_string<Storage>(to_string(storage)))) {
     quantized = Quantized{.kind = storage};
   }
-  check_dim(dim);
-  if (quantized && sketch == true) {
+  check_dim(dim, metric);
+  if (compute::is_compressed(storage) && sketch == true) {
     refuse("a sketch needs f32 or f16 storage, but the storage is ", to_string(storage));
   }
-  compute::RowFormat format{.metric = from_string<Metric>(to_string(metric)),
-                            .storage = storage,
-                            .dim = static_cast<std::uint32_t>(dim),
-                            .sketch = sketch};
+  compute::RowFormat format{
+      .metric = from_string<Metric>(to_string(metric)),
+      .storage = storage,
+      .dim = static_cast<std::uint32_t>(dim) / compute::dims_per_element(metric),
+      .sketch = sketch};
   if (storage == Storage::kPq) {
     if (quantized->subspaces > dim) {
       refuse("subspaces is ", quantized->subspaces, ", but the dimension is only ", dim);
@@ -85,10 +92,12 @@ void CorpusSettings::place_on(runtime::DeviceChoice choice) {
     if (device->can_hold(format.storage)) {
       continue;
     }
+    const bool is_hamming = format.metric == Metric::kHamming;
     const std::string lack =
-        concat(device->id(), " has no \"", to_string(format.storage), "\" storage");
+        is_hamming ? concat(device->id(), " has no hamming metric")
+                   : concat(device->id(), " has no \"", to_string(format.storage), "\" storage");
     if (!choice.is_auto_gpu) {
-      refuse(lack, R"(; use "int8", or another device)");
+      refuse(lack, is_hamming ? "; use another device" : R"(; use "int8", or another device)");
     }
     devices = {{&runtime::cpu_device()}, lack};
     return;

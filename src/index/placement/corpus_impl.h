@@ -14,8 +14,8 @@ namespace nearfield::index {
 /// Everything about a corpus but its rows.
 struct CorpusSettings {
   /// Checks a caller's options, and fills in the default number of subspaces. `quantized`, if
-  /// given, takes the place of `storage`. Sets neither `devices` nor `hnsw`. Throws
-  /// kInvalidArgument.
+  /// given, takes the place of `storage`. Under Hamming, `dim` counts bits. Sets neither `devices`
+  /// nor `hnsw`. Throws kInvalidArgument.
   [[nodiscard]] static CorpusSettings checked(Metric metric, Storage storage,
                                               std::optional<Quantized> quantized, std::size_t dim,
                                               std::optional<bool> sketch = {});

@@ -1,6 +1,7 @@
 // Reads stored rows by their numbers.
 #include <algorithm>
-#include <cmath>
+#include <limits>
+#include <type_traits>
 #include <vector>
 
 #include "index/arrays/checks.h"
@@ -13,8 +14,12 @@ namespace {
 
 std::size_t rows_per_step(std::size_t dim) { return runtime::kStepBytes / (dim * sizeof(float)); }
 
-Array<float> gather_segment(const Segment& segment, const MatrixView& rows,
-                            const GatherOptions& options, Cancellation& cancellation) {
+// T is float, or uint8_t for packed bits. `out` is the options' own, which only floats have.
+
+template <class T>
+Array<T> gather_segment(const Segment& segment, const MatrixView& rows,
+                        const GatherOptions& options, const Array<T>* out,
+                        Cancellation& cancellation) {
   const std::size_t dim = segment.format.dim;
   const std::size_t total = rows.rows * rows.cols;
   const Location location =
@@ -23,13 +28,13 @@ Array<float> gather_segment(const Segment& segment, const MatrixView& rows,
                      runtime::stream_for(options.stream, {rows.location, location}), cancellation);
   call.wait(segment.ready);
 
-  MatrixOutput output(call, location, total, dim, options.out);
+  MatrixOutput output(call, location, total, dim, out);
   const auto decode = [&](runtime::Call& lane, const MatrixView& numbers, std::size_t first) {
-    const compute::DecodeArgs args{
-        .table = segment.table.get(),
-        .rows = lane.input(numbers),
-        .normalize = options.normalize,
-        .vectors = output.part(lane, first, numbers.rows * numbers.cols)};
+    const compute::DecodeArgs args{.table = segment.table.get(),
+                                   .rows = lane.input(numbers),
+                                   .normalize = options.normalize,
+                                   .vectors = output.part(lane, first, numbers.rows * numbers.cols),
+                                   .as_bytes = std::is_same_v<T, std::uint8_t>};
     lane.queue().decode(args, lane.context());
   };
   if (location == call.device().location()) {
@@ -46,35 +51,9 @@ Array<float> gather_segment(const Segment& segment, const MatrixView& rows,
   return output.close();
 }
 
-Array<float> gather_sharded(const CorpusImpl& corpus, Shards shards, const MatrixView& rows,
-                            const GatherOptions& options, Cancellation& cancellation) {
-  runtime::Call host(runtime::cpu_device(), options.stream, cancellation);
-  const HostNumbers given(host, rows, corpus.rows, "rows");
-  const Location location =
-      Destination(rows.location, options.output, options.out).on(corpus.devices);
-  runtime::Call call = delivering_call(corpus.devices, location, options.stream, cancellation);
-
-  const std::size_t dim = corpus.format.dim;
-  const std::span numbers(given.numbers);
-  MatrixOutput output(call, location, numbers.size(), dim, options.out);
-  auto bad = given.out_of_range.begin();
-  for (std::size_t first = 0; first < numbers.size(); first += rows_per_step(dim)) {
-    const std::size_t count = std::min(rows_per_step(dim), numbers.size() - first);
-    output.write(first, count, [&](float* out) {
-      std::fill_n(out, count * dim, 0.0F);
-      gather_from(shards, numbers.subspan(first, count), options.normalize, out, cancellation);
-      for (; bad != given.out_of_range.end() && *bad < first + count; ++bad) {
-        std::fill_n(out + (*bad - first) * dim, dim, NAN);
-      }
-    });
-  }
-  return output.close();
-}
-
-}  // namespace
-
-void gather_from(Shards shards, std::span<const std::int64_t> rows, bool normalize, float* out,
-                 Cancellation& cancellation) {
+template <class T>
+void gather_shards(Shards shards, std::span<const std::int64_t> rows, bool normalize, T* out,
+                   Cancellation& cancellation) {
   for (const Shard& shard : shards) {
     std::vector<std::uint32_t> local;
     std::vector<std::size_t> places;
@@ -89,23 +68,78 @@ void gather_from(Shards shards, std::span<const std::int64_t> rows, bool normali
       continue;
     }
     cancellation.check();
-    const Array<float> vectors = gather_segment(*shard.segment, MatrixView::of(local),
-                                                {.normalize = normalize}, cancellation);
+    const Array<T> vectors = gather_segment<T>(*shard.segment, MatrixView::of(local),
+                                               {.normalize = normalize}, nullptr, cancellation);
     for (std::size_t i = 0; i < places.size(); ++i) {
       std::ranges::copy(vectors.row(i), out + places[i] * vectors.cols());
     }
   }
 }
 
-Array<float> gather(const CorpusImpl& corpus, const MatrixView& rows, const GatherOptions& options,
-                    Cancellation& cancellation) {
+template <class T>
+Array<T> gather_sharded(const CorpusImpl& corpus, Shards shards, const MatrixView& rows,
+                        const GatherOptions& options, const Array<T>* out,
+                        Cancellation& cancellation) {
+  runtime::Call host(runtime::cpu_device(), options.stream, cancellation);
+  const HostNumbers given(host, rows, corpus.rows, "rows");
+  const Location location =
+      Destination(rows.location, options.output, options.out).on(corpus.devices);
+  runtime::Call call = delivering_call(corpus.devices, location, options.stream, cancellation);
+
+  const std::size_t dim = corpus.format.dim;
+  const std::span numbers(given.numbers);
+  MatrixOutput output(call, location, numbers.size(), dim, out);
+  auto bad = given.out_of_range.begin();
+  for (std::size_t first = 0; first < numbers.size(); first += rows_per_step(dim)) {
+    const std::size_t count = std::min(rows_per_step(dim), numbers.size() - first);
+    output.write(first, count, [&](T* part) {
+      std::fill_n(part, count * dim, T{0});
+      gather_shards(shards, numbers.subspan(first, count), options.normalize, part, cancellation);
+      for (; bad != given.out_of_range.end() && *bad < first + count; ++bad) {
+        std::fill_n(part + (*bad - first) * dim, dim, std::numeric_limits<T>::quiet_NaN());
+      }
+    });
+  }
+  return output.close();
+}
+
+template <class T>
+Array<T> gather_as(const CorpusImpl& corpus, const MatrixView& rows, const GatherOptions& options,
+                   const Array<T>* out, Cancellation& cancellation) {
   check_row_numbers(rows, corpus.rows, "rows");
+  if (options.normalize && corpus.format.metric == Metric::kHamming) {
+    refuse("packed bits cannot be normalized; leave normalize unset under the hamming metric");
+  }
   const bool on_gpu = Destination(rows.location, options.output, options.out).involves_gpu();
   return corpus.placement.run({.prefers_host = !on_gpu}, cancellation, [&](const auto& attempt) {
     return attempt.is_direct(on_gpu)
-               ? gather_segment(*attempt.shards.front().segment, rows, options, cancellation)
-               : gather_sharded(corpus, attempt.shards, rows, options, cancellation);
+               ? gather_segment(*attempt.shards.front().segment, rows, options, out, cancellation)
+               : gather_sharded(corpus, attempt.shards, rows, options, out, cancellation);
   });
+}
+
+}  // namespace
+
+void gather_from(Shards shards, std::span<const std::int64_t> rows, bool normalize, float* out,
+                 Cancellation& cancellation) {
+  gather_shards(shards, rows, normalize, out, cancellation);
+}
+
+Array<float> gather(const CorpusImpl& corpus, const MatrixView& rows, const GatherOptions& options,
+                    Cancellation& cancellation) {
+  return gather_as(corpus, rows, options, options.out, cancellation);
+}
+
+Array<std::uint8_t> gather_bits(const CorpusImpl& corpus, const MatrixView& rows,
+                                const GatherOptions& options, Cancellation& cancellation) {
+  if (corpus.format.metric != Metric::kHamming) {
+    refuse("gather_bits needs the hamming metric, but this corpus has ",
+           to_string(corpus.format.metric));
+  }
+  if (options.out != nullptr) {
+    refuse("out holds floats, so packed bits cannot be gathered into it");
+  }
+  return gather_as<std::uint8_t>(corpus, rows, options, nullptr, cancellation);
 }
 
 }  // namespace nearfield::index

@@ -28,7 +28,7 @@ HostNumbers::HostNumbers(runtime::Call& host, const MatrixView& view, std::size_
 
 HostQueries::HostQueries(runtime::Call& host, const compute::RowFormat& format,
                          const MatrixView& given) {
-  check_vectors(given, format.dim, "query");
+  check_vectors(given, format, "query");
   view = host.to_host(given);
   if (given.location.is_host() || given.rows == 0) {
     check_queries(host, format, view);

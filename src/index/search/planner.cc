@@ -87,7 +87,7 @@ class Costs {
     return rows * (static_cast<double>(format_.row_bytes()) + kRankingBytes) / speeds_.read_bytes;
   }
   [[nodiscard]] double pass(double rows) const {
-    const double terms = queries_ * rows * format_.dim;
+    const double terms = queries_ * rows * format_.public_dim();
     return std::max(read(rows), terms / speeds_.product_terms_for(format_.storage));
   }
 

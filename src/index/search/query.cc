@@ -127,7 +127,7 @@ std::size_t queries_per_step(const runtime::Call& call, const Segment& segment, 
   constexpr double kMostSeconds = 0.5;
   const double rate = runtime::scan_rate(call.device(), segment.format.storage);
   const std::size_t work = std::bit_floor(static_cast<std::size_t>(kMostSeconds * rate));
-  const std::size_t elements = (std::size_t{segment.rows} + 1) * segment.format.dim;
+  const std::size_t elements = (std::size_t{segment.rows} + 1) * segment.format.public_dim();
   return std::min(fitting, round_up(work / elements + 1, kEfficientBatch));
 }
 

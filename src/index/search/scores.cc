@@ -93,7 +93,7 @@ runtime::Route route_scores(const Segment& on_gpu, std::size_t queries) {
 
 Array<float> scores(const CorpusImpl& corpus, const MatrixView& queries,
                     const ScoresOptions& options) {
-  check_vectors(queries, corpus.format.dim, "query");
+  check_vectors(queries, corpus.format, "query");
   if (corpus.rows > 0 && queries.rows > (std::size_t{1} << 54) / corpus.rows) {
     fail(ErrorCode::kOutOfMemory, "a matrix of ", queries.rows, " x ", corpus.rows,
          " does not fit");

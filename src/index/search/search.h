@@ -23,7 +23,7 @@ namespace nearfield::index {
                                       const Query& query, std::size_t k,
                                       Cancellation& cancellation);
 
-/// These four are as the methods of Corpus. Only `recall` looks at a corpus's originals by itself.
+/// These five are as the methods of Corpus. Only `recall` looks at a corpus's originals by itself.
 [[nodiscard]] Matches within(const CorpusImpl& corpus, const MatrixView& queries, float threshold,
                              const SearchOptions& options);
 [[nodiscard]] double recall(const CorpusImpl& corpus, const std::optional<MatrixView>& queries,
@@ -32,6 +32,9 @@ namespace nearfield::index {
                                   const ScoresOptions& options);
 [[nodiscard]] Array<float> gather(const CorpusImpl& corpus, const MatrixView& rows,
                                   const GatherOptions& options, Cancellation& cancellation);
+[[nodiscard]] Array<std::uint8_t> gather_bits(const CorpusImpl& corpus, const MatrixView& rows,
+                                              const GatherOptions& options,
+                                              Cancellation& cancellation);
 
 /// Writes the vector of each global row number to `out` on the host, and nothing for -1.
 void gather_from(Shards shards, std::span<const std::int64_t> rows, bool normalize, float* out,

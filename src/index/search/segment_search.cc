@@ -70,7 +70,7 @@ MatrixView SegmentSearch::checked_input() {
     return {};
   }
   if (!query_.own_rows) {
-    check_vectors(*query_.input, segment_.format.dim, "query");
+    check_vectors(*query_.input, segment_.format, "query");
     return *query_.input;
   }
   check_row_numbers(*query_.input, segment_.rows, "rows");
@@ -103,7 +103,7 @@ double SegmentSearch::selectivity() const { return eligibility_ ? eligibility_->
 Plan SegmentSearch::plan() const {
   return {.device = segment_.device->id(),
           .method = plan_.method,
-          .exact = plan_.method != Method::kWalk && !segment_.format.is_coded(),
+          .exact = plan_.method != Method::kWalk && !segment_.format.is_quantized(),
           .reason = query_.originals != nullptr ? with_reranking(plan_.reason, candidates_)
                                                 : plan_.reason};
 }
@@ -253,7 +253,7 @@ Neighbors SegmentSearch::finish() {
 
 Neighbors SegmentSearch::run() {
   constexpr double kLargeScan = 0x1p32;
-  const double terms = static_cast<double>(count_) * segment_.rows * segment_.format.dim;
+  const double terms = static_cast<double>(count_) * segment_.rows * segment_.format.public_dim();
   const bool is_measured = terms >= kLargeScan && count_ >= kEfficientBatch && output_.is_host() &&
                            plan_.method == Method::kScan && !eligibility_ &&
                            !segment_.format.is_coded();

@@ -106,7 +106,7 @@ Plan ShardedSearch::plan() const {
     whole.method = plan->method == whole.method ? whole.method : Method::kScan;
   }
   whole.method = has_walked_ ? Method::kWalk : whole.method;
-  whole.exact = !has_walked_ && !corpus_.format.is_coded();
+  whole.exact = !has_walked_ && !corpus_.format.is_quantized();
   return whole;
 }
 

@@ -31,10 +31,10 @@ MatrixView packed_view(const compute::RowFormat& format, const std::byte* bytes,
              : MatrixView::of(bytes, compute::dtype_for(format.storage), count, format.dim);
 }
 
-void unpack_codes(runtime::Call& call, const MatrixView& packed, std::size_t number,
-                  const compute::Block& block, std::size_t offset) {
+void unpack_codes(runtime::Call& call, const compute::RowFormat& format, const MatrixView& packed,
+                  std::size_t number, const compute::Block& block, std::size_t offset) {
   const Elements source = elements_of(packed);
-  const std::size_t code_bytes = packed.cols - sizeof(Factors);
+  const std::size_t code_bytes = format.row_bytes();
   const std::size_t step = kUploadBytes / block.stride;
   for (std::size_t first = 0; first < packed.rows; first += step) {
     call.cancellation().check();
@@ -46,7 +46,9 @@ void unpack_codes(runtime::Call& call, const MatrixView& packed, std::size_t num
     for (std::size_t row = 0; row < count; ++row) {
       std::memcpy(codes.host() + row * block.stride, source.at(first + row, 0), code_bytes);
       factors.host<Factors>()[row] =
-          checked(load_element<Factors>(source.at(first + row, code_bytes)), number + first + row);
+          format.is_quantized() ? checked(load_element<Factors>(source.at(first + row, code_bytes)),
+                                          number + first + row)
+                                : compute::hamming_factors();
     }
     call.queue().copy(block.vectors.from((offset + first) * block.stride), codes);
     call.queue().copy(block.norms.from((offset + first) * sizeof(Factors)), factors);
@@ -62,14 +64,16 @@ void adopt_codes(const compute::RowFormat& format, const compute::Block& block,
                             [](std::byte byte) { return byte != std::byte{0}; })) {
       refuse_row("row", block.first_row + row, "has a code that is too long");
     }
-    block.norms.host<Factors>()[row] = checked(factors[row], block.first_row + row);
+    block.norms.host<Factors>()[row] = format.is_quantized()
+                                           ? checked(factors[row], block.first_row + row)
+                                           : compute::hamming_factors();
   }
 }
 
 void pack_rows(const compute::RowFormat& format, const ShardView& rows, std::byte* out,
                Cancellation& cancellation) {
   const MatrixView vectors = runtime::download(rows.vectors, Stream{}, cancellation);
-  if (!format.is_coded()) {
+  if (!format.is_quantized()) {
     runtime::pack(vectors, out, cancellation);
     return;
   }

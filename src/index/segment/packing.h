@@ -12,7 +12,7 @@
 namespace nearfield::index {
 
 [[nodiscard]] inline std::size_t packed_bytes(const compute::RowFormat& format) noexcept {
-  return format.row_bytes() + (format.is_coded() ? sizeof(compute::Factors) : 0);
+  return format.row_bytes() + (format.is_quantized() ? sizeof(compute::Factors) : 0);
 }
 
 /// Views `count` packed rows on the host, as a builder takes them with `were_stored`.
@@ -23,13 +23,14 @@ namespace nearfield::index {
 void pack_rows(const compute::RowFormat& format, const ShardView& rows, std::byte* out,
                Cancellation& cancellation);
 
-/// Gives an adopted block of codes on the host their factors. Throws as unpack_codes does.
+/// Gives an adopted block of codes on the host their factors, which are empty unless the codes are
+/// quantized. Throws as unpack_codes does.
 void adopt_codes(const compute::RowFormat& format, const compute::Block& block,
                  std::span<const compute::Factors> factors);
 
 /// Writes packed codes into `block` from its row `offset` on, and waits. Throws kInvalidArgument
 /// for impossible factors, numbering the rows from `number`.
-void unpack_codes(runtime::Call& call, const MatrixView& packed, std::size_t number,
-                  const compute::Block& block, std::size_t offset);
+void unpack_codes(runtime::Call& call, const compute::RowFormat& format, const MatrixView& packed,
+                  std::size_t number, const compute::Block& block, std::size_t offset);
 
 }  // namespace nearfield::index

@@ -10,6 +10,7 @@
 #include "backends/cpu/table.h"
 #include "compute/ranking.h"
 #include "compute/sketch.h"
+#include "compute/sketch_walk.h"
 
 namespace nearfield::cpu {
 

@@ -131,23 +131,24 @@ inline std::int32_t multiply_centroids(const compute::CodeView& code, const std:
   return product;
 }
 
-inline std::int32_t multiply_bits(std::uint32_t width, const std::int8_t* planes,
-                                  const std::byte* vector) {
+template <std::uint32_t kPlanes>
+std::int32_t multiply_bits(const compute::CodeView& code, const std::int8_t* planes,
+                           const std::byte* vector) {
   const auto load_bits = [](const void* bytes) {
     std::uint64_t bits = 0;
     std::memcpy(&bits, bytes, sizeof(bits));
     return bits;
   };
-  const std::size_t bytes = width / 8;
+  const std::size_t bytes = code.width / 8;
   std::uint32_t differences = 0;
   for (std::size_t at = 0; at < bytes; at += sizeof(std::uint64_t)) {
     const std::uint64_t bits = load_bits(vector + at);
     HWY_UNROLL(4)
-    for (std::uint32_t plane = 0; plane < compute::kPlanes; ++plane) {
+    for (std::uint32_t plane = 0; plane < kPlanes; ++plane) {
       differences += __builtin_popcountll(bits ^ load_bits(planes + plane * bytes + at)) << plane;
     }
   }
-  return compute::planar_product(width, differences);
+  return code.planar_product(differences);
 }
 
 inline void multiply_codes(const compute::CodeView& code, const float* target, const RowBatch& rows,
@@ -158,16 +159,21 @@ inline void multiply_codes(const compute::CodeView& code, const float* target, c
     return;
   }
   for (std::size_t row = 0; row < rows.size; ++row) {
-    products[row] = code.kind == Storage::kPq
-                        ? multiply_centroids(code, values, rows.vectors[row])
-                        : multiply_bits(code.width, values + code.width, rows.vectors[row]);
+    const std::byte* vector = rows.vectors[row];
+    if (code.kind == Storage::kPq) {
+      products[row] = multiply_centroids(code, values, vector);
+    } else if (code.planes() == 1) {
+      products[row] = multiply_bits<1>(code, values + code.width, vector);
+    } else {
+      products[row] = multiply_bits<compute::kPlanes>(code, values + code.width, vector);
+    }
   }
 }
 
 inline void score_codes(const compute::RowFormat& format, const float* target, const RowBatch& rows,
                         float* merits) {
   std::array<std::int32_t, RowBatch::kCapacity> products;
-  multiply_codes(format.code_view(format.codebook->words.data()), target, rows, products.data());
+  multiply_codes(format.host_code_view(), target, rows, products.data());
   for (std::size_t row = 0; row < rows.size; ++row) {
     merits[row] = compute::code_merit(format.metric, products[row],
                                       {rows.norms[row], rows.scales[row]}, {target[0], target[1]});

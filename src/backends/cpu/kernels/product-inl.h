@@ -94,7 +94,7 @@ inline void pack_codes(const compute::CodeView& code, const RowBatch& rows, floa
 
 inline void pack(const compute::RowFormat& format, const RowBatch& rows, float* tile) {
   if (format.is_coded()) {
-    pack_codes(format.code_view(format.codebook->words.data()), rows, tile);
+    pack_codes(format.host_code_view(), rows, tile);
   } else if (format.storage == Storage::kF16) {
     pack_as<Half>(format.dim, rows, tile);
   } else {

@@ -11,6 +11,7 @@
 #include "backends/gpu/graph/ranker.cuh"
 #include "backends/gpu/graph/visited.cuh"
 #include "compute/graph_operations.h"
+#include "compute/sketch_walk.h"
 
 namespace nearfield::gpu {
 

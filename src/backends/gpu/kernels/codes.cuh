@@ -38,24 +38,31 @@ NEARFIELD_DEVICE void read_own_row(const TableView& table, const std::byte* vect
   }
 }
 
+/// The number of bits in which two pieces differ.
+NEARFIELD_DEVICE std::uint32_t count_differences(Piece left, Piece right) {
+  std::uint32_t count = 0;
+  NEARFIELD_UNROLL
+  for (unsigned i = 0; i < 4; ++i) {
+    count += count_lanes(left.words[i] ^ right.words[i]);
+  }
+  return count;
+}
+
 NEARFIELD_DEVICE std::int32_t multiply_bits(const TableView& table, const std::byte* vector,
                                             const float* target) {
   const Piece* planes = values_of(target) + table.code.width / kPieceBytes;
   const std::uint32_t plane_pieces = table.row_bytes / kPieceBytes;
   std::uint32_t differences = 0;
   read_own_row(table, vector, [&](std::uint32_t index, const Piece& bits) {
-    NEARFIELD_UNROLL
-    for (unsigned plane = 0; plane < compute::kPlanes; ++plane) {
-      const Piece signs = planes[plane * plane_pieces + index];
-      std::uint32_t count = 0;
+    differences += count_differences(bits, planes[index]);
+    if (table.code.planes() > 1) {
       NEARFIELD_UNROLL
-      for (unsigned i = 0; i < 4; ++i) {
-        count += count_lanes(bits.words[i] ^ signs.words[i]);
+      for (unsigned plane = 1; plane < compute::kPlanes; ++plane) {
+        differences += count_differences(bits, planes[plane * plane_pieces + index]) << plane;
       }
-      differences += count << plane;
     }
   });
-  return compute::planar_product(table.code.width, differences);
+  return table.code.planar_product(differences);
 }
 
 NEARFIELD_DEVICE std::int32_t multiply_centroids(const TableView& table, const std::byte* vector,

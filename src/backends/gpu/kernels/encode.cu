@@ -47,7 +47,7 @@ NEARFIELD_DEVICE void encode_row(const EncodeArgs& args, const Elements& source,
   };
   for_lane_columns(source.cols, read, [&](std::size_t /*col*/, float value) {
     squares += double{value} * value;
-    largest = fmaxf(largest, fabsf(value));
+    largest = fmaxf(largest, encoding.magnitude(value));
   });
   squares = sum_warp(squares);
   largest = reduce_warp(largest, [](float left, float right) { return fmaxf(left, right); });

@@ -119,6 +119,7 @@ struct DecodeArgs {
   TableView table;
   Elements rows;
   bool normalize;
+  bool as_bytes;
   float* vectors;
   float* scratch;
 };
@@ -134,12 +135,26 @@ NEARFIELD_DEVICE void scale_to_unit_length(float* vector, std::uint32_t dim) {
   }
 }
 
+/// Copies a row's packed bits, or zeros if there is no such row.
+NEARFIELD_DEVICE void copy_bits(const TableView& table, std::int64_t row, std::byte* out) {
+  const bool exists = row >= 0 && row < table.rows;
+  const std::byte* bits =
+      exists ? locate<Code>(table, static_cast<std::uint32_t>(row)).vector : nullptr;
+  for (std::uint32_t col = lane_index(); col < table.dim; col += kWarpSize) {
+    out[col] = exists ? bits[col] : std::byte{0};
+  }
+}
+
 NEARFIELD_KERNEL(kThreads, 4) void decode_codes_kernel(const NEARFIELD_ARGUMENTS DecodeArgs args) {
   const TableView& table = args.table;
   const Quantizer quantizer(table.code, own_scratch(table.code, args.scratch));
   for (std::size_t index = global_index() / kWarpSize; index < args.rows.size();
        index += global_size() / kWarpSize) {
     const std::int64_t row = args.rows.integer(index);
+    if (args.as_bytes) {
+      copy_bits(table, row, reinterpret_cast<std::byte*>(args.vectors) + index * table.dim);
+      continue;
+    }
     float* vector = args.vectors + index * table.dim;
     if (row < 0 || row >= table.rows) {
       for (std::uint32_t col = lane_index(); col < table.dim; col += kWarpSize) {
@@ -198,7 +213,8 @@ void decode_codes(Launcher& launcher, compute::Workspace& workspace,
   const Elements rows = args.rows.elements();
   run_warps(launcher, workspace, {"decode_codes", entry_point<decode_codes_kernel>(), kThreads},
             table.code, rows.size(),
-            DecodeArgs{table, rows, args.normalize, args.vectors.address<float>(), nullptr});
+            DecodeArgs{table, rows, args.normalize, args.as_bytes, args.vectors.address<float>(),
+                       nullptr});
 }
 
 }  // namespace nearfield::gpu

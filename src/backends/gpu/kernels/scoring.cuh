@@ -176,7 +176,8 @@ NEARFIELD_DEVICE void score_codes(const ScanView& scan, std::uint32_t row,
                                   const float* const (&targets)[kQueries],
                                   float (&merits)[kQueries]) {
   const StoredRow stored = locate<Code>(scan.table, row);
-  const compute::Factors factors = stored.norm != nullptr ? stored.factors() : compute::Factors{};
+  const bool reads_factors = stored.norm != nullptr && scan.table.metric != Metric::kHamming;
+  const compute::Factors factors = reads_factors ? stored.factors() : compute::hamming_factors();
   std::int32_t products[kQueries] = {};
   if (scan.table.storage == Storage::kInt8) {
     for_team_rows(scan, stored.vector, [&](const TeamRows& rows, bool is_mine) {
