@@ -27,6 +27,10 @@ set(nearfield_sqlite "$<IF:$<TARGET_EXISTS:SQLite3::SQLite3>,SQLite3::SQLite3,SQ
 find_path(NEARFIELD_XXHASH_INCLUDE_DIR xxhash.h)
 nearfield_require(NEARFIELD_XXHASH_INCLUDE_DIR xxHash libxxhash-dev)
 
+include(${CMAKE_CURRENT_LIST_DIR}/TextLibraries.cmake)
+nearfield_require(NEARFIELD_utf8proc_INCLUDE_DIR utf8proc libutf8proc-dev)
+nearfield_require(NEARFIELD_stemmer_INCLUDE_DIR "Snowball's libstemmer" libstemmer-dev)
+
 if(NEARFIELD_VULKAN)
   nearfield_require(nearfield_has_vulkan "Vulkan 1.3.216 or later with glslc" "libvulkan-dev glslc")
 endif()

@@ -29,6 +29,7 @@ write_basic_package_version_file(${PROJECT_BINARY_DIR}/nearfieldConfigVersion.cm
 install(
   FILES ${PROJECT_BINARY_DIR}/nearfieldConfig.cmake
         ${PROJECT_BINARY_DIR}/nearfieldConfigVersion.cmake
+        ${CMAKE_CURRENT_LIST_DIR}/TextLibraries.cmake
   DESTINATION ${nearfield_package_dir} COMPONENT development)
 
 # The examples are the outside project that tests the package.

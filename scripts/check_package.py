@@ -18,8 +18,17 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
 MAX_WHEEL_BYTES = 25_000_000
-CARRIED_LIBRARIES = ("libhwy", "libpugixml", "libsimdjson")
-NOTICES = ("highway", "nanobind", "pugixml", "robin_map", "simdjson", "xxhash")
+CARRIED_LIBRARIES = ("libhwy", "libpugixml", "libsimdjson", "libstemmer", "libutf8proc")
+NOTICES = (
+    "highway",
+    "nanobind",
+    "pugixml",
+    "robin_map",
+    "simdjson",
+    "snowball",
+    "utf8proc",
+    "xxhash",
+)
 # The toolkit's libraries, but not the driver's, which a machine with a GPU does load.
 TOOLKIT_LIBRARY = re.compile(r"lib(cu(?!da\.|dadebugger)|nv(rtc|JitLink|ToolsExt|tx)|nccl)")
 

@@ -37,6 +37,8 @@ def third_party_notices() -> dict[str, str]:
             "highway": Path("/usr/share/doc/libhwy-dev/copyright").read_text(),
             "pugixml": Path("/usr/share/doc/libpugixml-dev/copyright").read_text(),
             "simdjson": Path("/usr/share/doc/libsimdjson-dev/copyright").read_text(),
+            "snowball": Path("/usr/share/doc/libstemmer-dev/copyright").read_text(),
+            "utf8proc": Path("/usr/share/doc/libutf8proc-dev/copyright").read_text(),
             "xxhash": opening_comment(Path("/usr/include/xxhash.h")),
             "nanobind": nanobind_file("*.dist-info/licenses/LICENSE").read_text(),
             "robin_map": opening_comment(nanobind_file("tsl/robin_map.h")),

@@ -25,7 +25,8 @@ target_compile_features(nearfield PUBLIC cxx_std_20)
 target_include_directories(nearfield PUBLIC
   $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:include>)
 target_link_libraries(nearfield PRIVATE
-  hwy::hwy simdjson::simdjson ${nearfield_sqlite} Threads::Threads ${CMAKE_DL_LIBS})
+  hwy::hwy simdjson::simdjson ${nearfield_sqlite} nearfield::utf8proc nearfield::stemmer
+  Threads::Threads ${CMAKE_DL_LIBS})
 if(NEARFIELD_CUDA)
   target_link_libraries(nearfield PRIVATE CUDA::cudart_static)
 endif()

@@ -1,11 +1,13 @@
 find_package(simdjson REQUIRED)
+include(${PROJECT_SOURCE_DIR}/cmake/TextLibraries.cmake)
 
 nearfield_layer(collection UNITY
   SOURCES
     records/id_index.cc records/json.cc records/metadata.cc records/record_store.cc
+    text/analyzer.cc text/folding.cc text/stop_words.cc text/tokenizer.cc text/word_set.cc
     filter/column_chunk.cc filter/column_reader.cc filter/columns.cc filter/filter.cc
     filter/filter_cache.cc filter/matcher.cc filter/path.cc filter/value.cc
     state/compaction.cc state/edits.cc state/state.cc state/state_file.cc
     search/bulk.cc search/hits.cc search/projection.cc search/ranking.cc search/typed_column.cc
     engine/backlog.cc engine/collection.cc engine/engine.cc engine/maintenance.cc engine/settings.cc
-  USES nearfield_index simdjson::simdjson)
+  USES nearfield_index simdjson::simdjson nearfield::utf8proc nearfield::stemmer)

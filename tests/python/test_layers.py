@@ -21,7 +21,8 @@ INDEX = {
 }
 COLLECTION = {
     "records": "",
-    "filter": "records",
+    "text": "",
+    "filter": "records text",
     "fields": "records filter",
     "state": "records filter fields",
     "search": "records filter fields state",
@@ -59,7 +60,10 @@ EXCEPTIONS = {
 
 PLATFORM_SOURCES = [ROOT / "src/base/platform" / system for system in ("posix", "windows")]
 # Standard headers have no suffix. Any other that is not one of these libraries' is the system's.
-LIBRARIES = "cuda|hip/|hwy/|nanobind/|numpy/|nvtx3/|pugixml|simdjson|sqlite3|vulkan/|xxhash"
+LIBRARIES = (
+    "cuda|hip/|hwy/|libstemmer|nanobind/|numpy/|nvtx3/|pugixml|simdjson|sqlite3|utf8proc|vulkan/"
+    "|xxhash"
+)
 SYSTEM_SPECIFIC = re.compile(
     rf"#\s*include <(?!{LIBRARIES})[^>]+\.h>"
     r'|#\s*include "base/platform/(?:posix|windows)/'
