@@ -70,6 +70,10 @@ class Queue {
   virtual void decode(const DecodeArgs& args, Context context) = 0;
   virtual void scan(const ScanArgs& args, Context context) = 0;
   virtual void score(const ScoreArgs& args, Context context) = 0;
+  /// Only a device that `has_maxsim` has this one.
+  virtual void maxsim(const MaxSimArgs& /*args*/, Context /*context*/) {
+    refuse("this device has no kernel for MaxSim");
+  }
   virtual void select(const SelectArgs& args, Context context) = 0;
   virtual void mask(const MaskArgs& args, Context context) = 0;
   virtual void list(const ListArgs& args, Context context) = 0;
@@ -148,6 +152,7 @@ class Device : private MemorySource {
   [[nodiscard]] virtual bool can_hold(Storage /*storage*/) const noexcept { return true; }
   /// Whether its scans and walks are quicker for a table's sketch.
   [[nodiscard]] virtual bool reads_sketches() const noexcept { return false; }
+  [[nodiscard]] virtual bool has_maxsim() const noexcept { return false; }
   [[nodiscard]] virtual std::size_t largest_allocation() const noexcept { return kNoLimit; }
 
   [[nodiscard]] virtual std::unique_ptr<Queue> make_queue() = 0;

@@ -98,6 +98,18 @@ class Estimator {
     return 0.5F * ((1.0F - error_) * query_norm * query_norm - (1.0F + 0x1p-20F) * merit * merit);
   }
 
+  /// The most merit that a row with this estimate can have. Not for codes.
+  [[nodiscard]] NEARFIELD_PORTABLE float most_merit(float estimate, float query_norm) const {
+    if (metric_ == Metric::kCosine) {
+      return estimate + error_;
+    }
+    if (metric_ == Metric::kDot) {
+      return estimate * query_norm + kSmallestNormal;
+    }
+    const float squares = (1.0F - error_) * query_norm * query_norm - 2.0F * estimate;
+    return squares > 0 ? -sqrtf((1.0F - 0x1p-19F) * squares) : 0.0F;
+  }
+
   /// A row whose estimate is below the returned cut is worse than the row with this estimate.
   [[nodiscard]] NEARFIELD_PORTABLE float cut_for_estimate(float estimate, float norm,
                                                           float query_norm) const {

@@ -4,6 +4,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <span>
 
 #include "base/elements.h"
 #include "compute/buffer.h"
@@ -147,6 +148,31 @@ struct ScoreArgs {
   const RowTable* table = nullptr;
   Queries queries{};
   Buffer scores{};  ///< Out: floats, queries x rows.
+};
+
+/// Consecutive ranges of rows: number i is from starts[i] up to starts[i + 1], and may be empty.
+struct Ranges {
+  Buffer starts{};                           ///< uint32, ascending.
+  std::span<const std::uint32_t> on_host{};  ///< The same numbers.
+
+  [[nodiscard]] std::uint32_t size() const noexcept {
+    return static_cast<std::uint32_t>(on_host.size() - 1);
+  }
+};
+
+/// MaxSim over f32 or f16 rows. A query is a range of vectors, and a *document* is a range of rows.
+/// Their merit is the sum, over the query's vectors, of each one's best direct merit in the
+/// document. No query is empty. The merits of one with a bad vector are unspecified.
+struct MaxSimArgs {
+  const RowTable* table = nullptr;
+  Queries vectors{};
+  Ranges queries{};
+  Ranges documents{};
+  /// Optional: int64 numbers of documents, a row for each query. Only those are scored, and -1
+  /// gets NaN. Without them, every document gets an *upper bound* on its merit, from a GEMM.
+  Matrix candidates{};
+  Buffer mask{};    ///< For bounds, optional: a bitmap of documents. The others get NaN.
+  Buffer merits{};  ///< Out: floats, queries x candidates or documents. NaN for an empty document.
 };
 
 /// Ranks each row of a float32 matrix as nearfield::topk does. It may have no columns.

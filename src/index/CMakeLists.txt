@@ -8,7 +8,8 @@ nearfield_layer(index UNITY
     quantize/kmeans.cc quantize/sample.cc quantize/training.cc
     placement/corpus_impl.cc placement/placement.cc placement/version.cc
     build/adoption.cc build/corpus_builder.cc build/memory.cc build/segment_builder.cc
-    search/gather.cc search/host_arrays.cc search/merger.cc search/oversampling.cc search/planner.cc
+    search/gather.cc search/host_arrays.cc search/maxsim.cc search/merger.cc
+    search/oversampling.cc search/planner.cc
     search/query.cc search/query_splitter.cc search/recall.cc search/reranked_search.cc
     search/scores.cc search/search.cc search/segment_search.cc search/sharded_search.cc
     search/streaming.cc search/within.cc

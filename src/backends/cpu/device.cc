@@ -66,6 +66,9 @@ class CpuQueue final : public compute::Queue {
   void score(const compute::ScoreArgs& args, Context context) override {
     cpu::score(args, context);
   }
+  void maxsim(const compute::MaxSimArgs& args, Context context) override {
+    cpu::maxsim(args, context);
+  }
   void select(const compute::SelectArgs& args, Context context) override {
     cpu::select(args, context);
   }
@@ -100,6 +103,7 @@ class CpuDevice final : public compute::Device {
 
   [[nodiscard]] DeviceInfo info() const override { return host_info(); }
   [[nodiscard]] bool reads_sketches() const noexcept override { return true; }
+  [[nodiscard]] bool has_maxsim() const noexcept override { return true; }
   [[nodiscard]] std::unique_ptr<compute::Queue> make_queue() override {
     return std::make_unique<CpuQueue>();
   }

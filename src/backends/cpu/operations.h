@@ -14,6 +14,7 @@ void sketch(const compute::SketchArgs& args, compute::Context context);
 void decode(const compute::DecodeArgs& args, compute::Context context);
 void scan(const compute::ScanArgs& args, compute::Context context);
 void score(const compute::ScoreArgs& args, compute::Context context);
+void maxsim(const compute::MaxSimArgs& args, compute::Context context);
 void select(const compute::SelectArgs& args, compute::Context context);
 void mask(const compute::MaskArgs& args, compute::Context context);
 void list(const compute::ListArgs& args, compute::Context context);

@@ -103,6 +103,12 @@ Neighbors VectorStore::search(const MatrixView& queries, std::size_t k,
                        {.options = options, .input = &queries, .allowed = allowed}, k);
 }
 
+Neighbors VectorStore::search_maxsim(const MultiView& queries, const Documents& documents,
+                                     std::size_t k, const SearchOptions& options,
+                                     const Bitmap* allowed) const {
+  return index::search_maxsim(Access::impl(corpus_), queries, documents, k, options, allowed);
+}
+
 bool VectorStore::would_drop_originals(std::size_t added) const noexcept {
   const CorpusImpl& corpus = Access::impl(corpus_);
   return corpus.originals && corpus.quantized->originals == Originals::kNone &&

@@ -14,6 +14,7 @@
 #include "index/io/edges_file.h"
 #include "index/placement/failover.h"
 #include "index/search/host_arrays.h"
+#include "index/search/maxsim.h"
 #include "nearfield/collection.h"
 #include "store/frames.h"
 #include "store/schema.h"
@@ -58,6 +59,11 @@ class VectorStore {
   /// As Corpus::search, among the `allowed` rows, or all if that is null.
   [[nodiscard]] Neighbors search(const MatrixView& queries, std::size_t k,
                                  const SearchOptions& options, const Bitmap* allowed) const;
+
+  /// As index::search_maxsim.
+  [[nodiscard]] Neighbors search_maxsim(const MultiView& queries, const Documents& documents,
+                                        std::size_t k, const SearchOptions& options,
+                                        const Bitmap* allowed) const;
 
   /// Whether adding so many rows would make it drop its originals, and keep its codebook for good.
   [[nodiscard]] bool would_drop_originals(std::size_t added) const noexcept;

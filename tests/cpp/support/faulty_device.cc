@@ -36,6 +36,7 @@ class FaultyQueue final : public compute::Queue {
   void decode(const compute::DecodeArgs& args, Context lent) override { next().decode(args, lent); }
   void scan(const compute::ScanArgs& args, Context lent) override { next().scan(args, lent); }
   void score(const compute::ScoreArgs& args, Context lent) override { next().score(args, lent); }
+  void maxsim(const compute::MaxSimArgs& args, Context lent) override { next().maxsim(args, lent); }
   void select(const compute::SelectArgs& args, Context lent) override { next().select(args, lent); }
   void mask(const compute::MaskArgs& args, Context lent) override { next().mask(args, lent); }
   void list(const compute::ListArgs& args, Context lent) override { next().list(args, lent); }

@@ -38,6 +38,7 @@ class FaultyDevice final : public compute::Device {
     return inner_.has_unified_memory();
   }
   [[nodiscard]] bool reads_sketches() const noexcept override { return inner_.reads_sketches(); }
+  [[nodiscard]] bool has_maxsim() const noexcept override { return inner_.has_maxsim(); }
   [[nodiscard]] std::unique_ptr<compute::Queue> make_queue() override;
   [[nodiscard]] bool can_hold(Storage storage) const noexcept override {
     return inner_.can_hold(storage);
