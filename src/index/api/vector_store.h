@@ -60,7 +60,7 @@ class VectorStore {
   [[nodiscard]] Neighbors search(const MatrixView& queries, std::size_t k,
                                  const SearchOptions& options, const Bitmap* allowed) const;
 
-  /// As index::search_maxsim.
+  /// As index::search_maxsim. It reads no sketch, so a store of multi-vectors needs none.
   [[nodiscard]] Neighbors search_maxsim(const MultiView& queries, const Documents& documents,
                                         std::size_t k, const SearchOptions& options,
                                         const Bitmap* allowed) const;
