@@ -25,8 +25,8 @@ constexpr std::size_t kBoundsPerScore = 16;
 constexpr std::size_t kMostStepVectors = 4096;
 constexpr std::size_t kMostStepMerits = std::size_t{1} << 25;
 
-void check_multi_queries(const MultiView& queries, std::size_t dim) {
-  check_vectors(queries.vectors, dim, "query vector", 0, "field");
+void check_multi_queries(const MultiView& queries, const compute::RowFormat& format) {
+  check_vectors(queries.vectors, format, "query vector", 0, "field");
   const std::span offsets = queries.offsets;
   if (!offsets.empty() &&
       (offsets.front() < 0 || std::cmp_greater(offsets.back(), queries.vectors.rows))) {
@@ -334,7 +334,7 @@ Neighbors search_maxsim(const CorpusImpl& corpus, const MultiView& queries,
   const runtime::Operation operation(runtime::Operation::kSearch, queries.size(),
                                      cancellation.start());
   check_k(k, queries.size());
-  check_multi_queries(queries, corpus.format.dim);
+  check_multi_queries(queries, corpus.format);
   check_options(/*has_graph=*/false, options);
   MaxSimSearch search(corpus, queries, documents, k, options, allowed, cancellation);
   return corpus.placement.run({}, cancellation, std::bind_front(&MaxSimSearch::run, &search));
