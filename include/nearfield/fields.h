@@ -22,6 +22,10 @@ inline constexpr std::size_t kMaxFieldNameBytes = 255;
 /// The most values in one sparse vector, and the most vectors in one multi-vector.
 inline constexpr std::size_t kMaxSparseValues = 65'536;
 inline constexpr std::size_t kMaxMultiVectors = 65'536;
+/// The largest magnitude of a weight in a sparse vector. With it, no score overflows.
+inline constexpr float kMaxSparseWeight = 1e15F;
+/// The longest text of a query. That of a record is bounded by kMaxMetadataBytes.
+inline constexpr std::size_t kMaxQueryTextBytes = 65'536;
 
 /// One vector for each record. The field "" is of this kind, and has the settings of
 /// CollectionOptions.

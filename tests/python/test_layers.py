@@ -22,8 +22,9 @@ INDEX = {
 COLLECTION = {
     "records": "",
     "text": "",
+    "inverted": "text",
     "filter": "records text",
-    "fields": "records filter",
+    "fields": "records text inverted filter",
     "state": "records filter fields",
     "search": "records filter fields state",
     "engine": "records filter fields state search",

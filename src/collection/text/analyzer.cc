@@ -12,7 +12,7 @@ namespace {
 
 /// Raise it with any change to this folder that gives some text other terms.
 constexpr int kAnalyzerVersion = 1;
-constexpr std::size_t kMaxKnownWords = std::size_t{1} << 17;
+constexpr std::size_t kMaxKnownWords = std::size_t{1} << 16;
 
 std::uint64_t term_of(std::string_view text) {
   return store::checksum(std::as_bytes(std::span(text)), 0);
@@ -36,6 +36,13 @@ bool is_language(std::string_view language) {
 
 }  // namespace
 
+void check_language(const std::optional<std::string>& language) {
+  if (language && !is_language(*language)) {
+    refuse("language is \"", *language, "\", but it must be one of ", language_list(),
+           "; or None, which suits text in any language");
+  }
+}
+
 void Analyzer::StemmerDeleter::operator()(sb_stemmer* stemmer) const noexcept {
   sb_stemmer_delete(stemmer);
 }
@@ -43,10 +50,6 @@ void Analyzer::StemmerDeleter::operator()(sb_stemmer* stemmer) const noexcept {
 Analyzer::Analyzer(const std::optional<std::string>& language) {
   if (!language) {
     return;
-  }
-  if (!is_language(*language)) {
-    refuse("there is no stemmer for the language \"", *language, "\": choose one of ",
-           language_list(), ", or no language, which suits any text");
   }
   stop_words_ = StopWords(*language);
   stemmer_.reset(sb_stemmer_new(language->c_str(), "UTF_8"));
@@ -98,8 +101,8 @@ std::optional<Analyzer::Forms> Analyzer::forms_of(const Token& token) {
   if (!stemmer_ || (token.kind != TokenKind::kWord && token.kind != TokenKind::kPart)) {
     return Forms{hash, is_ascii(text) ? hash : term_of(without_accents(text))};
   }
-  if (const auto known = known_words_.find(hash); known != known_words_.end()) {
-    return known->second;
+  if (const KnownWord& known = known_words_[hash & (known_words_.size() - 1)]; known.hash == hash) {
+    return known.forms;
   }
   std::optional<Forms> forms;
   if (!stop_words_.contains(text)) {
@@ -107,9 +110,10 @@ std::optional<Analyzer::Forms> Analyzer::forms_of(const Token& token) {
     const std::uint64_t written = stem(text);
     forms = Forms{written, is_ascii(text) ? written : stem(without_accents(text))};
   }
-  if (known_words_.size() < kMaxKnownWords) {
-    known_words_.emplace(hash, forms);
+  if (++misses_ > known_words_.size() && known_words_.size() < kMaxKnownWords) {
+    known_words_.assign(4 * known_words_.size(), {});
   }
+  known_words_[hash & (known_words_.size() - 1)] = {hash, forms};
   return forms;
 }
 

@@ -6,27 +6,23 @@
 #include <optional>
 #include <string>
 #include <string_view>
-#include <unordered_map>
 #include <vector>
 
 #include "collection/text/stop_words.h"
 #include "collection/text/tokenizer.h"
+#include "collection/text/weighted_term.h"
 
 struct sb_stemmer;
 
 namespace nearfield::collection {
 
-/// A term is known only by the 64-bit hash of its text, so no dictionary is needed.
-struct WeightedTerm {
-  std::uint64_t term;
-  float weight;
-};
+/// Throws kInvalidArgument for a language that Snowball lacks, with a list of those that it has.
+void check_language(const std::optional<std::string>& language);
 
 /// Tokenizes, drops stop words, and stems. Cheap to make, and not thread-safe.
 class Analyzer {
  public:
-  /// With no language, it drops and stems no word. Throws kInvalidArgument for one that Snowball
-  /// lacks, with a list of those that it has.
+  /// With no language, it drops and stems no word. A language must pass `check_language`.
   explicit Analyzer(const std::optional<std::string>& language);
 
   /// Differs between builds that may give one text different terms.
@@ -45,6 +41,10 @@ class Analyzer {
     std::uint64_t written;
     std::uint64_t plain;
   };
+  struct KnownWord {
+    std::uint64_t hash = 0;
+    std::optional<Forms> forms;
+  };
   struct StemmerDeleter {
     void operator()(sb_stemmer* stemmer) const noexcept;
   };
@@ -56,8 +56,9 @@ class Analyzer {
   Tokenizer tokenizer_;
   StopWords stop_words_;
   std::unique_ptr<sb_stemmer, StemmerDeleter> stemmer_;
-  /// By the hash of the word. Stemming takes several times as long as all the rest.
-  std::unordered_map<std::uint64_t, std::optional<Forms>> known_words_;
+  /// A direct-mapped cache, which grows with its misses. Stemming takes longer than all the rest.
+  std::vector<KnownWord> known_words_ = std::vector<KnownWord>(16);
+  std::size_t misses_ = 0;
 };
 
 }  // namespace nearfield::collection
