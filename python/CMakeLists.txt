@@ -12,6 +12,7 @@ nanobind_add_module(nearfield_python NB_DOMAIN nearfield NB_SUPPRESS_WARNINGS
   bindings/corpus.cc
   bindings/device_array.cc
   bindings/dlpack.cc
+  bindings/fields.cc
   bindings/functions.cc
   bindings/gil.cc
   bindings/hit_pages.cc
@@ -30,7 +31,8 @@ nanobind_add_module(nearfield_python NB_DOMAIN nearfield NB_SUPPRESS_WARNINGS
   bindings/runtime.cc
   bindings/search.cc
   bindings/structs.cc
-  bindings/tensor.cc)
+  bindings/tensor.cc
+  bindings/values.cc)
 set_target_properties(nearfield_python PROPERTIES OUTPUT_NAME _core)
 target_include_directories(nearfield_python PRIVATE ${PROJECT_SOURCE_DIR}/src)  # base/, index/
 target_link_libraries(nearfield_python PRIVATE nearfield::nearfield Python::NumPy)

@@ -204,6 +204,8 @@ class Collection {
   [[nodiscard]] std::optional<std::size_t> dim() const;
   /// As `dim`, but without first loading what others have committed, which may take long.
   [[nodiscard]] std::optional<std::size_t> last_known_dim() const;
+  /// Likewise, for CollectionInfo::fields.
+  [[nodiscard]] Fields last_known_fields() const;
   [[nodiscard]] RecordCursor records(const RecordsOptions& options = {}) const;
   [[nodiscard]] Snapshot snapshot() const;
   [[nodiscard]] CollectionInfo info() const;

@@ -123,8 +123,9 @@ struct MultiVector {
   std::vector<float> values{};  ///< Row after row.
 };
 
-/// What one record has in one field, as stored.
-using StoredVector = std::variant<std::vector<float>, SparseVector, MultiVector>;
+/// What one record has in one field, as stored. Under Hamming, a Dense field gives packed bits.
+using StoredVector =
+    std::variant<std::vector<float>, SparseVector, MultiVector, std::vector<std::uint8_t>>;
 
 /// The embedding model that makes the field "" from the field "text". The library only keeps its
 /// name: it never loads or runs one.

@@ -28,7 +28,8 @@ struct Record {
   /// Of the field "", as stored. Empty unless the record has one, and it was asked for.
   std::vector<float> vector{};
   std::string metadata{};
-  /// Those of the other fields that the record has, if vectors were asked for.
+  /// Those of the other fields that the record has, if vectors were asked for. Under Hamming the
+  /// field "" is here too, as bytes.
   std::map<std::string, StoredVector, std::less<>> vectors{};
   bool is_embedded = false;  ///< Whether the collection's Model made `vector`.
 };

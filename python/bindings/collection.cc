@@ -1,5 +1,6 @@
 // Opening a collection, and changing it.
 
+#include <nanobind/stl/optional.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
 
@@ -9,10 +10,12 @@
 #include "arguments.h"
 #include "base/errors.h"
 #include "call.h"
+#include "fields.h"
 #include "json.h"
 #include "module.h"
 #include "nearfield/error.h"
 #include "queries.h"
+#include "values.h"
 
 namespace nearfield::python {
 namespace {
@@ -24,9 +27,10 @@ CallOptions call_options(Call& call, nb::handle progress, nb::handle timeout) {
 }
 
 void open_collection(OwnedCollection* self, hint::Path path, hint::Int dim, hint::Str metric,
-                     hint::Storage storage, hint::Index index, hint::Device device,
-                     hint::Bool read_only, hint::Bool follow, hint::Bool exclusive, hint::Bool mmap,
-                     hint::Bool sketch, hint::Progress progress, hint::Seconds timeout) {
+                     hint::Storage storage, hint::Index index, hint::Fields fields, hint::Str text,
+                     hint::Str model, hint::Device device, hint::Bool read_only, hint::Bool follow,
+                     hint::Bool exclusive, hint::Bool mmap, hint::Bool sketch,
+                     hint::Progress progress, hint::Seconds timeout) {
   Call call(Py_None);
   CollectionOptions options{
       .dim = dim.is_none() ? std::nullopt : std::optional(to_count(dim, "dim")),
@@ -43,6 +47,11 @@ void open_collection(OwnedCollection* self, hint::Path path, hint::Int dim, hint
   options.exclusive = to_flag(exclusive, "exclusive");
   options.mmap = unless_none(mmap, "mmap", to_flag);
   options.sketch = unless_none(sketch, "sketch", to_flag);
+  options.fields = to_fields(fields);
+  options.text = text.is_none() ? std::nullopt : std::optional(to_text(text, "text"));
+  if (!model.is_none()) {
+    options.model = Model{.name = to_text(model, "model")};
+  }
   const auto file = path.is_none() ? std::nullopt : std::optional(to_path(path));
   new (self) OwnedCollection(
       without_gil([&] { return file ? Collection(*file, options) : Collection(options); }));
@@ -52,16 +61,15 @@ void open_collection(OwnedCollection* self, hint::Path path, hint::Int dim, hint
 struct Batch {
   Batch(const OwnedCollection& self, nb::handle given_ids, nb::handle given_vectors,
         nb::handle given_metadata)
-      : ids(to_ordered_ids(given_ids)), metadata(to_metadata(given_metadata, ids.size())) {
-    const Input input = call.queries(given_vectors, expected_dim(self), "vectors");
-    // [] means zero vectors, not one vector of dimension 0.
-    vectors = input.shape.empty() && input.view.cols == 0 ? MatrixView{} : input.view;
-  }
+      : ids(to_ordered_ids(given_ids)),
+        metadata(to_metadata(given_metadata, ids.size())),
+        vectors(reader.vectors(self, given_vectors, ids.size())) {}
 
   Call call{Py_None};
+  ValueReader reader{call};
   Strings ids;
   Strings metadata;
-  MatrixView vectors;
+  Vectors vectors;
 };
 
 void add(OwnedCollection& self, hint::Ids ids, nb::handle vectors, nb::handle metadata,
@@ -93,18 +101,23 @@ std::size_t update_where(OwnedCollection& self, nb::handle metadata, const Updat
   return without_gil([&] { return self->update_where(*options.where, changes, others); });
 }
 
-std::size_t update(OwnedCollection& self, hint::Ids ids, nb::handle metadata, hint::Filter where,
-                   hint::Argument<"collections.abc.Iterable[str]"> remove_keys,
+std::size_t update(OwnedCollection& self, hint::Ids ids, nb::handle metadata, nb::handle vectors,
+                   hint::Filter where, hint::Argument<"collections.abc.Iterable[str]"> remove_keys,
                    hint::Progress progress, hint::Seconds timeout) {
   Call call(Py_None);
   UpdateOptions options{.remove_keys = to_ids(remove_keys, "remove_keys"),
                         .call = call_options(call, progress, timeout)};
   options.where = unless_none(where, "where", to_filter);
   if (ids.is_none()) {
+    if (!vectors.is_none()) {
+      refuse("an update of vectors needs ids, to say which record gets which");
+    }
     return update_where(self, metadata, options);
   }
   const bool is_for_all = metadata.is_none() || is_mapping(metadata);
-  const Strings wanted = is_for_all ? to_ids(ids, "ids") : to_ordered_ids(ids);
+  const Strings wanted = is_for_all && vectors.is_none() ? to_ids(ids, "ids") : to_ordered_ids(ids);
+  ValueReader reader(call);
+  options.vectors = reader.vectors(self, vectors, wanted.size());
   Strings changes = to_metadata(metadata, is_for_all ? 1 : wanted.size());
   if (is_for_all && !changes.empty()) {
     changes = Strings(wanted.size(), changes.front());
@@ -121,12 +134,42 @@ std::size_t remove_records(OwnedCollection& self, hint::Ids ids, hint::Filter wh
   return without_gil([&] { return self->remove(options); });
 }
 
-void set_index(OwnedCollection& self, hint::Index index, hint::Progress progress,
+void set_index(OwnedCollection& self, hint::Index index, hint::Str field, hint::Progress progress,
                hint::Seconds timeout) {
   Call call(Py_None);
   const IndexChoice choice = to_index(index);
+  const std::string name = to_text(field, "field");
   const CallOptions options = call_options(call, progress, timeout);
-  without_gil([&] { self->set_index(choice, options); });
+  without_gil([&] { self->set_index(name, choice, options); });
+}
+
+void add_field(OwnedCollection& self, hint::Str name, hint::Field spec, hint::Progress progress,
+               hint::Seconds timeout) {
+  Call call(Py_None);
+  const std::string own_name = to_text(name, "name");
+  const Field field = to_field(spec, "spec");
+  const CallOptions options = call_options(call, progress, timeout);
+  without_gil([&] { self->add_field(own_name, field, options); });
+}
+
+void drop_field(OwnedCollection& self, hint::Str name, hint::Seconds timeout) {
+  const std::string own_name = to_text(name, "name");
+  const CallOptions options{.timeout = to_timeout(timeout), .interrupt = check_signals};
+  without_gil([&] { self->drop_field(own_name, options); });
+}
+
+void set_model(OwnedCollection& self, hint::Str name, hint::Str revision) {
+  const Model model{to_text(name, "name"), to_text(revision, "revision")};
+  without_gil([&] { self->set_model(model, {.interrupt = check_signals}); });
+}
+
+std::vector<bool> have_own_vectors(const OwnedCollection& self, hint::Ids ids) {
+  const Strings wanted = to_ordered_ids(ids);
+  std::vector<bool> answers;
+  for (const std::optional<Record>& record : without_gil([&] { return self->get(wanted); })) {
+    answers.push_back(record && !record->vector.empty() && !record->is_embedded);
+  }
+  return answers;
 }
 
 void backup(const OwnedCollection& self, hint::Path path, hint::Progress progress,
@@ -196,11 +239,13 @@ void bind_collection(nb::module_& module) {
   CollectionClass type = final_class<OwnedCollection>(
       module, "Collection", "Records with ids, vectors and metadata, in memory or in one file.");
   type.def("__init__", open_collection, option("path"), nb::kw_only(), option("dim"),
-           option("metric"), option("storage"), option("index"), parameter("device") = "auto",
-           parameter("read_only") = false, parameter("follow") = false,
-           parameter("exclusive") = false, option("mmap"), option("sketch"), option("progress"),
-           option("timeout"),
+           option("metric"), option("storage"), option("index"), option("fields"), option("text"),
+           option("model"), parameter("device") = "auto", parameter("read_only") = false,
+           parameter("follow") = false, parameter("exclusive") = false, option("mmap"),
+           option("sketch"), option("progress"), option("timeout"),
            "Open or create a collection. Settings that are left out come from the file.\n\n"
+           "`fields` names further ways to search the records, and adds any that the file lacks.\n"
+           "`text` is a key of the metadata, and short for the field \"text\" with its words.\n"
            "With `follow`, a read-only collection sees each commit without a refresh. With\n"
            "`exclusive`, no other writer can open the file. With `mmap`, vectors stay in the\n"
            "file's pages, which processes share.")
@@ -219,16 +264,28 @@ void bind_collection(nb::module_& module) {
       .def("upsert", upsert, parameter("ids"), parameter("vectors"), option("metadata"),
            nb::kw_only(), option("replace_where"), option("progress"), option("timeout"),
            "Add or replace records. Also delete any other records that match replace_where.")
-      .def("update", update, option("ids"), option("metadata"), nb::kw_only(), option("where"),
-           parameter("remove_keys") = nb::tuple(), option("progress"), option("timeout"),
+      .def("update", update, option("ids"), option("metadata"), nb::kw_only(), option("vectors"),
+           option("where"), parameter("remove_keys") = nb::tuple(), option("progress"),
+           option("timeout"),
            "Merge keys into the metadata of the records with these ids, or that match `where`.\n\n"
-           "Given both, take only the records that meet both. Return how many were taken.")
+           "Given both, take only the records that meet both. Return how many were taken.\n"
+           "`vectors` sets some fields of the records with these ids, and keeps the rest.")
       .def("delete", remove_records, option("ids"), nb::kw_only(), option("where"),
            option("progress"), option("timeout"),
            "Delete the records with these ids, or that match `where`, and return how many.\n\n"
            "Given both, delete only the records that meet both.")
-      .def("set_index", set_index, parameter("index"), nb::kw_only(), option("progress"),
-           option("timeout"), "Change the index, building a graph if the new index needs one.")
+      .def("set_index", set_index, parameter("index"), nb::kw_only(), parameter("field") = "",
+           option("progress"), option("timeout"),
+           "Change a Dense field's index, building a graph if the new index needs one.")
+      .def("add_field", add_field, parameter("name"), parameter("spec"), nb::kw_only(),
+           option("progress"), option("timeout"),
+           "Add a field. A Text field indexes the existing records, which lack any other kind.")
+      .def("drop_field", drop_field, parameter("name"), nb::kw_only(), option("timeout"),
+           "Remove a field and its values. compact() erases them from the file.")
+      .def("_set_model", set_model, parameter("name"), parameter("revision") = "",
+           "Record the model's name and, if it is known, its revision.")
+      .def("_have_own_vectors", have_own_vectors, parameter("ids"),
+           "For each id, whether its record has a vector that the model did not make.")
       .def("refresh", long_call<&Collection::refresh>, nb::kw_only(), option("progress"),
            option("timeout"), "Load the file's latest commit. Return whether anything changed.")
       .def("compact", long_call<&Collection::compact>, nb::kw_only(), option("progress"),

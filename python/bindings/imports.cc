@@ -20,6 +20,7 @@ void load_imports() {
       .errors = import_forever("nearfield._errors"),
       .arrays = import_forever("nearfield._arrays"),
       .metadata = import_forever("nearfield._metadata"),
+      .values = import_forever("nearfield._values"),
       .make_record = import_forever("nearfield._records", "make_record"),
       .hit = import_forever("nearfield._records", "Hit"),
       .hits = import_forever("nearfield._records", "Hits"),

@@ -11,6 +11,7 @@ struct Imports {
   nb::handle errors;    ///< nearfield._errors
   nb::handle arrays;    ///< nearfield._arrays: the conversions that are too rare to need C++.
   nb::handle metadata;  ///< nearfield._metadata: such conversions for ids and metadata.
+  nb::handle values;    ///< nearfield._values: those for the values of fields.
   nb::handle make_record;
   nb::handle hit;
   nb::handle hits;

@@ -15,6 +15,7 @@
 #include "json.h"
 #include "module.h"
 #include "results.h"
+#include "values.h"
 
 namespace nearfield::python {
 namespace {
@@ -23,7 +24,15 @@ nb::object record_to_python(const std::optional<Record>& record) {
   if (!record) {
     return nb::none();
   }
-  return imports().make_record(record->id, vector_to_python(record->vector), record->metadata);
+  if (record->vectors.empty()) {
+    return imports().make_record(record->id, vector_to_python(record->vector), record->metadata);
+  }
+  nb::dict others;
+  for (const auto& [name, vector] : record->vectors) {
+    others[nb::cast(name)] = stored_to_python(vector);
+  }
+  const nb::object vector = others.attr("pop")("", vector_to_python(record->vector));
+  return imports().make_record(record->id, vector, record->metadata, others);
 }
 
 bool is_list(nb::handle value) { return PyList_Check(value.ptr()) || PyTuple_Check(value.ptr()); }

@@ -12,6 +12,7 @@
 #include "arguments.h"
 #include "base/errors.h"
 #include "device_array.h"
+#include "fields.h"
 #include "module.h"
 #include "nearfield/collection.h"
 #include "nearfield/devices.h"
@@ -208,7 +209,16 @@ void bind_collection_info(nb::module_& module) {
       .def_ro("device_bytes", &Self::device_bytes)
       .def_ro("host_bytes", &Self::host_bytes)
       .def_ro("file_bytes", &Self::file_bytes)
-      .def_ro("quantized", &Self::quantized);
+      .def_ro("quantized", &Self::quantized)
+      .def_prop_ro("fields", [](const Self& self) { return fields_to_python(self.fields); })
+      .def_prop_ro("model",
+                   [](const Self& self) {
+                     return self.model ? std::optional(self.model->name) : std::nullopt;
+                   })
+      .def_prop_ro("model_revision", [](const Self& self) {
+        return self.model && !self.model->revision.empty() ? std::optional(self.model->revision)
+                                                           : std::nullopt;
+      });
 }
 
 void bind_shard_view(nb::module_& module) {
@@ -244,6 +254,7 @@ void bind_structs(nb::module_& module) {
   bind_profile_structs(module);
   bind_hnsw(module);
   bind_quantized(module);
+  bind_fields(module);
   bind_collection_info(module);
   bind_shard_view(module);
 }

@@ -83,6 +83,13 @@ def in_place(value: Any, name: str, stream: int) -> object:
     return np.asarray(value)
 
 
+def as_float32(value: Any, name: str) -> Array:
+    """Converts real numbers on the host to a contiguous array."""
+    array = _to_numpy(value, name)
+    _real(array, name)
+    return np.ascontiguousarray(_float32(array))
+
+
 def _is_foreign(value: object) -> bool:
     """Whether to read `value` through DLPack. NumPy and Arrow support that for only some arrays."""
     return (

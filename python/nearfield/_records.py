@@ -28,18 +28,39 @@ def _equal(one: Record | Hit, other: object) -> bool:
     )
 
 
+class _NamedVectors:
+    """Holds a record's values in the fields other than "", apart from its dataclass fields."""
+
+    __slots__ = ("_named",)
+
+    _named: dict[str, Any]
+
+
 @dataclass(slots=True, eq=False)
-class Record:
+class Record(_NamedVectors):
     """An id, its vector and its metadata.
 
-    `vector` is as stored, in float32, or None if it was not asked for.
+    `vector` is as stored, in float32, or None if the record has none or it was not asked for.
     """
 
     id: str
     vector: Vector | None
     metadata: dict[str, Any]
 
-    __eq__ = _equal
+    @property
+    def vectors(self) -> dict[str, Any]:
+        """What the record has in each field: an array, or an {index: weight} dict."""
+        unnamed = {} if self.vector is None else {"": self.vector}
+        return unnamed | getattr(self, "_named", {})
+
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, Record) or not _equal(self, other):
+            return False
+        mine, theirs = self.vectors, other.vectors
+        return mine.keys() == theirs.keys() and all(
+            np.array_equal(value, theirs[name]) for name, value in mine.items()
+        )
+
     __hash__ = None  # type: ignore[assignment]
 
 
@@ -76,8 +97,13 @@ for _public in (Record, Hit, Hits):
     _public.__module__ = "nearfield"
 
 
-def make_record(name: str, vector: Vector | None, metadata: str) -> Record:
-    return Record(name, vector, json.loads(metadata))
+def make_record(
+    name: str, vector: Vector | None, metadata: str, named: dict[str, Any] | None = None
+) -> Record:
+    record = Record(name, vector, json.loads(metadata))
+    if named:
+        record._named = named
+    return record
 
 
 def decode_metadata(text: str) -> Any:

@@ -1,18 +1,23 @@
-// A collection's settings, and the schema frame that holds them. See docs/reference/file-format.md.
+// The frames that describe a collection: a schema for each field, and the model. See
+// docs/reference/file-format.md.
 #pragma once
 
 #include <array>
 #include <cstddef>
 #include <cstdint>
 #include <optional>
+#include <string>
+#include <string_view>
 #include <vector>
 
+#include "nearfield/fields.h"
 #include "nearfield/index.h"
 #include "nearfield/quantized.h"
 #include "store/changes.h"
 
 namespace nearfield::store {
 
+/// Those of a Dense or a Multi field, with every default filled in.
 struct Settings {
   std::uint32_t dim = 0;  ///< 0 until it is known.
   Metric metric = Metric::kCosine;
@@ -22,6 +27,10 @@ struct Settings {
 
   friend bool operator==(const Settings&, const Settings&) = default;
 };
+
+/// These two are each other's inverse.
+[[nodiscard]] Dense dense_with(const Settings& settings);
+[[nodiscard]] Settings settings_of(const Dense& dense);
 
 /// The settings as a file numbers them, in the order of their keys.
 struct Properties {
@@ -39,8 +48,19 @@ struct Properties {
 
 [[nodiscard]] std::vector<std::byte> encode_schema(const Properties& properties);
 [[nodiscard]] std::vector<std::byte> encode_schema(const Settings& settings);
+/// A Dense field must be one that `dense_with` gave.
+[[nodiscard]] std::vector<std::byte> encode_schema(std::string_view name, const Field& field);
+[[nodiscard]] std::vector<std::byte> encode_model(const std::optional<Model>& model);
 
-/// The settings in the last schema frame. Throws kStorageError if they are missing or impossible.
+struct NamedField {
+  std::string name;
+  Field field;
+};
+
+/// The field in the last schema frame. Throws kStorageError if that is missing or impossible.
+[[nodiscard]] NamedField read_field(const Changes& changes);
+/// As `read_field`, for a field that must be Dense.
 [[nodiscard]] Settings read_schema(const Changes& changes);
+[[nodiscard]] std::optional<Model> read_model(const Changes& changes);
 
 }  // namespace nearfield::store

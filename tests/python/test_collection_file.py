@@ -155,7 +155,7 @@ def without(kind):
     [
         (with_format_4, "has format 4.*newer"),
         (with_a_commit_of(forging.Frame(max(Type) + 1)), "newer"),
-        (with_a_commit_of(forging.Frame(Type.VECTORS, field=1)), "newer"),
+        (with_a_commit_of(forging.Frame(Type.VECTORS, field=64)), "newer"),
         (with_a_commit_of(forging.Frame(Type.SCHEMA, struct.pack("<IIQ", 1, 8, 1))), "newer"),
         (with_a_commit_of(forging.Frame(Type.SCHEMA, struct.pack("<IIQ", 3, 8, 3))), "newer"),
         (lambda path: forging.damage(path, Type.VECTORS), "damaged.*checksum"),

@@ -12,6 +12,18 @@ constexpr double kMebibyte = 1 << 20;
 
 double real(std::uint64_t count) { return static_cast<double>(count); }
 
+double linking_backlog_of(const FieldSet& fields) {
+  double most = 0;
+  fields.for_each_store([&](const auto& store) { most = std::max(most, store.linking_backlog()); });
+  return most;
+}
+
+std::size_t most_unlinked_rows(const FieldSet& fields) {
+  std::size_t most = 0;
+  fields.for_each_store([&](const auto& store) { most = std::max(most, store.unlinked_rows()); });
+  return most;
+}
+
 }  // namespace
 
 double Backlog::tolerated_tombstones(const RecordStore& records) noexcept {
@@ -19,9 +31,9 @@ double Backlog::tolerated_tombstones(const RecordStore& records) noexcept {
 }
 
 Backlog::Backlog(const State& state, const store::Database* file)
-    : unlinked(state.vectors.linking_backlog()),
+    : unlinked(linking_backlog_of(state.fields)),
       tolerated_unlinked(std::max(8 * std::sqrt(state.records.rows()), 1024.0)),
-      linking_pressure(real(state.vectors.unlinked_rows()) / tolerated_unlinked),
+      linking_pressure(real(most_unlinked_rows(state.fields)) / tolerated_unlinked),
       deleted(real(state.records.tombstones().size()) / tolerated_tombstones(state.records)),
       updates(std::max(real(state.records.updates().size()) / (state.records.rows() / 2.0 + 4096),
                        real(state.records.updates().bytes()) /

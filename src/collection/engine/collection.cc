@@ -37,10 +37,15 @@ std::optional<std::size_t> named_ids(const Strings* ids, const std::optional<std
 /// the draft's own pages, and by a GPU only if it has the room for a copy.
 void save_backup(store::Draft& draft, const State& state, const Progress& progress,
                  Cancellation& cancellation) {
-  const Corpus& corpus = state.vectors.corpus();
+  const auto has_graph = [](const index::VectorStore& store) {
+    return store.corpus().hnsw().has_value();
+  };
+  const auto has_graph_on_gpu = [&](const index::VectorStore& store) {
+    return has_graph(store) && store.corpus().device() != runtime::cpu_device().id();
+  };
   std::optional<State> compacted;
-  if (corpus.hnsw() && !state.records.tombstones().empty()) {
-    if (corpus.device() == runtime::cpu_device().id()) {
+  if (state.fields.any_store(has_graph) && !state.records.tombstones().empty()) {
+    if (!state.fields.any_store(has_graph_on_gpu)) {
       const collection::Compaction copy(std::make_shared<State>(state.next()),
                                         {.draft = &draft, .maps = true}, progress, cancellation);
       return;
@@ -110,6 +115,11 @@ void Collection::restore(const std::filesystem::path& backup, const std::filesys
 
 void Collection::add(const Strings& ids, const MatrixView& vectors, const Strings& metadata,
                      const CallOptions& options) {
+  add(ids, Vectors{{"", {vectors}}}, metadata, options);
+}
+
+void Collection::add(const Strings& ids, const Vectors& vectors, const Strings& metadata,
+                     const CallOptions& options) {
   const Operation operation(Operation::kWrite, ids.size());
   engine_->write(options, ids.size(), [&](Edit& edit) {
     put_records(edit, ids, vectors, metadata, Existing::kRefuse, std::nullopt);
@@ -117,6 +127,11 @@ void Collection::add(const Strings& ids, const MatrixView& vectors, const String
 }
 
 void Collection::upsert(const Strings& ids, const MatrixView& vectors, const Strings& metadata,
+                        const UpsertOptions& options) {
+  upsert(ids, Vectors{{"", {vectors}}}, metadata, options);
+}
+
+void Collection::upsert(const Strings& ids, const Vectors& vectors, const Strings& metadata,
                         const UpsertOptions& options) {
   const Operation operation(Operation::kWrite, ids.size());
   engine_->write(options.call, named_ids(&ids, options.replace_where), [&](Edit& edit) {
@@ -153,17 +168,38 @@ std::size_t Collection::remove(const RemoveOptions& options) {
 }
 
 void Collection::set_index(const IndexChoice& index, const CallOptions& options) {
+  set_index("", index, options);
+}
+
+void Collection::set_index(std::string_view field, const IndexChoice& index,
+                           const CallOptions& options) {
   engine_->write(options, std::nullopt, [&](Edit& edit) {
-    edit.next.vectors.set_index(index, {.progress = options.progress,
-                                        .timeout = edit.cancellation.remaining(),
-                                        .interrupt = options.interrupt});
+    edit.next.fields.dense(field).store().set_index(index,
+                                                    {.progress = options.progress,
+                                                     .timeout = edit.cancellation.remaining(),
+                                                     .interrupt = options.interrupt});
   });
+}
+
+void Collection::add_field(std::string_view name, const Field& field, const CallOptions& options) {
+  engine_->write(options, std::nullopt, [&](Edit& edit) {
+    edit.next.fields.add(name, field, edit.next.records, edit.task());
+  });
+}
+
+void Collection::drop_field(std::string_view name, const CallOptions& options) {
+  engine_->write(options, std::nullopt,
+                 [&](Edit& edit) { edit.next.fields.drop(name, edit.next.records, edit.task()); });
+}
+
+void Collection::set_model(const Model& model, const CallOptions& options) {
+  engine_->write(options, std::nullopt, [&](Edit& edit) { edit.next.fields.set_model(model); });
 }
 
 void Collection::clear() {
   const Operation operation(Operation::kWrite, 0);
   engine_->write({}, std::nullopt,
-                 [](Edit& edit) { edit.next = State(edit.old.vectors.emptied()); });
+                 [](Edit& edit) { edit.next = State(edit.old.fields.emptied()); });
 }
 
 void Collection::compact(const CallOptions& options) {
@@ -223,11 +259,15 @@ bool Collection::contains(std::string_view id) const {
   return engine_->state()->records.find(id) != collection::kNoRow;
 }
 
-std::optional<std::size_t> Collection::dim() const { return engine_->state()->vectors.dim(); }
+std::optional<std::size_t> Collection::dim() const {
+  return engine_->state()->fields.unnamed().store().dim();
+}
 
 std::optional<std::size_t> Collection::last_known_dim() const {
-  return engine_->published()->vectors.dim();
+  return engine_->published()->fields.unnamed().store().dim();
 }
+
+Fields Collection::last_known_fields() const { return engine_->published()->fields.specs(); }
 
 RecordCursor Collection::records(const RecordsOptions& options) const {
   const auto state = engine_->lasting_state(options.call);
@@ -240,23 +280,27 @@ Snapshot Collection::snapshot() const { return Access::make<Snapshot>(engine_->l
 
 CollectionInfo Collection::info() const {
   const auto state = engine_->state();
-  const Corpus& corpus = state->vectors.corpus();
-  const CorpusMemory memory = corpus.memory();
+  const collection::FieldSet& fields = state->fields;
+  const Corpus& corpus = fields.unnamed().store().corpus();
+  std::size_t unlinked = 0;
+  fields.for_each_store([&](const auto& store) { unlinked += store.unlinked_rows(); });
   return {.path = engine_->path(),
           .read_only = engine_->is_read_only(),
           .records = state->records.size(),
           .deleted = state->records.tombstones().size(),
-          .dim = state->vectors.dim(),
+          .dim = fields.unnamed().store().dim(),
           .metric = corpus.metric(),
           .storage = corpus.storage(),
           .index = corpus.index(),
           .hnsw = corpus.hnsw(),
           .device = corpus.device(),
-          .device_bytes = memory.device + state->bytes(/*on_host=*/false),
-          .host_bytes = memory.host + state->bytes(/*on_host=*/true),
+          .device_bytes = state->bytes(/*on_host=*/false),
+          .host_bytes = state->bytes(/*on_host=*/true),
           .file_bytes = engine_->file() != nullptr ? engine_->file()->bytes() : 0,
           .quantized = corpus.quantized(),
-          .unlinked = state->vectors.unlinked_rows()};
+          .unlinked = unlinked,
+          .fields = fields.specs(),
+          .model = fields.model() != nullptr ? std::optional(*fields.model()) : std::nullopt};
 }
 
 bool Collection::refresh(const CallOptions& options) { return engine_->refresh(options); }

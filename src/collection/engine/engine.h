@@ -50,7 +50,7 @@ class Engine {
   void read(const CallOptions& options, const std::function<void(const State&)>& work);
 
   /// Commits what `change` makes of the edit's next state. It may add rows, updates and tombstones,
-  /// change the index, or replace the state with a new one. `named_ids` is their number, for a
+  /// change the fields, or replace the state with a new one. `named_ids` is their number, for a
   /// write that touches no other record.
   void write(const CallOptions& options, std::optional<std::size_t> named_ids,
              const std::function<void(Edit&)>& change);
@@ -117,8 +117,7 @@ class Engine {
   std::optional<std::filesystem::path> path_;
   bool is_read_only_;
   bool follows_;  ///< Whether reads look for others' commits.
-  runtime::DeviceChoice devices_;
-  std::optional<bool> sketch_;
+  Hardware hardware_;
   unsigned generation_ = fork_generation();
 
   std::shared_ptr<const State> state_;  ///< Null once closed. Guarded by fork_safe_mutex(this).

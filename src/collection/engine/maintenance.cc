@@ -14,6 +14,7 @@
 #include "base/scope_exit.h"
 #include "collection/engine/engine.h"
 #include "collection/engine/failures.h"
+#include "collection/fields/graphs.h"
 #include "collection/state/compaction.h"
 #include "collection/state/state_file.h"
 #include "store/locks.h"
@@ -78,10 +79,11 @@ const store::Database* Maintenance::own_file() const {
 
 double Maintenance::linking_due(const State& state, const Backlog& backlog) const {
   // A reader expects the edges from a writer, and so is more patient.
-  const bool is_due =
-      engine_.is_read_only()
-          ? backlog.linking_pressure > 0.5
-          : backlog.unlinked > 1 || (own_file() != nullptr && state.vectors.has_unsaved_edges());
+  const bool is_due = engine_.is_read_only()
+                          ? backlog.linking_pressure > 0.5
+                          : backlog.unlinked > 1 ||
+                                (own_file() != nullptr &&
+                                 state.fields.any_store(&index::VectorStore::has_unsaved_edges));
   return is_due ? std::max(backlog.linking_pressure, 0.01) : 0;
 }
 
@@ -258,22 +260,18 @@ Maintenance::Outcome Maintenance::link(const Progress& progress, Cancellation& c
   if (!lock) {
     return Outcome::kOtherProcess;
   }
-  index::VectorStore linked = source->vectors;
-  linked.link(progress, cancellation);
-  std::optional<index::EdgeChanges> edges;
-  if (own_file() != nullptr && linked.has_unsaved_edges()) {
-    edges = linked.unsaved_edges(cancellation);
-  }
+  const LinkedGraphs linked(source->fields, /*saves=*/own_file() != nullptr,
+                            {progress, cancellation});
   const auto put_in_place = [&](const State& now, store::Database* file) -> std::optional<State> {
-    if (!now.continues(*source) || !now.vectors.is_like(linked)) {
+    if (!now.continues(*source) || !linked.suit(now.fields)) {
       return std::nullopt;
     }
     State next = now.next();
     if (file == nullptr) {
-      next.vectors.take_graphs(linked, cancellation);
-    } else if (next.vectors.can_save(*edges)) {
+      linked.hand_to(next.fields, cancellation);
+    } else if (linked.can_save(next.fields)) {
       file->append(cancellation,
-                   [&](store::FrameWriter& frames) { next.vectors.save(frames, *edges); });
+                   [&](store::FrameWriter& frames) { linked.save(frames, next.fields); });
       file->sync();
     }
     return next;
@@ -281,7 +279,7 @@ Maintenance::Outcome Maintenance::link(const Progress& progress, Cancellation& c
   // Searches get the graph first, and also if the file cannot take it.
   Cancellation briefly(100ms, {});
   engine_.maintain(is_closing_ ? briefly : cancellation, /*locks_file=*/false, put_in_place);
-  if (edges) {
+  if (linked.have_unsaved_edges()) {
     engine_.maintain(is_closing_ ? briefly : cancellation, /*locks_file=*/true, put_in_place);
   }
   return Outcome::kWorked;
@@ -341,7 +339,8 @@ void Maintenance::run_compaction(const std::shared_ptr<const State>& source, boo
                                  bool rewrites_file, const Progress& progress,
                                  Cancellation& cancellation) {
   const store::Database* file = rewrites_file ? engine_.file() : nullptr;
-  const bool maps = file != nullptr && file->is_mapped() && source->vectors.can_be_mapped();
+  const bool maps = file != nullptr && file->is_mapped() &&
+                    source->fields.any_store(&index::VectorStore::can_be_mapped);
   const std::uint64_t bytes = least_file_bytes(*source);
   explain_file_errors(bytes, /*replaces=*/true, [&] {
     const std::unique_ptr<store::Draft> draft =

@@ -104,7 +104,7 @@ class FieldStore {
 
   /// For each query, the best k rows in `scope`, padded as by Corpus::search. Rows that lack the
   /// field are not found, nor, by Sparse and Text, those that share no term with the query.
-  /// `options` has no `allow`, `exclude` or `out`. Only Dense and Multi heed its `output`: the
+  /// `options` has no `allow`, `exclude` or `out`. Only Dense heeds its `output`: the
   /// others' results are on the host. Refuses queries of another kind, and bad ones with
   /// `refuse_row("query", i, ...)`.
   [[nodiscard]] virtual Neighbors search(const FieldQueries& queries, std::size_t k,

@@ -112,9 +112,8 @@ HitTable make_table(const State& state, const MatrixView& queries, std::size_t k
     }
   }
   if (options.with_vectors) {
-    table.vectors = rows.size() > 0
-                        ? state.vectors.corpus().gather(rows.view(), {.output = Output::kHost})
-                        : allocate_array<float>(0, queries.cols);
+    table.vectors = rows.size() > 0 ? state.fields.unnamed().gather(rows.span())
+                                    : allocate_array<float>(0, queries.cols);
   }
   return table;
 }

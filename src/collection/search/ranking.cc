@@ -90,8 +90,8 @@ class Search {
       : state_(state), queries_(queries), options_(options), cancellation_(cancellation) {
     check_count(options.where.size(), queries.rows, "where");
     check_count(options.exclude.size(), queries.rows, "exclude");
-    if (!state.vectors.dim()) {
-      stand_in_ = state.vectors.emptied(queries.cols);
+    if (!vectors().dim()) {
+      stand_in_.emplace(state.fields.unnamed().store()).match_dim(queries);
     }
     // With several searches, an error would otherwise number a bad query by its place in one.
     vectors().check_queries(queries, /*checks_values=*/options.where.size() > 1, options.stream,
@@ -141,7 +141,7 @@ class Search {
 
  private:
   [[nodiscard]] const index::VectorStore& vectors() const {
-    return stand_in_ ? *stand_in_ : state_.vectors;
+    return stand_in_ ? *stand_in_ : state_.fields.unnamed().store();
   }
 
   /// Bounds the memory that the groups' bitmaps and lists take at one time.

@@ -4,6 +4,7 @@
 #include <numeric>
 #include <utility>
 
+#include "collection/fields/graphs.h"
 #include "collection/state/state_file.h"
 
 namespace nearfield::collection {
@@ -13,11 +14,11 @@ Compaction::Compaction(std::shared_ptr<const State> source, const Options& optio
     : seen_(std::move(source)),
       draft_(options.draft),
       source_rows_(seen_->records.rows()),
-      fresh_(seen_->vectors.emptied()) {
+      fresh_(seen_->fields.emptied()) {
   if (options.drops_deleted || options.maps) {
     kept_ = seen_->live_rows().list();
   }
-  if (options.maps && !seen_->vectors.has_provisional_codebook()) {
+  if (options.maps && !seen_->fields.any_store(&index::VectorStore::has_provisional_codebook)) {
     map_live_records(progress, cancellation);
   } else {
     fresh_ = kept_ ? seen_->compacted(progress, cancellation) : seen_->folded(cancellation);
@@ -36,19 +37,22 @@ void Compaction::map_live_records(const Progress& progress, Cancellation& cancel
   draft_->map(cancellation, [&](const store::Changes& changes) {
     load_changes(changes, fresh_, /*links=*/false, progress, cancellation);
   });
-  if (!seen_->records.tombstones().empty()) {
-    fresh_.vectors.link_like(seen_->vectors, kept_.value(), progress, cancellation);
+  for (const FieldSet::Entry& entry : fresh_.fields) {
+    if (entry.vectors() != nullptr && !seen_->records.tombstones().empty()) {
+      entry.vectors()->link_like(*seen_->fields.find(entry)->vectors(), kept_.value(),
+                                 {progress, cancellation});
+    }
   }
-  if (fresh_.vectors.has_unsaved_edges()) {
+  if (fresh_.fields.any_store(&index::VectorStore::has_unsaved_edges)) {
     draft_->append(cancellation, [&](store::FrameWriter& frames) {
-      fresh_.vectors.save(frames, fresh_.vectors.unsaved_edges(cancellation));
+      save_edges(frames, fresh_.fields, cancellation);
     });
   }
   fresh_.prepare_like(*seen_, cancellation);
 }
 
 bool Compaction::can_replay(const State& later) const {
-  return later.continues(*seen_) && later.vectors.is_like(seen_->vectors);
+  return later.continues(*seen_) && later.fields.is_like(seen_->fields);
 }
 
 std::size_t Compaction::lag_behind(const State& later) const noexcept {
@@ -64,6 +68,27 @@ std::uint32_t Compaction::renumbered(std::uint32_t row) const noexcept {
                                         : row - source_rows_ + std::ssize(*kept_));
 }
 
+void Compaction::copy_fields(const State& later, std::span<const std::uint32_t> added, bool links,
+                             State& next, const Task& task) const {
+  for (const FieldSet::Entry& entry : next.fields) {
+    entry.store->append_copies(*later.fields.find(entry)->store, added, fresh_.records.rows(),
+                               task);
+  }
+  next.fields.catch_up(fresh_.records, next.records, task);
+  if (links && !added.empty()) {
+    link_fields(next.fields, task);
+  }
+}
+
+void Compaction::share_fields(const State& later, State& next) const {
+  next.fields = FieldSet(later.fields);
+  for (const FieldSet::Entry& entry : next.fields) {
+    if (entry.vectors() != nullptr && draft_ != nullptr) {
+      entry.vectors()->store().take_file_of(fresh_.fields.find(entry)->vectors()->store());
+    }
+  }
+}
+
 void Compaction::replay(std::shared_ptr<const State> later, bool links,
                         Cancellation& cancellation) {
   const RecordStore& old = seen_->records;
@@ -72,15 +97,6 @@ void Compaction::replay(std::shared_ptr<const State> later, bool links,
   std::iota(added.begin(), added.end(), old.rows());
 
   State next = fresh_.next();
-  if (!kept_) {
-    next.vectors = later->vectors;
-    next.vectors.take_file_of(draft_ != nullptr ? fresh_.vectors : later->vectors);
-  } else if (!added.empty()) {
-    next.vectors.append_copies(later->vectors, added, {}, cancellation);
-    if (links) {
-      next.vectors.link({}, cancellation);
-    }
-  }
   for (const std::uint32_t row : added) {
     next.records.add(now.id(row), now.first_metadata()[row]);
   }
@@ -89,6 +105,12 @@ void Compaction::replay(std::shared_ptr<const State> later, bool links,
   }
   for (const std::uint32_t row : now.tombstones().subspan(old.tombstones().size())) {
     next.records.remove(renumbered(row));
+  }
+  const Progress silent;
+  if (kept_) {
+    copy_fields(*later, added, links, next, {silent, cancellation});
+  } else {
+    share_fields(*later, next);
   }
   if (draft_ != nullptr && lag_behind(*later) > 0) {
     draft_->append(cancellation, [&](store::FrameWriter& frames) {

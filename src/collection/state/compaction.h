@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <memory>
 #include <optional>
+#include <span>
 #include <utility>
 #include <vector>
 
@@ -18,7 +19,7 @@ namespace nearfield::collection {
 class Compaction {
  public:
   struct Options {
-    /// If not, rows keep their numbers, and the vectors are shared.
+    /// If not, rows keep their numbers, and the fields are shared.
     bool drops_deleted = true;
     store::Draft* draft = nullptr;
     /// Whether the vectors go straight into the draft, and are mapped from there. That drops the
@@ -41,6 +42,11 @@ class Compaction {
  private:
   void map_live_records(const Progress& progress, Cancellation& cancellation);
   [[nodiscard]] std::uint32_t renumbered(std::uint32_t row) const noexcept;
+  /// These two bring the fields of `next` up to those of `later`, once it has the records. The
+  /// first is for renumbered rows.
+  void copy_fields(const State& later, std::span<const std::uint32_t> added, bool links,
+                   State& next, const Task& task) const;
+  void share_fields(const State& later, State& next) const;
 
   std::shared_ptr<const State> seen_;
   store::Draft* draft_;

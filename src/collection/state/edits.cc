@@ -7,6 +7,7 @@
 
 #include "base/errors.h"
 #include "collection/records/metadata.h"
+#include "collection/state/new_rows.h"
 
 namespace nearfield::collection {
 namespace {
@@ -22,13 +23,20 @@ Bitmap rows_to_delete(const Edit& edit, const std::string& where, const char* na
   return edit.old.matching(filter, edit.cancellation);
 }
 
-/// Rows may repeat. Returns how many distinct ones there were.
-std::size_t remove_rows(Edit& edit, Rows rows) {
+/// Brings the fields up to the records, which were `before` when they last caught up.
+void catch_up_fields(Edit& edit, const RecordStore& before) {
+  edit.next.fields.catch_up(before, edit.next.records, edit.task());
+}
+
+/// Ends a step of a write, which began with the records `before`. Rows may repeat. Returns how many
+/// distinct ones there were.
+std::size_t remove_rows(Edit& edit, const RecordStore& before, Rows rows) {
   std::ranges::sort(rows);
   rows.erase(std::ranges::unique(rows).begin(), rows.end());
   for (const std::uint32_t row : rows) {
     edit.next.records.remove(row);
   }
+  catch_up_fields(edit, before);
   return rows.size();
 }
 
@@ -59,18 +67,19 @@ Rows replaced_by(const Strings& ids, const RecordStore& records, Existing existi
   return rows;
 }
 
-/// Whether to compact before a write that adds and replaces so many rows. Otherwise deleted rows
-/// could make a corpus drop its originals early, and keep for good a codebook that was trained on
-/// them. A few do no harm, and compacting for them would make every write near that size compact.
-bool should_compact_first(const State& state, std::size_t added, std::size_t replaced) {
-  return replaced > state.records.size() / 4 && state.vectors.would_drop_originals(added);
+/// Whether adding so many rows would make a field drop its originals. A write may then compact
+/// first. Otherwise deleted rows could make that happen early, and the field would keep for good a
+/// codebook that was trained on them.
+bool would_drop_originals(const State& state, std::size_t added) {
+  return state.fields.any_store(
+      [&](const index::VectorStore& store) { return store.would_drop_originals(added); });
 }
 
 /// Compacts away the old rows among `replaced`, and returns the others as they are numbered then.
 Rows compact_without(Edit& edit, Rows replaced) {
   const std::uint32_t old_rows = edit.next.records.rows();
   const auto later = std::ranges::partition(replaced, [&](auto row) { return row < old_rows; });
-  remove_rows(edit, Rows(replaced.begin(), later.begin()));
+  remove_rows(edit, RecordStore(edit.next.records), Rows(replaced.begin(), later.begin()));
   edit.next = edit.next.compacted(edit.progress, edit.cancellation);
   Rows others(later.begin(), later.end());
   for (std::uint32_t& row : others) {
@@ -79,13 +88,27 @@ Rows compact_without(Edit& edit, Rows replaced) {
   return others;
 }
 
+/// Moves records to new rows, with new values in some fields. `metadata` has the latest of each.
+void rewrite_records(Edit& edit, const Rewrite& rewrite,
+                     const std::map<std::uint32_t, std::string>& metadata) {
+  Rows replaced = rewrite.old_rows();
+  if (would_drop_originals(edit.next, replaced.size())) {
+    replaced = compact_without(edit, std::move(replaced));
+  }
+  const RecordStore before = edit.next.records;
+  index::check_row_count(std::size_t{before.rows()} + rewrite.old_rows().size());
+  rewrite.append_to(edit.next.fields, before.rows(), edit.task());
+  for (const std::uint32_t row : rewrite.old_rows()) {
+    edit.next.records.add(edit.old.records.id(row), metadata.at(row));
+  }
+  remove_rows(edit, before, std::move(replaced));
+}
+
 }  // namespace
 
-void put_records(Edit& edit, const Strings& ids, const MatrixView& vectors, const Strings& metadata,
+void put_records(Edit& edit, const Strings& ids, const Vectors& vectors, const Strings& metadata,
                  Existing existing, const std::optional<std::string>& replace_where) {
-  if (vectors.rows != ids.size()) {
-    refuse("there are ", ids.size(), " ids, but ", vectors.rows, " vectors");
-  }
+  check_vectors(vectors, edit.old.fields, ids.size());
   check_ids(ids);
   check_metadata(metadata, ids.size());
   Rows replaced = replaced_by(ids, edit.old.records, existing);
@@ -95,27 +118,30 @@ void put_records(Edit& edit, const Strings& ids, const MatrixView& vectors, cons
   }
 
   State& next = edit.next;
-  if (!ids.empty()) {
-    next.vectors.match_dim(vectors);
-    if (should_compact_first(next, ids.size(), replaced.size())) {
-      replaced = compact_without(edit, std::move(replaced));
-    }
-    next.vectors.append(vectors, edit.progress, edit.cancellation);
+  // A few deleted rows do no harm, and compacting for them would make every write near that size
+  // compact.
+  if (replaced.size() > next.records.size() / 4 && would_drop_originals(next, ids.size())) {
+    replaced = compact_without(edit, std::move(replaced));
   }
+  const RecordStore before = next.records;
+  index::check_row_count(before.rows() + ids.size());
+  append_vectors(vectors, next.fields, before.rows(), edit.task());
   for (std::size_t i = 0; i < ids.size(); ++i) {
     next.records.add(ids[i], metadata.empty() ? "{}" : std::string_view(metadata[i]));
   }
-  remove_rows(edit, std::move(replaced));
+  remove_rows(edit, before, std::move(replaced));
 }
 
 std::size_t update_records(Edit& edit, const Strings& ids, const Strings& metadata,
                            const UpdateOptions& options) {
   check_metadata(metadata, ids.size());
+  check_vectors(options.vectors, edit.old.fields, ids.size());
   const Bitmap matches =
       options.where ? edit.old.matching(Filter(*options.where), edit.cancellation) : Bitmap();
   const RecordStore& records = edit.old.records;
   MetadataPatcher patcher(options.remove_keys);
   std::map<std::uint32_t, std::string> merged;
+  Rows rows(ids.size(), kNoRow);
   for (std::size_t i = 0; i < ids.size(); ++i) {
     edit.cancellation.check();
     const std::uint32_t row = records.find(ids[i]);
@@ -123,20 +149,36 @@ std::size_t update_records(Edit& edit, const Strings& ids, const Strings& metada
       refuse_row("row", i, "has the id \"", ids[i], "\", which no record has");
     }
     if (!options.where || matches.contains(row)) {
-      std::string& text = merged.try_emplace(row, records.metadata(row)).first->second;
+      const auto [entry, is_first] = merged.try_emplace(row, records.metadata(row));
+      if (!is_first && !options.vectors.empty()) {
+        refuse_row("row", i, "has the id \"", ids[i],
+                   "\", which an earlier row has too; an update of vectors takes each id once");
+      }
+      std::string& text = entry->second;
       text = patcher.merge(text, metadata.empty() ? "{}" : std::string_view(metadata[i]), i);
+      rows[i] = row;
     }
   }
+  const Rewrite rewrite(options.vectors, edit.old.fields, rows);
+  Rows moved = rewrite.old_rows();
+  std::ranges::sort(moved);
   for (const auto& [row, text] : merged) {
-    if (text != records.metadata(row)) {
+    if (text != records.metadata(row) && !std::ranges::binary_search(moved, row)) {
       edit.next.records.update(row, text);
     }
+  }
+  catch_up_fields(edit, records);
+  if (!moved.empty()) {
+    rewrite_records(edit, rewrite, merged);
   }
   return merged.size();
 }
 
 std::size_t update_matches(Edit& edit, std::string_view where, std::string_view metadata,
                            const UpdateOptions& options) {
+  if (!options.vectors.empty()) {
+    refuse("an update of vectors needs ids, to say which record gets which");
+  }
   metadata = metadata.empty() ? "{}" : metadata;
   check_metadata({std::string(metadata)}, 1);
   Bitmap matches = edit.old.matching(Filter(where), edit.cancellation);
@@ -153,6 +195,7 @@ std::size_t update_matches(Edit& edit, std::string_view where, std::string_view 
       edit.next.records.update(row, text);
     }
   }
+  catch_up_fields(edit, records);
   return rows.size();
 }
 
@@ -162,7 +205,7 @@ std::size_t remove_records(Edit& edit, const RemoveOptions& options) {
   }
   const Bitmap matches = options.where ? rows_to_delete(edit, *options.where, "where") : Bitmap();
   if (!options.ids) {
-    return remove_rows(edit, matches.list());
+    return remove_rows(edit, edit.old.records, matches.list());
   }
   Rows rows;
   for (const std::string& id : *options.ids) {
@@ -171,7 +214,7 @@ std::size_t remove_records(Edit& edit, const RemoveOptions& options) {
       rows.push_back(row);
     }
   }
-  return remove_rows(edit, std::move(rows));
+  return remove_rows(edit, edit.old.records, std::move(rows));
 }
 
 }  // namespace nearfield::collection

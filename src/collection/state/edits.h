@@ -15,11 +15,13 @@ struct Edit {
   const Progress& progress;
   const Interrupt& interrupt;
   Cancellation& cancellation;
+
+  [[nodiscard]] Task task() const noexcept { return {progress, cancellation}; }
 };
 
 enum class Existing : std::uint8_t { kRefuse, kReplace };
 
-void put_records(Edit& edit, const Strings& ids, const MatrixView& vectors, const Strings& metadata,
+void put_records(Edit& edit, const Strings& ids, const Vectors& vectors, const Strings& metadata,
                  Existing existing, const std::optional<std::string>& replace_where);
 
 /// These two return how many records they took.

@@ -6,9 +6,24 @@
 #include "base/process.h"
 
 namespace nearfield::collection {
+namespace {
+
+void give(Record& record, const std::string& field, StoredVector value) {
+  if (auto* floats = std::get_if<std::vector<float>>(&value); floats != nullptr && field.empty()) {
+    record.vector = std::move(*floats);
+    return;
+  }
+  if (field.empty()) {
+    const auto& bits = std::get<std::vector<std::uint8_t>>(value);
+    record.vector.assign(bits.begin(), bits.end());
+  }
+  record.vectors.emplace(field, std::move(value));
+}
+
+}  // namespace
 
 State State::next() const {
-  State copy(vectors);
+  State copy(fields);
   copy.records = records;
   copy.columns_ = columns_;
   copy.update_columns_ = update_columns_;
@@ -19,9 +34,7 @@ State State::next() const {
 
 State State::compacted(const Progress& progress, Cancellation& cancellation) const {
   const std::vector<std::uint32_t> kept = live_rows().list();
-  State fresh(vectors.emptied());
-  fresh.vectors.append_copies(vectors, kept, progress, cancellation);
-  fresh.vectors.link_like(vectors, kept, progress, cancellation);
+  State fresh(fields.compacted(kept, records, {progress, cancellation}));
   for (const std::uint32_t row : kept) {
     fresh.records.add(records.id(row), records.metadata(row));
   }
@@ -30,7 +43,7 @@ State State::compacted(const Progress& progress, Cancellation& cancellation) con
 }
 
 State State::folded(Cancellation& cancellation) const {
-  State fresh(vectors);
+  State fresh(fields);
   for (std::uint32_t row = 0; row < records.rows(); ++row) {
     fresh.records.add(records.id(row), records.metadata(row));
   }
@@ -46,6 +59,11 @@ void State::prepare_like(const State& other, Cancellation& cancellation) const {
 }
 
 bool State::continues(const State& earlier) const noexcept { return columns_ == earlier.columns_; }
+
+bool State::differs_from(const State& earlier) const {
+  return !continues(earlier) || records.changes() != earlier.records.changes() ||
+         !fields.has_schema_of(earlier.fields);
+}
 
 std::shared_ptr<const Bitmap> State::last_live() const {
   const std::scoped_lock lock(fork_safe_mutex(this));
@@ -95,23 +113,27 @@ std::vector<Record> State::read(std::span<const std::uint32_t> rows, bool with_v
   std::vector<Record> found;
   found.reserve(rows.size());
   for (const std::uint32_t row : rows) {
-    found.push_back(
-        {.id = std::string(records.id(row)), .metadata = std::string(records.metadata(row))});
+    found.push_back({.id = std::string(records.id(row)),
+                     .metadata = std::string(records.metadata(row)),
+                     .is_embedded = fields.unnamed().is_embedded(row)});
   }
-  if (with_vectors) {
-    const Array<float> gathered =
-        vectors.corpus().gather(MatrixView::of(rows), {.output = Output::kHost});
+  if (!with_vectors) {
+    return found;
+  }
+  for (const FieldSet::Entry& field : fields) {
+    std::vector<std::optional<StoredVector>> values = field.store->read(rows);
     for (std::size_t i = 0; i < found.size(); ++i) {
-      found[i].vector.assign(gathered.row(i).begin(), gathered.row(i).end());
+      if (values[i]) {
+        give(found[i], field.name, *std::move(values[i]));
+      }
     }
   }
   return found;
 }
 
 std::size_t State::bytes(bool on_host) const {
-  const std::size_t host_only =
-      records.bytes() + columns_->bytes() + update_columns_->bytes() + vectors.saved_graph_bytes();
-  return filters_->bytes(on_host) + (on_host ? host_only : 0);
+  const std::size_t host_only = records.bytes() + columns_->bytes() + update_columns_->bytes();
+  return fields.bytes(on_host) + filters_->bytes(on_host) + (on_host ? host_only : 0);
 }
 
 }  // namespace nearfield::collection

@@ -9,19 +9,20 @@
 #include <string_view>
 #include <vector>
 
+#include "collection/fields/field_set.h"
 #include "collection/filter/filter_cache.h"
 
 namespace nearfield::collection {
 
 /// A collection at one commit, and the calls that read it. Each write of a record adds a row, with
-/// its vector in `vectors` and its id and metadata in `records`.
+/// its values in `fields` and its id and metadata in `records`.
 ///
 /// A write changes the `next()` of the current state, which shares nearly everything with it. Once
 /// published, a state never changes, and is thread-safe.
 class State {
  public:
   /// `empty` has no rows.
-  explicit State(index::VectorStore empty) : vectors(std::move(empty)) {}
+  explicit State(FieldSet empty) : fields(std::move(empty)) {}
   State(State&&) = default;
   State& operator=(State&&) = default;
 
@@ -29,12 +30,14 @@ class State {
   [[nodiscard]] State next() const;
   /// The live rows alone, numbered anew. Shares nothing with this state.
   [[nodiscard]] State compacted(const Progress& progress, Cancellation& cancellation) const;
-  /// The same rows and vectors, with the latest metadata of each as its first.
+  /// The same rows and fields, with the latest metadata of each as its first.
   [[nodiscard]] State folded(Cancellation& cancellation) const;
   /// Builds the columns that `other` has, so that no search has to.
   void prepare_like(const State& other, Cancellation& cancellation) const;
   /// Whether it keeps the row numbers of `earlier`, whose `next()` it started as.
   [[nodiscard]] bool continues(const State& earlier) const noexcept;
+  /// Whether it has other records, fields or settings than `earlier`. Graphs do not count.
+  [[nodiscard]] bool differs_from(const State& earlier) const;
 
   [[nodiscard]] Bitmap live_rows() const { return records.live_rows(*last_live()); }
   /// The live rows that pass the filter.
@@ -50,10 +53,10 @@ class State {
   [[nodiscard]] std::vector<Record> read(std::span<const std::uint32_t> rows,
                                          bool with_vectors) const;
 
-  /// The memory of all but the corpus: on the host or, if not `on_host`, on GPUs.
+  /// Its memory: on the host or, if not `on_host`, on GPUs.
   [[nodiscard]] std::size_t bytes(bool on_host) const;
 
-  index::VectorStore vectors;
+  FieldSet fields;
   RecordStore records;
 
  private:
@@ -67,5 +70,16 @@ class State {
   /// not. Guarded by fork_safe_mutex(this).
   mutable std::shared_ptr<const Bitmap> live_ = std::make_shared<Bitmap>();
 };
+
+/// Calls `work`, and takes back what it appended to the fields of `old` if it throws.
+template <class Work>
+void with_rollback(const State& old, const Work& work) {
+  try {
+    work();
+  } catch (...) {
+    old.fields.reclaim();
+    throw;
+  }
+}
 
 }  // namespace nearfield::collection

@@ -122,10 +122,6 @@ void read_records(const store::Changes& changes, RecordStore& records) {
 
 void save_state(store::FrameWriter& frames, State& state, const State* saved,
                 const Progress& progress, Cancellation& cancellation) {
-  if (state.records.rows() != state.vectors.corpus().size()) {
-    fail(ErrorCode::kStorageError,
-         "a write was refused, since its records and vectors disagree; this is a bug in nearfield");
-  }
   const RecordStore none;
   const RecordStore& old = saved != nullptr ? saved->records : none;
   const RecordStore& records = state.records;
@@ -137,8 +133,7 @@ void save_state(store::FrameWriter& frames, State& state, const State* saved,
       !added.empty()) {
     frames.add(FrameType::kTombstones, std::as_bytes(added));
   }
-  state.vectors.save(frames, saved != nullptr ? &saved->vectors : nullptr, nullptr, progress,
-                     cancellation);
+  state.fields.save(frames, saved != nullptr ? &saved->fields : nullptr, {progress, cancellation});
 }
 
 void save_state(store::Draft& draft, State& state, const Progress& progress,
@@ -151,37 +146,34 @@ void save_state(store::Draft& draft, State& state, const Progress& progress,
 void save_live_records(store::FrameWriter& frames, const State& state, const Progress& progress,
                        Cancellation& cancellation) {
   const bool has_deleted = !state.records.tombstones().empty();
-  const bool retrains = has_deleted && state.vectors.has_provisional_codebook();
-  State copy = retrains ? state.compacted(progress, cancellation) : state.next();
+  const bool retrains =
+      has_deleted && state.fields.any_store(&index::VectorStore::has_provisional_codebook);
   if (!has_deleted || retrains) {
+    State copy = retrains ? state.compacted(progress, cancellation) : state.next();
     save_state(frames, copy, nullptr, progress, cancellation);
   } else {
     const Bitmap live = state.live_rows();
     write_records(frames, state.records, live.list());
-    copy.vectors.save(frames, nullptr, &live, progress, cancellation);
+    state.fields.save_kept(frames, live, state.records, {progress, cancellation});
   }
 }
 
 std::uint64_t least_file_bytes(const State& state) noexcept {
   const RecordStore& records = state.records;
-  return state.vectors.file_bytes() + records.text_bytes() +
+  return state.fields.file_bytes() + records.text_bytes() +
          (2 * std::uint64_t{records.rows()} + records.tombstones().size()) * sizeof(std::uint32_t);
 }
 
 void load_changes(const store::Changes& changes, State& state, bool links, const Progress& progress,
                   Cancellation& cancellation) {
+  const RecordStore before = state.records;
   read_records(changes, state.records);
-  state.vectors.load(changes, links, progress, cancellation);
-  if (state.records.rows() != state.vectors.corpus().size()) {
-    changes.fail_as_damaged("its vectors do not agree with its records");
-  }
+  state.fields.load(changes, before, state.records, links, {progress, cancellation});
 }
 
 State load_checked(const store::Changes& changes, bool keeps_index, const Progress& progress,
                    Cancellation& cancellation) {
-  store::Settings settings = store::read_schema(changes);
-  settings.hnsw = keeps_index ? settings.hnsw : std::nullopt;
-  State state(index::VectorStore(settings, runtime::choose_devices("cpu")));
+  State state(FieldSet({runtime::choose_devices("cpu")}, changes, keeps_index));
   load_changes(changes, state, /*links=*/true, progress, cancellation);
   state.records.reserve();
   state.records.publish();
@@ -193,8 +185,13 @@ State load_checked(const store::Changes& changes, bool keeps_index, const Progre
 std::size_t verify(const store::Changes& changes, const Progress& progress,
                    Cancellation& cancellation) {
   const State state = load_checked(changes, /*keeps_index=*/false, progress, cancellation);
-  if (index::VectorStore::has_damaged_graph(changes, state.records.rows(), cancellation)) {
-    changes.fail_as_damaged("its records are whole, but its graph is not; compact() rebuilds it");
+  for (const FieldSet::Entry& entry : state.fields) {
+    const auto* field = dynamic_cast<const DenseField*>(entry.store.get());
+    if (field != nullptr &&
+        index::VectorStore::has_damaged_graph(store::FieldChanges(changes, entry.number),
+                                              field->store().corpus().size(), cancellation)) {
+      changes.fail_as_damaged("its records are whole, but its graph is not; compact() rebuilds it");
+    }
   }
   changes.verify_rest();
   return state.records.size();

@@ -32,7 +32,7 @@ void load_changes(const store::Changes& changes, State& state, bool links, const
                   Cancellation& cancellation);
 
 /// Loads a whole file on the CPU, and checks its ids and metadata as a write would. Without
-/// `keeps_index`, the state has a flat one, and nothing is linked.
+/// `keeps_index`, its fields have flat ones, and nothing is linked.
 [[nodiscard]] State load_checked(const store::Changes& changes, bool keeps_index,
                                  const Progress& progress, Cancellation& cancellation);
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "index/arrays/results.h"
 #include "index/hnsw/graph.h"
 #include "index/hnsw/mending.h"
 #include "index/io/copying.h"
@@ -107,6 +108,32 @@ Neighbors VectorStore::search_maxsim(const MultiView& queries, const Documents& 
                                      std::size_t k, const SearchOptions& options,
                                      const Bitmap* allowed) const {
   return index::search_maxsim(Access::impl(corpus_), queries, documents, k, options, allowed);
+}
+
+Neighbors VectorStore::renumbered(
+    const Neighbors& found, const SearchOptions& options,
+    const std::function<std::uint32_t(std::uint32_t)>& new_number) const {
+  Neighbors on_host = found.to_host();
+  for (std::int64_t& row : on_host.rows.span()) {
+    if (row >= 0) {
+      row = new_number(static_cast<std::uint32_t>(row));
+    }
+  }
+  const Location location = found.rows.location();
+  if (location.is_host()) {
+    return on_host;
+  }
+  Cancellation never;
+  runtime::Call call =
+      delivering_call(Access::impl(corpus_).devices, location, options.stream, never);
+  NeighborsOutput output(call, location, found.rows.rows(), found.rows.cols(), nullptr);
+  output.write(0, found.rows.rows(), [&](const compute::Results& results) {
+    std::ranges::copy(on_host.rows.span(), results.rows.host<std::int64_t>());
+    std::ranges::copy(on_host.scores.span(), results.scores.host<float>());
+    std::ranges::copy(on_host.counts.span(), results.counts.host<std::int64_t>());
+    std::ranges::copy(on_host.status.span(), results.status.host<std::int32_t>());
+  });
+  return output.close(found.plan);
 }
 
 bool VectorStore::would_drop_originals(std::size_t added) const noexcept {
@@ -253,9 +280,6 @@ std::size_t VectorStore::saved_graph_bytes() const noexcept {
 void VectorStore::save(store::FrameWriter& frames, const VectorStore* saved, const Bitmap* kept,
                        const Progress& progress, Cancellation& cancellation) {
   const CorpusImpl& corpus = Access::impl(corpus_);
-  if (saved == nullptr || saved->settings() != settings()) {
-    frames.add(store::FrameType::kSchema, store::encode_schema(settings()));
-  }
   if (!has_dim_) {
     return;
   }
@@ -291,8 +315,8 @@ void VectorStore::save(store::FrameWriter& frames, const EdgeChanges& edges) {
 void VectorStore::load(const store::Changes& changes, bool links, const Progress& progress,
                        Cancellation& cancellation) {
   using enum store::FrameType;
-  if (has_dim_ &&
-      (changes.is_whole() || changes.has(kRecords) || changes.has(kGraph) || changes.has(kEdges))) {
+  if (has_dim_ && (changes.is_whole() || changes.has(kVectors) || changes.has(kCodes) ||
+                   changes.has(kGraph) || changes.has(kEdges))) {
     LoadedRows loaded =
         load_rows(changes, {corpus_, saved_graph_}, links ? Linking::kIfFarBehind : Linking::kNever,
                   progress, cancellation);

@@ -60,6 +60,12 @@ class VectorStore {
   [[nodiscard]] Neighbors search(const MatrixView& queries, std::size_t k,
                                  const SearchOptions& options, const Bitmap* allowed) const;
 
+  /// Replaces each row of a search's results by `new_number(row)`. Results on a GPU make a trip
+  /// through the host, and stay on that GPU.
+  [[nodiscard]] Neighbors renumbered(
+      const Neighbors& found, const SearchOptions& options,
+      const std::function<std::uint32_t(std::uint32_t)>& new_number) const;
+
   /// As index::search_maxsim. It reads no sketch, so a store of multi-vectors needs none.
   [[nodiscard]] Neighbors search_maxsim(const MultiView& queries, const Documents& documents,
                                         std::size_t k, const SearchOptions& options,
@@ -69,7 +75,7 @@ class VectorStore {
   [[nodiscard]] bool would_drop_originals(std::size_t added) const noexcept;
   /// Links the rows only if they are many, as in a bulk load.
   void append(const MatrixView& vectors, const Progress& progress, Cancellation& cancellation);
-  /// Appends copies of the ascending `rows` of `source`, bit for bit, and links none.
+  /// Appends copies of the `rows` of `source`, bit for bit, and links none.
   void append_copies(const VectorStore& source, std::span<const std::uint32_t> rows,
                      const Progress& progress, Cancellation& cancellation);
   void set_index(const IndexChoice& index, const CopyOptions& options);
@@ -100,8 +106,9 @@ class VectorStore {
   /// The host memory of the file's graph, if that is not also the one that is searched.
   [[nodiscard]] std::size_t saved_graph_bytes() const noexcept;
 
-  /// Writes what a file lacks, if it has `saved`, or everything if that is null. With `kept`,
-  /// writes only those rows, and no graph. Edges wait for `unsaved_edges`, unless there are many.
+  /// Writes what a file lacks, if it has `saved`, or everything if that is null, but no schema.
+  /// With `kept`, writes only those rows, and no graph. Edges wait for `unsaved_edges`, unless
+  /// there are many.
   void save(store::FrameWriter& frames, const VectorStore* saved, const Bitmap* kept,
             const Progress& progress, Cancellation& cancellation);
   [[nodiscard]] bool has_unsaved_edges() const noexcept;

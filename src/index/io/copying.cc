@@ -18,8 +18,11 @@ void append_codes(CorpusBuilder& builder, const CorpusImpl& source,
   const std::size_t bytes = packed_bytes(source.format);
   std::vector<std::byte> window;
   while (!rows.empty()) {
-    const auto near = rows.first(
-        std::ranges::lower_bound(rows, rows.front() + kUploadBytes / bytes) - rows.begin());
+    const auto is_far = [&](std::uint32_t row, std::uint32_t next) {
+      return next <= row || next >= rows.front() + kUploadBytes / bytes;
+    };
+    const auto last = std::ranges::adjacent_find(rows, is_far);
+    const auto near = last == rows.end() ? rows : rows.first(last + 1 - rows.begin());
     const std::size_t span = near.back() + 1 - near.front();
     window.resize(span * bytes);
     download_rows(source, near.front(), span, window.data(), cancellation);

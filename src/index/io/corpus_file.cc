@@ -159,6 +159,10 @@ Corpus load_corpus(const store::Changes& changes, const runtime::DeviceChoice& d
                    std::optional<bool> sketch, const Progress& progress,
                    Cancellation& cancellation) {
   const store::Settings settings = store::read_schema(changes);
+  if (changes.has(FrameType::kCounts) || (settings.dim == 0 && changes.fields().size() > 1)) {
+    refuse(changes.name(), " does not have a vector in the field \"\" for each record, ",
+           "so it is no corpus; open it as a Collection");
+  }
   if (settings.dim == 0) {
     refuse(changes.name(), " is an empty collection, which has no dimension yet");
   }

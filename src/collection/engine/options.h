@@ -1,0 +1,24 @@
+// What the options of a collection that is being opened ask of its fields and its model.
+#pragma once
+
+#include <string_view>
+
+#include "collection/fields/field_set.h"
+#include "nearfield/collection.h"
+
+namespace nearfield::collection {
+
+/// The fields of a new collection. Throws kInvalidArgument for a bad option.
+[[nodiscard]] FieldSet fields_for(const CollectionOptions& options, Hardware hardware);
+
+/// Adds what the options ask for and the fields lack. Throws kInvalidArgument, calling the
+/// collection `holder`, for an option that contradicts them.
+void apply_options(const CollectionOptions& options, FieldSet& fields, const RecordStore& records,
+                   const Task& task, std::string_view holder);
+
+/// Returns whether `apply_options` would change fields that have no rows, and throws as it would.
+/// Also refuses to add a field for a collection that is read-only.
+[[nodiscard]] bool check_options(const CollectionOptions& options, const FieldSet& fields,
+                                 std::string_view holder);
+
+}  // namespace nearfield::collection

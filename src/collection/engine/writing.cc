@@ -1,0 +1,173 @@
+// How the engine commits a write: alone, in a group, or as a new file.
+#include <algorithm>
+#include <exception>
+#include <string>
+#include <utility>
+
+#include "base/log.h"
+#include "collection/engine/failures.h"
+#include "collection/engine/turn.h"
+#include "collection/state/state_file.h"
+#include "runtime/statistics.h"
+
+namespace nearfield::collection {
+namespace {
+
+/// A write of more ids would keep the others of its group waiting.
+constexpr std::size_t kMostIdsToJoin = 32;
+
+/// Throws a copy of the group's error, if any, so that the callers' threads share no exception.
+void check_outcome(const std::shared_future<void>& synced) {
+  try {
+    synced.get();
+  } catch (const Error& error) {
+    fail(error.code(), error.what());
+  }
+}
+
+}  // namespace
+
+void Engine::write(const CallOptions& options, std::optional<std::size_t> named_ids,
+                   const std::function<void(Edit&)>& change) {
+  Cancellation cancellation(options.timeout, options.interrupt);
+  refuse_if_read_only();
+  note_call();
+  maintenance_.throttle(named_ids.value_or(1), cancellation);
+  const bool joins = file_ && !options.progress && named_ids.value_or(SIZE_MAX) <= kMostIdsToJoin;
+  std::shared_future<void> synced;
+  {
+    Turn turn(*this, cancellation, joins ? Turn::Kind::kJoining : Turn::Kind::kPlain);
+    if (file_) {
+      turn.lock_file(options.progress, cancellation);
+    }
+    std::shared_ptr<const State> old;
+    const auto attempt = [&] {
+      old = latest();
+      with_rollback(*old, [&] {
+        runtime::Operation::runs_on(*hardware_.devices.devices.front());
+        Edit edit{*old, old->next(), options.progress, options.interrupt, cancellation};
+        change(edit);
+        if (!try_compacting(edit)) {
+          commit(edit, std::move(edit.next), cancellation);
+        }
+      });
+    };
+    index::retry_if_lost(attempt, [&] {
+      old = nullptr;
+      rescue(options.progress, cancellation);
+    });
+    if (group_ && joins) {
+      synced = group_->synced;
+      turn.offer_group();
+    } else if (group_) {
+      sync_group_or_fail();
+      map_new_rows(*old);
+    } else if (file_) {
+      file_->sync_name();
+    }
+  }
+  if (synced.valid()) {
+    wait_for_sync(synced);
+  }
+  maintenance_.notice();
+}
+
+// The write cannot be taken back any more, so this wait cannot be cancelled.
+void Engine::wait_for_sync(const std::shared_future<void>& synced) {
+  using namespace std::chrono_literals;
+  Cancellation never;
+  const auto is_over = [&] { return synced.wait_for(0s) == std::future_status::ready; };
+  while (synced.wait_for(2ms) != std::future_status::ready) {
+    // The write that was waiting may have given up.
+    if (waiting_joiners_ == 0 && mutex_.lock_unless(never, is_over)) {
+      const Turn turn(*this, std::adopt_lock);
+    }
+  }
+  check_outcome(synced);
+}
+
+// Such a write takes long anyway, and its process may not live to see a compaction in the
+// background. But it must not fail for lack of the memory, disk or time to compact: deleting may be
+// the only way to make room.
+bool Engine::try_compacting(const Edit& edit) {
+  const RecordStore& records = edit.next.records;
+  if (!edit.next.continues(edit.old) || (file_ && file_->is_mapped()) ||
+      static_cast<double>(records.tombstones().size() - edit.old.records.tombstones().size()) <=
+          Backlog::tolerated_tombstones(records)) {
+    return false;
+  }
+  const Timeout left = edit.cancellation.remaining();
+  Cancellation half(left ? Timeout(*left / 2) : left, edit.interrupt);
+  const std::optional<std::string> cause =
+      shortage_in([&] { commit(edit, edit.next.compacted(edit.progress, half), half); });
+  if (cause) {
+    write_log(LogLevel::kWarning, concat("a compaction was put off: ", *cause));
+  }
+  return !cause;
+}
+
+void Engine::commit(const Edit& edit, State next, Cancellation& cancellation) {
+  if (!next.differs_from(edit.old)) {
+    return;
+  }
+  const auto state = std::make_shared<State>(std::move(next));
+  const bool continues = state->continues(edit.old);
+  continues ? state->records.reserve() : state->records.reserve_spare();
+  if (file_ && continues && !file_->is_legacy()) {
+    std::optional<Group> first = group_ ? std::nullopt : std::make_optional<Group>();
+    const std::uint64_t bytes = least_file_bytes(*state);
+    explain_file_errors(bytes - std::min(bytes, least_file_bytes(edit.old)), /*replaces=*/false,
+                        [&] {
+                          file_->append(cancellation, [&](store::FrameWriter& frames) {
+                            save_state(frames, *state, &edit.old, edit.progress, cancellation);
+                          });
+                        });
+    Group& group = group_ ? *group_ : group_.emplace(*std::move(first));
+    group.last = state;
+    ++group.size;
+    return;
+  }
+  if (file_) {
+    sync_group_or_fail();
+    replace_file(*state, edit.progress, cancellation);
+  }
+  publish(state);
+}
+
+void Engine::replace_file(State& state, const Progress& progress, Cancellation& cancellation) {
+  explain_file_errors(least_file_bytes(state), /*replaces=*/true, [&] {
+    if (state.records.rows() == 0) {
+      file_->release_reserve();
+    }
+    const std::unique_ptr<store::Draft> draft =
+        file_->draft(cancellation, store::Draft::Author::kCall);
+    save_state(*draft, state, progress, cancellation);
+    file_->replace(*draft, cancellation);
+  });
+}
+
+void Engine::sync_group() noexcept {
+  if (!group_) {
+    return;
+  }
+  try {
+    file_->sync();
+    publish(std::move(group_->last));
+    group_->outcome.set_value();
+  } catch (...) {
+    has_stale_index_ |= group_->is_indexed;
+    state_->fields.reclaim();
+    group_->outcome.set_exception(std::current_exception());
+  }
+  group_.reset();
+}
+
+void Engine::sync_group_or_fail() {
+  if (group_) {
+    const std::shared_future<void> synced = group_->synced;
+    sync_group();
+    check_outcome(synced);
+  }
+}
+
+}  // namespace nearfield::collection
