@@ -11,11 +11,15 @@ namespace nearfield::collection {
 namespace {
 
 /// A field without rows. Throws kInvalidArgument for a setting that is out of range.
-std::unique_ptr<FieldStore> make_field(const Field& field, const Hardware& hardware) {
+std::unique_ptr<FieldStore> make_field(const Field& field, bool is_named,
+                                       const Hardware& hardware) {
   using index::VectorStore;
   if (const auto* dense = std::get_if<Dense>(&field)) {
-    return std::make_unique<DenseField>(VectorStore(VectorStore::settings_for(options_for(*dense)),
-                                                    hardware.devices, hardware.sketch));
+    const store::Settings settings = VectorStore::settings_for(options_for(*dense));
+    // Only the field "" refuses a sketch that it cannot have, since the options describe that one.
+    const bool skips_sketch = is_named && compute::is_compressed(settings.storage);
+    return std::make_unique<DenseField>(
+        VectorStore(settings, hardware.devices, skips_sketch ? false : hardware.sketch));
   }
   if (const auto* multi = std::get_if<Multi>(&field)) {
     const auto [dim, metric, storage] = *multi;
@@ -49,6 +53,14 @@ std::optional<Model> copy_of(const Model* model) {
   return model != nullptr ? std::optional(*model) : std::nullopt;
 }
 
+std::shared_ptr<const Model> model_in(const store::Changes& changes) {
+  const std::optional<Model> model = store::read_model(changes);
+  if (model && !is_valid(*model)) {
+    changes.fail_as_damaged("its model has a name that it cannot have");
+  }
+  return model ? std::make_shared<Model>(*model) : nullptr;
+}
+
 }  // namespace
 
 FieldSet::FieldSet(Hardware hardware, const Dense& unnamed)
@@ -60,27 +72,23 @@ FieldSet::FieldSet(Hardware hardware, const store::Changes& changes, bool keeps_
     : hardware_(std::make_shared<Hardware>(std::move(hardware))) {
   for (const std::uint32_t number : changes.fields()) {
     auto [name, field] = store::read_field(store::FieldChanges(changes, number));
-    if (name.empty() != (number == 0) || find(name) != nullptr) {
+    if (name.empty() != (number == 0) || find(name) != nullptr || !is_field_name(name)) {
       changes.fail_as_damaged(concat("field ", number, " has a name that it cannot have"));
     }
     if (auto* dense = std::get_if<Dense>(&field); dense != nullptr && !keeps_indexes) {
       dense->index = Index::kFlat;
     }
     try {
-      check_field_name(name);
       put(name, number, field);
     } catch (const Error& error) {
       // A device that cannot hold the vectors is the caller's choice, and no fault of the file.
-      const bool is_about_device = entries_.empty() || std::holds_alternative<Dense>(field);
-      if (error.code() != ErrorCode::kInvalidArgument || is_about_device) {
+      if (error.code() != ErrorCode::kInvalidArgument || std::holds_alternative<Dense>(field)) {
         throw;
       }
       store::fail_as_newer(changes.name(), concat("unknown settings (", error.what(), ")"));
     }
   }
-  if (const std::optional<Model> model = store::read_model(changes)) {
-    model_ = std::make_shared<Model>(*model);
-  }
+  model_ = model_in(changes);
 }
 
 template <class Make>
@@ -165,7 +173,7 @@ bool FieldSet::is_like(const FieldSet& other) const {
 FieldStore& FieldSet::put(std::string_view name, std::uint32_t number, const Field& field) {
   static constinit std::atomic<std::uint64_t> serials{0};
   Entry entry{std::string(name), number, ++serials,
-              in_field(name, [&] { return make_field(field, *hardware_); })};
+              in_field(name, [&] { return make_field(field, !name.empty(), *hardware_); })};
   const auto old = std::ranges::find(entries_, name, &Entry::name);
   return *(old != entries_.end() ? *old = std::move(entry)
                                  : entries_.emplace_back(std::move(entry)))
@@ -174,7 +182,9 @@ FieldStore& FieldSet::put(std::string_view name, std::uint32_t number, const Fie
 
 void FieldSet::add(std::string_view name, const Field& field, const RecordStore& records,
                    const Task& task, std::string_view holder) {
-  check_field_name(name);
+  if (!is_field_name(name)) {
+    refuse("a field's name must be UTF-8, within the limit of ", kMaxFieldNameBytes, " bytes");
+  }
   if (name.empty() && !std::holds_alternative<Dense>(field)) {
     refuse("the field \"\" is always Dense; give the ", kind_of(field), " field a name");
   }
@@ -210,7 +220,13 @@ void FieldSet::drop(std::string_view name, const RecordStore& records, const Tas
 }
 
 void FieldSet::set_model(const Model& model, std::string_view holder) {
-  check_agreement(model, copy_of(this->model()), holder);
+  if (!is_valid(model)) {
+    refuse("a model needs a name; that and its revision must be UTF-8, within the limit of ",
+           kMaxModelNameBytes, " bytes");
+  }
+  if (model_) {
+    check_agreement(model, *model_, holder);
+  }
   if (!model_ || model_->revision.empty()) {
     model_ = std::make_shared<Model>(model);
   }
@@ -289,8 +305,7 @@ void FieldSet::load(const store::Changes& changes, const RecordStore& before,
     }
   }
   if (changes.has(store::FrameType::kModel)) {
-    const std::optional<Model> model = store::read_model(changes);
-    model_ = model ? std::make_shared<Model>(*model) : nullptr;
+    model_ = model_in(changes);
   }
 }
 

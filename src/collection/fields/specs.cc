@@ -43,14 +43,15 @@ const char* kind_of(const Field& field) {
   return std::array{"Dense", "Sparse", "Multi", "Text"}.at(field.index());
 }
 
-void check_field_name(std::string_view name) {
-  if (name.size() > kMaxFieldNameBytes) {
-    refuse("a field's name has ", name.size(), " bytes, which is past the limit of ",
-           kMaxFieldNameBytes);
-  }
-  if (!simdjson::validate_utf8(name)) {
-    refuse("a field's name must be valid UTF-8");
-  }
+bool is_field_name(std::string_view name) {
+  return name.size() <= kMaxFieldNameBytes && simdjson::validate_utf8(name);
+}
+
+bool is_valid(const Model& model) {
+  const auto fits = [](std::string_view text) {
+    return text.size() <= kMaxModelNameBytes && simdjson::validate_utf8(text);
+  };
+  return !model.name.empty() && fits(model.name) && fits(model.revision);
 }
 
 CollectionOptions options_for(const Dense& dense) {
@@ -112,26 +113,17 @@ void check_agreement(const Field& asked, const Field& held, std::string_view hol
     const Text& text = std::get<Text>(asked);
     const Text& other = std::get<Text>(held);
     require_equal("key", quoted_or_none(text.key), quoted_or_none(other.key), holder);
-    require_equal("language", quoted_or_none(text.language), quoted_or_none(other.language), holder);
+    require_equal("language", quoted_or_none(text.language), quoted_or_none(other.language),
+                  holder);
     require_equal("k1", text.k1, other.k1, holder);
     require_equal("b", text.b, other.b, holder);
   }
 }
 
-void check_agreement(const Model& asked, const std::optional<Model>& held,
-                     std::string_view holder) {
-  constexpr std::size_t kMostBytes = 4096;
-  for (const std::string& text : {asked.name, asked.revision}) {
-    if (asked.name.empty() || text.size() > kMostBytes || !simdjson::validate_utf8(text)) {
-      refuse("a model needs a name; that and its revision are UTF-8 of at most ", kMostBytes,
-             " bytes each");
-    }
-  }
-  if (held) {
-    require_equal("model", quoted_or_none(asked.name), quoted_or_none(held->name), holder);
-  }
-  if (held && !asked.revision.empty() && !held->revision.empty()) {
-    require_equal("the model's revision", asked.revision, held->revision, holder);
+void check_agreement(const Model& asked, const Model& held, std::string_view holder) {
+  require_equal("model", quoted_or_none(asked.name), quoted_or_none(held.name), holder);
+  if (!asked.revision.empty() && !held.revision.empty()) {
+    require_equal("the model's revision", asked.revision, held.revision, holder);
   }
 }
 

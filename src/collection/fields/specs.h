@@ -1,7 +1,7 @@
 // The settings of fields: whether they are valid, and whether those asked for are those held.
 #pragma once
 
-#include <optional>
+#include <cstddef>
 #include <string_view>
 
 #include "nearfield/collection.h"
@@ -11,8 +11,11 @@ namespace nearfield::collection {
 /// "Dense", "Sparse", "Multi" or "Text".
 [[nodiscard]] const char* kind_of(const Field& field);
 
-/// Throws kInvalidArgument for a name that is too long, or is not UTF-8.
-void check_field_name(std::string_view name);
+inline constexpr std::size_t kMaxModelNameBytes = 4096;
+
+/// Whether the names are UTF-8, and within their limits.
+[[nodiscard]] bool is_field_name(std::string_view name);
+[[nodiscard]] bool is_valid(const Model& model);
 
 /// Whether these are the settings of a field "" that nothing has been said about, which counts as
 /// missing.
@@ -26,6 +29,6 @@ void check_field_name(std::string_view name);
 /// `holder` names the file or the collection. The first checks the options of the field "".
 void check_agreement(const CollectionOptions& options, const Dense& held, std::string_view holder);
 void check_agreement(const Field& asked, const Field& held, std::string_view holder);
-void check_agreement(const Model& asked, const std::optional<Model>& held, std::string_view holder);
+void check_agreement(const Model& asked, const Model& held, std::string_view holder);
 
 }  // namespace nearfield::collection
