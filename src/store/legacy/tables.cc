@@ -130,7 +130,7 @@ bool Tables::has(FrameType type) const {
     case FrameType::kGraph:
       return number("SELECT 1 FROM graph") != 0;
     default:
-      return type != FrameType::kUpdates && type != FrameType::kEdges && type != FrameType::kRecall;
+      return type <= FrameType::kTombstones;
   }
 }
 
