@@ -9,7 +9,8 @@ nearfield_layer(collection UNITY
     inverted/posting_run.cc inverted/run_file.cc inverted/term_query.cc
     filter/column_chunk.cc filter/column_reader.cc filter/columns.cc filter/filter.cc
     filter/filter_cache.cc filter/matcher.cc filter/path.cc filter/value.cc
-    fields/dense_field.cc fields/field_set.cc fields/graphs.cc fields/multi_field.cc fields/specs.cc
+    fields/dense_field.cc fields/field_set.cc fields/graphs.cc fields/inverted_field.cc
+    fields/multi_field.cc fields/sparse_field.cc fields/specs.cc fields/text_field.cc
     fields/values.cc fields/vector_field.cc fields/vector_map.cc
     state/compaction.cc state/edits.cc state/new_rows.cc state/state.cc state/state_file.cc
     search/bulk.cc search/hits.cc search/projection.cc search/ranking.cc search/typed_column.cc

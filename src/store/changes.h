@@ -35,7 +35,6 @@ enum class FrameType : std::uint32_t {
   kDrop,
   kModel,
   kEmbedded,
-  kSparse,
   kPostings,
 };
 inline constexpr FrameType kLastFrameType = FrameType::kPostings;

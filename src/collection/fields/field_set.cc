@@ -4,7 +4,9 @@
 #include <atomic>
 
 #include "collection/fields/multi_field.h"
+#include "collection/fields/sparse_field.h"
 #include "collection/fields/specs.h"
+#include "collection/fields/text_field.h"
 #include "collection/fields/values.h"
 
 namespace nearfield::collection {
@@ -32,7 +34,10 @@ std::unique_ptr<FieldStore> make_field(const Field& field, bool is_named,
     return std::make_unique<MultiField>(VectorStore(
         VectorStore::settings_for(options_for({dim, metric, storage})), hardware.devices));
   }
-  refuse(kind_of(field), " fields are not built yet");
+  if (const auto* sparse = std::get_if<Sparse>(&field)) {
+    return std::make_unique<SparseField>(*sparse);
+  }
+  return std::make_unique<TextField>(std::get<Text>(field));
 }
 
 std::optional<std::size_t> dim_asked_by(const Field& field) {
