@@ -7,6 +7,7 @@ find_package(nanobind CONFIG REQUIRED)
 nanobind_add_module(nearfield_python NB_DOMAIN nearfield NB_SUPPRESS_WARNINGS
   bindings/arguments.cc
   bindings/bad_calls.cc
+  bindings/browsing.cc
   bindings/call.cc
   bindings/collection.cc
   bindings/corpus.cc

@@ -2,6 +2,7 @@
 
 from bench.groups import (
     arrival,
+    browse,
     cagra,
     codes,
     command,
@@ -53,6 +54,7 @@ GROUPS = (
     cpu.CPU,
     graph_cpu.GRAPH_CPU,
     filters.FILTERS,
+    browse.BROWSE,
     hits.HITS,
     writes.WRITES,
     service.SERVICE,

@@ -94,6 +94,39 @@ struct RecordsOptions {
   std::string where = "{}";
   bool with_vectors = true;
   CallOptions call{};
+  /// A key, written as in a filter, or "$id". Booleans come first, then numbers, dates and other
+  /// strings. A list counts as its first value in that order, and records without a value are last.
+  /// Ties, and by default all records, are in the order in which their vectors were last written.
+  std::optional<std::string> order_by{};
+  /// Reverses the order of the values or, without `order_by`, that of the records.
+  bool descending = false;
+  std::size_t offset = 0;
+  std::optional<std::size_t> limit{};
+};
+
+struct FacetOptions {
+  std::string where = "{}";
+  std::optional<std::size_t> limit{};
+  CallOptions call{};
+};
+
+struct Facet {
+  std::string value{};  ///< As JSON: null, a boolean, a number or a string.
+  std::size_t count = 0;
+
+  friend bool operator==(const Facet&, const Facet&) = default;
+};
+
+/// The most keys that get a column each if TableOptions::keys does not name them.
+inline constexpr std::size_t kMaxDefaultColumns = 1024;
+
+struct TableOptions {
+  std::string where = "{}";
+  /// Written as in a filter. One that has the name of another column is refused. By default, all
+  /// the top-level keys of those records, with "metadata." before a name that is taken.
+  std::optional<Strings> keys{};
+  bool with_vectors = true;
+  CallOptions call{};
 };
 
 struct CollectionInfo {
@@ -207,6 +240,12 @@ class Collection {
   /// Likewise, for CollectionInfo::fields.
   [[nodiscard]] Fields last_known_fields() const;
   [[nodiscard]] RecordCursor records(const RecordsOptions& options = {}) const;
+  /// The values of a key, each with the number of matching records that a filter on it would find:
+  /// commonest first, and then by value.
+  [[nodiscard]] std::vector<Facet> facets(std::string_view key,
+                                          const FacetOptions& options = {}) const;
+  /// The matching records, as the columns of Python's `to_arrow`: "id", the vectors, and the keys.
+  [[nodiscard]] std::vector<Column> to_table(const TableOptions& options = {}) const;
   [[nodiscard]] Snapshot snapshot() const;
   [[nodiscard]] CollectionInfo info() const;
 

@@ -25,6 +25,11 @@ struct Column {
     kJson,    ///< Values that no other type could hold unchanged, each as JSON text.
     kList,    ///< `children` is one column, with the elements of all the lists.
     kStruct,  ///< Objects that have the same keys. `children` has a column for each key.
+    /// The rest are only for vectors.
+    kFixedList,  ///< As kList, but each list, even a null, has `width` elements.
+    kFloat32,
+    kUint8,
+    kUint32,
   };
 
   std::string name{};
@@ -37,6 +42,7 @@ struct Column {
   /// Booleans, a byte each; numbers; or UTF-8. A null is zero, or empty.
   Array<std::uint8_t> bytes{};
   std::vector<Column> children{};
+  std::size_t width = 0;
 
   [[nodiscard]] bool is_null(std::size_t index) const noexcept {
     return is_valid.size() > 0 && is_valid.data()[index] == 0;

@@ -100,7 +100,7 @@ class Snapshot {
   std::shared_ptr<const collection::State> state_;
 };
 
-/// Iterates over the records of one commit, in the order of their last writes. Not thread-safe.
+/// Iterates over the records of one commit. Not thread-safe.
 class RecordCursor {
  public:
   /// Returns the next record, or nullopt at the end.

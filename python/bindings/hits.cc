@@ -22,15 +22,17 @@ nb::object optional_array(const Array<T>& array) {
 
 /// The fields of a nearfield._hit_table.Column.
 nb::tuple column_fields(const Column& column) {
-  constexpr std::array kTypeNames{"null", "bool", "int64", "uint64", "float64",
-                                  "text", "json", "list",  "struct"};
+  constexpr std::array kTypeNames{"null",    "bool",  "int64", "uint64", "float64",
+                                  "text",    "json",  "list",  "struct", "fixed_list",
+                                  "float32", "uint8", "uint32"};
   nb::list children;
   for (const Column& child : column.children) {
     children.append(column_fields(child));
   }
   return nb::make_tuple(column.name, kTypeNames.at(static_cast<std::size_t>(column.type)),
                         column.size, optional_array(column.is_valid),
-                        optional_array(column.offsets), optional_array(column.bytes), children);
+                        optional_array(column.offsets), optional_array(column.bytes), children,
+                        column.width);
 }
 
 }  // namespace
@@ -81,6 +83,14 @@ nb::object to_arrow(const HitTable& table) {
                         vectors.data() != nullptr
                             ? nb::object(to_python(vectors, {vectors.rows(), vectors.cols()}))
                             : nb::none());
+}
+
+nb::object to_arrow(std::span<const Column> columns) {
+  nb::list fields;
+  for (const Column& column : columns) {
+    fields.append(column_fields(column));
+  }
+  return nb::module_::import_("nearfield._hit_table").attr("table_of")(fields);
 }
 
 nb::object vector_to_python(std::span<const float> vector) {

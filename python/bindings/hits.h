@@ -17,6 +17,7 @@ namespace nb = nanobind;
 
 /// A pyarrow.Table that shares the table's memory.
 [[nodiscard]] nb::object to_arrow(const HitTable& table);
+[[nodiscard]] nb::object to_arrow(std::span<const Column> columns);
 
 /// A NumPy array with a copy of the vector, or None if it is empty.
 [[nodiscard]] nb::object vector_to_python(std::span<const float> vector);

@@ -123,6 +123,24 @@ Strings to_metadata(nb::handle value, std::size_t count) {
   return texts;
 }
 
+std::optional<Strings> to_keys(nb::handle keys) {
+  if (keys.is_none()) {
+    return std::nullopt;
+  }
+  if (PyUnicode_Check(keys.ptr())) {
+    return Strings{to_text(keys, "keys")};
+  }
+  const nb::object elements = imports().metadata.attr("elements")(keys);
+  if (elements.is_none()) {
+    refuse_argument("keys", keys, "a list of strings");
+  }
+  Strings texts;
+  for (const nb::handle key : elements) {
+    texts.push_back(to_text(key, "an entry of keys"));
+  }
+  return texts;
+}
+
 std::string to_filter(nb::handle value, const char* name) {
   JsonEncoder encoder(JsonEncoder::Purpose::kFilter);
   return encode_filter(encoder, value, name);

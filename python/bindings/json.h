@@ -28,6 +28,9 @@ namespace nb = nanobind;
 /// mapping alone counts as a list of one.
 [[nodiscard]] Strings to_metadata(nb::handle value, std::size_t count);
 
+/// Takes None, or any iterable of keys. One key alone counts as a list of one.
+[[nodiscard]] std::optional<Strings> to_keys(nb::handle keys);
+
 /// Takes a mapping. None gives {}.
 [[nodiscard]] std::string to_filter(nb::handle value, const char* name);
 

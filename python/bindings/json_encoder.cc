@@ -153,7 +153,10 @@ void JsonEncoder::write_object(nb::handle dict, std::size_t depth) {
 }
 
 void JsonEncoder::write_member(std::string_view key, nb::handle value, std::size_t depth) {
-  if (is_filter_ && is_narrow_float(value)) {
+  const auto names_area = [](std::string_view outer) {
+    return outer == "$near" || outer == "$within";
+  };
+  if (is_filter_ && is_narrow_float(value) && std::ranges::none_of(keys_, names_area)) {
     write_narrow_condition(key, value);
   } else {
     write_key(key);

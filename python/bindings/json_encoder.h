@@ -31,7 +31,7 @@ class JsonEncoder {
   ///   refuses a missing value.
   /// - A float32 or float16 (a narrow float) has two readings: its shortest decimal, such as 0.1,
   ///   and its exact value, 0.100000001... Metadata stores the shortest. A filter matches both,
-  ///   since a record may hold either.
+  ///   since a record may hold either, except in the coordinates of an area.
   enum class Purpose : std::uint8_t { kMetadata, kFilter };
 
   explicit JsonEncoder(Purpose purpose);

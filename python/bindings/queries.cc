@@ -69,25 +69,6 @@ std::vector<Strings> to_exclude(nb::handle exclude, std::size_t queries) {
   return {to_ids(exclude, "exclude")};
 }
 
-/// One key alone counts as a list of one.
-std::optional<Strings> to_keys(nb::handle keys) {
-  if (keys.is_none()) {
-    return std::nullopt;
-  }
-  if (PyUnicode_Check(keys.ptr())) {
-    return Strings{to_text(keys, "keys")};
-  }
-  const nb::object elements = imports().metadata.attr("elements")(keys);
-  if (elements.is_none()) {
-    refuse_argument("keys", keys, "a list of strings");
-  }
-  Strings texts;
-  for (const nb::handle key : elements) {
-    texts.push_back(to_text(key, "an entry of keys"));
-  }
-  return texts;
-}
-
 bool is_arrow(nb::handle output) {
   return PyUnicode_Check(output.ptr()) && to_text(output, "output") == "arrow";
 }
@@ -153,14 +134,6 @@ hint::Result<"list[nearfield.Record | None]"> get(const OwnedCollection& self, h
     records.append(record_to_python(record));
   }
   return records;
-}
-
-Owned<RecordCursor> records(const OwnedCollection& self, hint::Filter where,
-                            hint::Bool with_vectors) {
-  const RecordsOptions options{.where = to_filter(where, "where"),
-                               .with_vectors = to_flag(with_vectors, "with_vectors"),
-                               .call = {.interrupt = check_signals}};
-  return Owned(without_gil([&] { return self->records(options); }));
 }
 
 /// Holds the GIL throughout, so that threads can safely share an iterator.
@@ -234,8 +207,6 @@ void bind_queries(nb::module_& module, CollectionClass& collection) {
            "with a row for each hit: query, rank, id, score, and a column for each of `keys`.")
       .def("get", get, parameter("ids"), nb::kw_only(), parameter("with_vectors") = true,
            "Return a Record for each id, or None for an id that does not exist.")
-      .def("records", records, option("where"), nb::kw_only(), parameter("with_vectors") = true,
-           "Iterate over the records that match, as they are now.")
       .def(
           "count",
           [](const OwnedCollection& self, hint::Filter where) {

@@ -272,6 +272,76 @@ class Quantized:
     def subspaces(self) -> int | None: ...
 
 @final
+class Dense:
+    """A field with one vector for each record."""
+
+    def __init__(
+        self,
+        dim: SupportsIndex | None = None,
+        metric: str = "cosine",
+        storage: str | Quantized = "f32",
+        index: str | Hnsw = "flat",
+    ) -> None: ...
+    def __eq__(self, other: object) -> bool: ...
+    def __hash__(self) -> int: ...
+    @property
+    def dim(self) -> int | None: ...
+    @property
+    def metric(self) -> str: ...
+    @property
+    def storage(self) -> str | Quantized: ...
+    @property
+    def index(self) -> str | Hnsw: ...
+
+@final
+class Multi:
+    """A field with any number of vectors for each record, scored by MaxSim."""
+
+    def __init__(
+        self, dim: SupportsIndex | None = None, metric: str = "cosine", storage: str = "f32"
+    ) -> None: ...
+    def __eq__(self, other: object) -> bool: ...
+    def __hash__(self) -> int: ...
+    @property
+    def dim(self) -> int | None: ...
+    @property
+    def metric(self) -> str: ...
+    @property
+    def storage(self) -> str: ...
+
+@final
+class Sparse:
+    """A field with a sparse vector for each record, scored by dot product."""
+
+    def __init__(self, idf: bool = False) -> None: ...
+    def __eq__(self, other: object) -> bool: ...
+    def __hash__(self) -> int: ...
+    @property
+    def idf(self) -> bool: ...
+
+@final
+class Text:
+    """A field with the words of one key of the metadata, scored by BM25."""
+
+    def __init__(
+        self,
+        key: str,
+        language: str | None = "english",
+        k1: SupportsFloat = 1.2,
+        b: SupportsFloat = 0.75,
+    ) -> None: ...
+    def __eq__(self, other: object) -> bool: ...
+    def __hash__(self) -> int: ...
+    @property
+    def key(self) -> str: ...
+    @property
+    def language(self) -> str | None: ...
+    @property
+    def k1(self) -> float: ...
+    @property
+    def b(self) -> float: ...
+
+@final
 class CollectionInfo:
     """A collection's settings, counts and sizes."""
 
@@ -311,6 +381,12 @@ class CollectionInfo:
     def file_bytes(self) -> int: ...
     @property
     def quantized(self) -> Quantized | None: ...
+    @property
+    def fields(self) -> dict[str, Dense | Sparse | Multi | Text]: ...
+    @property
+    def model(self) -> str | None: ...
+    @property
+    def model_revision(self) -> str | None: ...
 
 @final
 class ShardView:
@@ -411,6 +487,7 @@ def estimate_memory(
     rows: SupportsIndex,
     dim: SupportsIndex,
     *,
+    metric: str = "cosine",
     storage: str | Quantized = "f32",
     index: str | Hnsw = "flat",
     sketch: bool | None = None,
@@ -912,6 +989,9 @@ class Collection:
         metric: str | None = None,
         storage: str | Quantized | None = None,
         index: str | Hnsw | None = None,
+        fields: Mapping[str, Dense | Sparse | Multi | Text] | None = None,
+        text: str | None = None,
+        model: str | None = None,
         device: str | list[str] | tuple[str, ...] = "auto",
         read_only: bool = False,
         follow: bool = False,
@@ -924,6 +1004,8 @@ class Collection:
         """
         Open or create a collection. Settings that are left out come from the file.
 
+        `fields` names further ways to search the records, and adds any that the file lacks.
+        `text` is a key of the metadata, and short for the field "text" with its words.
         With `follow`, a read-only collection sees each commit without a refresh. With
         `exclusive`, no other writer can open the file. With `mmap`, vectors stay in the
         file's pages, which processes share.
@@ -992,6 +1074,7 @@ class Collection:
         ids: _Ids | None = None,
         metadata: object | None = None,
         *,
+        vectors: object | None = None,
         where: Mapping[str, object] | None = None,
         remove_keys: Iterable[str] = (),
         progress: bool | Callable[[str, int, int], object] | None = None,
@@ -1001,6 +1084,7 @@ class Collection:
         Merge keys into the metadata of the records with these ids, or that match `where`.
 
         Given both, take only the records that meet both. Return how many were taken.
+        `vectors` sets some fields of the records with these ids, and keeps the rest.
         """
 
     def delete(
@@ -1021,10 +1105,36 @@ class Collection:
         self,
         index: str | Hnsw,
         *,
+        field: str = "",
         progress: bool | Callable[[str, int, int], object] | None = None,
         timeout: float | None = None,
     ) -> None:
-        """Change the index, building a graph if the new index needs one."""
+        """
+        Change a Dense field's index, building a graph if the new index needs one.
+        """
+
+    def add_field(
+        self,
+        name: str,
+        spec: Dense | Sparse | Multi | Text,
+        *,
+        progress: bool | Callable[[str, int, int], object] | None = None,
+        timeout: float | None = None,
+    ) -> None:
+        """
+        Add a field. A Text field indexes the existing records, which lack any other kind.
+        """
+
+    def drop_field(self, name: str, *, timeout: float | None = None) -> None:
+        """Remove a field and its values. compact() erases them from the file."""
+
+    def _set_model(self, name: str, revision: str = "") -> None:
+        """Record the model's name and, if it is known, its revision."""
+
+    def _have_own_vectors(self, ids: _Ids) -> list[bool]:
+        """
+        For each id, whether its record has a vector that the model did not make.
+        """
 
     def refresh(
         self,
@@ -1097,11 +1207,6 @@ class Collection:
     def get(self, ids: _Ids, *, with_vectors: bool = True) -> list[nearfield.Record | None]:
         """Return a Record for each id, or None for an id that does not exist."""
 
-    def records(
-        self, where: Mapping[str, object] | None = None, *, with_vectors: bool = True
-    ) -> _Records:
-        """Iterate over the records that match, as they are now."""
-
     def count(self, where: Mapping[str, object] | None = None) -> int:
         """Count the records that match."""
 
@@ -1112,6 +1217,51 @@ class Collection:
 
     def __len__(self) -> int: ...
     def __contains__(self, id: object) -> bool: ...
+    def records(
+        self,
+        where: Mapping[str, object] | None = None,
+        *,
+        order_by: str | None = None,
+        descending: bool = False,
+        offset: SupportsIndex = 0,
+        limit: SupportsIndex | None = None,
+        with_vectors: bool = True,
+        timeout: float | None = None,
+    ) -> _Records:
+        """
+        Iterate over the records that match, as they are now.
+
+        They come in the order of the key `order_by`, or else as they were written. `offset`
+        and `limit` take one page of them.
+        """
+
+    def facets(
+        self,
+        key: str,
+        where: Mapping[str, object] | None = None,
+        *,
+        limit: SupportsIndex | None = None,
+        timeout: float | None = None,
+    ) -> list[tuple[Any, int]]:
+        """
+        Count the matching records that have each value of a key.
+
+        Return (value, count) pairs, commonest first and then by value.
+        """
+
+    def to_arrow(
+        self,
+        where: Mapping[str, object] | None = None,
+        *,
+        keys: Iterable[str] | None = None,
+        with_vectors: bool = True,
+        timeout: float | None = None,
+    ) -> Any:
+        """
+        Return the records that match as a pyarrow.Table.
+
+        It has `id`, `vector`, and a column for each of `keys`, by default for every key.
+        """
 
 @final
 class _Records:

@@ -1,4 +1,4 @@
-"""Wraps the columns that a collection's search gives as a pyarrow.Table, without copying them."""
+"""Wraps the columns that a collection gives as a pyarrow.Table, without copying them."""
 
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -18,6 +18,7 @@ class Column(NamedTuple):
     offsets: Any
     data: Any
     children: Sequence[tuple[Any, ...]]
+    width: int
 
 
 def _buffer(array: NDArray[Any] | None) -> Any:
@@ -37,7 +38,7 @@ def _array(column: Column) -> Any:
         return pa.nulls(column.size)
     if column.type == "bool":
         return made_of(pa.bool_(), _bits(column.data))
-    if column.type in ("int64", "uint64", "float64"):
+    if column.type in ("int64", "uint64", "float64", "float32", "uint8", "uint32"):
         return made_of(pa.type_for_alias(column.type), column.data)
 
     named = _named_arrays(column.children)
@@ -46,6 +47,8 @@ def _array(column: Column) -> Any:
         return made_of(
             pa.struct({name: one.type for name, one in named.items()}), children=children
         )
+    if column.type == "fixed_list":
+        return made_of(pa.list_(children[0].type, column.width), children=children)
 
     is_large = column.offsets[-1] > np.iinfo(np.int32).max
     offsets = column.offsets if is_large else column.offsets.astype(np.int32)
@@ -58,6 +61,10 @@ def _array(column: Column) -> Any:
 
 def _named_arrays(columns: Sequence[tuple[Any, ...]]) -> dict[str, Any]:
     return {column.name: _array(column) for column in map(Column._make, columns)}
+
+
+def table_of(columns: Sequence[tuple[Any, ...]]) -> Any:
+    return pa.table(_named_arrays(columns))
 
 
 def _numbers(kind: Any, values: NDArray[Any]) -> Any:

@@ -7,13 +7,14 @@ nearfield_layer(collection UNITY
     text/analyzer.cc text/folding.cc text/stop_words.cc text/tokenizer.cc text/word_set.cc
     inverted/inverted_index.cc inverted/live_run.cc inverted/max_score.cc inverted/merge_runs.cc
     inverted/posting_run.cc inverted/run_file.cc inverted/term_query.cc
-    filter/column_chunk.cc filter/column_reader.cc filter/columns.cc filter/filter.cc
-    filter/filter_cache.cc filter/matcher.cc filter/path.cc filter/value.cc
+    filter/column_chunk.cc filter/columns.cc filter/filter.cc filter/filter_cache.cc filter/geo.cc
+    filter/matcher.cc filter/ordinals.cc filter/path.cc filter/subject.cc filter/value.cc
     fields/dense_field.cc fields/field_set.cc fields/graphs.cc fields/inverted_field.cc
     fields/multi_field.cc fields/sparse_field.cc fields/specs.cc fields/text_field.cc
     fields/values.cc fields/vector_field.cc fields/vector_map.cc
     state/compaction.cc state/edits.cc state/new_rows.cc state/state.cc state/state_file.cc
     search/bulk.cc search/hits.cc search/projection.cc search/ranking.cc search/typed_column.cc
+    browse/facets.cc browse/order.cc browse/selection.cc browse/table.cc browse/vector_column.cc
     engine/backlog.cc engine/collection.cc engine/engine.cc engine/loading.cc
     engine/maintenance.cc engine/options.cc engine/writing.cc
   USES nearfield_index simdjson::simdjson nearfield::utf8proc nearfield::stemmer)

@@ -27,7 +27,8 @@ COLLECTION = {
     "fields": "records text inverted filter",
     "state": "records filter fields",
     "search": "records filter fields state",
-    "engine": "records filter fields state search",
+    "browse": "records filter fields state search",
+    "engine": "records filter fields state search browse",
 }
 INTERFACE = "index/api/vector_store.h"
 

@@ -1,12 +1,9 @@
 """Filters, against an evaluator that takes one record at a time."""
 
-import operator
-import re
 import shutil
 from datetime import date, datetime, time, timedelta, timezone
-from fractions import Fraction
-from functools import cache
 from pathlib import Path
+from uuid import UUID
 
 import numpy as np
 import pytest
@@ -14,155 +11,20 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import nearfield as nf
+from filter_model import (
+    DATES,
+    NOT_DATES,
+    ORDERS,
+    PATHS,
+    SCALARS,
+    collection_of,
+    filter_of,
+    filters_of,
+    holds,
+    matching,
+    records_of,
+)
 from support import refused
-
-ORDERS = {"$gt": operator.gt, "$gte": operator.ge, "$lt": operator.lt, "$lte": operator.le}
-PATHS = {
-    **{key: key.split(".") for key in ("a", "b", "c", "a.b", "a.a.b", "a..b")},
-    r"a\.b": ["a.b"],
-    r"a\.a.b": ["a.a", "b"],
-    r"a.a\.b": ["a", "a.b"],
-    r"\$\.": ["$."],
-}
-DATE = re.compile(
-    r"(\d{4})-(\d\d)-(\d\d)(?:[T ](\d\d):(\d\d)(?::(\d\d)(?:[.,](\d+))?)?"
-    r"(?:Z|([+-])([01]\d|2[0-3])(?:([0-5]\d)|:([0-5]\d)(?::([0-5]\d))?)?)?)?",
-    re.ASCII,
-)
-
-
-@cache
-def moment(value):
-    """The seconds since the year 1, exactly, or None if the value is no date."""
-    found = isinstance(value, str) and DATE.fullmatch(value)
-    if not found:
-        return None
-    *fields, fraction, sign, hours, bare_minutes, minutes, seconds = found.groups("0")
-    try:
-        local = (datetime(*map(int, fields)) - datetime.min) // timedelta(seconds=1)
-    except ValueError:
-        return None
-    offset = 3600 * int(hours) + 60 * (int(bare_minutes) + int(minutes)) + int(seconds)
-    return local + Fraction(f"0.{fraction}") + (offset if sign == "-" else -offset)
-
-
-def kind(value):
-    return float if type(value) is int else type(value)
-
-
-def meets(value, name, operand):
-    if name == "$in":
-        return any(meets(value, "$eq", member) for member in operand)
-    if kind(value) is not kind(operand):
-        return False
-    compare = ORDERS.get(name, operator.eq)
-    if moment(value) is not None and moment(operand) is not None:
-        return compare(moment(value), moment(operand))
-    return compare(0, 0) if value is None else compare(value, operand)
-
-
-def values_at(value, path):
-    if not path:
-        return [value]
-    if not isinstance(value, dict):
-        return []
-    found = []
-    for split in range(1, len(path) + 1):
-        if (key := ".".join(path[:split])) in value:
-            member = value[key]
-            for element in member if isinstance(member, list) and member else [member]:
-                found += values_at(element, path[split:])
-    return found
-
-
-def key_holds(values, condition):
-    condition = dict(condition) if isinstance(condition, dict) else {"$eq": condition}
-    if condition.pop("$exists", bool(values)) != bool(values):
-        return False
-    for negation, name in (("$ne", "$eq"), ("$nin", "$in")):
-        if negation in condition and key_holds(values, {name: condition.pop(negation)}):
-            return False
-    return not condition or any(
-        all(meets(value, *comparison) for comparison in condition.items()) for value in values
-    )
-
-
-def holds(record, where):
-    def part(key, operand):
-        if key == "$not":
-            return not holds(record, operand)
-        if key in ("$and", "$or"):
-            return {"$and": all, "$or": any}[key](holds(record, one) for one in operand)
-        return key_holds(values_at(record, PATHS[key]), operand)
-
-    return all(part(*item) for item in where.items())
-
-
-SCALARS = st.sampled_from(
-    [
-        *(None, True, False, 0, -0.0, 1, 1.0, 1.5, -3, 1e300),
-        *(2**53, 2**53 + 1, 2.0**53, 2**63 - 1, 2**63, 2.0**63, 2**64 - 1, 2.0**64, -(2**63)),
-        *("", "1", "a", "ab", "a\0", 'q"\\', "é", "\uffff", "😀"),
-    ]
-)
-# Few moments in many spellings, so that equal ones meet, and text and time often disagree.
-DAYS = st.sampled_from(["2024-02-29", "2024-03-01", "1969-12-31"])
-SECONDS = ["", ":00", ":00.000", ":00.5", ":00,500000", f":00.5{'0' * 20}1", ":00.05", ":30"]
-DATES = DAYS | st.builds(
-    "{}{}{}{}{}".format,
-    DAYS,
-    st.sampled_from("T "),
-    st.sampled_from(["00:00", "02:00", "22:00"]),
-    st.sampled_from(SECONDS),
-    st.sampled_from(["", "Z", "+00", "-00:00", "+02", "+02:00", "-0200", "-02:00", "+00:00:30"]),
-)
-NOT_DATES = [
-    *("2024", "2024-03", "2024-3-1", "20240301", "2024-02-30", "2023-02-29", "2100-02-29"),
-    *("2024-13-01", "2024-00-01", "2024-03-00", "2024-03-01 ", "2024-03-01T", "2024-03-01Z"),
-    *("2024-03-01T02", "2024-03-01T24:00", "2024-03-01T00:60", "2024-03-01T00:00:60"),
-    *("2024-03-01T00:00:00.", "2024-03-01T00:00.5", "2024-03-01T00:00+2", "2024-03-01T00:00+24"),
-    *("2024-03-01T00:00+02:", "2024-03-01T00:00+02:60", "2024-03-01T00:00ZZ", "2024-03-01 notes"),
-    *(" 2024-03-01", "\uff12024-03-01", "2024-03-01\0"),
-]
-
-
-def records_of(scalars, keys):
-    keys = st.sampled_from(keys)
-    values = st.recursive(
-        scalars,
-        lambda inner: st.lists(inner, max_size=3) | st.dictionaries(keys, inner, max_size=3),
-        max_leaves=5,
-    )
-    return st.lists(st.dictionaries(keys, values, min_size=1, max_size=3), min_size=5, max_size=40)
-
-
-def filters_of(scalars, keys):
-    operands = dict.fromkeys([*ORDERS, "$eq", "$ne"], scalars) | {"$exists": st.booleans()}
-    operands |= dict.fromkeys(["$in", "$nin"], st.lists(scalars, max_size=8))
-    comparisons = st.sampled_from(sorted(operands)).flatmap(
-        lambda name: st.tuples(st.just(name), operands[name])
-    )
-    conditions = scalars | st.lists(comparisons, min_size=1, max_size=3).map(dict)
-    joins = st.sampled_from(["$and", "$or"])
-    filters = st.recursive(
-        st.dictionaries(st.sampled_from(sorted(keys)), conditions, min_size=1, max_size=2),
-        lambda inner: (
-            st.dictionaries(joins, st.lists(inner, min_size=1, max_size=3))
-            | st.fixed_dictionaries({"$not": inner})
-        ),
-        max_leaves=3,
-    )
-    return st.lists(filters, min_size=4, max_size=8)
-
-
-def collection_of(records):
-    collection = nf.Collection(device="cpu")
-    collection.add(range(len(records)), np.ones((len(records), 1)), records)
-    return collection
-
-
-def matching(collection, where):
-    return [int(record.id) for record in collection.records(where, with_vectors=False)]
 
 
 def check_against_the_naive_evaluator(records, filters):
@@ -198,6 +60,116 @@ FEW = st.sampled_from([1, 2, "2024-03-01", "2024-03-01 02:00+02"])
 )
 def test_filters_on_dotted_keys_agree_with_the_naive_evaluator(records, filters):
     check_against_the_naive_evaluator(records, filters)
+
+
+PHRASES = st.sampled_from(
+    [
+        *("", " ", "red", "Red shoe", "SHOE, red!", "redshoe", "a red-hat", "re", "Éclair", "\0"),
+        *("2024-03-01", "2024-03-01 02:00+02", "2024", "03 01", "\U0010ffff", 1, None),
+    ]
+)
+ON_TEXT = dict.fromkeys(
+    ["$prefix", "$contains", "$words"], PHRASES.filter(lambda one: isinstance(one, str))
+)
+
+
+@settings(max_examples=100)
+@given(records_of(PHRASES, ["a", "b"]), filters_of(PHRASES, ["a", "a.b"], ON_TEXT))
+def test_filters_on_text_agree_with_the_naive_evaluator(records, filters):
+    check_against_the_naive_evaluator(records, filters)
+
+
+SIZES = st.integers(0, 3)
+ON_LISTS = {
+    "$size": SIZES | st.dictionaries(st.sampled_from([*ORDERS, "$ne"]), SIZES, min_size=1),
+    "$elemMatch": st.just({}) | st.deferred(lambda: filter_of(FEW, ["a", "b", "a.b"], ON_LISTS)),
+}
+PARTS = st.recursive(
+    FEW,
+    lambda inner: st.lists(st.dictionaries(st.sampled_from(["a", "b", "a.b"]), inner), max_size=3),
+    max_leaves=6,
+)
+
+
+@settings(max_examples=60)
+@given(
+    st.lists(st.fixed_dictionaries({"a": PARTS, "b": PARTS}), min_size=3, max_size=10),
+    st.lists(filter_of(FEW, ["a", "b", "a.b"], ON_LISTS), min_size=3, max_size=5),
+)
+def test_filters_on_lists_agree_with_the_naive_evaluator(records, filters):
+    check_against_the_naive_evaluator(records, filters)
+
+
+def test_every_operator_follows_writes_in_counts_and_cached_searches():
+    """There are enough records for the selective filters to be looked up, and not scanned for."""
+    random = np.random.default_rng(0)
+
+    def make_metadata():
+        a, b, c, d = random.integers(0, 300, 4).tolist()
+        parts = [{"a": a % 3, "b": b % 3}, {"a": c % 3, "b": [d % 3]}]
+        return {"a": f"w{a} W{b % 5}", "b": parts[: d % 3], "c": c}
+
+    some = [7, "8", "7", 1500, 2001, "2024-03-01"]
+    part = {"$elemMatch": {"a": 1, "b": {"$ne": 2}}}
+    filters = [
+        *({"$id": one} for one in (7, {"$in": some[:5]}, {"$in": some}, {"$nin": some[:5]})),
+        *({"$id": {name: "150"}} for name in ("$prefix", "$contains", "$words", "$lt")),
+        {"$id": {"$in": list(range(0, 2400, 60)), "$prefix": "1"}, "c": {"$lt": 150}},
+        {"$id": {"$nin": list(range(0, 2400, 60))}, "c": 5},
+        {"$or": [{"$id": {"$in": some[:5]}}, {"c": 5}]},
+        *({"a": {"$prefix": prefix}} for prefix in ("w1", "w299")),
+        {"a": {"$words": "w3"}, "c": 7},
+        {"a": {"$contains": "3"}, "c": {"$gt": 100}, "b.a": {"$exists": True}},
+        {"b": part},
+        {"b": part, "c": {"$in": [1, 2]}},
+        {"$not": {"b": part | {"$size": 2}}},
+    ]
+    collection, records = nf.Collection(device="cpu"), {}
+    for ids in (range(2000), [7, *range(1990, 2040)]):
+        batch = {str(one): make_metadata() for one in ids}
+        collection.upsert(list(batch), np.ones((len(batch), 1)), list(batch.values()))
+        records |= batch
+        for one in ["8", "8", "1500", *random.choice(list(records), 20).tolist()]:
+            records[one] = make_metadata()
+            collection.update(one, records[one])
+        for one in (str(ids[0] + 1600), "2001"):
+            assert collection.delete(where={"$id": one}) == (records.pop(one, None) is not None)
+        for where in filters:
+            expected = {one for one, record in records.items() if holds(record, where, one)}
+            assert collection.count(where) == len(expected)
+            assert {hit.id for hit in collection.search([1], 3000, where=where)} == expected
+
+
+def test_an_id_is_given_as_anywhere_else():
+    ids = ["7", str(2**64 - 1), "-1", str(UUID(int=5))]
+    collection = nf.Collection(device="cpu")
+    collection.add(ids, np.ones((4, 1)), [{"$id": "x"}, {}, {}, {}])
+    assert collection.count({"$id": {"$in": [np.int8(7), 2**64 - 1, -1, UUID(int=5)]}}) == 4
+    assert collection.count({"$id": {"$in": np.arange(10)}}) == 1
+    assert (collection.count({"$id": "x"}), collection.count({r"\$id": "x"})) == (0, 1)
+
+
+def test_words_are_found_in_any_case_form_and_script():
+    texts = [
+        "Die STRASSE",
+        "\uff26ile cafe\u0301",
+        "我住在东京都",
+        "use CMAKE_CXX_FLAGS",
+        "the runs",
+    ]
+    collection = collection_of([{"a": text} for text in texts])
+    for row, words in enumerate(["straße die", "CAFÉ file", "东京", "cmake_cxx_flags", "The"]):
+        assert matching(collection, {"a": {"$words": words}}) == [row]
+    for words in ("京东", "run", "stras", "", "?!"):
+        assert matching(collection, {"a": {"$words": words}}) == []
+
+
+def test_one_object_must_meet_all_of_an_element_match():
+    apart, together = [{"a": 1}, {"b": 2}], [3, {"a": 1, "b": 2}]
+    collection = collection_of([{"p": apart}, {"p": together}, {"p": together[1]}, {"p": []}])
+    assert matching(collection, {"p.a": 1, "p.b": 2}) == [0, 1, 2]
+    assert matching(collection, {"p": {"$elemMatch": {"a": 1, "b": 2}}}) == [1]
+    assert matching(collection, {"p": {"$elemMatch": {"a": {"$exists": False}}}}) == [0]
 
 
 def test_every_spelling_of_a_moment_is_equal_and_near_misses_are_text():
@@ -344,6 +316,15 @@ def nested(depth):
         ({"a": [1, 2]}, r"use \$in"),
         ({"a": {"$in": 1}}, "needs a list"),
         ({"a": {"$exists": 1}}, "true or false"),
+        ({"a": {"$prefix": 1}}, r"a string for \$prefix"),
+        ({"a": {"$words": ["x"]}}, r"a string for \$words"),
+        ({"a": {"$size": "1"}}, r"a number for \$size"),
+        ({"a": {"$size": {"$prefix": "1"}}}, r"in \$size"),
+        ({"a": {"$elemMatch": 1}}, "a whole filter"),
+        ({"a": {"$elemMatch": {"$not": {"$id": "x"}}}}, "move it outside"),
+        ({"$id": {"$gt": 5}}, "ids are strings"),
+        ({"$id": {"$in": [1.5]}}, "ids are strings"),
+        ({"$id": {"$size": 1}}, "operators of a string"),
         ({"a": {}}, "needs a value"),
         ({"a": float("nan")}, "NaN"),
         ({1: 1}, "not a string"),

@@ -5,6 +5,9 @@
 
 #include "base/elements.h"
 #include "base/errors.h"
+#include "collection/browse/facets.h"
+#include "collection/browse/order.h"
+#include "collection/browse/table.h"
 #include "collection/engine/engine.h"
 #include "collection/engine/failures.h"
 #include "collection/search/hits.h"
@@ -271,9 +274,18 @@ Fields Collection::last_known_fields() const { return engine_->published()->fiel
 
 RecordCursor Collection::records(const RecordsOptions& options) const {
   const auto state = engine_->lasting_state(options.call);
-  Cancellation cancellation(options.call.timeout, options.call.interrupt);
-  const index::Bitmap matches = state->matching(collection::Filter(options.where), cancellation);
-  return Access::make<RecordCursor>(state, matches.list(), options.with_vectors);
+  return Access::make<RecordCursor>(state, page_of_rows(*state, options), options.with_vectors);
+}
+
+std::vector<Facet> Collection::facets(std::string_view key, const FacetOptions& options) const {
+  return count_facets(*engine_->state(options.call), key, options);
+}
+
+std::vector<Column> Collection::to_table(const TableOptions& options) const {
+  std::vector<Column> table;
+  engine_->read(options.call,
+                [&](const State& state) { table = table_of_records(state, options); });
+  return table;
 }
 
 Snapshot Collection::snapshot() const { return Access::make<Snapshot>(engine_->lasting_state({})); }

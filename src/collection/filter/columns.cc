@@ -21,46 +21,64 @@ std::vector<ChunkSpan> spans_of(std::size_t rows) {
   return spans;
 }
 
-void Columns::prepare_like(const Columns& other, const StringLog& metadata,
+void Columns::prepare_like(const Columns& other, const MetadataLog& log,
                            Cancellation& cancellation) {
-  for (const auto& [path, old] : other.all()) {
-    static_cast<void>(column(path, metadata, cancellation));
+  for (const auto& [subject, old] : other.all()) {
+    static_cast<void>(column(subject, log, cancellation));
   }
 }
 
-std::map<Path, std::shared_ptr<const Columns::Chunks>> Columns::all() const {
+std::map<Subject, Columns::Entry> Columns::all() const {
   const std::scoped_lock lock(fork_safe_mutex(this));
   return columns_;
 }
 
+Columns::Entry Columns::find(const Subject& subject) const {
+  const std::scoped_lock lock(fork_safe_mutex(this));
+  const auto found = columns_.find(subject);
+  return found != columns_.end() ? found->second : Entry();
+}
+
 // It evicts at random. If it took the least recently used, filters that cycle through one key too
 // many would miss every time.
-void Columns::keep(const Path& path, std::shared_ptr<const Chunks> column) {
+void Columns::keep(const Subject& subject, std::shared_ptr<const Chunks> column) {
   constexpr std::size_t kMostColumns = 1024;
   const std::scoped_lock lock(fork_safe_mutex(this));
-  if (columns_.size() == kMostColumns && !columns_.contains(path)) {
+  if (columns_.size() == kMostColumns && !columns_.contains(subject)) {
     columns_.erase(std::next(columns_.begin(), static_cast<int>(random_() % kMostColumns)));
   }
-  columns_[path].swap(column);
+  columns_[subject].chunks.swap(column);
 }
 
 std::size_t Columns::bytes() const {
   std::size_t bytes = 0;
-  for (const auto& [path, chunks] : all()) {
-    for (const auto& chunk : *chunks) {
+  for (const auto& [subject, entry] : all()) {
+    bytes += entry.ordinals ? entry.ordinals->bytes() : 0;
+    for (const auto& chunk : *entry.chunks) {
       bytes += chunk->bytes();
     }
   }
   return bytes;
 }
 
-std::shared_ptr<const Columns::Chunks> Columns::column(const Path& path, const StringLog& metadata,
-                                                       Cancellation& cancellation) {
-  const std::vector<ChunkSpan> spans = spans_of(metadata.size());
-  std::unique_lock lock(fork_safe_mutex(this));
-  const auto found = columns_.find(path);
-  const std::shared_ptr<const Chunks> known = found != columns_.end() ? found->second : nullptr;
-  lock.unlock();
+std::shared_ptr<const Ordinals> Columns::ordinals(const Subject& subject, Chunks chunks,
+                                                  Cancellation& cancellation) {
+  std::shared_ptr<const Ordinals> known = find(subject).ordinals;
+  if (known && known->chunks() == chunks) {
+    return known;
+  }
+  auto made = std::make_shared<const Ordinals>(std::move(chunks), known.get(), cancellation);
+  const std::scoped_lock lock(fork_safe_mutex(this));
+  if (const auto found = columns_.find(subject); found != columns_.end()) {
+    found->second.ordinals = made;
+  }
+  return made;
+}
+
+std::shared_ptr<const Chunks> Columns::column(const Subject& subject, const MetadataLog& log,
+                                              Cancellation& cancellation) {
+  const std::vector<ChunkSpan> spans = spans_of(log.size());
+  const std::shared_ptr<const Chunks> known = find(subject).chunks;
   auto made = std::make_shared<Chunks>();
   if (known) {
     const auto end =
@@ -72,12 +90,12 @@ std::shared_ptr<const Columns::Chunks> Columns::column(const Path& path, const S
   parallel_for(spans.size() - kept, thread_count(), cancellation,
                [&](std::size_t task, std::size_t /*worker*/) {
                  const auto [first, rows] = spans[kept + task];
-                 (*made)[kept + task] = std::make_shared<ColumnChunk>(path, metadata, first, rows);
+                 (*made)[kept + task] = std::make_shared<ColumnChunk>(subject, log, first, rows);
                });
   // A search of an old state must not replace the longer column of a newer one.
   if (kept < spans.size() &&
       (!known || kept == known->size() || spans[kept].rows > (*known)[kept]->rows())) {
-    keep(path, made);
+    keep(subject, made);
   }
   return made;
 }

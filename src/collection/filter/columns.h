@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "base/cancellation.h"
-#include "collection/filter/column_chunk.h"
+#include "collection/filter/ordinals.h"
 
 namespace nearfield::collection {
 
@@ -30,22 +30,30 @@ struct ChunkSpan {
 // NOLINTNEXTLINE(bugprone-random-generator-seed): any fixed sequence will do.
 class Columns {
  public:
-  using Chunks = std::vector<std::shared_ptr<const ColumnChunk>>;
-
-  /// The column of one key, for all of `metadata`.
-  [[nodiscard]] std::shared_ptr<const Chunks> column(const Path& path, const StringLog& metadata,
+  /// The column of one subject, for all of the log.
+  [[nodiscard]] std::shared_ptr<const Chunks> column(const Subject& subject, const MetadataLog& log,
                                                      Cancellation& cancellation);
 
+  /// The ordinals of a subject's chunks, which may be of both logs. They are kept with its column.
+  [[nodiscard]] std::shared_ptr<const Ordinals> ordinals(const Subject& subject, Chunks chunks,
+                                                         Cancellation& cancellation);
+
   /// Builds the columns that `other` has, so that no search has to.
-  void prepare_like(const Columns& other, const StringLog& metadata, Cancellation& cancellation);
+  void prepare_like(const Columns& other, const MetadataLog& log, Cancellation& cancellation);
 
   [[nodiscard]] std::size_t bytes() const;
 
  private:
-  [[nodiscard]] std::map<Path, std::shared_ptr<const Chunks>> all() const;
-  void keep(const Path& path, std::shared_ptr<const Chunks> column);
+  struct Entry {
+    std::shared_ptr<const Chunks> chunks{};
+    std::shared_ptr<const Ordinals> ordinals{};
+  };
 
-  std::map<Path, std::shared_ptr<const Chunks>> columns_;  ///< Guarded by fork_safe_mutex(this).
+  [[nodiscard]] std::map<Subject, Entry> all() const;
+  [[nodiscard]] Entry find(const Subject& subject) const;
+  void keep(const Subject& subject, std::shared_ptr<const Chunks> column);
+
+  std::map<Subject, Entry> columns_;  ///< Guarded by fork_safe_mutex(this).
   std::minstd_rand random_;
 };
 

@@ -3,10 +3,12 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <map>
 #include <memory>
 #include <optional>
+#include <vector>
 
-#include "collection/filter/column_reader.h"
+#include "collection/filter/columns.h"
 
 namespace nearfield::collection {
 
@@ -14,6 +16,51 @@ namespace nearfield::collection {
 struct Passing {
   Bitmap rows{};
   std::size_t updates = 0;  ///< How many updates of metadata there had been.
+};
+
+/// Evaluates conditions on one log of metadata, a chunk at a time. Its rows are the positions in
+/// that log. Its const methods are thread-safe.
+class LogMatcher {
+ public:
+  /// The columns and the log's records must outlive it.
+  LogMatcher(Columns& columns, const MetadataLog& log) : columns_(columns), log_(log) {}
+
+  /// Gets the columns that a condition names, and looks up the ids that it lists. Call it before
+  /// evaluating that condition.
+  void fetch(const Condition& condition, Cancellation& cancellation);
+
+  /// Removes from `rows` those from `first_row` on whose metadata fails the condition.
+  void narrow(Bitmap& rows, const Condition& condition, std::uint32_t first_row,
+              Cancellation& cancellation) const;
+
+  /// The rows that meet the condition, if it takes at most `most_postings` to find them.
+  [[nodiscard]] std::optional<RowList> few_matching(const Condition& condition,
+                                                    std::size_t most_postings) const;
+
+ private:
+  /// Tests of which every row that meets some condition meets at least one.
+  struct Cover {
+    std::vector<const Test*> tests{};
+    std::size_t postings = 0;
+  };
+
+  /// A cover with the fewest postings, if they are at most `most_postings`.
+  [[nodiscard]] std::optional<Cover> cover_of(const Condition& condition,
+                                              std::size_t most_postings) const;
+  /// `among` is as in ColumnChunk::matching.
+  [[nodiscard]] Bitmap evaluate(const Condition& condition, std::size_t chunk,
+                                const RowList* among) const;
+  [[nodiscard]] Bitmap evaluate_parts(const Condition& condition, std::size_t chunk,
+                                      const RowList* among) const;
+  /// As ColumnChunk::list_postings.
+  void list_postings(const Test& test, std::size_t chunk, RowList& rows) const;
+
+  Columns& columns_;
+  MetadataLog log_;
+  std::vector<ChunkSpan> spans_ = spans_of(log_.size());
+  std::map<Subject, std::shared_ptr<const Chunks>> fetched_;
+  /// For each test that lists ids: the rows of those of its live records that pass.
+  std::map<const Test*, RowList> looked_up_;
 };
 
 /// Evaluates the filters of one call. Its const methods are thread-safe.
@@ -38,8 +85,8 @@ class Matcher {
  private:
   const RecordStore& records_;
   std::shared_ptr<const Bitmap> live_;
-  ColumnReader first_;
-  ColumnReader updates_;
+  LogMatcher first_;
+  LogMatcher updates_;
 };
 
 }  // namespace nearfield::collection

@@ -127,12 +127,30 @@ Value value_of(dom::element element) {
     case dom::element_type::UINT64:
       return integer_value(static_cast<std::uint64_t>(element));
     case dom::element_type::DOUBLE:
-      return {Kind::kNumber, static_cast<double>(element)};
+      return {.kind = Kind::kNumber, .number = static_cast<double>(element), .is_float = true};
     case dom::element_type::STRING:
-      return {.kind = Kind::kString, .text = static_cast<std::string_view>(element)};
+      return string_value(static_cast<std::string_view>(element));
     default:
       return {Kind::kContainer};
   }
+}
+
+std::string json_of(const Value& value) {
+  std::string json;
+  if (value.kind == Value::Kind::kString) {
+    append_json_string(json, value.text);
+  } else if (value.kind != Value::Kind::kNumber) {
+    json = value.kind == Value::Kind::kNull ? "null" : value.number != 0 ? "true" : "false";
+  } else if (value.is_float) {
+    append_json_float(json, value.number);
+  } else if (value.number < 0) {
+    json = std::to_string(static_cast<std::int64_t>(value.number) + value.remainder);
+  } else {
+    // The largest integers round up to 2^64, which wraps around to 0.
+    const std::uint64_t nearest = value.number < 0x1p64 ? static_cast<std::uint64_t>(value.number) : 0;
+    json = std::to_string(nearest + static_cast<std::uint64_t>(value.remainder));
+  }
+  return json;
 }
 
 std::optional<Value> moment_of(const Value& value) noexcept {

@@ -3,7 +3,9 @@
 #include <compare>
 #include <cstdint>
 #include <optional>
+#include <string>
 #include <string_view>
+#include <tuple>
 
 #include "collection/records/json.h"
 
@@ -27,14 +29,29 @@ struct Value {
   /// A number is the nearest double and what is left over, so 64-bit integers stay exact.
   double number = 0;
   std::int16_t remainder = 0;
+  bool is_float = false;  ///< How a number was written. Comparisons ignore it.
   /// Compared by bytes, which for UTF-8 is the order of the code points.
   std::string_view text{};
 
-  friend auto operator<=>(const Value&, const Value&) = default;
+  friend std::partial_ordering operator<=>(const Value& a, const Value& b) noexcept {
+    return std::tie(a.kind, a.number, a.remainder, a.text) <=>
+           std::tie(b.kind, b.number, b.remainder, b.text);
+  }
+  friend bool operator==(const Value& a, const Value& b) noexcept {
+    return std::tie(a.kind, a.number, a.remainder, a.text) ==
+           std::tie(b.kind, b.number, b.remainder, b.text);
+  }
 };
+
+[[nodiscard]] inline Value string_value(std::string_view text) noexcept {
+  return {.kind = Value::Kind::kString, .text = text};
+}
 
 /// A string's text stays in the parser's memory.
 [[nodiscard]] Value value_of(dom::element element);
+
+/// Writes null, a boolean, a number or a string as JSON.
+[[nodiscard]] std::string json_of(const Value& value);
 
 /// Returns the moment that a string names, as a value of kind kMoment that points into its text.
 /// Returns nothing for any other value, and for a day or a time that does not exist.

@@ -45,14 +45,6 @@ void append_number(std::string& json, Number number) {
               std::to_chars(digits.data(), digits.data() + digits.size(), number).ptr);
 }
 
-void append_float(std::string& json, double number) {
-  const std::size_t start = json.size();
-  append_number(json, number);
-  if (json.find_first_of(".e", start) == std::string::npos) {
-    json += ".0";
-  }
-}
-
 void append_list(std::string& json, dom::array list) {
   char separator = '[';
   for (const dom::element element : list) {
@@ -113,7 +105,7 @@ void append_json(std::string& json, dom::element value) {
       append_number(json, static_cast<std::uint64_t>(value));
       break;
     case dom::element_type::DOUBLE:
-      append_float(json, static_cast<double>(value));
+      append_json_float(json, static_cast<double>(value));
       break;
     case dom::element_type::STRING:
       append_json_string(json, static_cast<std::string_view>(value));
@@ -126,6 +118,14 @@ void append_json(std::string& json, dom::element value) {
       break;
     default:
       json += "null";
+  }
+}
+
+void append_json_float(std::string& json, double number) {
+  const std::size_t start = json.size();
+  append_number(json, number);
+  if (json.find_first_of(".e", start) == std::string::npos) {
+    json += ".0";
   }
 }
 

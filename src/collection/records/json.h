@@ -26,6 +26,7 @@ class JsonParser {
 
 /// Appends a value as JSON, without spaces. A float stays a float, even if it is whole.
 void append_json(std::string& json, dom::element value);
+void append_json_float(std::string& json, double number);
 /// Appends text as a JSON string.
 void append_json_string(std::string& json, std::string_view text);
 

@@ -174,7 +174,7 @@ Column values_column(Cells cells, Cancellation& cancellation) {
         return *std::move(column);
       }
       break;
-    case Type::kJson:
+    default:
       break;
   }
   return json_column(cells, cancellation);

@@ -55,7 +55,7 @@ State State::folded(Cancellation& cancellation) const {
 }
 
 void State::prepare_like(const State& other, Cancellation& cancellation) const {
-  columns_->prepare_like(*other.columns_, records.first_metadata(), cancellation);
+  columns_->prepare_like(*other.columns_, {records}, cancellation);
 }
 
 bool State::continues(const State& earlier) const noexcept { return columns_ == earlier.columns_; }

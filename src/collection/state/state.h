@@ -48,6 +48,9 @@ class State {
                                                          Cancellation& cancellation) const;
   /// For evaluating many filters. The state must outlive it.
   [[nodiscard]] Matcher matcher() const;
+  [[nodiscard]] Columns& columns_of(const MetadataLog& log) const noexcept {
+    return log.is_of_updates ? *update_columns_ : *columns_;
+  }
 
   /// As Collection::get, for some rows.
   [[nodiscard]] std::vector<Record> read(std::span<const std::uint32_t> rows,
