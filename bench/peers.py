@@ -43,6 +43,20 @@ def time_faiss_flat(rows: Array, queries: Array, k: int, threads: int, timer: Ti
     return timer.time(lambda: index.search(queries, k))
 
 
+def time_faiss_binary(rows: Array, queries: Array, k: int, threads: int, timer: Timer) -> Timing:
+    """FAISS's exact Hamming index on the CPU, with the quicker of its two ways to select."""
+    faiss = require("faiss")
+    faiss.omp_set_num_threads(threads)
+    index = faiss.IndexBinaryFlat(8 * rows.shape[1])
+    index.add(rows)
+
+    def search(use_heap: bool) -> object:
+        index.use_heap = use_heap
+        return index.search(queries, k)
+
+    return timer.time_best([partial(search, use_heap) for use_heap in (True, False)])
+
+
 def faiss_pq(rows: Array, subspaces: int, threads: int) -> Array:
     """The rows after a round trip through FAISS's product quantizer, at a byte for each subspace.
 

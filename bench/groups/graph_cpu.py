@@ -5,6 +5,7 @@ from functools import partial
 
 import nearfield as nf
 from bench import peers
+from bench.arrays import Array
 from bench.case import Case, Group
 from bench.context import Context
 from bench.datasets import FASHION_MNIST, PHOTO_SIFT, TEXT, TOKENS, WIDE, Dataset
@@ -13,6 +14,13 @@ from bench.results import Comparison, Measured
 from bench.timing import Timing, time_once
 
 ROUNDS = 5
+
+
+def _on_gpu_if_any(context: Context, array: Array) -> Array:
+    """A GPU finds the true neighbours in a second, where NumPy may take minutes."""
+    if context.device_or_cpu == "cpu":
+        return array
+    return context.accelerator.torch.asarray(array, device=context.accelerator.name)
 
 
 @dataclass(frozen=True)
@@ -41,7 +49,7 @@ class Contest:
                 )
             )
             our_build = Timing.of([both.seconds - peer.build_seconds])
-            truth = GroundTruth(rows, queries, dataset.metric, place=lambda array: array)
+            truth = GroundTruth(rows, queries, dataset.metric, place=partial(_on_gpu_if_any, context))
             ours = Contestant.walking("nearfield", corpus, queries, truth)
             theirs = Contestant("hnswlib", peer.search, queries, truth)
             return Contest(ours, theirs, our_build, Timing.of([peer.build_seconds]))
@@ -125,6 +133,7 @@ GRAPH_CPU = Group(
         search(FASHION_MNIST, 0.95, None, 2.5, "int8"),
         search(FASHION_MNIST, 0.99, None, None, "int8"),
         *cases(PHOTO_SIFT, build_speed=3, search_speed=3),
+        *cases(replace(PHOTO_SIFT, rows=200_000), build_speed=3, search_speed=3),
         *cases(replace(TEXT, rows=50_000), build_speed=None, search_speed=3),
         *cases(replace(WIDE, rows=50_000), build_speed=None, search_speed=3),
         *cases(replace(TOKENS, rows=200_000), build_speed=None, search_speed=3),

@@ -40,6 +40,7 @@ add_library(nearfield_conformance OBJECT
   conformance/index/quantize/codes_recall_test.cc
   conformance/index/quantize/codes_test.cc
   conformance/index/search/edges_test.cc
+  conformance/index/search/hamming_test.cc
   conformance/index/search/large_test.cc
   conformance/index/search/masks_test.cc
   conformance/index/search/order_test.cc

@@ -76,6 +76,7 @@ class ShardedCorpus:
             source = _source.store(dataset_or_arrays, column, deadline)
         # An empty local corpus with the shards' settings, to check arguments without a remote call.
         self._model = _empty_corpus(source.dim, options)
+        self._columns = source.dim  # Under Hamming, `dim` counts bits.
         self._rows = source.rows
         self._shards = _start(source, count, options)  # Empty once closed.
         try:
@@ -103,7 +104,7 @@ class ShardedCorpus:
         Waits for a lost actor to be restored, and raises DeviceError if that cannot be done.
         """
         shards = self._open_shards()
-        queries = host_vectors(queries, "queries", self.dim)
+        queries = host_vectors(queries, "queries", self._columns)
         options: dict[str, Any] = {
             "threshold": threshold,
             "ef": ef,
@@ -124,7 +125,7 @@ class ShardedCorpus:
         except Error:
             self._open_shards()  # If another thread called close(), raise that instead.
             raise
-        return merge(answers, request.k, largest=self.metric != "euclidean")
+        return merge(answers, request.k, largest=self.metric in ("cosine", "dot"))
 
     def close(self) -> None:
         """Ends the actors and releases the rows. Searches then raise, including those under way."""

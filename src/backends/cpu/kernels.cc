@@ -14,6 +14,7 @@
 #include "backends/cpu/kernels/codes-inl.h"
 #include "backends/cpu/kernels/convert-inl.h"
 #include "backends/cpu/kernels/direct-inl.h"
+#include "backends/cpu/kernels/hamming-inl.h"
 #include "backends/cpu/kernels/product-inl.h"
 #include "backends/cpu/kernels/rounding-inl.h"
 #include "backends/cpu/kernels/sketch-inl.h"
@@ -27,8 +28,10 @@ const Kernels* kernel_table() {
   static const Kernels table{.target = hwy::TargetName(HWY_TARGET),
                              .shape = kProductShape,
                              .score = score,
-                             .score_run = score_floats<RowRun>,
+                             .score_run = score_run,
                              .multiply_codes = multiply_codes,
+                             .pack_bits = pack_bits,
+                             .sift_bits = sift_bits,
                              .assign = assign,
                              .pack = pack,
                              .estimate = estimate,

@@ -50,6 +50,16 @@ static_assert(kMostTileRows <= SketchTile::kMostRows);
 /// How many rows `sketch_rows` works on at once.
 inline constexpr std::size_t kRoundedTogether = 4;
 
+/// The rows in a tile of packed bits.
+inline constexpr std::size_t kBitTileRows = 256;
+
+/// Under Hamming, a query's packed bits: the one plane of its target.
+[[nodiscard]] inline const std::byte* bits_of_target(const compute::RowFormat& format,
+                                                     const float* target) noexcept {
+  return reinterpret_cast<const std::byte*>(target + compute::kTermWords) +
+         8 * format.padded_bytes();
+}
+
 struct Kernels {
   const char* target;  ///< Highway's name for the instruction set.
   ProductShape shape;
@@ -65,6 +75,14 @@ struct Kernels {
   /// Writes the product of each code's values with a target's.
   void (*multiply_codes)(const compute::CodeView& code, const float* target, const RowBatch& rows,
                          std::int32_t* products);
+
+  /// Transposes from 1 to kBitTileRows rows of packed bits, each of `bytes`, into a tile of
+  /// `2 * bytes * kBitTileRows`. The last row fills it up. Null without vector instructions.
+  void (*pack_bits)(const RowBatch& rows, std::size_t bytes, std::uint8_t* tile);
+  /// Lists the rows of such a tile whose distance, capped at 65535, is at most `most`, and returns
+  /// how many there are.
+  std::size_t (*sift_bits)(const std::uint8_t* tile, std::size_t bytes, const std::byte* query,
+                           std::uint16_t most, std::uint32_t* positions);
 
   /// For `count` points of `dim` values, `pitch` bytes apart, writes the number of the first
   /// nearest centroid. `table` has minus half of each centroid's squared length, and then each

@@ -95,7 +95,7 @@ class PrefilteredScan {
       Range span{.first = starts[piece.first], .last = starts[piece.last]};
       append_rows(scanner_.table(), scanner_.mask(), span, kMostTileRows, passing);
       std::byte* packed = packed_rows.address() + worker * tile_bytes;
-      if (sifter_) {
+      if (sifter_ && sifter_->covers(passing)) {
         panels = sift(panels, passing, packed, sifter_->ledger(worker));
       }
       if (panels.size() > 0) {

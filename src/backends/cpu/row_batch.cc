@@ -98,7 +98,7 @@ void append_rows(const compute::RowTable& table, const std::uint32_t* mask, Rang
 }
 
 bool suits_runs(const compute::RowTable& table, const std::uint32_t* mask, Range rows) {
-  if (table.format().is_coded()) {
+  if (table.format().is_quantized()) {
     return false;
   }
   if (mask == nullptr) {
@@ -117,7 +117,7 @@ RowRun take_run(const compute::RowTable& table, Range& rows, std::size_t most) {
   const RowRun run{.size = std::min({most, rows.size(), block.rows.size() - index}),
                    .vectors = block.vectors + index * block.stride,
                    .stride = block.stride,
-                   .norms = block.norms + index,
+                   .norms = block.norms + index * block.pitch,
                    .first = rows.first};
   rows.first += run.size;
   return run;

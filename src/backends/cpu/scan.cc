@@ -8,6 +8,7 @@
 #include <span>
 #include <type_traits>
 
+#include "backends/cpu/hamming_scan.h"
 #include "backends/cpu/kernels.h"
 #include "backends/cpu/operations.h"
 #include "backends/cpu/prefiltered_scan.h"
@@ -87,8 +88,13 @@ void scan_by_sketch(Scanner& scanner, compute::Context context) {
   Sifter sifter(scanner, costs, tasks.workers(), context);
   visit_all(scanner.table(), scanner.mask(), scanner.query_count(), tasks, context.cancellation,
             [&](std::size_t query, const auto& rows, std::size_t worker) {
-              if (scanner.is_searched(query)) {
+              if (!scanner.is_searched(query)) {
+                return;
+              }
+              if (sifter.covers(rows)) {
                 sifter.consider(query, rows, sifter.ledger(worker));
+              } else {
+                scanner.consider(query, rows);
               }
             });
 }
@@ -146,6 +152,8 @@ void scan_picked(const compute::ScanArgs& args, std::span<const std::uint32_t> q
     Scanner scanner(args, queries.subspan(passes[pass].first, passes[pass].size()), context);
     if (args.allow) {
       scan_allowed(scanner, args.allow.longest, context.cancellation);
+    } else if (bit_tiles_pay(scanner)) {
+      scan_bit_tiles(scanner, context);
     } else if (prefilter_pays(scanner)) {
       scan_prefiltered(scanner, context);
     } else if (Sifter::may_pay(scanner)) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <span>
@@ -29,6 +30,10 @@ class Scanner {
   [[nodiscard]] const compute::RowTable& table() const noexcept { return *args_.table; }
   [[nodiscard]] const std::uint32_t* mask() const noexcept {
     return args_.mask.address<std::uint32_t>();
+  }
+  /// No more rows than this pass the mask.
+  [[nodiscard]] std::size_t most_passing() const noexcept {
+    return std::min(args_.most_passing, table().rows());
   }
   [[nodiscard]] std::size_t query_count() const noexcept { return numbers_.size(); }
   [[nodiscard]] std::size_t k() const noexcept { return k_of(args_); }

@@ -5,6 +5,7 @@
 #include <functional>
 #include <memory>
 
+#include "backends/cpu/sketch.h"
 #include "backends/cpu/tasks.h"
 
 namespace nearfield::cpu {
@@ -40,6 +41,8 @@ Sifter::Sifter(Scanner& scanner, const Ledger::Costs& costs, std::size_t workers
                compute::Context context)
     : scanner_(scanner),
       table_(CpuTable::of(scanner.table())),
+      sketched_rows_(
+          advance_sketch(table_, scanner.query_count() * scanner.most_passing(), context)),
       values_(context.workspace.take(scanner.query_count() * 2 * table_.plane_bytes())),
       queries_(context.workspace.take<SketchQuery>(scanner.query_count())),
       ledgers_(context.workspace.take<Ledger>(workers)) {

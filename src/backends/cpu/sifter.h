@@ -22,13 +22,19 @@ class Sifter {
   /// Whether the table has a sketch, and enough rows to rule some out.
   [[nodiscard]] static bool may_pay(const Scanner& scanner) noexcept;
 
-  /// Rounds the scanner's queries, and opens a ledger for each worker. Takes memory from the
-  /// workspace's current scope.
+  /// Advances a sketch that lags, rounds the scanner's queries, and opens a ledger for each worker.
+  /// Takes memory from the workspace's current scope.
   Sifter(Scanner& scanner, const Ledger::Costs& costs, std::size_t workers,
          compute::Context context);
 
   [[nodiscard]] Ledger& ledger(std::size_t worker) noexcept {
     return ledgers_.address<Ledger>()[worker];
+  }
+
+  /// Whether some ascending rows are all sketched. No others may be given to it.
+  template <class Rows>
+  [[nodiscard]] bool covers(const Rows& rows) const noexcept {
+    return rows.number(rows.size - 1) < sketched_rows_;
   }
 
   /// These two are Scanner::consider, for a query that is searched.
@@ -60,6 +66,7 @@ class Sifter {
 
   Scanner& scanner_;
   const CpuTable& table_;
+  std::uint32_t sketched_rows_;
   compute::Buffer values_;
   compute::Buffer queries_;
   compute::Buffer ledgers_;

@@ -220,17 +220,18 @@ SegmentPtr SegmentBuilder::finish(const std::optional<Hnsw>& hnsw, const SeedGra
   runtime::Call call(device_, options_.stream, cancellation_);
   call.wait(ready_);
   const std::size_t rows = base_rows_ + added_;
+  const bool links = hnsw && (seed.loose || links_now(options_.linking, graph.shape.rows,
+                                                      static_cast<std::uint32_t>(rows)));
   const Sketching sketching{.base = std::move(base_table_),
                             .reserved_bytes = hnsw ? expected_graph_bytes(rows, *hnsw) +
                                                          linking_scratch(rows, *hnsw) +
                                                          calibration_scratch(rows, format_.dim)
-                                                   : 0};
+                                                   : 0,
+                            .linked_rows = links ? rows : graph.shape.rows};
   auto segment = std::make_shared<Segment>(call, format_, std::move(blocks_), sketching);
   if (seed.is_foreign && graph.memory) {
     repair_reach(call, *segment->table, graph);
   }
-  const bool links =
-      hnsw && (seed.loose || links_now(options_.linking, graph.shape.rows, segment->rows));
   if (links) {
     graph = link_rows(call, *segment->table, graph,
                       seed.loose ? *seed.loose : std::span<const LooseRow>(), *hnsw, progress);

@@ -36,6 +36,7 @@ class Mender {
       return {};
     }
     lay_out();
+    keep_curve();
     for (std::uint32_t layer = 0; layer < old_.layers; ++layer) {
       mend_layer(call, table, layer);
     }
@@ -82,6 +83,14 @@ class Mender {
         graph.entries[graph.layers] = stays(entry) ? numbers_[entry] : row;
       }
     }
+  }
+
+  /// Fewer rows are no harder to search, so the recall curve still holds. It counts only the
+  /// measured rows that stay, so that it is measured again once enough of them have been replaced.
+  void keep_curve() {
+    compute::RecallCurve& curve = mended_.graph.curve = old_graph_.curve;
+    curve.rows -= static_cast<std::uint32_t>(
+        std::count(numbers_.begin(), numbers_.begin() + curve.rows, kNoRow));
   }
 
   void mend_layer(runtime::Call& call, const compute::RowTable& table, std::uint32_t layer) const {

@@ -34,6 +34,13 @@ constexpr double kGatherDelay = 40e-6;
 /// Bytes a second at which host queries are encoded and uploaded to a GPU.
 constexpr double kQuerySpeed = 5e9;
 
+/// The multiply-adds of a GEMM that take as long as a batch scan does for one query and one row.
+double terms_per_pair(const compute::Device& device, const compute::RowFormat& format) {
+  constexpr double kBitsPerTerm = 16;  // The CPU does not multiply packed bits, but looks them up.
+  const bool looks_up = device.is_cpu() && format.metric == Metric::kHamming;
+  return format.public_dim() / (looks_up ? kBitsPerTerm : 1);
+}
+
 /// The seconds that each method is likely to take for one call.
 class Costs {
  public:
@@ -41,6 +48,7 @@ class Costs {
       : speeds_(device.speeds()),
         format_(segment.format),
         has_sketch_(segment.table->has_sketch()),
+        terms_(terms_per_pair(device, format_)),
         rows_(segment.rows),
         queries_(static_cast<double>(std::max<std::size_t>(queries, 1))) {}
 
@@ -87,13 +95,14 @@ class Costs {
     return rows * (static_cast<double>(format_.row_bytes()) + kRankingBytes) / speeds_.read_bytes;
   }
   [[nodiscard]] double pass(double rows) const {
-    const double terms = queries_ * rows * format_.public_dim();
+    const double terms = queries_ * rows * terms_;
     return std::max(read(rows), terms / speeds_.product_terms_for(format_.storage));
   }
 
   compute::Speeds speeds_;
   compute::RowFormat format_;
   bool has_sketch_;
+  double terms_;
   double rows_;
   double queries_;
 };

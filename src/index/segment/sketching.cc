@@ -7,6 +7,7 @@
 
 #include "base/errors.h"
 #include "base/platform/host.h"
+#include "compute/sketch_progress.h"
 
 namespace nearfield::index {
 namespace {
@@ -88,6 +89,28 @@ bool allocate_sketches(compute::Device& device, const compute::RowFormat& format
   return true;
 }
 
+/// Notes that a block's rows from `first` on are new, for a sketch that is made lazily.
+void note_new_rows(compute::Block& view, std::uint32_t first) {
+  if (!view.sketch_progress) {
+    view.sketch_progress = std::make_shared<compute::SketchProgress>();
+  }
+  // The rows of an append that was abandoned may have been sketched in their place.
+  if (compute::SketchProgress& progress = *view.sketch_progress;
+      first < view.rows && progress.rows > first) {
+    progress.rows = first;
+  }
+}
+
+/// Extends a lazy sketch to those of a block's rows that are among the table's first `rows`.
+void sketch_first_rows(runtime::Call& call, const compute::RowFormat& format,
+                       const compute::Block& view, std::size_t rows) {
+  if (view.first_row < rows && view.sketch_progress->rows < view.rows) {
+    compute::Block part = view;
+    part.rows = static_cast<std::uint32_t>(std::min<std::size_t>(view.rows, rows - view.first_row));
+    call.queue().sketch({.format = &format, .block = &part}, call.context());
+  }
+}
+
 }  // namespace
 
 bool wants_sketch(const compute::RowFormat& format, std::size_t rows) noexcept {
@@ -130,11 +153,15 @@ void Sketching::apply(runtime::Call& call, const compute::RowFormat& format,
     find_centre(call, *table, centre_span(rows), centre);
   }
   for (std::size_t i = 0; i < views.size(); ++i) {
-    const std::uint32_t first = i < old.size() ? old[i].rows : 0;
     if (i > 0 && i >= old.size()) {
       call.queue().copy(views[i].sketch, centre);
     }
-    if (first < views[i].rows) {
+    const std::uint32_t first = i < old.size() ? old[i].rows : 0;
+    if (call.device().is_cpu()) {
+      views[i].sketch_progress = i < old.size() ? old[i].sketch_progress : nullptr;
+      note_new_rows(views[i], first);
+      sketch_first_rows(call, format, views[i], format.sketch == true ? rows : linked_rows);
+    } else if (first < views[i].rows) {
       call.queue().sketch({.format = &format, .block = &views[i], .first = first}, call.context());
     }
   }

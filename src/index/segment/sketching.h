@@ -30,6 +30,9 @@ struct Sketching {
   /// Optional: a table of the first rows, in the same blocks. Its sketch is extended in place.
   std::shared_ptr<const compute::RowTable> base{};
   std::size_t reserved_bytes = 0;  ///< Memory that the segment has yet to take, for its graph.
+  /// How many of the first rows its graph will have. Unless the format insists on a sketch, the CPU
+  /// sketches only those now, and leaves the others to its scans.
+  std::size_t linked_rows = 0;
 };
 
 }  // namespace nearfield::index

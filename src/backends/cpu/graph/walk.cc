@@ -8,6 +8,7 @@
 #include "backends/cpu/graph/walker.h"
 #include "backends/cpu/operations.h"
 #include "backends/cpu/scan_queries.h"
+#include "backends/cpu/sketch.h"
 #include "backends/cpu/tasks.h"
 
 namespace nearfield::cpu {
@@ -135,6 +136,7 @@ void write_results(const compute::ScanArgs& scan, std::size_t query, std::span<c
 void walk(const compute::WalkArgs& args, compute::Context context) {
   const compute::Workspace::Scope scope(context.workspace);
   const compute::ScanArgs& scan = args.scan;
+  require_sketch(*scan.table, args.graph->shape.rows, context);
   const ScanQueries queries(scan);
   const Buffer given_up = context.workspace.take<std::uint32_t>(scan.queries.count);
   std::atomic<std::size_t> given_up_count{0};

@@ -21,6 +21,7 @@
 
 #include "backends/cpu/kernels.h"
 #include "backends/cpu/kernels/codes-inl.h"
+#include "backends/cpu/kernels/hamming-inl.h"
 #include "backends/cpu/kernels/vectors-inl.h"
 #include "compute/scoring.h"
 
@@ -261,8 +262,19 @@ void score_floats(const compute::RowFormat& format, const float* query, const Ro
 
 inline void score(const compute::RowFormat& format, const float* query, const RowBatch& rows,
                   float* merits) {
-  if (format.is_coded()) {
+  if (format.metric == Metric::kHamming) {
+    score_bits(format, query, rows, merits);
+  } else if (format.is_coded()) {
     score_codes(format, query, rows, merits);
+  } else {
+    score_floats(format, query, rows, merits);
+  }
+}
+
+inline void score_run(const compute::RowFormat& format, const float* query, const RowRun& rows,
+                      float* merits) {
+  if (format.metric == Metric::kHamming) {
+    score_bits(format, query, rows, merits);
   } else {
     score_floats(format, query, rows, merits);
   }
