@@ -27,6 +27,8 @@ nanobind_add_module(nearfield_python NB_DOMAIN nearfield NB_SUPPRESS_WARNINGS
   bindings/ndarray.cc
   bindings/prepared.cc
   bindings/queries.cc
+  bindings/query_reader.cc
+  bindings/record_search.cc
   bindings/results.cc
   bindings/row_set.cc
   bindings/runtime.cc

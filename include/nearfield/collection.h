@@ -222,11 +222,17 @@ class Collection {
   /// For each query, the min(k, matches) best records, as Corpus::search finds them.
   [[nodiscard]] std::vector<Hits> search(const MatrixView& queries, std::size_t k = 10,
                                          const QueryOptions& options = {}) const;
+  /// Searches any kind of field, or several. The filters and `exclude` of `options` hold in every
+  /// query inside `query`.
+  [[nodiscard]] std::vector<Hits> search(const Query& query, std::size_t k = 10,
+                                         const QueryOptions& options = {}) const;
 
   /// Finds the same hits as `search`, and returns them as columns, which is quicker for a batch.
   /// Throws kInvalidArgument for a key that is named "query", "rank", "id" or "score", or "vector"
-  /// if there are vectors.
+  /// or "group" if there are those.
   [[nodiscard]] HitTable search_table(const MatrixView& queries, std::size_t k = 10,
+                                      const QueryOptions& options = {}) const;
+  [[nodiscard]] HitTable search_table(const Query& query, std::size_t k = 10,
                                       const QueryOptions& options = {}) const;
 
   [[nodiscard]] std::size_t size() const;

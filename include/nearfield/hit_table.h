@@ -1,14 +1,18 @@
 // The hits of a batch of queries as columns, laid out so that Apache Arrow can share their memory.
 #pragma once
 
+#include <cmath>
 #include <cstddef>
 #include <cstdint>
+#include <map>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "nearfield/array.h"
+#include "nearfield/fields.h"
 #include "nearfield/search.h"
 
 namespace nearfield {
@@ -70,8 +74,9 @@ struct HitTable {
   Array<std::int64_t> queries{};  ///< hits x 1: the number of each hit's query.
   Array<std::int64_t> ranks{};    ///< hits x 1: each hit's place among its query's, from 0.
   Column ids{};
-  Array<float> scores{};   ///< hits x 1
-  Array<float> vectors{};  ///< hits x dim, if they were asked for.
+  Array<float> scores{};  ///< hits x 1
+  /// hits x dim: each Hit::vector, if they were asked for. A record that has none gets NaNs.
+  Array<float> vectors{};
   /// A column for each of QueryOptions::keys, which is null where a record lacks the key.
   std::vector<Column> keys{};
   /// With QueryOptions::metadata_as_json, in place of `keys`: each hit's Hit::metadata.
@@ -79,6 +84,18 @@ struct HitTable {
   /// Queries with different filters may have different plans. Query i had plans[plan_numbers[i]].
   std::vector<Plan> plans{};
   std::vector<std::uint32_t> plan_numbers{};
+  /// With QueryOptions::group_by: each hit's group. With `metadata_as_json`, this is JSON too.
+  std::optional<Column> groups{};
+  /// With `with_vectors` and `metadata_as_json`, if there are named fields: each Hit::vectors.
+  std::vector<std::map<std::string, StoredVector, std::less<>>> fields{};
+  bool has_packed_bits =
+      false;  ///< Whether `vectors` are of the Hamming metric, and so hold bytes.
+
+  /// One hit's row of `vectors`. Empty if it has none.
+  [[nodiscard]] std::span<const float> vector(std::size_t hit) const {
+    return vectors.size() == 0 || std::isnan(vectors(hit, 0)) ? std::span<float>()
+                                                              : vectors.row(hit);
+  }
 };
 
 }  // namespace nearfield

@@ -14,6 +14,7 @@
 #include "nearfield/prepared.h"
 #include "nearfield/profile.h"
 #include "nearfield/quantized.h"
+#include "nearfield/query.h"
 #include "nearfield/records.h"
 #include "nearfield/row_filter.h"
 #include "nearfield/row_set.h"

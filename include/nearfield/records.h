@@ -12,6 +12,7 @@
 
 #include "nearfield/fields.h"
 #include "nearfield/hit_table.h"
+#include "nearfield/query.h"
 #include "nearfield/search.h"
 
 namespace nearfield {
@@ -38,7 +39,12 @@ struct Hit {
   std::string id{};
   float score = 0;
   std::string metadata{};
-  std::vector<float> vector{};  ///< As stored. Empty unless it was asked for.
+  /// As stored in the first Dense field that the search names, or else in the default one. Empty
+  /// unless the record has one, and it was asked for.
+  std::vector<float> vector{};
+  /// In a collection with named fields: all that the record has, if vectors were asked for.
+  std::map<std::string, StoredVector, std::less<>> vectors{};
+  std::string group{};  ///< With QueryOptions::group_by: the value of its group, as JSON.
 };
 
 /// One query's results, best first. Among equal scores, the record written earlier comes first.
@@ -50,7 +56,8 @@ struct QueryOptions {
   /// Filters, and lists of ids to leave out: none, one for all queries, or one for each.
   Strings where{};
   std::vector<Strings> exclude{};
-  /// These five mean what they do in SearchOptions.
+  /// These five mean what they do in SearchOptions. `threshold` is for the final scores, and the
+  /// others for each query of a Dense field.
   std::optional<float> threshold{};
   std::optional<std::size_t> ef{};
   std::optional<double> recall{};
@@ -62,6 +69,17 @@ struct QueryOptions {
   std::optional<Strings> keys{};
   /// Whether a HitTable has the metadata as Hits do, and not as a column for each key.
   bool metadata_as_json = false;
+  /// How many of the best records, or groups, to skip. Pages that have the same k and come from the
+  /// same commit neither repeat nor skip any.
+  std::size_t offset = 0;
+  /// A key, written as in a filter. The search then finds the k best groups of records that have
+  /// the same value, and gives the best `group_size` of each, group after group. A record counts
+  /// for each value of a list, and not at all without the key. Not for Snapshot::search.
+  std::optional<std::string> group_by{};
+  std::size_t group_size = 1;
+  /// From 0 to 1: how much maximal marginal relevance (MMR) prefers records that are unlike those
+  /// before them. 0 is a plain search. It cannot go with `group_by`.
+  std::optional<double> diversity{};
   /// For Snapshot::search only.
   Output output = Output::kAuto;
   std::optional<Stream> stream{};
@@ -80,13 +98,20 @@ class Snapshot {
  public:
   /// The number of records. Row numbers may go higher, since deleted rows keep theirs.
   [[nodiscard]] std::size_t size() const noexcept;
+  /// As CollectionInfo::fields.
+  [[nodiscard]] Fields fields() const;
 
   /// Searches the records as Corpus::search does. `options.where` may hold at most one filter.
   [[nodiscard]] Neighbors search(const MatrixView& queries, std::size_t k = 10,
                                  const QueryOptions& options = {}) const;
+  /// Only one plain search of a Dense or Multi field can leave its results on a GPU.
+  [[nodiscard]] Neighbors search(const Query& query, std::size_t k = 10,
+                                 const QueryOptions& options = {}) const;
 
   /// As Collection::search_table.
   [[nodiscard]] HitTable search_table(const MatrixView& queries, std::size_t k = 10,
+                                      const QueryOptions& options = {}) const;
+  [[nodiscard]] HitTable search_table(const Query& query, std::size_t k = 10,
                                       const QueryOptions& options = {}) const;
 
   /// Returns the id for each row number in `rows`, in row-major order, with nullopt for -1 and for

@@ -313,6 +313,7 @@ void bind_collection(nb::module_& module) {
           nb::sig("def __exit__(self, *args: object) -> None"))
       .def("__repr__", print_collection);
   bind_queries(module, type);
+  bind_record_search(module, type);
   bind_browsing(type);
   module.def("_ids_as_text", to_ordered_ids, parameter("ids"));
 }

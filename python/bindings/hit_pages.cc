@@ -23,15 +23,15 @@ std::string_view texts_of(const Column& column, std::size_t first, std::size_t e
 
 HitPage::HitPage(const HitTable& table, std::size_t first, std::size_t end)
     : ids_(texts_of(table.ids, first, end)), metadata_(texts_of(table.metadata, first, end)) {
-  entries_.reserve(end - first);
-  const char* next_id = ids_.data();
-  const char* next_metadata = metadata_.data();
-  for (std::size_t hit = first; hit < end; ++hit) {
-    const std::string_view id(next_id, table.ids.text(hit).size());
-    const std::string_view metadata(next_metadata, table.metadata.text(hit).size());
-    entries_.push_back({this, id, metadata, table.scores.data()[hit]});
-    next_id += id.size();
-    next_metadata += metadata.size();
+  const std::int64_t* ids = table.ids.offsets.data();
+  const std::int64_t* metadata = table.metadata.offsets.data();
+  entries_.reserve(end - first + 1);
+  for (std::size_t hit = first; hit <= end; ++hit) {
+    entries_.push_back(
+        {.page = this,
+         .id_start = static_cast<std::uint32_t>(ids[hit] - ids[first]),
+         .metadata_start = static_cast<std::uint32_t>(metadata[hit] - metadata[first]),
+         .score = hit < end ? table.scores.data()[hit] : 0});
   }
 }
 

@@ -5,7 +5,9 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <memory>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -18,10 +20,18 @@ namespace nearfield::python {
 /// change once a Python object has one.
 class HitPage {
  public:
+  /// Its texts end where those of the next entry start.
   struct Entry {
+    [[nodiscard]] std::string_view id() const noexcept {
+      return {page->ids_.data() + id_start, (this + 1)->id_start - id_start};
+    }
+    [[nodiscard]] std::string_view metadata() const noexcept {
+      return {page->metadata_.data() + metadata_start, (this + 1)->metadata_start - metadata_start};
+    }
+
     HitPage* page;
-    std::string_view id;
-    std::string_view metadata;
+    std::uint32_t id_start;
+    std::uint32_t metadata_start;
     float score;
   };
   struct Release {
@@ -35,7 +45,9 @@ class HitPage {
   HitPage(const HitPage&) = delete;
   HitPage& operator=(const HitPage&) = delete;
 
-  [[nodiscard]] const std::vector<Entry>& entries() const noexcept { return entries_; }
+  [[nodiscard]] std::span<const Entry> entries() const noexcept {
+    return {entries_.data(), entries_.size() - 1};
+  }
 
   void retain() noexcept { ++references_; }
   void release() noexcept {
@@ -51,7 +63,7 @@ class HitPage {
   std::size_t references_ = 1;
   std::string ids_;
   std::string metadata_;
-  std::vector<Entry> entries_;
+  std::vector<Entry> entries_;  ///< The last only marks the ends of the texts.
 };
 
 }  // namespace nearfield::python

@@ -11,7 +11,7 @@
 namespace nearfield::python {
 namespace {
 
-enum HitField : std::uint8_t { kId, kScore, kMetadata, kVector, kHitFields };
+enum HitField : std::uint8_t { kId, kScore, kMetadata, kVector, kVectors, kGroup, kHitFields };
 
 using HitObjects = std::array<PyObject*, kHitFields>;
 
@@ -110,17 +110,17 @@ PyObject* get_field(PyObject* self, void* /*closure*/) noexcept {
     return Py_NewRef(stored);
   }
   const HitPage::Entry* entry = as_hit(self).entry;
-  if (entry == nullptr) {
+  if (entry == nullptr && kField < kVectors) {
     PyErr_SetString(PyExc_AttributeError, "this Hit has not been initialised");
     return nullptr;
   }
   switch (kField) {
     case kId:
-      return make_string(entry->id);
+      return make_string(entry->id());
     case kScore:
       return PyFloat_FromDouble(entry->score);
     case kMetadata:
-      return decode_metadata(self, entry->metadata);
+      return decode_metadata(self, entry->metadata());
     default:
       return Py_NewRef(Py_None);
   }
@@ -150,7 +150,7 @@ PyObject* get_attribute(PyObject* self, PyObject* name) noexcept {
 
 int traverse_hit(PyObject* self, visitproc visit, void* arg) noexcept {
   Py_VISIT(Py_TYPE(self));
-  for (const HitField field : {kId, kScore, kMetadata, kVector}) {
+  for (const HitField field : {kId, kScore, kMetadata, kVector, kVectors, kGroup}) {
     Py_VISIT(stored_field(self, field));
   }
   return 0;
@@ -184,8 +184,12 @@ void free_hit(PyObject* self) noexcept {
 void bind_hit_fields(nb::module_& module) {
   id_name = PyUnicode_InternFromString("id");
   score_name = PyUnicode_InternFromString("score");
-  static std::array fields{field_named<kId>("id"), field_named<kScore>("score"),
-                           field_named<kMetadata>("metadata"), field_named<kVector>("vector"),
+  static std::array fields{field_named<kId>("id"),
+                           field_named<kScore>("score"),
+                           field_named<kMetadata>("metadata"),
+                           field_named<kVector>("vector"),
+                           field_named<kVectors>("_vectors"),
+                           field_named<kGroup>("group"),
                            PyGetSetDef{}};
   std::array slots{PyType_Slot{Py_tp_getset, fields.data()},
                    PyType_Slot{Py_tp_getattro, reinterpret_cast<void*>(get_attribute)},
@@ -208,15 +212,32 @@ void bind_hit_fields(nb::module_& module) {
 // Hit adds nothing to free, so it can skip the slower deallocator that Python gives every subclass.
 void finish_hit_class() noexcept { hit_class()->tp_dealloc = free_hit; }
 
-nb::object make_hit(const HitPage::Entry& entry) {
-  PyObject* hit = free_hits.allocate();
-  if (hit == nullptr) {
+// It reads no entry: other threads have just written those, so each would be a cache miss.
+nb::object HitMaker::next(std::size_t count) {
+  auto* type = reinterpret_cast<PyTypeObject*>(imports().hits.ptr());
+  nb::object hits = nb::steal(type->tp_alloc(type, 0));
+  const nb::object list = nb::steal(PyList_New(static_cast<Py_ssize_t>(count)));
+  if (!hits.is_valid() || !list.is_valid()) {
     throw nb::python_error();
   }
-  entry.page->retain();
-  as_hit(hit).entry = &entry;
-  as_hit(hit).objects = nullptr;
-  return nb::steal(hit);
+  for (std::size_t i = 0; i < count; ++i) {
+    if (taken_ == pages_.front()->entries().size()) {
+      pages_ = pages_.subspan(1);
+      taken_ = 0;
+    }
+    PyObject* hit = free_hits.allocate();
+    if (hit == nullptr) {
+      throw nb::python_error();
+    }
+    pages_.front()->retain();
+    as_hit(hit).entry = &pages_.front()->entries()[taken_++];
+    as_hit(hit).objects = nullptr;
+    PyList_SET_ITEM(list.ptr(), static_cast<Py_ssize_t>(i), hit);
+  }
+  if (PyList_SetSlice(hits.ptr(), 0, 0, list.ptr()) != 0) {
+    throw nb::python_error();
+  }
+  return hits;
 }
 
 }  // namespace nearfield::python

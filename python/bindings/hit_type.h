@@ -7,6 +7,9 @@
 
 #include <nanobind/nanobind.h>
 
+#include <cstddef>
+#include <span>
+
 #include "hit_pages.h"
 
 namespace nearfield::python {
@@ -19,7 +22,17 @@ void bind_hit_fields(nb::module_& module);
 /// Called once, at import, after nearfield._records is loaded.
 void finish_hit_class() noexcept;
 
-/// Makes a Hit without a vector.
-[[nodiscard]] nb::object make_hit(const HitPage::Entry& entry);
+/// Makes a Hit, without a vector, for each entry of some pages in turn.
+class HitMaker {
+ public:
+  explicit HitMaker(std::span<const HitPage::Reference> pages) : pages_(pages) {}
+
+  /// A Hits, without a plan, of the next `count` entries.
+  [[nodiscard]] nb::object next(std::size_t count);
+
+ private:
+  std::span<const HitPage::Reference> pages_;
+  std::size_t taken_ = 0;  ///< Of the first page's entries.
+};
 
 }  // namespace nearfield::python

@@ -10,6 +10,7 @@
 #include "device_array.h"
 #include "hit_type.h"
 #include "imports.h"
+#include "values.h"
 
 namespace nearfield::python {
 namespace {
@@ -35,6 +36,26 @@ nb::tuple column_fields(const Column& column) {
                         column.width);
 }
 
+/// Sets the fields that only some searches give.
+void set_rare_fields(nb::handle hit, const HitTable& table, std::size_t index) {
+  if (const std::span vector = table.vector(index); !vector.empty()) {
+    hit.attr("vector") =
+        table.has_packed_bits
+            ? stored_to_python(std::vector<std::uint8_t>(vector.begin(), vector.end()))
+            : vector_to_python(vector);
+  }
+  if (!table.fields.empty()) {
+    nb::dict vectors;
+    for (const auto& [name, vector] : table.fields[index]) {
+      vectors[nb::cast(name)] = stored_to_python(vector);
+    }
+    hit.attr("_vectors") = vectors;
+  }
+  if (table.groups) {
+    hit.attr("group") = imports().decode_metadata(std::string(table.groups->text(index)));
+  }
+}
+
 }  // namespace
 
 nb::list to_hits(const HitTable& table, std::span<const HitPage::Reference> pages) {
@@ -45,26 +66,14 @@ nb::list to_hits(const HitTable& table, std::span<const HitPage::Reference> page
   }
   const nb::object plan_name = nb::steal(PyUnicode_InternFromString("plan"));
   const std::int64_t* offsets = table.offsets.data();
-  auto page = pages.begin();
-  std::size_t entry = 0;
+  const bool has_rare_fields = table.vectors.size() > 0 || !table.fields.empty() || table.groups;
+  HitMaker maker(pages);
   nb::list batch;
   for (std::size_t query = 0; query < table.plan_numbers.size(); ++query) {
-    const nb::object list = nb::steal(PyList_New(offsets[query + 1] - offsets[query]));
-    if (!list.is_valid()) {
-      throw nb::python_error();
+    const nb::object hits = maker.next(offsets[query + 1] - offsets[query]);
+    for (std::int64_t i = offsets[query]; has_rare_fields && i < offsets[query + 1]; ++i) {
+      set_rare_fields(PyList_GET_ITEM(hits.ptr(), i - offsets[query]), table, i);
     }
-    for (std::int64_t i = offsets[query]; i < offsets[query + 1]; ++i) {
-      if (entry == (*page)->entries().size()) {
-        ++page;
-        entry = 0;
-      }
-      nb::object hit = make_hit((*page)->entries()[entry++]);
-      if (table.vectors.size() > 0) {
-        hit.attr("vector") = vector_to_python(table.vectors.row(i));
-      }
-      PyList_SET_ITEM(list.ptr(), i - offsets[query], hit.release().ptr());
-    }
-    const nb::object hits = imports().hits(list);
     nb::setattr(hits, plan_name, plans[table.plan_numbers[query]]);
     batch.append(hits);
   }
@@ -73,6 +82,9 @@ nb::list to_hits(const HitTable& table, std::span<const HitPage::Reference> page
 
 nb::object to_arrow(const HitTable& table) {
   nb::list keys;
+  if (table.groups) {
+    keys.append(column_fields(*table.groups));
+  }
   for (const Column& column : table.keys) {
     keys.append(column_fields(column));
   }
@@ -82,7 +94,8 @@ nb::object to_arrow(const HitTable& table) {
                         column_fields(table.ids), optional_array(table.scores), keys,
                         vectors.data() != nullptr
                             ? nb::object(to_python(vectors, {vectors.rows(), vectors.cols()}))
-                            : nb::none());
+                            : nb::none(),
+                        table.has_packed_bits);
 }
 
 nb::object to_arrow(std::span<const Column> columns) {

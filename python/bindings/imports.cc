@@ -24,6 +24,8 @@ void load_imports() {
       .make_record = import_forever("nearfield._records", "make_record"),
       .hit = import_forever("nearfield._records", "Hit"),
       .hits = import_forever("nearfield._records", "Hits"),
+      .query = import_forever("nearfield._query", "Query"),
+      .fusion = import_forever("nearfield._query", "Fusion"),
       .decode_metadata = import_forever("nearfield._records", "decode_metadata"),
       .describe = import_forever("nearfield._errors", "describe"),
       .stream_handle = import_forever("nearfield._dlpack", "stream_handle"),

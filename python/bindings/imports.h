@@ -15,6 +15,8 @@ struct Imports {
   nb::handle make_record;
   nb::handle hit;
   nb::handle hits;
+  nb::handle query;
+  nb::handle fusion;
   nb::handle decode_metadata;
   nb::handle describe;
   nb::handle stream_handle;

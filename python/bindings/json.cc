@@ -123,23 +123,23 @@ Strings to_metadata(nb::handle value, std::size_t count) {
   return texts;
 }
 
-std::optional<Strings> to_keys(nb::handle keys) {
-  if (keys.is_none()) {
-    return std::nullopt;
+Strings to_texts(nb::handle value, const char* name) {
+  if (PyUnicode_Check(value.ptr())) {
+    return {to_text(value, name)};
   }
-  if (PyUnicode_Check(keys.ptr())) {
-    return Strings{to_text(keys, "keys")};
-  }
-  const nb::object elements = imports().metadata.attr("elements")(keys);
+  const nb::object elements = imports().metadata.attr("elements")(value);
   if (elements.is_none()) {
-    refuse_argument("keys", keys, "a list of strings");
+    refuse_argument(name, value, "a list of strings, or one alone");
   }
+  const std::string entry = concat("an entry of ", name);
   Strings texts;
-  for (const nb::handle key : elements) {
-    texts.push_back(to_text(key, "an entry of keys"));
+  for (const nb::handle text : elements) {
+    texts.push_back(to_text(text, entry.c_str()));
   }
   return texts;
 }
+
+std::optional<Strings> to_keys(nb::handle keys) { return unless_none(keys, "keys", to_texts); }
 
 std::string to_filter(nb::handle value, const char* name) {
   JsonEncoder encoder(JsonEncoder::Purpose::kFilter);

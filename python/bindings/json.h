@@ -28,7 +28,10 @@ namespace nb = nanobind;
 /// mapping alone counts as a list of one.
 [[nodiscard]] Strings to_metadata(nb::handle value, std::size_t count);
 
-/// Takes None, or any iterable of keys. One key alone counts as a list of one.
+/// Takes any iterable or column of strings. One string alone counts as a list of one.
+[[nodiscard]] Strings to_texts(nb::handle value, const char* name);
+
+/// Takes None, or what `to_texts` does.
 [[nodiscard]] std::optional<Strings> to_keys(nb::handle keys);
 
 /// Takes a mapping. None gives {}.

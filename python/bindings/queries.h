@@ -1,4 +1,4 @@
-// A collection's searches, and the results of its reading calls.
+// A collection's reading calls.
 #pragma once
 
 #include <nanobind/nanobind.h>
@@ -14,8 +14,7 @@ using CollectionClass = nb::class_<OwnedCollection>;
 
 /// Adds the methods that read records, and the classes that they return.
 void bind_queries(nb::module_& module, CollectionClass& collection);
-
-/// The width that a collection's vectors must have, or 0 while it has none. Releases the GIL.
-[[nodiscard]] std::size_t expected_dim(const OwnedCollection& collection);
+/// Adds `search` and `snapshot`, and the class Snapshot.
+void bind_record_search(nb::module_& module, CollectionClass& collection);
 
 }  // namespace nearfield::python

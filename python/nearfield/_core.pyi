@@ -19,7 +19,9 @@ _Ids: TypeAlias = _Id | Iterable[_Id]
 
 __version__: str
 
-class _HitFields: ...
+class _HitFields:
+    group: Any
+    _vectors: dict[str, Any] | None
 
 @final
 class DeviceArray:
@@ -1180,11 +1182,25 @@ class Collection:
 
     def __enter__(self) -> Collection: ...
     def __exit__(self, *args: object) -> None: ...
+    def get(self, ids: _Ids, *, with_vectors: bool = True) -> list[nearfield.Record | None]:
+        """Return a Record for each id, or None for an id that does not exist."""
+
+    def count(self, where: Mapping[str, object] | None = None) -> int:
+        """Count the records that match."""
+
+    def __len__(self) -> int: ...
+    def __contains__(self, id: object) -> bool: ...
     def search(
         self,
-        queries: object,
+        queries: object | None = None,
         k: SupportsIndex = 10,
         *,
+        text: Iterable[str] | None = None,
+        field: str | None = None,
+        among: nearfield.Query
+        | nearfield.Fusion
+        | Sequence[nearfield.Query | nearfield.Fusion]
+        | None = None,
         where: Mapping[str, object] | Sequence[Mapping[str, object] | None] | None = None,
         exclude: _Ids | Sequence[_Ids | None] | None = None,
         threshold: SupportsFloat | None = None,
@@ -1192,6 +1208,10 @@ class Collection:
         recall: SupportsFloat | None = None,
         exact: bool = False,
         method: str | None = None,
+        offset: SupportsIndex = 0,
+        group_by: str | None = None,
+        group_size: SupportsIndex = 1,
+        diversity: SupportsFloat | None = None,
         with_vectors: bool = False,
         keys: Iterable[str] | None = None,
         output: str | None = None,
@@ -1200,23 +1220,20 @@ class Collection:
         """
         Find the k best records for one query, or for each of a batch.
 
+        `queries` is vectors for `field`, a Query or a Fusion. `text` finds keywords, and with
+        vectors too, the two rankings are fused. `among` is a query whose results alone are
+        ranked. `group_by` is a key: it gives the k best groups, with `group_size` hits each.
+        `diversity`, from 0 to 1, prefers hits that are unlike those before them.
+
         `keys` names the metadata to return. With output="arrow", the result is a pyarrow.Table
         with a row for each hit: query, rank, id, score, and a column for each of `keys`.
         """
-
-    def get(self, ids: _Ids, *, with_vectors: bool = True) -> list[nearfield.Record | None]:
-        """Return a Record for each id, or None for an id that does not exist."""
-
-    def count(self, where: Mapping[str, object] | None = None) -> int:
-        """Count the records that match."""
 
     def snapshot(self) -> Snapshot:
         """
         Return a read-only view of the collection as it is now, whose searches return arrays.
         """
 
-    def __len__(self) -> int: ...
-    def __contains__(self, id: object) -> bool: ...
     def records(
         self,
         where: Mapping[str, object] | None = None,
@@ -1278,9 +1295,15 @@ class Snapshot:
 
     def search(
         self,
-        queries: object,
+        queries: object | None = None,
         k: SupportsIndex = 10,
         *,
+        text: Iterable[str] | None = None,
+        field: str | None = None,
+        among: nearfield.Query
+        | nearfield.Fusion
+        | Sequence[nearfield.Query | nearfield.Fusion]
+        | None = None,
         where: Mapping[str, object] | Sequence[Mapping[str, object] | None] | None = None,
         exclude: _Ids | Sequence[_Ids | None] | None = None,
         threshold: SupportsFloat | None = None,
@@ -1288,6 +1311,10 @@ class Snapshot:
         recall: SupportsFloat | None = None,
         exact: bool = False,
         method: str | None = None,
+        offset: SupportsIndex = 0,
+        group_by: str | None = None,
+        group_size: SupportsIndex = 1,
+        diversity: SupportsFloat | None = None,
         keys: Iterable[str] | None = None,
         output: str | None = None,
         stream: object | None = None,

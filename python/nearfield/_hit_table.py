@@ -71,6 +71,18 @@ def _numbers(kind: Any, values: NDArray[Any]) -> Any:
     return pa.Array.from_buffers(kind, values.size, [None, _buffer(values)])
 
 
+def _vector_column(vectors: NDArray[np.float32], has_packed_bits: bool) -> Any:
+    """A row of NaN stands for a record that has no vector."""
+    is_valid = ~np.isnan(vectors[:, :1]).any(axis=1)
+    if has_packed_bits:
+        elements = _numbers(pa.uint8(), np.nan_to_num(vectors).astype(np.uint8))
+    else:
+        elements = _numbers(pa.float32(), vectors)
+    validity = None if is_valid.all() else _buffer(_bits(is_valid.view(np.uint8)))
+    kind = pa.list_(elements.type, vectors.shape[1])
+    return pa.Array.from_buffers(kind, len(vectors), [validity], children=[elements])
+
+
 def to_arrow(
     queries: NDArray[np.int64],
     ranks: NDArray[np.int64],
@@ -78,6 +90,7 @@ def to_arrow(
     scores: NDArray[np.float32],
     keys: Sequence[tuple[Any, ...]],
     vectors: NDArray[np.float32] | None,
+    has_packed_bits: bool,
 ) -> Any:
     columns = {
         "query": _numbers(pa.int64(), queries),
@@ -87,6 +100,5 @@ def to_arrow(
         **_named_arrays(keys),
     }
     if vectors is not None:
-        elements = _numbers(pa.float32(), vectors)
-        columns["vector"] = pa.FixedSizeListArray.from_arrays(elements, vectors.shape[1])
+        columns["vector"] = _vector_column(vectors, has_packed_bits)
     return pa.Table.from_arrays(list(columns.values()), names=list(columns))

@@ -66,7 +66,7 @@ class Record(_NamedVectors):
 
 @dataclass(eq=False)
 class Hit(_HitFields):
-    """A record that a search found."""
+    """A record that a search found. With `group_by`, `group` is the value of its group."""
 
     __slots__ = ()
 
@@ -76,12 +76,20 @@ class Hit(_HitFields):
     metadata: dict[str, Any] = field()
     vector: Vector | None = field()
 
+    @property
+    def vectors(self) -> dict[str, Any]:
+        """As Record.vectors."""
+        if self._vectors is not None:
+            return self._vectors
+        return {} if self.vector is None else {"": self.vector}
+
     __eq__ = _equal
     __hash__ = None  # type: ignore[assignment]
 
     def __getstate__(self) -> tuple[Any, dict[str, Any]]:
         """The state that pickle and copy take of a class that has slots."""
-        fields: dict[str, Any] = {name: getattr(self, name) for name in Hit.__match_args__}
+        names = (*Hit.__match_args__, "_vectors", "group")
+        fields: dict[str, Any] = {name: getattr(self, name) for name in names}
         return getattr(self, "__dict__", None), fields
 
 
@@ -107,5 +115,5 @@ def make_record(
 
 
 def decode_metadata(text: str) -> Any:
-    """Like json.loads, but quicker, for an object that has no space before it."""
+    """Like json.loads, but quicker, for a value that has no space before it."""
     return _DECODER.raw_decode(text)[0]

@@ -11,7 +11,6 @@
 #include "collection/engine/engine.h"
 #include "collection/engine/failures.h"
 #include "collection/search/hits.h"
-#include "collection/search/ranking.h"
 #include "collection/state/compaction.h"
 #include "collection/state/state_file.h"
 #include "runtime/registry.h"
@@ -235,19 +234,29 @@ std::vector<std::optional<Record>> Collection::get(const Strings& ids,
 
 std::vector<Hits> Collection::search(const MatrixView& queries, std::size_t k,
                                      const QueryOptions& options) const {
+  return search(Query{.target = queries}, k, options);
+}
+
+std::vector<Hits> Collection::search(const Query& query, std::size_t k,
+                                     const QueryOptions& options) const {
   std::vector<Hits> hits;
   engine_->read(
       {.timeout = options.timeout, .interrupt = options.interrupt},
-      [&](const State& state) { hits = collection::find_hits(state, queries, k, options); });
+      [&](const State& state) { hits = collection::find_hits(state, query, k, options); });
   return hits;
 }
 
 HitTable Collection::search_table(const MatrixView& queries, std::size_t k,
                                   const QueryOptions& options) const {
+  return search_table(Query{.target = queries}, k, options);
+}
+
+HitTable Collection::search_table(const Query& query, std::size_t k,
+                                  const QueryOptions& options) const {
   HitTable table;
   engine_->read(
       {.timeout = options.timeout, .interrupt = options.interrupt},
-      [&](const State& state) { table = collection::find_table(state, queries, k, options); });
+      [&](const State& state) { table = collection::find_table(state, query, k, options); });
   return table;
 }
 
@@ -335,14 +344,25 @@ void Collection::close() noexcept { engine_->close(); }
 
 std::size_t Snapshot::size() const noexcept { return state_->records.size(); }
 
+Fields Snapshot::fields() const { return state_->fields.specs(); }
+
 Neighbors Snapshot::search(const MatrixView& queries, std::size_t k,
                            const QueryOptions& options) const {
-  return collection::find_rows(*state_, queries, k, options);
+  return search(Query{.target = queries}, k, options);
+}
+
+Neighbors Snapshot::search(const Query& query, std::size_t k, const QueryOptions& options) const {
+  return collection::find_neighbors(*state_, query, k, options);
 }
 
 HitTable Snapshot::search_table(const MatrixView& queries, std::size_t k,
                                 const QueryOptions& options) const {
-  return collection::find_table(*state_, queries, k, options);
+  return search_table(Query{.target = queries}, k, options);
+}
+
+HitTable Snapshot::search_table(const Query& query, std::size_t k,
+                                const QueryOptions& options) const {
+  return collection::find_table(*state_, query, k, options);
 }
 
 std::vector<std::optional<std::string>> Snapshot::ids(const MatrixView& rows) const {

@@ -72,6 +72,20 @@ void require_text(Test& test, const std::function<bool(std::string_view)>& predi
   }
 }
 
+/// Narrows a test to the values that equal none of `known`. Unlike $nin, it holds for a list that
+/// has known values too. The operator, $besides, is private: a grouped search finds groups with it.
+void require_other_value(Test& test, dom::array known) {
+  std::vector<Value> values;
+  for (const dom::element element : known) {
+    values.push_back(comparable(value_of(element)));
+  }
+  std::ranges::sort(values);
+  test.values.upper.is_included = false;  // Lists and objects make no groups.
+  test.values.predicates.emplace_back([values = std::move(values)](const Value& value) {
+    return !std::ranges::binary_search(values, comparable(value));
+  });
+}
+
 /// Narrows a test of places to those in an area.
 void require_area(Test& test, Area area) {
   test.values.keep_side({{Value::Kind::kNumber, area.south}, true}, /*above=*/true);
@@ -192,6 +206,8 @@ class KeyParser {
       words_ = spaced_words(text(name, operand));
     } else if (is_id()) {
       refuse_here("has \"", name, "\", but an id takes only the operators of a string");
+    } else if (name == "$besides" && operand.is_array()) {
+      require_other_value(test_of(subject_.kind), dom::array(operand));
     } else if (name == "$size") {
       const Subject sizes{subject_.path, Subject::Kind::kSizes};
       parts_.push_back(as_condition({.subject = sizes}));  // So that $ne too needs a list.

@@ -1,84 +1,120 @@
 #include "collection/search/hits.h"
 
 #include <algorithm>
-#include <memory>
+#include <cmath>
 #include <numeric>
 #include <optional>
 #include <span>
 #include <string_view>
 #include <utility>
+#include <variant>
 
 #include "base/errors.h"
 #include "collection/search/bulk.h"
+#include "collection/search/compound.h"
 #include "collection/search/projection.h"
 #include "collection/search/ranking.h"
+#include "collection/search/typed_column.h"
 
 namespace nearfield::collection {
 namespace {
 
-constexpr std::size_t kHitsPerTask = 2048;
+bool is_compound(const Query& query, const QueryOptions& options) {
+  return std::holds_alternative<Fusion>(query.target) || !query.among.empty() || query.k ||
+         !query.where.empty() || query.threshold || query.ef || query.recall || query.exact ||
+         options.offset > 0 || options.group_by || options.group_size != 1 ||
+         options.diversity.value_or(0) != 0;
+}
 
-void check_column_names(const Strings& keys, bool with_vectors) {
-  for (const std::string& key : keys) {
+void check_column_names(const QueryOptions& options) {
+  for (const std::string& key : *options.keys) {
     if (key == "query" || key == "rank" || key == "id" || key == "score" ||
-        (key == "vector" && with_vectors)) {
+        (key == "vector" && options.with_vectors) || (key == "group" && options.group_by)) {
       refuse("keys has \"", key, "\", but the table has a column of that name already; ",
              "to read that key, ask for hits instead of a table");
     }
   }
 }
 
-/// Gives the table its offsets, plans and numbers, and returns the row of each hit.
-Array<std::int64_t> lay_out_hits(Ranking ranking, HitTable& table, Cancellation& cancellation) {
-  const std::size_t queries = ranking.places.size();
-  table.offsets = allocate_array<std::int64_t>(queries + 1);
-  table.plan_numbers.resize(queries);
-  std::int64_t* offsets = table.offsets.data();
-  offsets[0] = 0;
-  for (std::size_t query = 0; query < queries; ++query) {
-    offsets[query + 1] = offsets[query] + static_cast<std::int64_t>(ranking.places[query].count);
-    table.plan_numbers[query] = ranking.places[query].search;
-  }
-  for (Neighbors& found : ranking.searches) {
-    table.plans.push_back(std::move(found.plan));
-  }
-
-  const auto hits = static_cast<std::size_t>(offsets[queries]);
+/// Gives each hit the number of its query, and its rank.
+void number_hits(HitTable& table, Cancellation& cancellation) {
+  constexpr std::size_t kHitsPerTask = 8192;
+  const std::size_t queries = table.plan_numbers.size();
+  const std::size_t hits = table.scores.size();
   table.queries = allocate_array<std::int64_t>(hits);
   table.ranks = allocate_array<std::int64_t>(hits);
-  table.scores = allocate_array<float>(hits);
-  Array<std::int64_t> rows = allocate_array<std::int64_t>(hits);
   const std::size_t queries_per_task = kHitsPerTask * queries / (hits + 1) + 1;
   for_each_range(queries, queries_per_task, cancellation, [&](const TaskRange& range) {
+    const std::int64_t* offsets = table.offsets.data();
+    std::int64_t* numbers = table.queries.data();
+    std::int64_t* ranks = table.ranks.data();
     for (std::size_t query = range.first; query < range.end; ++query) {
-      const auto [search, index, count] = ranking.places[query];
-      const Neighbors& found = ranking.searches[search];
-      const std::int64_t first = offsets[query];
-      std::copy_n(found.rows.data() + index * found.rows.cols(), count, rows.data() + first);
-      std::copy_n(found.scores.data() + index * found.scores.cols(), count,
-                  table.scores.data() + first);
-      std::fill_n(table.queries.data() + first, count, query);
-      std::iota(table.ranks.data() + first, table.ranks.data() + first + count, 0);
+      std::fill(numbers + offsets[query], numbers + offsets[query + 1], query);
+      std::iota(ranks + offsets[query], ranks + offsets[query + 1], 0);
     }
   });
-  return rows;
 }
 
-/// Views `text_of(row)` for each row. Each is a cache miss, but none depends on another, so the
-/// processor overlaps them.
-template <class TextOf>
-Array<std::string_view> look_up(std::span<const std::int64_t> rows, Cancellation& cancellation,
-                                const TextOf& text_of) {
-  Array<std::string_view> texts = allocate_array<std::string_view>(rows.size());
-  for_each_range(rows.size(), kHitsPerTask, cancellation, [&](const TaskRange& range) {
-    for (std::size_t i = range.first; i < range.end; ++i) {
-      std::construct_at(texts.data() + i, text_of(static_cast<std::uint32_t>(rows[i])));
+Column group_column(const Strings& groups, bool as_json, Cancellation& cancellation) {
+  if (as_json) {
+    return text_column(groups.size(), Column::Type::kJson, cancellation,
+                       [&](std::size_t hit) { return std::string_view(groups[hit]); });
+  }
+  std::string json = R"({"groups":[)";
+  for (const std::string& group : groups) {
+    json.append(&group == groups.data() ? "" : ",").append(group);
+  }
+  JsonParser parser;
+  std::vector<Cell> cells;
+  for (const dom::element group : dom::array(parser.parse(json + "]}")["groups"])) {
+    cells.push_back(cell_of(group));
+  }
+  return typed_column("group", cells, cancellation);
+}
+
+void add_metadata(HitTable& table, const RecordStore& records, std::span<const std::int64_t> rows,
+                  const std::optional<Projection>& projection, bool as_json,
+                  Cancellation& cancellation) {
+  const auto metadata_of = [&](std::size_t hit) {
+    return records.metadata(static_cast<std::uint32_t>(rows[hit]));
+  };
+  if (!projection) {
+    table.metadata = text_column(rows.size(), Column::Type::kJson, cancellation, metadata_of);
+    return;
+  }
+  std::vector<std::string_view> metadata(rows.size());
+  for_each_range(rows.size(), kTextsPerTask, cancellation, [&](const TaskRange& range) {
+    for (std::size_t hit = range.first; hit < range.end; ++hit) {
+      metadata[hit] = metadata_of(hit);
     }
   });
-  return texts;
+  if (as_json) {
+    table.metadata = projection->objects(metadata, cancellation);
+  } else {
+    table.keys = projection->columns(metadata, cancellation);
+  }
 }
 
-HitTable make_table(const State& state, const MatrixView& queries, std::size_t k,
+void add_vectors(HitTable& table, const State& state, const Query& query,
+                 std::span<const std::int64_t> rows, bool has_all_fields) {
+  const DenseField& field = compared_field(state.fields, query);
+  if (field.store().dim()) {
+    table.vectors = field.gather(rows);
+    table.has_packed_bits = field.store().corpus().metric() == Metric::kHamming;
+  } else if (const auto* queries = std::get_if<MatrixView>(&query.target)) {
+    table.vectors = allocate_array<float>(0, queries->cols);
+  }
+  if (has_all_fields && state.fields.size() > 1) {
+    for (Record& record : state.read(RowList(rows.begin(), rows.end()), /*with_vectors=*/true)) {
+      if (!record.vector.empty()) {
+        record.vectors.emplace("", std::move(record.vector));
+      }
+      table.fields.push_back(std::move(record.vectors));
+    }
+  }
+}
+
+HitTable make_table(const State& state, const Query& query, std::size_t k,
                     const QueryOptions& options, bool metadata_as_json) {
   if (options.output == Output::kDevice) {
     refuse("hits are on the host; for results on the device, search a snapshot");
@@ -87,62 +123,81 @@ HitTable make_table(const State& state, const MatrixView& queries, std::size_t k
   if (options.keys) {
     projection.emplace(*options.keys);
     if (!metadata_as_json) {
-      check_column_names(*options.keys, options.with_vectors);
+      check_column_names(options);
     }
   }
   Cancellation cancellation(options.timeout, options.interrupt);
-  HitTable table;
-  const Array<std::int64_t> rows =
-      lay_out_hits(rank_rows(state, queries, k, options, cancellation), table, cancellation);
+  Ranking ranking = is_compound(query, options)
+                        ? rank_compound(state, query, k, options, cancellation)
+                        : rank_rows(state, FieldSearch::of(state, query, options), k, cancellation);
+  HitTable table{.offsets = std::move(ranking.offsets),
+                 .scores = std::move(ranking.scores),
+                 .plans = std::move(ranking.plans),
+                 .plan_numbers = std::move(ranking.plan_numbers)};
+  number_hits(table, cancellation);
 
+  const std::span<const std::int64_t> rows = ranking.rows.span();
   const RecordStore& records = state.records;
-  const auto id_of = [&](std::uint32_t row) { return records.id(row); };
-  table.ids = text_column(look_up(rows.span(), cancellation, id_of).span(), Column::Type::kText,
-                          cancellation);
+  table.ids = text_column(rows.size(), Column::Type::kText, cancellation, [&](std::size_t hit) {
+    return records.id(static_cast<std::uint32_t>(rows[hit]));
+  });
   table.ids.name = "id";
+  if (options.group_by) {
+    table.groups = group_column(ranking.groups, metadata_as_json, cancellation);
+  }
   if (metadata_as_json || (options.keys && !options.keys->empty())) {
-    const auto metadata = look_up(rows.span(), cancellation,
-                                  [&](std::uint32_t row) { return records.metadata(row); });
-    if (!projection) {
-      table.metadata = text_column(metadata.span(), Column::Type::kJson, cancellation);
-    } else if (metadata_as_json) {
-      table.metadata = projection->objects(metadata.span(), cancellation);
-    } else {
-      table.keys = projection->columns(metadata.span(), cancellation);
-    }
+    add_metadata(table, records, rows, projection, metadata_as_json, cancellation);
   }
   if (options.with_vectors) {
-    table.vectors = rows.size() > 0 ? state.fields.unnamed().gather(rows.span())
-                                    : allocate_array<float>(0, queries.cols);
+    add_vectors(table, state, query, rows, /*has_all_fields=*/metadata_as_json);
   }
   return table;
 }
 
 }  // namespace
 
-HitTable find_table(const State& state, const MatrixView& queries, std::size_t k,
+HitTable find_table(const State& state, const Query& query, std::size_t k,
                     const QueryOptions& options) {
-  return make_table(state, queries, k, options, options.metadata_as_json);
+  return make_table(state, query, k, options, options.metadata_as_json);
 }
 
-std::vector<Hits> find_hits(const State& state, const MatrixView& queries, std::size_t k,
+std::vector<Hits> find_hits(const State& state, const Query& query, std::size_t k,
                             const QueryOptions& options) {
-  const HitTable table = make_table(state, queries, k, options, /*metadata_as_json=*/true);
+  HitTable table = make_table(state, query, k, options, /*metadata_as_json=*/true);
   const std::span offsets = table.offsets.span();
-  std::vector<Hits> all(queries.rows);
-  for (std::size_t query = 0; query < all.size(); ++query) {
-    Hits& hits = all[query];
-    hits.plan = table.plans[table.plan_numbers[query]];
-    hits.reserve(offsets[query + 1] - offsets[query]);
-    for (std::int64_t i = offsets[query]; i < offsets[query + 1]; ++i) {
-      const std::span vector = options.with_vectors ? table.vectors.row(i) : std::span<float>();
-      hits.push_back({.id = std::string(table.ids.text(i)),
-                      .score = table.scores.data()[i],
-                      .metadata = std::string(table.metadata.text(i)),
-                      .vector = {vector.begin(), vector.end()}});
+  std::vector<Hits> all(table.plan_numbers.size());
+  for (std::size_t number = 0; number < all.size(); ++number) {
+    Hits& hits = all[number];
+    hits.plan = table.plans[table.plan_numbers[number]];
+    hits.reserve(offsets[number + 1] - offsets[number]);
+    for (std::int64_t i = offsets[number]; i < offsets[number + 1]; ++i) {
+      const std::span vector = table.vector(i);
+      Hit& hit = hits.emplace_back(Hit{.id = std::string(table.ids.text(i)),
+                                       .score = table.scores.data()[i],
+                                       .metadata = std::string(table.metadata.text(i)),
+                                       .vector = {vector.begin(), vector.end()}});
+      if (!table.fields.empty()) {
+        hit.vectors = std::move(table.fields[i]);
+      }
+      if (table.groups) {
+        hit.group = table.groups->text(i);
+      }
     }
   }
   return all;
+}
+
+Neighbors find_neighbors(const State& state, const Query& query, std::size_t k,
+                         const QueryOptions& options) {
+  if (options.where.size() > 1 || options.with_vectors || options.keys || options.group_by) {
+    refuse(
+        "a snapshot's search takes one filter for all queries, and gives no vectors, keys or "
+        "groups, unless its result is a table (output=\"arrow\", or search_table in C++)");
+  }
+  Cancellation cancellation(options.timeout, options.interrupt);
+  return is_compound(query, options)
+             ? find_compound(state, query, k, options, cancellation)
+             : find_rows(state, FieldSearch::of(state, query, options), k, cancellation);
 }
 
 }  // namespace nearfield::collection

@@ -1,6 +1,7 @@
-// A *group* is the queries of a batch that have the same filter. A large group gets a search of its
-// own, with the filter's bitmap. For a small one, that search's fixed cost would dominate, so the
-// small groups go together in one exact search, in which each query has its group's list of rows.
+// The queries of a batch that have the same filter are a *cohort*. A large cohort gets a search of
+// its own, with the filter's bitmap. For a small one, that search's fixed cost would dominate, so
+// the small ones go together in one exact search, in which each query has its cohort's list of
+// rows.
 #include "collection/search/ranking.h"
 
 #include <algorithm>
@@ -9,34 +10,565 @@
 #include <map>
 #include <memory>
 #include <numeric>
-#include <optional>
-#include <span>
 #include <string_view>
 #include <unordered_map>
 #include <utility>
+#include <variant>
 
 #include "base/elements.h"
 #include "base/errors.h"
-#include "base/parallel.h"
+#include "collection/fields/values.h"
 #include "collection/search/bulk.h"
+#include "runtime/transfer.h"
 
 namespace nearfield::collection {
 namespace {
+
+using StringSpan = std::span<const std::string>;
 
 /// About the least that a filtered search of its own takes.
 constexpr double kSecondsPerSearch = 200e-6;
 /// A longer list of rows takes the host more time to prepare than such a search takes.
 constexpr std::size_t kLongestList = std::size_t{1} << 14;
 
-using QueryNumbers = std::vector<std::size_t>;
+QueryNumbers numbers_below(std::size_t count) {
+  QueryNumbers numbers(count);
+  std::iota(numbers.begin(), numbers.end(), 0);
+  return numbers;
+}
 
-struct Group {
+bool are_consecutive(const QueryNumbers& numbers) {
+  const auto jumps = [](std::size_t one, std::size_t next) { return next != one + 1; };
+  return std::ranges::adjacent_find(numbers, jumps) == numbers.end();
+}
+
+/// Some rows of a matrix on the host, as one matrix of the same type.
+MatrixView select_rows(const MatrixView& matrix, const QueryNumbers& numbers,
+                       Cancellation& cancellation) {
+  if (are_consecutive(numbers)) {
+    return matrix.slice(numbers.empty() ? 0 : numbers.front(), numbers.size());
+  }
+  const Elements source = elements_of(matrix);
+  const std::size_t size = size_of(matrix.dtype);
+  const std::size_t row_bytes = matrix.cols * size;
+  const auto copy = allocate_array<std::uint8_t>(numbers.size(), row_bytes);
+  const std::size_t run = std::cmp_equal(matrix.col_stride, size) ? matrix.cols : 1;
+  const std::size_t rows_per_task = ceil_div(std::size_t{1} << 18, row_bytes);
+  for_each_range(numbers.size(), rows_per_task, cancellation, [&](const TaskRange& range) {
+    for (std::size_t row = range.first; row < range.end; ++row) {
+      for (std::size_t col = 0; col < matrix.cols; col += run) {
+        std::memcpy(copy.data() + row * row_bytes + col * size, source.at(numbers[row], col),
+                    run * size);
+      }
+    }
+  });
+  MatrixView view = MatrixView::of(copy.data(), matrix.dtype, numbers.size(), matrix.cols);
+  view.owner = copy.view().owner;
+  return view;
+}
+
+/// Copies some queries of a batch that is on the host. The copy lives as long as this object.
+class QueryCopier {
+ public:
+  QueryCopier(const QueryNumbers& numbers, Cancellation& cancellation)
+      : numbers_(numbers), cancellation_(cancellation) {}
+
+  FieldQueries operator()(const MatrixView& all) {
+    return select_rows(all, numbers_, cancellation_);
+  }
+  FieldQueries operator()(const SparseView& all) {
+    for (const std::size_t element : select_elements(all.offsets)) {
+      indices_.push_back(all.indices[element]);
+      weights_.push_back(all.weights[element]);
+    }
+    return SparseView{offsets_, indices_, weights_};
+  }
+  FieldQueries operator()(const MultiView& all) {
+    const QueryNumbers rows = select_elements(all.offsets);
+    return MultiView{offsets_, select_rows(all.vectors, rows, cancellation_)};
+  }
+  FieldQueries operator()(StringSpan all) {
+    for (const std::size_t number : numbers_) {
+      texts_.push_back(all[number]);
+    }
+    return StringSpan(texts_);
+  }
+
+ private:
+  /// Lists the elements of the chosen queries, and sets `offsets_` for that list.
+  QueryNumbers select_elements(std::span<const std::int64_t> offsets) {
+    QueryNumbers elements;
+    for (const std::size_t number : numbers_) {
+      for (std::int64_t element = offsets[number]; element < offsets[number + 1]; ++element) {
+        elements.push_back(element);
+      }
+      offsets_.push_back(std::ssize(elements));
+    }
+    return elements;
+  }
+
+  const QueryNumbers& numbers_;
+  Cancellation& cancellation_;
+  std::vector<std::int64_t> offsets_{0};
+  std::vector<std::uint32_t> indices_;
+  std::vector<float> weights_;
+  Strings texts_;
+};
+
+/// The memory of a RowLists.
+struct ListsOfRows {
+  void add(const RowList& list) {
+    rows.insert(rows.end(), list.begin(), list.end());
+    offsets.push_back(std::ssize(rows));
+    longest = std::max(longest, list.size());
+  }
+  [[nodiscard]] RowLists view() const { return {offsets, rows, list_numbers}; }
+
+  std::vector<std::int64_t> offsets{0};
+  std::vector<std::int64_t> rows{};
+  std::vector<std::uint32_t> list_numbers{};
+  std::size_t longest = 1;
+};
+
+struct Cohort {
   std::string_view where;
-  QueryNumbers queries{};
-  /// The rows that pass: the list for a small group, and else the bitmap, or null for every row.
+  QueryNumbers places{};  ///< Among the queries that are searched for.
+  /// The rows that pass: the list for a small cohort, and else the bitmap, or null for every row.
   std::optional<RowList> list{};
   std::shared_ptr<const Bitmap> bitmap{};
 };
+
+std::vector<Cohort> cohorts_of(StringSpan where) {
+  std::vector<Cohort> cohorts;
+  std::unordered_map<std::string_view, std::size_t> cohort_of;
+  for (std::size_t place = 0; place < where.size(); ++place) {
+    const auto [known, is_new] = cohort_of.try_emplace(where[place], cohorts.size());
+    if (is_new) {
+      cohorts.push_back({.where = where[place]});
+    }
+    cohorts[known->second].places.push_back(place);
+  }
+  return cohorts;
+}
+
+/// One call's search.
+class Search {
+ public:
+  Search(const State& state, const FieldSearch& search, Cancellation& cancellation)
+      : state_(state),
+        search_(search),
+        cancellation_(cancellation),
+        dense_(search.dense()),
+        queries_(search.queries),
+        count_(search.chosen != nullptr ? search.chosen->size() : search.size()) {
+    check_count(search.where.size(), count_, "where");
+    check_count(search.exclude.size(), search.size(), "exclude");
+    if (dense_ == nullptr && search.options.method == Method::kWalk) {
+      refuse("method \"walk\" needs a graph, but the field \"", search.field->name, "\" has none");
+    }
+  }
+
+  /// Searches for the whole batch, with the first filter.
+  [[nodiscard]] Neighbors run_all(std::size_t k, Output output) {
+    const std::string_view where =
+        search_.where.empty() ? "{}" : std::string_view(search_.where.front());
+    Scope scope{.allowed = state_.allowed_by(where, cancellation_)};
+    const bool needs_places = !search_.exclude.empty() || !search_.among.empty();
+    return run(queries_, numbers_below(needs_places ? count_ : 0), k, std::move(scope), output);
+  }
+
+  [[nodiscard]] Ranking rank(std::size_t k) && {
+    // Hits have no padding, so a huge k need not be paid for.
+    k = std::min(k, std::max<std::size_t>(state_.records.size(), 1));
+    index::check_k(k, /*queries=*/0);
+    const bool is_whole =
+        search_.chosen == nullptr || (count_ == search_.size() && are_consecutive(*search_.chosen));
+    std::vector<Cohort> cohorts = cohorts_of(search_.where);
+    if (is_whole && cohorts.size() <= 1) {
+      return rank_all(k);
+    }
+    if (is_whole) {
+      in_field(search_.field->name, [&] { check_queries(); });
+    }
+    if (search_.where.size() <= 1) {
+      cohorts = {{.where = cohorts.empty() ? "{}" : cohorts.front().where,
+                  .places = numbers_below(count_)}};
+    }
+    const std::vector<std::int32_t> status = download_queries();
+    results_.resize(count_);
+    const std::size_t step = cohorts_at_once();
+    for (std::size_t first = 0; first < cohorts.size(); first += step) {
+      run_cohorts(std::span(cohorts).subspan(first, std::min(step, cohorts.size() - first)), k);
+    }
+    for (std::size_t place = 0; !status.empty() && place < count_; ++place) {
+      if (status[number_at(place)] != kOk) {
+        results_[place].count = 0;
+        bad_queries_.push_back(number_at(place));
+      }
+    }
+    return join_results();
+  }
+
+ private:
+  /// Where one query's results are: the first `count` in a row of one of `searches_`.
+  struct Result {
+    std::uint32_t search = 0;
+    std::size_t index = 0;
+    std::size_t count = 0;
+  };
+
+  [[nodiscard]] std::size_t number_at(std::size_t place) const {
+    return search_.chosen != nullptr ? (*search_.chosen)[place] : place;
+  }
+
+  [[nodiscard]] Ranking rank_all(std::size_t k) {
+    Neighbors found = run_all(k, Output::kHost);
+    const std::size_t width = found.rows.cols();
+    if (std::ranges::count(found.counts.span(), width) != static_cast<std::ptrdiff_t>(count_)) {
+      results_.resize(count_);
+      keep(std::move(found), numbers_below(count_));
+      return join_results();
+    }
+    // Without padding, the results need no copy.
+    Ranking ranking{.offsets = allocate_array<std::int64_t>(count_ + 1),
+                    .rows = as_one_column(found.rows),
+                    .scores = as_one_column(found.scores),
+                    .plans = {std::move(found.plan)},
+                    .plan_numbers = std::vector<std::uint32_t>(count_)};
+    for (std::size_t query = 0; query <= count_; ++query) {
+      ranking.offsets.data()[query] = static_cast<std::int64_t>(query * width);
+    }
+    return ranking;
+  }
+
+  [[nodiscard]] Ranking join_results() {
+    Ranking ranking{.offsets = allocate_array<std::int64_t>(count_ + 1),
+                    .bad_queries = std::move(bad_queries_)};
+    std::int64_t* offsets = ranking.offsets.data();
+    offsets[0] = 0;
+    ranking.plan_numbers.reserve(count_);
+    for (std::size_t place = 0; place < count_; ++place) {
+      offsets[place + 1] = offsets[place] + static_cast<std::int64_t>(results_[place].count);
+      ranking.plan_numbers.push_back(results_[place].search);
+    }
+    ranking.rows = allocate_array<std::int64_t>(offsets[count_]);
+    ranking.scores = allocate_array<float>(offsets[count_]);
+    for (std::size_t place = 0; place < count_; ++place) {
+      const auto [search, index, count] = results_[place];
+      const Neighbors& found = searches_[search];
+      const std::size_t first = index * found.rows.cols();
+      std::copy_n(found.rows.data() + first, count, ranking.rows.data() + offsets[place]);
+      std::copy_n(found.scores.data() + first, count, ranking.scores.data() + offsets[place]);
+    }
+    for (Neighbors& found : searches_) {
+      ranking.plans.push_back(std::move(found.plan));
+    }
+    return ranking;
+  }
+
+  /// With several searches, an error would otherwise number a bad query by its place in one.
+  void check_queries() const {
+    const auto* vectors = std::get_if<MatrixView>(&queries_);
+    if (vectors != nullptr && dense_ != nullptr && dense_->store().dim()) {
+      dense_->store().check_queries(*vectors, /*checks_values=*/true, search_.options.stream,
+                                    cancellation_);
+    } else {
+      const auto no_rows = std::make_shared<Bitmap>(state_.records.rows(), false);
+      static_cast<void>(
+          search_.field->store->search(queries_, 1, {.allowed = no_rows}, options(Output::kHost)));
+    }
+  }
+
+  /// Brings queries from a GPU to the host. For dense ones, returns each one's status.
+  [[nodiscard]] std::vector<std::int32_t> download_queries() {
+    auto* multi = std::get_if<MultiView>(&queries_);
+    MatrixView* vectors = multi != nullptr ? &multi->vectors : std::get_if<MatrixView>(&queries_);
+    if (vectors == nullptr || vectors->location.is_host()) {
+      return {};
+    }
+    const std::optional<Stream> stream = search_.options.stream;
+    if (dense_ == nullptr || !dense_->store().dim()) {
+      *vectors = runtime::download(*vectors, stream.value_or(Stream{}), cancellation_);
+      return {};
+    }
+    index::HostQueries on_host = dense_->store().download(*vectors, stream, cancellation_);
+    *vectors = std::move(on_host.view);
+    return std::move(on_host.status);
+  }
+
+  /// Bounds the memory that the cohorts' bitmaps and lists take at one time.
+  [[nodiscard]] std::size_t cohorts_at_once() const {
+    constexpr std::size_t kMostBytes = std::size_t{256} << 20;
+    const std::size_t each = std::max<std::size_t>(state_.records.rows() / 8, 16 * kLongestList);
+    return ceil_div(kMostBytes, each);
+  }
+
+  void run_cohorts(std::span<Cohort> cohorts, std::size_t k) {
+    find_passing_rows(cohorts);
+    // Every query of a search steps through as many positions as the longest list has, so lists go
+    // together only with those of a similar length.
+    constexpr std::size_t kShortList = 1024;
+    std::map<int, std::vector<Cohort*>> by_length;
+    for (Cohort& cohort : cohorts) {
+      if (cohort.list) {
+        by_length[static_cast<int>(std::bit_width(cohort.list->size() / kShortList))].push_back(
+            &cohort);
+      } else {
+        Scope scope{.allowed = std::move(cohort.bitmap)};
+        const std::size_t passing = scope.allowed ? scope.allowed->count() : k;
+        run_some(cohort.places, std::clamp<std::size_t>(passing, 1, k), std::move(scope));
+      }
+    }
+    for (const auto& [length, small_cohorts] : by_length) {
+      run_with_lists(small_cohorts, k);
+    }
+  }
+
+  /// Gives each cohort its list or its bitmap.
+  void find_passing_rows(std::span<Cohort> cohorts) {
+    constexpr std::size_t kFiltersPerTask = 16;
+    std::vector<std::unique_ptr<const Filter>> filters(cohorts.size());
+    for_each_range(cohorts.size(), kFiltersPerTask, cancellation_, [&](const TaskRange& range) {
+      for (std::size_t i = range.first; i < range.end; ++i) {
+        filters[i] = std::make_unique<const Filter>(cohorts[i].where);
+      }
+    });
+    Matcher matcher = state_.matcher();
+    for (const auto& filter : filters) {
+      matcher.fetch(*filter, cancellation_);
+    }
+    const std::size_t most_scores =
+        dense_ != nullptr
+            ? static_cast<std::size_t>(dense_->store().scoring_rate() * kSecondsPerSearch)
+            : kLongestList;
+    for_each_range(cohorts.size(), kFiltersPerTask, cancellation_, [&](const TaskRange& range) {
+      for (std::size_t i = range.first; i < range.end; ++i) {
+        evaluate(cohorts[i], matcher, *std::exchange(filters[i], nullptr),
+                 std::min(most_scores / cohorts[i].places.size(), kLongestList));
+      }
+    });
+  }
+
+  /// Gives a cohort its list if that has at most `longest` rows, and else its bitmap.
+  void evaluate(Cohort& cohort, const Matcher& matcher, const Filter& filter,
+                std::size_t longest) const {
+    const bool may_list = search_.options.method != Method::kWalk && search_.among.empty();
+    if (auto few = may_list ? matcher.few_matching(filter) : std::nullopt;
+        few && few->size() <= longest) {
+      cohort.list = std::move(few);
+      return;
+    }
+    Cancellation never;  // This may be a thread of the pool.
+    cohort.bitmap = state_.allowed_by(cohort.where, never);
+    if (may_list && cohort.bitmap && cohort.bitmap->count() <= longest) {
+      cohort.list = std::exchange(cohort.bitmap, nullptr)->list();
+    }
+  }
+
+  /// A cohort's queries are adjacent in the search, so that its rows stay in the device's cache.
+  void run_with_lists(const std::vector<Cohort*>& cohorts, std::size_t k) {
+    QueryNumbers places;
+    ListsOfRows lists;
+    for (Cohort* cohort : cohorts) {
+      places.insert(places.end(), cohort->places.begin(), cohort->places.end());
+      lists.list_numbers.resize(places.size(),
+                                static_cast<std::uint32_t>(lists.offsets.size() - 1));
+      lists.add(std::exchange(cohort->list, std::nullopt).value());
+    }
+    run_some(places, std::min(k, lists.longest), {.among = lists.view()});
+  }
+
+  void run_some(const QueryNumbers& places, std::size_t k, Scope scope) {
+    QueryNumbers numbers(places.size());
+    std::ranges::transform(places, numbers.begin(),
+                           [&](std::size_t place) { return number_at(place); });
+    QueryCopier copier(numbers, cancellation_);
+    keep(run(std::visit(copier, queries_), places, k, std::move(scope), Output::kHost), places);
+  }
+
+  void keep(Neighbors found, const QueryNumbers& places) {
+    const auto search = static_cast<std::uint32_t>(searches_.size());
+    const std::span counts = found.counts.span();
+    for (std::size_t i = 0; i < places.size(); ++i) {
+      results_[places[i]] = {search, i, static_cast<std::size_t>(counts[i])};
+      if (found.status.data()[i] != kOk) {
+        bad_queries_.push_back(number_at(places[i]));
+      }
+    }
+    searches_.push_back(std::move(found));
+  }
+
+  /// One search of the field, for the `queries` that are at `places`.
+  [[nodiscard]] Neighbors run(const FieldQueries& queries, const QueryNumbers& places,
+                              std::size_t k, Scope scope, Output output) const {
+    SearchOptions settings = options(output);
+    ListsOfRows candidates;
+    if (!search_.among.empty()) {
+      for (const std::size_t place : places) {
+        candidates.add(search_.among[place]);
+      }
+      scope.among = candidates.view();
+      k = std::min(k, candidates.longest);
+      const auto quantized =
+          dense_ != nullptr ? dense_->store().corpus().quantized() : std::nullopt;
+      settings.exact = settings.exact || !quantized || quantized->originals != Originals::kNone;
+    }
+    if (scope.among && dense_ != nullptr) {
+      settings.method = Method::kScan;
+    }
+    const ListsOfRows excluded = excluded_rows(places);
+    if (!excluded.rows.empty()) {
+      scope.excluded = excluded.view();
+    }
+    return in_field(search_.field->name,
+                    [&] { return search_.field->store->search(queries, k, scope, settings); });
+  }
+
+  [[nodiscard]] SearchOptions options(Output output) const {
+    SearchOptions settings = search_.options;
+    settings.output = output;
+    settings.timeout = cancellation_.remaining();
+    return settings;
+  }
+
+  [[nodiscard]] ListsOfRows excluded_rows(const QueryNumbers& places) const {
+    const std::span lists = search_.exclude;
+    ListsOfRows excluded;
+    for (std::size_t i = 0; i < (lists.size() > 1 ? places.size() : lists.size()); ++i) {
+      RowList rows;
+      for (const std::string& id : lists[lists.size() > 1 ? number_at(places[i]) : 0]) {
+        if (const std::uint32_t row = state_.records.find(id); row != kNoRow) {
+          rows.push_back(row);
+        }
+      }
+      excluded.add(rows);
+    }
+    return excluded;
+  }
+
+  const State& state_;
+  const FieldSearch& search_;
+  Cancellation& cancellation_;
+  const DenseField* dense_;
+  FieldQueries queries_;
+  std::size_t count_;  ///< Of the queries that are searched for.
+  std::vector<Neighbors> searches_;
+  std::vector<Result> results_;
+  QueryNumbers bad_queries_;
+};
+
+/// The named fields of one kind.
+template <class Kind>
+std::vector<const FieldSet::Entry*> fields_of_kind(const FieldSet& fields) {
+  std::vector<const FieldSet::Entry*> found;
+  for (const FieldSet::Entry& field : fields) {
+    if (!field.name.empty() && std::holds_alternative<Kind>(field.store->spec())) {
+      found.push_back(&field);
+    }
+  }
+  return found;
+}
+
+/// For a query that names no field.
+template <class Kind>
+const FieldSet::Entry& only_field(const FieldSet& fields, const char* noun) {
+  const std::vector<const FieldSet::Entry*> suitable = fields_of_kind<Kind>(fields);
+  if (suitable.size() > 1) {
+    std::string names;
+    for (const FieldSet::Entry* field : suitable) {
+      names.append(names.empty() ? "\"" : ", \"").append(field->name).append("\"");
+    }
+    refuse("the collection has several fields of ", noun, ": ", names, "; choose one with field");
+  }
+  if (suitable.empty()) {
+    refuse("the collection has no field of ", noun, " to search; add one with add_field");
+  }
+  return *suitable.front();
+}
+
+/// Null if the query searches no Dense field.
+const DenseField* first_dense_field(const FieldSet& fields, const Query& query) {
+  const DenseField* found = nullptr;
+  if (const auto* fusion = std::get_if<Fusion>(&query.target)) {
+    for (const Query& part : fusion->queries) {
+      found = found != nullptr ? found : first_dense_field(fields, part);
+    }
+  } else {
+    found = dynamic_cast<const DenseField*>(field_of(fields, query).store.get());
+  }
+  for (const Query& source : query.among) {
+    found = found != nullptr ? found : first_dense_field(fields, source);
+  }
+  return found;
+}
+
+}  // namespace
+
+const FieldSet::Entry& field_of(const FieldSet& fields, const Query& query) {
+  if (query.field) {
+    static_cast<void>(fields.at(*query.field));
+    return *fields.find(*query.field);
+  }
+  if (std::holds_alternative<SparseView>(query.target)) {
+    return only_field<Sparse>(fields, "sparse vectors");
+  }
+  if (std::holds_alternative<MultiView>(query.target)) {
+    return only_field<Multi>(fields, "multi-vectors");
+  }
+  if (std::holds_alternative<Strings>(query.target)) {
+    const FieldSet::Entry* usual = fields.find("text");
+    return usual != nullptr && std::holds_alternative<Text>(usual->store->spec())
+               ? *usual
+               : only_field<Text>(fields, "text");
+  }
+  // Every collection has the field "", but one that has no dimension for it does not use it.
+  return fields.unnamed().store().dim() || fields_of_kind<Dense>(fields).empty()
+             ? *fields.begin()
+             : only_field<Dense>(fields, "dense vectors");
+}
+
+const DenseField& compared_field(const FieldSet& fields, const Query& query) {
+  if (const DenseField* searched = first_dense_field(fields, query)) {
+    return *searched;
+  }
+  const std::vector<const FieldSet::Entry*> named = fields_of_kind<Dense>(fields);
+  return fields.unnamed().store().dim() || named.size() != 1 ? fields.unnamed()
+                                                             : fields.dense(named.front()->name);
+}
+
+FieldSearch FieldSearch::of(const State& state, const Query& query, const QueryOptions& options) {
+  FieldSearch search{.field = &field_of(state.fields, query),
+                     .exclude = options.exclude,
+                     .where = options.where,
+                     .options = {.threshold = options.threshold,
+                                 .ef = options.ef,
+                                 .recall = options.recall,
+                                 .exact = options.exact,
+                                 .method = options.method,
+                                 .output = options.output,
+                                 .stream = options.stream,
+                                 .interrupt = options.interrupt}};
+  std::visit(
+      [&]<class Target>(const Target& target) {
+        if constexpr (!std::is_same_v<Target, Fusion>) {
+          search.queries = target;
+        }
+      },
+      query.target);
+  return search;
+}
+
+std::size_t FieldSearch::size() const {
+  return std::visit(
+      []<class Queries>(const Queries& batch) {
+        if constexpr (std::is_same_v<Queries, MatrixView>) {
+          return batch.rows;
+        } else {
+          return batch.size();
+        }
+      },
+      queries);
+}
 
 void check_count(std::size_t entries, std::size_t queries, const char* name) {
   if (entries > 1 && entries != queries) {
@@ -44,273 +576,14 @@ void check_count(std::size_t entries, std::size_t queries, const char* name) {
   }
 }
 
-std::vector<Group> group_by_filter(const Strings& where) {
-  std::vector<Group> groups;
-  std::unordered_map<std::string_view, std::size_t> group_of;
-  for (std::size_t query = 0; query < where.size(); ++query) {
-    const auto [place, is_new] = group_of.try_emplace(where[query], groups.size());
-    if (is_new) {
-      groups.push_back({.where = where[query]});
-    }
-    groups[place->second].queries.push_back(query);
-  }
-  return groups;
+Neighbors find_rows(const State& state, const FieldSearch& search, std::size_t k,
+                    Cancellation& cancellation) {
+  return Search(state, search, cancellation).run_all(k, search.options.output);
 }
 
-/// Some of the queries, which are on the host, as one matrix of the same type.
-MatrixView select_queries(const MatrixView& queries, const QueryNumbers& numbers,
-                          Cancellation& cancellation) {
-  if (std::ranges::is_sorted(numbers) && numbers.back() - numbers.front() + 1 == numbers.size()) {
-    return queries.slice(numbers.front(), numbers.size());
-  }
-  const Elements source = elements_of(queries);
-  const std::size_t size = size_of(queries.dtype);
-  const std::size_t row_bytes = queries.cols * size;
-  const auto copy = allocate_array<std::uint8_t>(numbers.size(), row_bytes);
-  const std::size_t run = std::cmp_equal(queries.col_stride, size) ? queries.cols : 1;
-  const std::size_t rows_per_task = ceil_div(std::size_t{1} << 18, row_bytes);
-  for_each_range(numbers.size(), rows_per_task, cancellation, [&](const TaskRange& range) {
-    for (std::size_t row = range.first; row < range.end; ++row) {
-      for (std::size_t col = 0; col < queries.cols; col += run) {
-        std::memcpy(copy.data() + row * row_bytes + col * size, source.at(numbers[row], col),
-                    run * size);
-      }
-    }
-  });
-  MatrixView view = MatrixView::of(copy.data(), queries.dtype, numbers.size(), queries.cols);
-  view.owner = copy.view().owner;
-  return view;
-}
-
-/// One call's search.
-class Search {
- public:
-  Search(const State& state, const MatrixView& queries, const QueryOptions& options,
-         Cancellation& cancellation)
-      : state_(state), queries_(queries), options_(options), cancellation_(cancellation) {
-    check_count(options.where.size(), queries.rows, "where");
-    check_count(options.exclude.size(), queries.rows, "exclude");
-    if (!vectors().dim()) {
-      stand_in_.emplace(state.fields.unnamed().store()).match_dim(queries);
-    }
-    // With several searches, an error would otherwise number a bad query by its place in one.
-    vectors().check_queries(queries, /*checks_values=*/options.where.size() > 1, options.stream,
-                            cancellation_);
-  }
-
-  /// Searches for all the queries with the first filter.
-  [[nodiscard]] Neighbors run_all(std::size_t k, Output output) {
-    const auto allowed = state_.allowed_by(
-        options_.where.empty() ? "{}" : std::string_view(options_.where.front()), cancellation_);
-    QueryNumbers numbers(options_.exclude.empty() ? 0 : queries_.rows);
-    std::iota(numbers.begin(), numbers.end(), 0);
-    SearchOptions options = options_for(numbers);
-    options.output = output;
-    return vectors().search(queries_, k, options, allowed.get());
-  }
-
-  [[nodiscard]] Ranking rank(std::size_t k) && {
-    // Hits have no padding, so a huge k need not be paid for.
-    k = std::min(k, std::max<std::size_t>(state_.records.size(), 1));
-    ranking_.places.resize(queries_.rows);
-    std::vector<Group> groups = group_by_filter(options_.where);
-    if (groups.size() <= 1) {
-      QueryNumbers all(queries_.rows);
-      std::iota(all.begin(), all.end(), 0);
-      keep(run_all(k, Output::kHost), all);
-      return std::move(ranking_);
-    }
-
-    std::vector<std::int32_t> status;
-    if (!queries_.location.is_host()) {
-      index::HostQueries on_host = vectors().download(queries_, options_.stream, cancellation_);
-      queries_ = std::move(on_host.view);
-      status = std::move(on_host.status);
-    }
-    const std::size_t step = groups_at_once();
-    for (std::size_t first = 0; first < groups.size(); first += step) {
-      run_groups(std::span(groups).subspan(first, std::min(step, groups.size() - first)), k);
-    }
-    for (std::size_t query = 0; query < status.size(); ++query) {
-      if (status[query] != kOk) {
-        ranking_.places[query].count = 0;
-      }
-    }
-    return std::move(ranking_);
-  }
-
- private:
-  [[nodiscard]] const index::VectorStore& vectors() const {
-    return stand_in_ ? *stand_in_ : state_.fields.unnamed().store();
-  }
-
-  /// Bounds the memory that the groups' bitmaps and lists take at one time.
-  [[nodiscard]] std::size_t groups_at_once() const {
-    constexpr std::size_t kMostBytes = std::size_t{256} << 20;
-    const std::size_t each = std::max<std::size_t>(state_.records.rows() / 8, 16 * kLongestList);
-    return ceil_div(kMostBytes, each);
-  }
-
-  void run_groups(std::span<Group> groups, std::size_t k) {
-    find_passing_rows(groups);
-    // Every query of a search steps through as many positions as the longest list has, so lists go
-    // together only with those of a similar length.
-    constexpr std::size_t kShortList = 1024;
-    std::map<int, std::vector<Group*>> by_length;
-    for (Group& group : groups) {
-      if (group.list) {
-        by_length[static_cast<int>(std::bit_width(group.list->size() / kShortList))].push_back(
-            &group);
-      } else {
-        const std::shared_ptr<const Bitmap> allowed = std::move(group.bitmap);
-        const std::size_t passing = allowed ? std::max<std::size_t>(allowed->count(), 1) : k;
-        run_some(group.queries, std::min(k, passing), options_for(group.queries), allowed.get());
-      }
-    }
-    for (const auto& [length, small_groups] : by_length) {
-      run_with_lists(small_groups, k);
-    }
-  }
-
-  /// Gives each group its list or its bitmap.
-  void find_passing_rows(std::span<Group> groups) {
-    constexpr std::size_t kFiltersPerTask = 16;
-    std::vector<std::unique_ptr<const Filter>> filters(groups.size());
-    for_each_range(groups.size(), kFiltersPerTask, cancellation_, [&](const TaskRange& range) {
-      for (std::size_t i = range.first; i < range.end; ++i) {
-        filters[i] = std::make_unique<const Filter>(groups[i].where);
-      }
-    });
-    Matcher matcher = state_.matcher();
-    for (const auto& filter : filters) {
-      matcher.fetch(*filter, cancellation_);
-    }
-    const double most_scores = vectors().scoring_rate() * kSecondsPerSearch;
-    for_each_range(groups.size(), kFiltersPerTask, cancellation_, [&](const TaskRange& range) {
-      for (std::size_t i = range.first; i < range.end; ++i) {
-        const auto longest = static_cast<std::size_t>(most_scores) / groups[i].queries.size();
-        evaluate(groups[i], matcher, *std::exchange(filters[i], nullptr),
-                 std::min(longest, kLongestList));
-      }
-    });
-  }
-
-  /// Gives a group its list if that has at most `longest` rows, and else its bitmap.
-  void evaluate(Group& group, const Matcher& matcher, const Filter& filter,
-                std::size_t longest) const {
-    const bool may_list = options_.method != Method::kWalk;
-    if (auto few = may_list ? matcher.few_matching(filter) : std::nullopt;
-        few && few->size() <= longest) {
-      group.list = std::move(few);
-      return;
-    }
-    Cancellation never;  // This may be a thread of the pool.
-    group.bitmap = state_.allowed_by(group.where, never);
-    if (may_list && group.bitmap && group.bitmap->count() <= longest) {
-      group.list = std::exchange(group.bitmap, nullptr)->list();
-    }
-  }
-
-  /// A group's queries are adjacent in the search, so that its rows stay in the device's cache.
-  void run_with_lists(const std::vector<Group*>& groups, std::size_t k) {
-    QueryNumbers numbers;
-    std::vector<std::uint32_t> list_numbers;
-    std::vector<std::int64_t> offsets{0};
-    std::size_t longest = 1;
-    for (const Group* group : groups) {
-      const std::size_t length = group->list.value().size();
-      numbers.insert(numbers.end(), group->queries.begin(), group->queries.end());
-      list_numbers.resize(numbers.size(), static_cast<std::uint32_t>(offsets.size() - 1));
-      offsets.push_back(offsets.back() + static_cast<std::int64_t>(length));
-      longest = std::max(longest, length);
-    }
-    const auto rows = allocate_array<std::int64_t>(offsets.back());
-    for (std::size_t i = 0; i < groups.size(); ++i) {
-      std::ranges::copy(std::exchange(groups[i]->list, std::nullopt).value(),
-                        rows.data() + offsets[i]);
-    }
-    SearchOptions options = options_for(numbers);
-    options.allow = detail::Access::shared_lists(offsets, rows.span(), list_numbers);
-    options.method = options.method.value_or(Method::kScan);
-    run_some(numbers, std::min(k, longest), options, nullptr);
-  }
-
-  void run_some(const QueryNumbers& numbers, std::size_t k, const SearchOptions& options,
-                const Bitmap* allowed) {
-    keep(vectors().search(select_queries(queries_, numbers, cancellation_), k, options, allowed),
-         numbers);
-  }
-
-  void keep(Neighbors found, const QueryNumbers& numbers) {
-    const auto search = static_cast<std::uint32_t>(ranking_.searches.size());
-    const std::span counts = found.counts.span();
-    for (std::size_t i = 0; i < numbers.size(); ++i) {
-      ranking_.places[numbers[i]] = {search, i, static_cast<std::size_t>(counts[i])};
-    }
-    ranking_.searches.push_back(std::move(found));
-  }
-
-  /// The options of a search for some of the queries. Valid until the next call.
-  [[nodiscard]] SearchOptions options_for(const QueryNumbers& numbers) {
-    return {.exclude = excluded(numbers),
-            .threshold = options_.threshold,
-            .ef = options_.ef,
-            .recall = options_.recall,
-            .exact = options_.exact,
-            .method = options_.method,
-            .output = Output::kHost,
-            .stream = options_.stream,
-            .timeout = cancellation_.remaining(),
-            .interrupt = options_.interrupt};
-  }
-
-  [[nodiscard]] RowFilter excluded(const QueryNumbers& numbers) {
-    const std::vector<Strings>& lists = options_.exclude;
-    if (lists.empty()) {
-      return {};
-    }
-    excluded_rows_.clear();
-    excluded_offsets_ = {0};
-    const bool is_per_query = lists.size() > 1 || numbers.size() == 1;
-    for (std::size_t i = 0; i < (is_per_query ? numbers.size() : 1); ++i) {
-      for (const std::string& id : lists[lists.size() > 1 ? numbers[i] : 0]) {
-        if (const std::uint32_t row = state_.records.find(id); row != kNoRow) {
-          excluded_rows_.push_back(row);
-        }
-      }
-      excluded_offsets_.push_back(std::ssize(excluded_rows_));
-    }
-    return is_per_query ? RowFilter::ragged(excluded_offsets_, excluded_rows_)
-                        : RowFilter::rows(MatrixView::of(excluded_rows_));
-  }
-
-  const State& state_;
-  MatrixView queries_;
-  const QueryOptions& options_;
-  Cancellation& cancellation_;
-  /// While the collection has no dimension: an empty store that has the queries'.
-  std::optional<index::VectorStore> stand_in_;
-  std::vector<std::int64_t> excluded_rows_;
-  std::vector<std::int64_t> excluded_offsets_;
-  Ranking ranking_;
-};
-
-}  // namespace
-
-Neighbors find_rows(const State& state, const MatrixView& queries, std::size_t k,
-                    const QueryOptions& options) {
-  if (options.where.size() > 1 || options.with_vectors || options.keys) {
-    refuse(
-        "a snapshot's search takes one filter for all queries, and gives no vectors or keys, "
-        "unless its result is a table (output=\"arrow\", or search_table in C++)");
-  }
-  Cancellation cancellation(options.timeout, options.interrupt);
-  return Search(state, queries, options, cancellation).run_all(k, options.output);
-}
-
-Ranking rank_rows(const State& state, const MatrixView& queries, std::size_t k,
-                  const QueryOptions& options, Cancellation& cancellation) {
-  return Search(state, queries, options, cancellation).rank(k);
+Ranking rank_rows(const State& state, const FieldSearch& search, std::size_t k,
+                  Cancellation& cancellation) {
+  return Search(state, search, cancellation).rank(k);
 }
 
 }  // namespace nearfield::collection
