@@ -51,6 +51,16 @@ bool SketchRanker::is_lost(std::span<const Key> beam, Precision precision) const
   return !(best - compute::merit_of(beam.back()) > least_spread * noise_of(beam.back(), precision));
 }
 
+bool SketchRanker::is_cramped(std::span<const Key> beam, std::size_t k, Key bound,
+                              Precision precision) const noexcept {
+  if (bound == compute::kNoKey) {
+    return false;
+  }
+  const Key middle = beam[(k - 1) / 2];
+  const float margin = compute::merit_of(middle) - compute::merit_of(bound);
+  return !(margin > SketchWalk::kLeastMargin * noise_of(middle, precision));
+}
+
 Key SketchRanker::finalist_floor(std::span<const Key> beam, std::size_t k,
                                  Precision precision) const noexcept {
   if (beam.size() <= k) {

@@ -47,6 +47,11 @@ class SketchRanker {
   [[nodiscard]] bool is_lost(std::span<const compute::Key> beam,
                              compute::Precision precision) const noexcept;
 
+  /// Whether the beam of a walk that has ended is cramped, as SketchWalk defines it. The keys that
+  /// were left out do not beat `bound`.
+  [[nodiscard]] bool is_cramped(std::span<const compute::Key> beam, std::size_t k,
+                                compute::Key bound, compute::Precision precision) const noexcept;
+
   /// Returns the key that a row of the usual scale must beat to have a chance of being among a
   /// beam's best k.
   [[nodiscard]] compute::Key finalist_floor(std::span<const compute::Key> beam, std::size_t k,

@@ -18,7 +18,7 @@ std::size_t sample_width(const Walker::Limits& limits) {
 /// The most keys that a walk by sketch keeps. It expands only the best `ef`; the rest are kept for
 /// as long as they may be finalists.
 std::size_t sketch_width(const Walker::Limits& limits) {
-  return std::max(sample_width(limits), 4 * std::size_t{limits.k});
+  return std::max({sample_width(limits), 4 * std::size_t{limits.k}, 2 * std::size_t{limits.ef}});
 }
 
 }  // namespace
@@ -111,7 +111,14 @@ bool Walker::search(std::uint32_t layer, const Descent& descent,
     reset_beam(leg);
     return true;
   }
-  if (!walk(leg)) {
+  Ending ending = walk(leg);
+  if (ending == Ending::kStranded) {
+    precision_ = Precision::kDirect;
+    const Descent direct = descend(layer + 1);
+    visited_.clear();
+    ending = walk({.layer = layer, .is_guide = false, .start = direct, .eligible = eligible});
+  }
+  if (ending == Ending::kOverBudget) {
     return false;
   }
   while (precision_ != Precision::kDirect) {
@@ -121,7 +128,7 @@ bool Walker::search(std::uint32_t layer, const Descent& descent,
   return true;
 }
 
-bool Walker::walk(const Leg& leg) noexcept {
+Walker::Ending Walker::walk(const Leg& leg) noexcept {
   const std::size_t budget = leg.is_guide ? SIZE_MAX : limits_.budget;
   reset_beam(leg);
   for (const Key key : leg.start.best) {
@@ -134,19 +141,26 @@ bool Walker::walk(const Leg& leg) noexcept {
   while (true) {
     while (precision_ != Precision::kDirect && !review_beam(leg)) {
       start_again(leg);
+      if (is_stranded(leg)) {
+        return Ending::kStranded;
+      }
     }
     const std::uint32_t parent = take_parent();
     if (parent == compute::kNoRow) {
-      if (!sketch_ranker_.is_behind()) {
-        return true;
+      if (sketch_ranker_.is_behind()) {
+        offer(sketch_ranker_.rank_behind({}, precision_, beam_.bound()), leg);
+      } else if (precision_ != Precision::kDirect && !leg.is_guide &&
+                 sketch_ranker_.is_cramped(beam_.keys(), limits_.k, beam_.bound(), precision_)) {
+        start_again(leg);
+      } else {
+        return Ending::kDone;
       }
-      offer(sketch_ranker_.rank_behind({}, precision_, beam_.bound()), leg);
       continue;
     }
     const bool is_starved =
         !leg.is_guide && visited_.size() > limits_.patience && beam_.bound() == compute::kNoKey;
     if (visited_.size() > budget || is_starved) {
-      return false;
+      return Ending::kOverBudget;
     }
     const std::span list(graph_.list(leg.layer, parent), graph_.degree(leg.layer));
     if (precision_ == Precision::kDirect || leg.is_guide) {
@@ -188,6 +202,14 @@ bool Walker::review_beam(const Leg& leg) noexcept {
         std::min(keys[sample - 1] - 1, sketch_ranker_.finalist_floor(keys, limits_.k, precision_)));
   }
   return true;
+}
+
+bool Walker::is_stranded(const Leg& leg) const noexcept {
+  const std::span<const Key> keys = beam_.keys();
+  return !leg.is_guide && precision_ == Precision::kFine && keys.size() >= limits_.k &&
+         compute::SketchWalk::is_stranded(
+             compute::merit_of(keys.front()),
+             compute::merit_of(keys[std::min(keys.size(), sample_width(limits_)) - 1]));
 }
 
 void Walker::raise_precision(const Leg& leg, std::size_t count) noexcept {

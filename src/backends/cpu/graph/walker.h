@@ -86,12 +86,15 @@ class Walker {
   Walker(const compute::RowTable& table, const compute::Graph& graph, const Limits& limits,
          std::byte* memory, const Layout& layout);
 
-  /// Returns false if it ran out of budget.
-  [[nodiscard]] bool walk(const Leg& leg) noexcept;
+  enum class Ending : std::uint8_t { kDone, kOverBudget, kStranded };
+
+  [[nodiscard]] Ending walk(const Leg& leg) noexcept;
   void reset_beam(const Leg& leg) noexcept;
 
   /// For a beam of estimates: returns whether they are precise enough, and drops needless keys.
   [[nodiscard]] bool review_beam(const Leg& leg) noexcept;
+  /// Whether a beam that has just been ranked again is stranded, as compute::SketchWalk defines it.
+  [[nodiscard]] bool is_stranded(const Leg& leg) const noexcept;
   /// Moves on to the next precision, and refills the beam with the first `count` of `beam_rows_`.
   void raise_precision(const Leg& leg, std::size_t count) noexcept;
   /// Raises the precision, and forgets all visits but those to the beam's rows.
