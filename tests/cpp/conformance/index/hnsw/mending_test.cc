@@ -67,6 +67,22 @@ TEST_P(Mending, AMendedGraphHasTheRecallOfANewOne) {
             recall(fresh, queries, {.ef = 20}) - leeway());
 }
 
+TEST_P(Mending, TheRecallCurveIsKeptUntilManyRowsAreNew) {
+  if (!device().is_cpu()) {
+    GTEST_SKIP() << "only the CPU mends a graph";
+  }
+  const index::VectorStore source =
+      make_store(random().vectors(3'000, dim()), {.m = 6, .ef_construction = 12});
+  index::VectorStore store = mended(source, all_but_one_in(10));
+  const compute::RecallCurve curve = graph_of(store.corpus()).curve;
+  EXPECT_EQ(curve.misses, graph_of(source.corpus()).curve.misses);
+  EXPECT_LE(curve.rows, store.corpus().size());
+
+  Cancellation never;
+  store.append(random().vectors(950, dim()).view(), {}, never);
+  EXPECT_EQ(graph_of(store.corpus()).curve.rows, store.corpus().size());
+}
+
 TEST_P(Mending, EveryStorageCanBeMended) {
   for (const Storage storage :
        {Storage::kF32, Storage::kF16, Storage::kInt8, Storage::kPq, Storage::kBit}) {

@@ -6,6 +6,9 @@
 #include <string>
 #include <vector>
 
+#include "compute/sketch_progress.h"
+#include "index/arrays/access.h"
+#include "index/placement/corpus_impl.h"
 #include "support/graph_test.h"
 
 namespace nearfield::test {
@@ -192,6 +195,53 @@ TEST_P(Sketches, WalksKeepTheirRecallAndGiveDirectScores) {
           recall(with_sketch(rows, format, false, settings()), queries, {.ef = 30}) - 2 * leeway());
     }
   }
+}
+
+TEST_P(Sketches, WalksLoseNoRecallInTightClusters) {
+  // In the first two, noise spreads a beam as far as signal would. The third hides its way out.
+  const std::vector<std::pair<float, std::size_t>> shapes{{0.2F, 60}, {0.04F, 60}, {0.003F, 200}};
+  const std::size_t count = sized(1'000, 4);
+  for (const auto& [sigma, size] : shapes) {
+    const Vectors centres = random().vectors(sized(3'000 / size, 2), sized(64, 6));
+    Vectors all = random().vectors(sized(3'000, 80) + count, centres.dim());
+    for (std::size_t i = 0; i < all.values().size(); ++i) {
+      all.values()[i] = sigma * all.values()[i] + centres.values()[i % centres.values().size()];
+    }
+    const Vectors rows = all.slice(count, all.rows() - count);
+    const Vectors queries = all.slice(0, count);
+    const auto recall_with = [&](bool sketch) {
+      const Hnsw cheap{.m = settings().m, .ef_construction = sized(40, 12)};
+      return recall(with_sketch(rows, kDistance, sketch, cheap), queries, {.ef = 40});
+    };
+    EXPECT_GE(recall_with(true), recall_with(false) - (count > 4 ? 0.003 : 2 * leeway()))
+        << "sigma " << sigma;
+  }
+}
+
+TEST_P(Sketches, ScansGiveTheSameBitsWhileADefaultSketchCatchesUp) {
+  if (!device().is_cpu()) {
+    GTEST_SKIP() << "only the CPU's sketches lag";
+  }
+  const Vectors rows = random().vectors(36'000, 64);
+  const MatrixView more = rows.view().slice(20'000, 16'000);
+  const Corpus first = make_corpus(rows.slice(0, 20'000), kDistance);
+  const Corpus plain = with_sketch(rows, kDistance, false);
+  const auto sketched_rows = [](const Corpus& corpus) {
+    const index::VersionPtr version = detail::Access::impl(corpus).placement.version();
+    std::size_t count = 0;
+    for (const compute::Block& block : version->shards.front().segment->table->blocks()) {
+      count += block.sketch_progress->rows;
+    }
+    return count;
+  };
+  const Corpus corpus = first.appended(more);
+  EXPECT_EQ(sketched_rows(corpus), 0U);
+  for (const std::size_t count : {1, 1, 2, 1, 9}) {
+    const MatrixView queries = rows.view().slice(30'000, count);
+    EXPECT_TRUE(is_part_of(corpus.search(queries), plain.search(queries)));
+  }
+  EXPECT_EQ(sketched_rows(corpus), rows.rows());
+  EXPECT_TRUE(gives_same_bits(corpus, plain, rows.slice(30'000, batch()), 10));
 }
 
 TEST_P(Sketches, FilteredWalksFindEveryRowThatTheyShould) {
