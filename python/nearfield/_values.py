@@ -145,7 +145,9 @@ def _matrix(value: Any) -> Any:
     try:
         matrix: Any = _arrays.vectors(list(_listed(value, "it", "a matrix")), "it", 0, 0, 0)
     except InvalidArgument as error:
-        cause = cause_of(error) if error.row is None else f"its vector {error.row} {cause_of(error)}"
+        cause = (
+            cause_of(error) if error.row is None else f"its vector {error.row} {cause_of(error)}"
+        )
         raise InvalidArgument(f"is not a matrix: {cause}") from None
     if matrix.ndim != 2 and len(matrix) > 0:
         raise InvalidArgument(f"is not a matrix: it has the shape {matrix.shape}")

@@ -12,6 +12,7 @@ nearfield_warnings(nearfield_test_support)
 # Compiled once, and linked with the real devices here and with the emulated ones next door.
 add_library(nearfield_conformance OBJECT
   conformance/collection/collection_test.cc
+  conformance/collection/fields_test.cc
   conformance/compute/operations_test.cc
   conformance/coverage_test.cc
   conformance/index/api/reports_test.cc

@@ -3,6 +3,7 @@
 #include "nearfield/collection.h"
 
 #include <algorithm>
+#include <array>
 #include <string>
 
 #include "chunks.h"
@@ -58,6 +59,36 @@ std::string seed_with_edges(CollectionOptions options) {
   return frames;
 }
 
+/// Every kind of field, which some records lack, and a field that was dropped.
+std::string seed_with_fields(const Hnsw& graph) {
+  const test::TemporaryFile file;
+  Collection collection(file.path(), {.device = "cpu",
+                                      .fields = {{"dense", Dense{.index = graph}},
+                                                 {"gone", Dense{}},
+                                                 {"multi", Multi{}},
+                                                 {"sparse", Sparse{.idf = true}}},
+                                      .text = "t",
+                                      .model = Model{"name", "revision"}});
+  const Rows rows(5, 3);
+  const MatrixView two = rows.view().slice(0, 2);
+  const std::array<std::size_t, 2> some{0, 2};
+  const std::array<std::int64_t, 3> offsets{0, 2, 3};
+  const std::array<std::uint32_t, 3> indices{1, 70'000, 1};
+  const std::array weights{1.0F, -2.0F, 0.5F};
+  collection.add({"a", "b", "c"},
+                 {{"", {.values = two, .records = some, .embedded = some}},
+                  {"dense", {rows.view().slice(2, 3)}},
+                  {"gone", {two, some}},
+                  {"multi", {MultiView{offsets, rows.view()}, some}},
+                  {"sparse", {SparseView{offsets, indices, weights}, some}}},
+                 {R"({"t":"red shoes"})", "{}", R"({"t":["red","hat"]})"});
+  collection.drop_field("gone");
+  collection.update({"a", "b"}, {}, {.vectors = {{"dense", {two}}}});
+  collection.update({"c"}, {R"({"t":"blue hat"})"});
+  collection.close();
+  return unseal_frames(file.path());
+}
+
 std::vector<fs::path> stored_files() {
   std::vector<fs::path> paths;
   for (const char* name : {"1", "1-values", "2-bit", "2-int8", "2-pq"}) {
@@ -81,6 +112,7 @@ std::vector<std::string> collection_seeds() {
   }
   seeds.push_back(seed_with_edges({.index = graph}));
   seeds.push_back(seed_with_edges({.storage = Storage::kF16, .index = graph}));
+  seeds.push_back(seed_with_fields(graph));
   const test::TemporaryFile empty;
   Collection(empty.path(), {.storage = Storage::kPq, .index = graph, .device = "cpu"}).close();
   seeds.push_back(unseal_frames(empty.path()));
@@ -107,10 +139,36 @@ std::size_t dim_for(const Collection& collection) {
   return info.dim.value_or(3 + info.quantized.value_or(Quantized{}).subspaces);
 }
 
+void search_named_field(const Collection& collection, const std::string& name, const Field& field) {
+  const auto* dense = std::get_if<Dense>(&field);
+  const auto* multi = std::get_if<Multi>(&field);
+  const Rows rows(1, (dense != nullptr   ? dense->dim
+                      : multi != nullptr ? multi->dim
+                                         : 1)
+                         .value_or(1));
+  const std::array<std::int64_t, 2> offsets{0, 1};
+  const std::array<std::uint32_t, 1> index{1};
+  const std::array weight{1.0F};
+  const std::array<Query::Target, 4> targets{rows.view(), SparseView{offsets, index, weight},
+                                             MultiView{offsets, rows.view()}, Strings{"red hat"}};
+  // The query does not suit every setting, such as Hamming.
+  static_cast<void>(succeeds(ErrorCode::kInvalidArgument, [&] {
+    const Hits hits =
+        collection.search({.target = targets.at(field.index()), .field = name}).front();
+    require(hits.size() <= collection.size(), "a search finds each record at most once");
+  }));
+}
+
 void read_collection(const Collection& collection) {
   std::size_t records = 0;
-  for (RecordCursor cursor = collection.records(); cursor.next();) {
-    ++records;
+  std::size_t with_vectors = 0;
+  for (RecordCursor cursor = collection.records(); const auto record = cursor.next(); ++records) {
+    with_vectors += record->vector.empty() ? 0 : 1;
+  }
+  for (const auto& [name, field] : collection.info().fields) {
+    if (!name.empty()) {
+      search_named_field(collection, name, field);
+    }
   }
   require(records == collection.size(), "a collection has as many records as it says");
   const Rows query(1, dim_for(collection));
@@ -118,7 +176,7 @@ void read_collection(const Collection& collection) {
   const QueryOptions options{.method = has_graph ? Method::kWalk : Method::kScan,
                              .with_vectors = true};
   require(collection.search(query.view(), 4, options).front().size() ==
-              std::min<std::size_t>(4, records),
+              std::min<std::size_t>(4, with_vectors),
           "a search gives min(k, records) results");
 }
 
@@ -147,8 +205,11 @@ bool use_file(const test::TemporaryFile& file) {
   // A file without rows may have any dimension, and a large one only makes the rest slow.
   if (opens && dim_for(*collection) <= kLargestDim) {
     read_collection(*collection);
-    if (collection->dim()) {
-      use_corpus(Corpus::load(file.path(), {.device = "cpu"}));
+    std::optional<Corpus> corpus;
+    // It is refused if a record lacks the field "".
+    if (succeeds(ErrorCode::kInvalidArgument,
+                 [&] { corpus = Corpus::load(file.path(), {.device = "cpu"}); })) {
+      use_corpus(*corpus);
     }
     Collection writer(file.path(), {.device = "cpu"});
     change_collection(writer, is_sound);

@@ -21,6 +21,7 @@ constexpr std::size_t kFrameHeaderBytes = 32;
 constexpr std::size_t kAlignment = 16;
 constexpr std::size_t kPartBytes = 65'536;
 constexpr std::uint8_t kCommit = 1;
+constexpr char kSetField = '\xFF';
 
 std::size_t rounded_up(std::size_t offset, std::size_t unit) {
   return (offset + unit - 1) / unit * unit;
@@ -46,12 +47,12 @@ std::uint64_t append_checked(std::string& file, const std::string& bytes, std::u
 }
 
 /// Returns the chain after the frame.
-std::uint64_t append_frame(std::string& file, std::uint8_t type, std::string_view payload,
-                           std::uint64_t chain) {
+std::uint64_t append_frame(std::string& file, std::uint8_t type, std::uint8_t field,
+                           std::string_view payload, std::uint64_t chain) {
   constexpr std::uint64_t kNonce = 7;
   const std::size_t start = file.size();
-  const std::uint64_t checksum =
-      append_checked(file, bytes_of({type, payload.size(), kNonce}), chain);
+  const std::uint64_t checksum = append_checked(
+      file, bytes_of({type | std::uint64_t{field} << 32, payload.size(), kNonce}), chain);
   file.resize(payload_offset(start, payload.size()));
   file += payload;
   file.resize(rounded_up(file.size(), kAlignment));
@@ -70,10 +71,15 @@ std::uint64_t append_frame(std::string& file, std::uint8_t type, std::string_vie
 std::string unseal_frames(const std::filesystem::path& path) {
   const std::string file = read_file(path);
   std::string frames;
+  char field = 0;
   for (std::size_t start = kFirstFrame; start < file.size();) {
     std::uint64_t size = 0;
     std::memcpy(&size, &file[start + sizeof(size)], sizeof(size));
     const std::size_t payload = payload_offset(start, size);
+    if (file[start + sizeof(std::uint32_t)] != field) {
+      field = file[start + sizeof(std::uint32_t)];
+      frames.append(kFrameMark).append({kSetField, field});
+    }
     frames.append(kFrameMark).append(1, file[start]).append(file, payload, size);
     const std::size_t parts = rounded_up(size, kPartBytes) / kPartBytes;
     start = rounded_up(payload + size, kAlignment) + rounded_up(parts * sizeof(size), kAlignment);
@@ -91,14 +97,17 @@ std::string seal_frames(std::string_view frames) {
   file.resize(kFirstFrame);
   std::uint64_t chain = header;
   bool is_committed = false;
+  std::uint8_t field = 0;
   for (const std::string_view frame : split(frames, kFrameMark)) {
-    if (!frame.empty()) {
-      chain = append_frame(file, frame.front(), frame.substr(1), chain);
+    if (frame.size() == 2 && frame.front() == kSetField) {
+      field = frame.back();
+    } else if (!frame.empty()) {
+      chain = append_frame(file, frame.front(), field, frame.substr(1), chain);
       is_committed = frame.front() == kCommit;
     }
   }
   if (!is_committed) {
-    chain = append_frame(file, kCommit, "", chain);
+    chain = append_frame(file, kCommit, 0, "", chain);
   }
   std::string slot;
   append_checked(slot, bytes_of({file.size(), chain}), header);

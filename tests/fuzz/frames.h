@@ -1,5 +1,6 @@
 // A collection's file in a form that survives mutation: each frame is a mark, a byte with its type,
-// and its payload. The header, the slots, sizes, gaps and checksums are left out.
+// and its payload. The header, the slots, sizes, gaps and checksums are left out. Frames belong to
+// field 0, until one of the type 255 gives the number of another in its only byte.
 #pragma once
 
 #include <filesystem>

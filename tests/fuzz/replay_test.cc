@@ -66,7 +66,10 @@ TEST(CraftedFile, FramesThatContradictTheRowsOrNeedANewerReleaseAreRefused) {
            "\x04\x09\0\0\0"s,                  // A tombstone past the last row.
            "\x05\x09\0\0\0\x02\0\0\0{}"s,      // An update past the last row.
            "\x06"s + std::string(16, '\x3F'),  // A vector without a record.
-           "\x0D"s,                            // An unknown type.
+           "\x0D\0\0\0\0\x01\0\0\0\0\0\0\0"s,  // A row without the vector that it has.
+           "\x0E"s,                            // Field 0 dropped, and not made again.
+           "\x10\x09\0\0\0"s,                  // An embedded row past the last.
+           "\x7F"s,                            // An unknown type.
        }) {
     EXPECT_FALSE(collection_target().run(std::string(seed).append(kFrameMark).append(frame)))
         << ::testing::PrintToString(frame);

@@ -1,10 +1,12 @@
 // What happens when a GPU fails.
+#include <algorithm>
 #include <chrono>
 #include <cmath>
 #include <cstddef>
 #include <functional>
 #include <string>
 #include <utility>
+#include <vector>
 
 #include "index/placement/version.h"
 #include "runtime/health.h"
@@ -213,6 +215,25 @@ TEST_P(Fallback, ACollectionLosesNothingWheneverTheContextIsLost) {
           }
         });
   }
+}
+
+TEST_P(Fallback, EveryFieldIsReloadedWheneverTheContextIsLost) {
+  index::set_mirror_limit(0);
+  const Vectors rows = random().integers(4, 3, 1, 9);
+  const std::vector<std::int64_t> offsets{0, 1, 4};
+  fail_each_step(
+      [&](std::size_t steps) { gpu().lose_after(steps); },
+      [&](const auto& arm) {
+        const TemporaryFile file;
+        Collection collection(file.path(), {.fields = {{"dense", Dense{}}, {"multi", Multi{}}}});
+        collection.add(numbered(2), {{"dense", {rows.view().slice(0, 2)}},
+                                     {"multi", {MultiView{offsets, rows.view()}}}});
+        arm();
+        collection.update({"0"}, {}, {.vectors = {{"dense", {rows.view().slice(3, 1)}}}});
+        const auto vectors = collection.get({"0"}).front().value().vectors;
+        EXPECT_TRUE(std::ranges::equal(std::get<std::vector<float>>(vectors.at("dense")), rows[3]));
+        EXPECT_TRUE(std::ranges::equal(std::get<MultiVector>(vectors.at("multi")).values, rows[0]));
+      });
 }
 
 TEST_P(Fallback, ACollectionInMemoryWithNoHostCopySaysThatItsRowsAreLost) {
