@@ -140,7 +140,8 @@ def test_a_bad_value_is_refused_by_its_row_and_field_and_nothing_changes(shop, v
     assert np.array_equal(shop.get("z")[0].vectors["tokens"], TOKENS[2])
 
 
-def test_values_come_in_many_forms(shop):
+def test_values_come_in_many_forms():
+    shop = nf.Collection(fields={"splade": nf.Sparse(), "tokens": nf.Multi(metric="dot")})
     sparse = pytest.importorskip("scipy.sparse")
     repeats = sparse.coo_array(([1, 2, 4], ([0, 0, 1], [9, 9, 3])), shape=(2, 2**32))
     for splade, tokens in [

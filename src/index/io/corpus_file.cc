@@ -1,6 +1,7 @@
 #include "index/io/corpus_file.h"
 
 #include <algorithm>
+#include <array>
 #include <string>
 #include <vector>
 
@@ -28,6 +29,37 @@ std::size_t count_records(const store::Changes& changes, Cancellation& cancellat
     payload.read_text(text);  // The metadata.
   }
   return count;
+}
+
+/// Which vectors of the field "" belong to live records. Refuses a live record that has none.
+Bitmap live_vectors(const store::Changes& changes, Cancellation& cancellation) {
+  const auto rows = static_cast<std::uint32_t>(count_records(changes, cancellation));
+  store::Payload payload = changes.read(FrameType::kTombstones);
+  std::vector<std::uint32_t> tombstones(payload.size() / sizeof(std::uint32_t));
+  payload.read(std::as_writable_bytes(std::span(tombstones)));
+  if (!tombstones.empty() && std::ranges::max(tombstones) >= rows) {
+    changes.fail_as_damaged("its deletions do not agree with its rows");
+  }
+  Bitmap live(rows, true);
+  live.erase(tombstones);
+
+  RowMap with_vectors;
+  std::uint32_t next = 0;
+  for (store::Payload counts = changes.read(FrameType::kCounts); !counts.at_end();) {
+    const auto [first, lacking, count] = counts.read<std::array<std::uint32_t, 3>>();
+    if (first < next || std::uint64_t{first} + lacking > rows || count != 0) {
+      changes.fail_as_damaged("its vectors do not agree with its records");
+    }
+    with_vectors.append(next, first - next);
+    next = first + lacking;
+  }
+  with_vectors.append(next, rows - next);
+  Bitmap vectors = live.select(with_vectors);
+  if (vectors.count() < live.count()) {
+    refuse(changes.name(), " does not have a vector in the field \"\" for each record, ",
+           "so it is no corpus; open it as a Collection");
+  }
+  return vectors;
 }
 
 }  // namespace
@@ -159,32 +191,21 @@ Corpus load_corpus(const store::Changes& changes, const runtime::DeviceChoice& d
                    std::optional<bool> sketch, const Progress& progress,
                    Cancellation& cancellation) {
   const store::Settings settings = store::read_schema(changes);
-  if (changes.has(FrameType::kCounts) || (settings.dim == 0 && changes.fields().size() > 1)) {
-    refuse(changes.name(), " does not have a vector in the field \"\" for each record, ",
-           "so it is no corpus; open it as a Collection");
-  }
+  const Bitmap live = live_vectors(changes, cancellation);
   if (settings.dim == 0) {
     refuse(changes.name(), " is an empty collection, which has no dimension yet");
   }
-  store::Payload payload = changes.read(FrameType::kTombstones);
-  std::vector<std::uint32_t> tombstones(payload.size() / sizeof(std::uint32_t));
-  payload.read(std::as_writable_bytes(std::span(tombstones)));
-
+  const bool has_deleted = live.count() < live.rows();
   const Corpus empty = empty_corpus(settings, devices, sketch);
   // The saved graph has the deleted rows in it, so with any of those it is of no use.
-  const Corpus base = tombstones.empty() ? empty : empty.with_index(Index::kFlat);
+  const Corpus base = has_deleted ? empty.with_index(Index::kFlat) : empty;
   Corpus all = load_rows(changes, {base}, Linking::kIfDue, progress, cancellation).corpus;
-  if (count_records(changes, cancellation) != all.size()) {
+  if (live.rows() != all.size()) {
     changes.fail_as_damaged("its vectors do not agree with its records");
   }
-  if (tombstones.empty()) {
+  if (!has_deleted) {
     return all;
   }
-  if (std::ranges::max(tombstones) >= all.size()) {
-    changes.fail_as_damaged("its deletions do not agree with its rows");
-  }
-  Bitmap live(static_cast<std::uint32_t>(all.size()), true);
-  live.erase(tombstones);
   return append_copies(empty, all, live.list(), Linking::kIfDue, progress, cancellation);
 }
 
