@@ -39,6 +39,10 @@ def merit_of(name, query, value):
     return (query @ value.T).max(axis=1).sum() if name == "tokens" else query @ value
 
 
+def plain(vectors):
+    return {name: one if name == "sparse" else one.tolist() for name, one in vectors.items()}
+
+
 class Model:
     def __init__(self, collection, seed):
         self.collection, self.random = collection, np.random.default_rng(seed)
@@ -105,8 +109,8 @@ class Model:
         writes[self.random.choice(4, p=[0.42, 0.35, 0.15, 0.08])]()
 
     def check(self, collection):
-        found = [(one.id, one.vectors, one.metadata) for one in collection.records()]
-        np.testing.assert_equal(found, [(name, *rest) for name, rest in self.records.items()])
+        found = [(one.id, plain(one.vectors), one.metadata) for one in collection.records()]
+        assert found == [(name, plain(own), rest) for name, (own, rest) in self.records.items()]
         for where in ({}, {"n": int(self.random.integers(3))}):
             passing = {
                 name: one for name, one in self.records.items() if where.items() <= one[1].items()
