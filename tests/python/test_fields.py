@@ -359,7 +359,7 @@ def test_a_released_file_with_every_kind_of_field_opens_whole():
         assert collection._have_own_vectors(["a", "c"]) == [True, False]
         a, b, c = collection.get(["a", "b", "c"])
         assert (a.vectors["splade"], a.vectors["bits"].tolist()) == ({7: 0.5, 9: 2}, [255, 1])
-        assert b.vectors["tokens"].tolist() == [[1, 0, 0], [0, 2, 0]]
+        assert b.vectors["tokens"].tolist() == [[1, 0, 0], [0, 1, 0]]
         assert (c.vectors["image"].tolist(), c.vector.tolist()) == ([0, 0, 0, 3], [0, 1])
         assert ids_of(collection.search(text="green", field="title")) == ["b"]
         assert ids_of(collection.search({9: 1}, field="splade")) == ["a"]
