@@ -1,37 +1,49 @@
 #include "collection/browse/facets.h"
 
 #include <algorithm>
+#include <deque>
 #include <span>
 #include <utility>
 
 #include "collection/browse/selection.h"
+#include "collection/search/bulk.h"
 
 namespace nearfield::collection {
 namespace {
 
 using Counts = std::vector<std::uint32_t>;
 
-/// Adds `step`, modulo 2^32, to the count of each value that one of a chunk's `rows` has.
-void add_counts(Counts& counts, const Ordinals& ordinals, const ColumnChunk& chunk,
-                const Bitmap& rows, std::uint32_t step) {
-  for (const EntryGroup& group : chunk.groups()) {
-    const std::span ordinal_of = ordinals.of(group);
-    const std::span<const std::uint16_t> ranks = group.ordered().ranks;
-    if (group.rows.empty()) {
-      for (const std::uint32_t row : rows.list()) {
-        counts[ordinal_of[ranks[row]]] += step;
-      }
-    } else if (!group.has_repeats && rows.count() > 0) {
-      for (std::size_t entry = 0; entry < ranks.size(); ++entry) {
-        counts[ordinal_of[ranks[entry]]] += step * (rows.contains(group.rows[entry]) ? 1 : 0);
-      }
+/// A group, and those rows of its chunk that are to be counted.
+struct Tally {
+  const EntryGroup* group;
+  std::span<const std::uint32_t> ordinal_of;
+  const Bitmap* rows;
+};
+
+/// Adds `step`, modulo 2^32, to the count of each counted row's value, for a range of ordinals.
+/// Going by the postings reads all memory in order.
+void add_counts(Counts& counts, const Tally& tally, const TaskRange& range, std::uint32_t step) {
+  const auto rank_of = [&](std::size_t ordinal) -> std::size_t {
+    return std::ranges::lower_bound(tally.ordinal_of, static_cast<std::uint32_t>(ordinal)) -
+           tally.ordinal_of.begin();
+  };
+  const Dictionary& dictionary = tally.group->ordered();
+  const std::size_t end = rank_of(range.end);
+  for (std::size_t rank = rank_of(range.first); rank < end; ++rank) {
+    std::uint32_t count = 0;
+    for (const std::uint16_t entry : dictionary.postings_of(rank, rank + 1)) {
+      count += tally.rows->contains(tally.group->row_of(entry)) ? 1 : 0;
     }
+    counts[tally.ordinal_of[rank]] += step * count;
   }
 }
 
 /// For each ordinal, how many selected rows have it. If most are selected, it takes the others
 /// from the totals.
-Counts count_selected(std::span<const SelectedChunk> chunks, const Ordinals& ordinals) {
+Counts count_selected(std::span<const SelectedChunk> chunks, const Ordinals& ordinals,
+                      Cancellation& cancellation) {
+  constexpr std::size_t kPostingsPerLookup = 8;  // One row's lookup costs as much as so many.
+  constexpr std::size_t kOrdinalsPerTask = 1U << 15;
   std::size_t selected = 0;
   std::size_t all = 0;
   for (const SelectedChunk& one : chunks) {
@@ -39,14 +51,32 @@ Counts count_selected(std::span<const SelectedChunk> chunks, const Ordinals& ord
     all += one.selected.rows();
   }
   const bool subtracts = selected > all / 2;
+  const std::uint32_t step = subtracts ? ~0U : 1U;
   Counts counts = subtracts ? ordinals.totals() : Counts(ordinals.totals().size());
+  std::deque<Bitmap> counted;
+  std::vector<Tally> tallies;
   for (const SelectedChunk& one : chunks) {
-    Bitmap rows = one.selected;
+    Bitmap& rows = counted.emplace_back(one.selected);
     if (subtracts) {
       rows.flip();
     }
-    add_counts(counts, ordinals, *one.chunk, rows, subtracts ? ~0U : 1U);
+    for (const EntryGroup& group : one.chunk->groups()) {
+      const std::span ordinal_of = ordinals.of(group);
+      if (group.rows.empty() && rows.count() * kPostingsPerLookup < rows.rows()) {
+        for (const std::uint32_t row : rows.list()) {
+          counts[ordinal_of[group.ordered().ranks[row]]] += step;
+        }
+      } else if (!group.has_repeats && rows.count() > 0) {
+        tallies.push_back({&group, ordinal_of, &rows});
+      }
+    }
   }
+  for_each_range(tallies.empty() ? 0 : counts.size(), kOrdinalsPerTask, cancellation,
+                 [&](const TaskRange& range) {
+                   for (const Tally& tally : tallies) {
+                     add_counts(counts, tally, range, step);
+                   }
+                 });
   return counts;
 }
 
@@ -107,7 +137,7 @@ std::vector<Facet> count_facets(const State& state, std::string_view key,
   const auto ordinals =
       state.columns_of({state.records}).ordinals(subject, std::move(column), cancellation);
 
-  Counts counts = count_selected(chunks, *ordinals);
+  Counts counts = count_selected(chunks, *ordinals, cancellation);
   // The two kinds that are no facets sort first and last.
   for (const auto end : {0U, static_cast<std::uint32_t>(counts.size() - 1)}) {
     const Value::Kind kind = ordinals->value(end).kind;
