@@ -57,6 +57,7 @@ void bind_engine(nb::module_& module) {
   bind_structs(module);
   bind_results(module);
   bind_functions(module);
+  bind_printed_vectors(module);
   bind_runtime(module);
   CorpusClass corpus = bind_corpus(module);
   bind_search(module, corpus);

@@ -36,6 +36,7 @@ void bind_device_array(nb::module_& module);
 void bind_structs(nb::module_& module);
 void bind_results(nb::module_& module);
 void bind_functions(nb::module_& module);
+void bind_printed_vectors(nb::module_& module);
 void bind_runtime(nb::module_& module);
 void bind_collection(nb::module_& module);
 /// Defined only in a build with the linguistic library.

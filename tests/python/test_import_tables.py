@@ -224,6 +224,24 @@ def test_a_bad_row_is_named_by_its_line_and_can_be_skipped(row, cause, table):
     assert imported(path, "--skip-bad") == [("a\nb", [1, 2], {}), ("c", [3, 4], {})]
 
 
+@pytest.mark.parametrize(
+    ("delimiter", "row", "cause"),
+    [
+        (",", "x,a,b,1,2,3", "has 6 cells, but the header on line 1 has 5; a cell with ','"),
+        (",", "x,a,1,2", "has 4 cells"),
+        (",", "x,a,1,2 3,4", "has '2 3', which is not a number, as element 2"),
+        (",", "x,a,1,,3", "has nothing as element 2"),
+        (",", "x,a,1,2,3x", "has '3x'"),
+        ("\t", "x\ta\t1,5\t2", "has 4 cells"),
+    ],
+)
+def test_a_bad_row_of_a_wide_table_is_named_and_shifts_no_element(delimiter, row, cause, table):
+    good = "id,n,d0,d1,d2\na,a,0.5, 1 ,2.5\nb,b,+1.5,1e-50,.5\n".replace(",", delimiter)
+    path = table(f"{good}{row}\n")
+    assert f"line 4 {cause}" in refusal(path)
+    assert [one[1] for one in imported(path, "--skip-bad")] == [[0.5, 1, 2.5], [1.5, 0, 0.5]]
+
+
 def test_a_point_among_decimal_commas_is_not_guessed_at(table):
     path = table("id;x;y\na;0,5;1,5\nb;1.234;2,5\n")
     assert "line 3 has '1.234' in its vector, but the file has decimal commas" in refusal(path)

@@ -3,13 +3,16 @@
 import re
 from collections.abc import Iterator
 from functools import partial
+from typing import Any
 
+from nearfield._core import _parse_vectors
 from nearfield.io._batch import Batch, Problems, each
 from nearfield.io._cells import Quoted, changes_as_number, unpadded
 from nearfield.io._csv_dialect import Dialect, find_dialect, is_header
-from nearfield.io._csv_rows import Row, Shortcut, keeping_together, split_rows, unquoted
+from nearfield.io._csv_rows import Row, split_rows, unquoted
 from nearfield.io._inputs import Input, first_group, in_groups
 from nearfield.io._table import SAMPLE_ROWS, Options, Table, UnreadableError
+from nearfield.io._threads import map_ahead
 from nearfield.io._vectors import Numbers
 
 EXPORT_HEADER = ["id", "vector", "metadata"]
@@ -18,6 +21,8 @@ _DIALECT_LINES = 2000
 _SAMPLE_CELLS = 20_000
 _TOTAL = re.compile(r"(Grand |GRAND )?(Totals?|TOTALS?|total|Sum|SUM):?(?<!^total)")
 _ESCAPES = {"b": "\b", "f": "\f", "n": "\n", "r": "\r", "t": "\t", "v": "\v"}
+_PLAIN = re.compile(r'[^"\\\s]([^\\]*[^\\\s])?')
+"""A cell that is its own text: it has no quotes, escapes or padding."""
 _UNSAFE_ID = re.compile(r"^[-=+@'\s]|[\0-\x1f]")
 
 
@@ -50,8 +55,9 @@ def read_csv(file: Input, options: Options) -> Table:
 
     def batches(vector: list[str], _others: list[str]) -> Iterator[Batch]:
         elements = [names.index(name) for name in vector] if len(vector) > 1 else []
-        for rows in in_groups(body(_shortcut(dialect, elements))):
-            yield _batch(rows, dialect, vector, elements)
+        is_run = elements and elements == list(range(elements[0], elements[-1] + 1))
+        rows = body((elements[0], len(names) - elements[-1] - 1) if is_run else None)
+        return map_ahead(partial(_batch, dialect, vector, elements), in_groups(rows), 1)
 
     return Table(
         [(name, [_text_of(row[at], dialect) for row in sample]) for at, name in enumerate(names)],
@@ -66,7 +72,7 @@ def read_csv(file: Input, options: Options) -> Table:
 
 
 def _body(
-    file: Input, options: Options, dialect: Dialect, shortcut: Shortcut | None = None
+    file: Input, options: Options, dialect: Dialect, around: tuple[int, int] | None = None
 ) -> Iterator[Row]:
     """The rows below the header, without the copies of it that joined files have."""
 
@@ -76,7 +82,7 @@ def _body(
     header, last = bare(dialect.header), None
     lines = file.lines(options.encoding)
     for row in split_rows(
-        lines, dialect.delimiter, has_quotes=not dialect.is_postgres, shortcut=shortcut
+        lines, dialect.delimiter, has_quotes=not dialect.is_postgres, around=around
     ):
         is_header_again = header.startswith(bare(row.text[:16])) and bare(row.text) == header != ""
         is_wanted = options.keeps_every_row or (row.text and not is_header_again)
@@ -92,40 +98,48 @@ def _body(
         yield last
 
 
-def _shortcut(dialect: Dialect, elements: list[int]) -> Shortcut | None:
-    """For the usual wide table, whose vector is in adjacent columns."""
-    if not elements or dialect.delimiter == dialect.decimal_mark:
-        return None
-    first, end = elements[0], elements[-1] + 1
-    if elements != list(range(first, end)):
-        return None
-    return keeping_together(dialect.delimiter, first, len(elements), len(dialect.names) - end)
-
-
-def _batch(rows: list[Row], dialect: Dialect, vector: list[str], elements: list[int]) -> Batch:
+def _batch(dialect: Dialect, vector: list[str], elements: list[int], rows: list[Row]) -> Batch:
     """`elements` are the positions of the vector's columns, if it has one for each element."""
     others = sorted(set(range(len(dialect.names))).difference(elements))
 
     def split(row: Row) -> list[str]:
         """The cells of the other columns, and then the vector."""
         if row.numbers:
-            return [*row.cells, _numbers(row.numbers, dialect.delimiter, dialect)]
+            numbers, first = row.numbers.split(dialect.delimiter), elements[0]
+            if len(numbers) == len(elements):
+                return [*row.cells, _numbers(numbers, dialect)]
+            row = row._replace(cells=[*row.cells[:first], *numbers, *row.cells[first:]])
         cells = _cells_of(dialect, row)
         if not elements:
             return cells
-        joined = "\t".join(_text_of(cells[at], dialect) or "" for at in elements)
-        return [*(cells[at] for at in others), _numbers(joined, "\t", dialect)]
+        numbers = [_text_of(cells[at], dialect) or "" for at in elements]
+        return [*(cells[at] for at in others), _numbers(numbers, dialect)]
 
-    batch, empty = Batch({}, [row.line for row in rows]), [""] * (len(others) + 1)
-    table = [cells or empty for cells in each(split, rows, batch.problems)]
+    batch = Batch({}, [row.line for row in rows], vectors=_matrix(rows, dialect, len(elements)))
+    table = [row.cells for row in rows]
+    if batch.vectors is None:
+        table = [cells or [""] * (len(others) + 1) for cells in each(split, rows, batch.problems)]
+        batch.vectors = [cells[-1] for cells in table] if elements else None
     for index, at in enumerate(others):
         read = _text_of if dialect.names[at] in vector else _metadata_text_of
-        batch.columns[dialect.names[at]] = [read(cells[index], dialect) for cells in table]
-    if elements:
-        batch.vectors = [cells[-1] for cells in table]
+        texts = (cells[index] for cells in table)
+        batch.columns[dialect.names[at]] = [
+            text if _PLAIN.fullmatch(text) else read(text, dialect) for text in texts
+        ]
     if dialect.names == EXPORT_HEADER and "id" in batch.columns:
         batch.columns["id"] = list(map(_unescape_id, batch.columns["id"]))
     return batch
+
+
+def _matrix(rows: list[Row], dialect: Dialect, dim: int) -> Any:
+    """The vectors of a wide table, if every row has just the right numbers. Otherwise None."""
+    texts = [row.numbers for row in rows]
+    if (dialect.delimiter, dialect.decimal_mark) != (",", "."):
+        if any({".": ",", ",": "."}[dialect.decimal_mark] in text for text in texts):
+            return None
+        texts = [text.replace(",", ".").replace(dialect.delimiter, ",") for text in texts]
+    matrix = _parse_vectors(texts)
+    return matrix if matrix is not None and matrix.shape[1] == dim and "," in texts[0] else None
 
 
 def _cells_of(dialect: Dialect, row: Row) -> list[str]:
@@ -146,13 +160,12 @@ def _cells_of(dialect: Dialect, row: Row) -> list[str]:
     )
 
 
-def _numbers(text: str, separator: str, dialect: Dialect) -> Numbers:
+def _numbers(cells: list[str], dialect: Dialect) -> Numbers:
     if dialect.decimal_mark == ",":
-        if "." in text:
-            cell = next(cell for cell in text.split(separator) if "." in cell)
-            raise ValueError(f"has {cell!r} in its vector, but the file has decimal commas")
-        text = text.replace(",", ".")
-    return Numbers(text.replace(separator, ","))
+        if odd := [cell for cell in cells if "." in cell]:
+            raise ValueError(f"has {odd[0]!r} in its vector, but the file has decimal commas")
+        cells = [cell.replace(",", ".") for cell in cells]
+    return Numbers(",".join(cells))
 
 
 def _text_of(cell: str, dialect: Dialect) -> str | None:

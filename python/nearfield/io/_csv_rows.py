@@ -6,7 +6,7 @@ quotation mark costs them the rest of the file. Here it costs one line.
 
 import re
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from nearfield.io._inputs import LONGEST_LINE, Line, check_decoded
@@ -21,10 +21,7 @@ class Row(NamedTuple):
     """As written, so a quoted cell begins with its quotation mark. An empty or bad row has none."""
     problem: str = ""
     numbers: str = ""
-    """The vector's cells with their delimiters, if a `shortcut` left them out of `cells`."""
-
-
-Shortcut = Callable[[int, str], Row | None]
+    """The vector's cells with their delimiters, if they were left out of `cells`."""
 
 
 def unquoted(cell: str) -> str:
@@ -34,26 +31,14 @@ def unquoted(cell: str) -> str:
     return text.replace('""', '"') if '"' in text else text
 
 
-def keeping_together(delimiter: str, before: int, count: int, after: int) -> Shortcut:
-    """Splits an ordinary line without making a string of each of the `count` cells of a vector."""
-    mark = re.escape(delimiter)
-    cell = f'({_OPEN_CELL}"|[^{mark}"]*)'
-    pattern = re.compile(mark.join([cell] * before + ["(.*)"] + [cell] * after), re.DOTALL)
-
-    def split(number: int, text: str) -> Row | None:
-        if not (found := pattern.fullmatch(text)):
-            return None
-        cells = list(found.groups())
-        numbers = cells.pop(before)
-        is_ordinary = '"' not in numbers and numbers.count(delimiter) == count - 1
-        return Row(number, text, cells, "", numbers) if is_ordinary else None
-
-    return split
-
-
 def split_rows(
-    lines: Iterator[Line], delimiter: str, *, has_quotes: bool, shortcut: Shortcut | None = None
+    lines: Iterator[Line],
+    delimiter: str,
+    *,
+    has_quotes: bool,
+    around: tuple[int, int] | None = None,
 ) -> Iterator[Row]:
+    """Given how many cells come before and after a vector's, it leaves the rest in `numbers`."""
     put_back = deque[Line]()
     mark = re.escape(delimiter)
     # A cell that begins with a quotation mark: closed, still open at the end, or else malformed.
@@ -61,6 +46,8 @@ def split_rows(
         rf'{mark}[ \xa0]*(?:({_OPEN_CELL}")[ \xa0]*(?={mark}|\Z)|({_OPEN_CELL})\Z|")'
     )
     filled = re.compile(rf'[^{mark}"\s]')
+    any_cell, (before, after) = f'({_OPEN_CELL}"|[^{mark}"]*)', around or (0, 0)
+    wide = re.compile(mark.join([any_cell] * before + ["(.+)"] + [any_cell] * after), re.DOTALL)
 
     def next_line() -> Line | None:
         return put_back.popleft() if put_back else next(lines, None)
@@ -83,6 +70,10 @@ def split_rows(
         return None if None in cells or tabs == {len(cells) - 1} != {0} else (text, cells)
 
     def split(number: int, text: str) -> Row:
+        if around and (found := wide.fullmatch(text)):
+            cells = list(found.groups())
+            if '"' not in (numbers := cells.pop(before)):
+                return Row(number, text, cells, "", numbers)
         taken: list[Line] = []
         if not has_quotes or '"' not in text:
             return Row(number, text, text.split(delimiter))
@@ -96,7 +87,7 @@ def split_rows(
         return Row(number, text, [f'"{cell}"' if '"' in cell else cell for cell in cells])
 
     while line := next_line():
-        row = (shortcut and shortcut(*line)) or split(*line)
+        row = split(*line)
         try:
             check_decoded(row.text)
         except ValueError as error:

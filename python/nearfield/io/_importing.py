@@ -20,7 +20,6 @@ from nearfield.io._threads import read_ahead
 
 _DOUBTFUL_ROWS = 4
 _HALF = np.finfo(np.float16)
-_IDS_AT_ONCE = 1 << 16
 
 
 @dataclass
@@ -121,7 +120,8 @@ class Importer:
             self._next_number = None
             return None
         if (first := self._next_number) is None:
-            first = max(_numbers(_ids_of(collection)), default=-1) + 1
+            ids = collection.to_arrow(keys=[], with_vectors=False)["id"]
+            first = max(_numbers(map(str, ids)), default=-1) + 1
             if any(first <= number < first + self._rows for number in self._given_numbers):
                 first = max(self._given_numbers) + 1
         self._next_number = first + len(batch)
@@ -210,16 +210,6 @@ def _deferring_interrupts() -> Iterator[None]:
         was_interrupted = signal.signal(signal.SIGINT, usual) is usual
     if was_interrupted:
         raise KeyboardInterrupt
-
-
-def _ids_of(collection: nf.Collection) -> Iterator[str | None]:
-    """The counts of `info()` could be from before a compaction that the snapshot has seen."""
-    snapshot = collection.snapshot()
-    first, left = 0, len(snapshot)
-    while left:
-        ids = snapshot.ids(np.arange(first, first + min(left, _IDS_AT_ONCE)))
-        first, left = first + len(ids), left - len(ids) + ids.count(None)
-        yield from ids
 
 
 def _numbers(ids: Iterable[str | None]) -> Iterator[int]:

@@ -26,7 +26,7 @@ _NOT_SPACE = re.compile(r"\S")
 
 
 class Decoder(json.JSONDecoder):
-    """Keeps a long list of numbers as text, which Arrow converts several times as fast."""
+    """Keeps a long list of numbers as text, which is then converted several times as fast."""
 
     def __init__(self) -> None:
         super().__init__()

@@ -5,12 +5,12 @@ import reprlib
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
+from nearfield._core import _parse_vectors
 from nearfield.io._batch import Problems, each
 from nearfield.io._table import Array
 
@@ -21,7 +21,7 @@ _SPACED_WITH_DECIMAL_COMMAS = re.compile(r"[^\s,.]+(,\d[^\s,.]*)?(\s+[^\s,.]+(,\
 
 
 class Numbers(str):
-    """Numbers with commas between them, left as text for Arrow to convert many at once."""
+    """Numbers with commas between them, left as text so that many are converted at once."""
 
     __slots__ = ()
 
@@ -85,9 +85,8 @@ def to_matrix(parts: Sequence[Any], dim: int, problems: Problems) -> Array:
 
     Rows of another dimension than `dim` are bad. A `dim` of 0 stands for the commonest.
     """
-    with suppress(pa.ArrowException, UnicodeError):
-        if (matrix := _at_once(parts)) is not None and dim in (0, matrix.shape[1]):
-            return matrix
+    if (matrix := _at_once(parts)) is not None and dim in (0, matrix.shape[1]):
+        return matrix
     lists = [part if isinstance(part, list) else part.to_pylist() for part in parts]
     vectors = each(to_vector, zip(*lists, strict=True) if len(lists) > 1 else lists[0], problems)
     good = {at: row for at, row in enumerate(vectors) if row is not None and at not in problems}
@@ -103,34 +102,19 @@ def to_matrix(parts: Sequence[Any], dim: int, problems: Problems) -> Array:
 
 
 def _at_once(parts: Sequence[Any]) -> Array | None:
-    """Leaves the work to Arrow, which gives up on the first cell that is out of the ordinary."""
+    """The matrix, without a step in Python for each cell. None if one is out of the ordinary."""
     column = getattr(parts[0], "storage", parts[0])
     if isinstance(column, np.ndarray):
         return column
     if len(parts) > 1:
-        return (
-            np.stack([part.to_numpy() for part in parts]).T
-            if all(map(_are_numbers, parts))
-            else None
-        )
-    if isinstance(column, list):
-        column = pa.array(column, pa.large_string())
-    if is_text := str(column.type) in ("string", "large_string"):
-        first, column = column[0].as_py() or "", pc.ascii_trim(column, "[](){} \n")
-        column = (
-            pc.split_pattern(column, ",") if "," in first else pc.ascii_split_whitespace(column)
-        )
-    if (
-        column.null_count
-        or not hasattr(column.type, "value_type")
-        or pa.types.is_dictionary(column.type)
-    ):
+        are_numbers = all(map(_are_numbers, parts))
+        return np.stack([part.to_numpy() for part in parts]).T if are_numbers else None
+    if isinstance(column, list) or str(column.type) in ("string", "large_string"):
+        texts = column if isinstance(column, list) else column.to_pylist()
+        return cast("Array | None", _parse_vectors(texts))
+    if column.null_count or not hasattr(column, "value_lengths"):
         return None
-    lengths, elements = pc.list_value_length(column).to_numpy(), pc.list_flatten(column)
-    if is_text:
-        elements = (pc.ascii_trim_whitespace(elements) if " " in first else elements).cast(
-            pa.float32()
-        )
+    lengths, elements = column.value_lengths().to_numpy(), column.flatten()
     is_matrix = lengths[0] and (lengths == lengths[0]).all() and _are_numbers(elements)
     return elements.to_numpy().reshape(len(lengths), -1) if is_matrix else None
 
