@@ -49,7 +49,9 @@ class Contest:
                 )
             )
             our_build = Timing.of([both.seconds - peer.build_seconds])
-            truth = GroundTruth(rows, queries, dataset.metric, place=partial(_on_gpu_if_any, context))
+            truth = GroundTruth(
+                rows, queries, dataset.metric, place=partial(_on_gpu_if_any, context)
+            )
             ours = Contestant.walking("nearfield", corpus, queries, truth)
             theirs = Contestant("hnswlib", peer.search, queries, truth)
             return Contest(ours, theirs, our_build, Timing.of([peer.build_seconds]))

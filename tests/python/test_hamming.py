@@ -55,6 +55,7 @@ def test_a_collection_keeps_its_bits_through_writes_compaction_and_reopening(tmp
         hits = collection.search(ROWS[8], 6, where={"odd": 1}, with_vectors=True, exact=True)
         assert ([int(hit.id) for hit in hits], [hit.score for hit in hits]) == nearest(8, 6, odd)
         for record in (hits[0], *collection.get(["123"]), next(iter(collection.records()))):
+            assert record.vector.dtype == np.uint8
             assert np.array_equal(record.vector, ROWS[int(record.id)])
 
 

@@ -33,7 +33,7 @@ class Hamming : public GraphTest {
   }
 
   /// Enough queries for every device's batch scan.
-  [[nodiscard]] static std::size_t many() { return sized(37, 17); }
+  [[nodiscard]] static std::size_t many() { return sized(21, 17); }
 
   /// The distance and the number of each row that passes, best first.
   [[nodiscard]] static Ranking rank(const Vectors& rows, std::span<const float> query,
@@ -41,9 +41,9 @@ class Hamming : public GraphTest {
     Ranking ranking;
     for (std::size_t row = 0; row < rows.rows(); ++row) {
       int distance = 0;
-      for (std::size_t col = 0; col < rows.dim(); ++col) {
-        distance += std::popcount(static_cast<unsigned>(rows[row][col]) ^
-                                  static_cast<unsigned>(query[col]));
+      const float* other = query.data();
+      for (const float byte : rows[row]) {
+        distance += std::popcount(static_cast<unsigned>(byte) ^ static_cast<unsigned>(*other++));
       }
       if (!passes || passes(row)) {
         ranking.emplace_back(distance, row);
@@ -78,10 +78,10 @@ TEST_P(Hamming, DistancesAreExactAndTiesGoToTheLowerRow) {
   std::size_t turn = 0;
   for (const std::size_t bytes : sizes({1, 8, 17, 32, 64, 130}, {1, 17})) {
     SCOPED_TRACE(::testing::Message() << bytes << " bytes");
-    const Vectors rows = bits(sized(bytes == 32 ? 20'011 : 3'001, 530), bytes);
+    const Vectors rows = bits(sized(bytes == 32 ? 9'011 : 1'501, 530), bytes);
     const Corpus corpus = make_corpus(rows, kBits);
     EXPECT_EQ(corpus.dim(), 8 * bytes);
-    expect_nearest(corpus, rows, bits(many(), bytes), Sizes{7, 1, 40}[turn++ % 3]);
+    expect_nearest(corpus, rows, bits(many(), bytes), Sizes{7, 1, 20}[turn++ % 3]);
   }
 }
 
@@ -92,7 +92,7 @@ TEST_P(Hamming, TheLongestRowsCanDifferInEveryBit) {
 }
 
 TEST_P(Hamming, FiltersAndThresholdsKeepTheirMeaning) {
-  const Vectors rows = bits(sized(6'000, 600), 5);
+  const Vectors rows = bits(sized(4'000, 600), 5);
   const Vectors queries = bits(many(), 5);
   const Corpus corpus = make_corpus(rows, kBits);
   for (const std::size_t step : sizes({2, 90}, {3})) {

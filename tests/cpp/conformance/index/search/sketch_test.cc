@@ -199,22 +199,29 @@ TEST_P(Sketches, WalksKeepTheirRecallAndGiveDirectScores) {
 
 TEST_P(Sketches, WalksLoseNoRecallInTightClusters) {
   // In the first two, noise spreads a beam as far as signal would. The third hides its way out.
-  const std::vector<std::pair<float, std::size_t>> shapes{{0.2F, 60}, {0.04F, 60}, {0.003F, 200}};
+  struct Shape {
+    float sigma;
+    std::size_t size;
+    std::size_t ef;
+    bool is_far = false;  ///< Whether the queries are in none of the clusters.
+  };
   const std::size_t count = sized(1'000, 4);
-  for (const auto& [sigma, size] : shapes) {
-    const Vectors centres = random().vectors(sized(3'000 / size, 2), sized(64, 6));
+  for (const Shape shape :
+       {Shape{0.2F, 100, 24}, Shape{0.1F, 100, 64}, Shape{0.002F, 150, 40, true}}) {
+    const Vectors centres = random().vectors(sized(3'000 / shape.size, 2), sized(128, 6));
     Vectors all = random().vectors(sized(3'000, 80) + count, centres.dim());
     for (std::size_t i = 0; i < all.values().size(); ++i) {
-      all.values()[i] = sigma * all.values()[i] + centres.values()[i % centres.values().size()];
+      all.values()[i] =
+          shape.sigma * all.values()[i] + centres.values()[i % centres.values().size()];
     }
     const Vectors rows = all.slice(count, all.rows() - count);
-    const Vectors queries = all.slice(0, count);
+    const Vectors queries = shape.is_far ? random().vectors(count, all.dim()) : all.slice(0, count);
     const auto recall_with = [&](bool sketch) {
       const Hnsw cheap{.m = settings().m, .ef_construction = sized(40, 12)};
-      return recall(with_sketch(rows, kDistance, sketch, cheap), queries, {.ef = 40});
+      return recall(with_sketch(rows, kDistance, sketch, cheap), queries, {.ef = shape.ef});
     };
     EXPECT_GE(recall_with(true), recall_with(false) - (count > 4 ? 0.003 : 2 * leeway()))
-        << "sigma " << sigma;
+        << "sigma " << shape.sigma;
   }
 }
 
