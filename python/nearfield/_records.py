@@ -110,7 +110,7 @@ def make_record(
 ) -> Record:
     record = Record(name, vector, json.loads(metadata))
     if named:
-        record._named = named
+        record._named = named  # type: ignore[misc]  # mypy overlooks the slot of the base class.
     return record
 
 
