@@ -3,6 +3,7 @@
 The child runs this module. Requests and replies are pickled, on its standard input and output.
 """
 
+import os
 import pickle
 import subprocess
 import sys
@@ -26,6 +27,8 @@ class ReaderProcess:
         self._process = subprocess.Popen(
             [sys.executable, "-m", __name__, str(threads)],
             cwd=Path(__file__).parents[1],
+            # Each thread of NumPy's BLAS reserves memory, which a cap would count.
+            env=os.environ | {"OPENBLAS_NUM_THREADS": "1"},
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
         )

@@ -3,6 +3,8 @@
 
 #include <algorithm>
 #include <cstddef>
+#include <cstdint>
+#include <cstring>
 #include <memory>
 #include <span>
 #include <string_view>
@@ -41,30 +43,52 @@ class AppendLog {
   std::size_t capacity_ = 0;
 };
 
-/// An AppendLog of strings.
+/// An AppendLog of strings, which never move. Each is an *entry*: a 4-byte length and that much
+/// text, in the log's own memory or in a mapped file.
 class StringLog {
  public:
-  [[nodiscard]] std::size_t size() const noexcept { return ends_.size(); }
-  [[nodiscard]] std::size_t bytes() const noexcept { return characters_.bytes() + ends_.bytes(); }
+  static constexpr std::size_t kLengthBytes = sizeof(std::uint32_t);
+
+  [[nodiscard]] static std::string_view text_of(const char* entry) noexcept {
+    std::uint32_t length = 0;
+    std::memcpy(&length, entry, kLengthBytes);
+    return {entry + kLengthBytes, length};
+  }
+
+  [[nodiscard]] std::size_t size() const noexcept { return entries_.size(); }
+  /// Its own memory.
+  [[nodiscard]] std::size_t bytes() const noexcept { return own_bytes_ + entries_.bytes(); }
 
   [[nodiscard]] std::string_view operator[](std::size_t index) const noexcept {
-    const std::size_t start = index > 0 ? ends_.span()[index - 1] : 0;
-    return {characters_.span().data() + start, ends_.span()[index] - start};
+    return text_of(entries_.span()[index]);
   }
 
-  /// Makes room for `count` strings in all, if the further ones are as long as those so far.
-  void reserve(std::size_t count) {
-    characters_.reserve(size() > 0 ? (characters_.size() / size() + 1) * count : 0);
-    ends_.reserve(count);
-  }
+  void reserve(std::size_t count) { entries_.reserve(count); }
   void push_back(std::string_view text) {
-    characters_.append(text);
-    ends_.push_back(characters_.size());
+    const std::size_t size = kLengthBytes + text.size();
+    if (spare_.size() < size) {
+      const std::size_t bytes = std::max({size, own_bytes_ / 4, std::size_t{256}});
+      const std::shared_ptr<char[]> memory = std::make_unique_for_overwrite<char[]>(bytes);
+      keep(memory);
+      spare_ = {memory.get(), bytes};
+      own_bytes_ += bytes;
+    }
+    const auto length = static_cast<std::uint32_t>(text.size());
+    std::memcpy(spare_.data(), &length, kLengthBytes);
+    std::ranges::copy(text, spare_.data() + kLengthBytes);
+    adopt(spare_.data());
+    spare_ = spare_.subspan(size);
   }
+
+  /// Appends an entry where it is. Its memory must have been given to `keep`.
+  void adopt(const char* entry) { entries_.push_back(entry); }
+  void keep(const std::shared_ptr<const void>& memory) { owners_.push_back(memory); }
 
  private:
-  AppendLog<char> characters_;
-  AppendLog<std::size_t> ends_;
+  AppendLog<const char*> entries_;
+  AppendLog<std::shared_ptr<const void>> owners_;
+  std::span<char> spare_;
+  std::size_t own_bytes_ = 0;
 };
 
 }  // namespace nearfield

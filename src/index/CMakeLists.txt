@@ -4,6 +4,7 @@ nearfield_layer(index UNITY
     hnsw/calibration.cc hnsw/graph.cc hnsw/linking.cc hnsw/mending.cc hnsw/recall_curve.cc
     hnsw/repair.cc hnsw/validation.cc
     segment/block.cc segment/packing.cc segment/segment.cc segment/shard.cc segment/sketching.cc
+    segment/verification.cc
     filter/bitmap.cc filter/eligibility.cc filter/row_set.cc
     quantize/kmeans.cc quantize/sample.cc quantize/training.cc
     placement/corpus_impl.cc placement/placement.cc placement/version.cc

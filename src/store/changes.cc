@@ -15,6 +15,18 @@ void fail_as_newer(const std::filesystem::path& name, std::string_view feature) 
        ", which this version of nearfield cannot read; a newer one may");
 }
 
+std::uint32_t Changes::readers_row(std::uint32_t row) const noexcept {
+  const std::vector<std::uint32_t>* dropped = dropped_rows();
+  if (dropped == nullptr) {
+    return row;
+  }
+  // A dropped row comes before this one if at most `row` rows are kept before it.
+  const auto end = std::ranges::partition_point(
+      *dropped, [&](const std::uint32_t& one) { return one - (&one - dropped->data()) <= row; });
+  return static_cast<std::uint32_t>(
+      std::min<std::int64_t>(row + (end - dropped->begin()), UINT32_MAX));
+}
+
 bool Payload::at_end() {
   if (rest_.empty() && source_) {
     rest_ = source_();

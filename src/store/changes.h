@@ -36,6 +36,8 @@ enum class FrameType : std::uint32_t {
   kModel,
   kEmbedded,
   kPostings,
+  kDroppedRows = 0x80000000,  ///< These two are optional.
+  kOrigin,
 };
 inline constexpr FrameType kLastFrameType = FrameType::kPostings;
 
@@ -43,7 +45,7 @@ inline constexpr FrameType kLastFrameType = FrameType::kPostings;
 [[nodiscard]] constexpr bool belongs_to_field(FrameType type) noexcept {
   using enum FrameType;
   return type != kCommit && type != kRecords && type != kTombstones && type != kUpdates &&
-         type != kModel;
+         type != kModel && type != kDroppedRows && type != kOrigin;
 }
 
 /// From this number on, types of frame and keys of properties are *optional*: a release that does
@@ -54,15 +56,25 @@ inline constexpr std::uint32_t kFirstOptional = 1U << 31;
 [[noreturn]] void fail_as_damaged(const std::filesystem::path& name, std::string_view damage);
 [[noreturn]] void fail_as_newer(const std::filesystem::path& name, std::string_view feature);
 
+/// Mapped bytes whose checksums have not been compared yet.
+struct Unverified {
+  platform::Mapping mapping{};
+  /// Must be given any of the bytes before they are used, and throws kStorageError unless those are
+  /// intact. It is thread-safe, and compares each checksum only once.
+  std::function<void(Bytes)> verify{};
+};
+
 /// The joined payloads of some frames, read from front to back. Every byte that it gives has been
-/// verified. Reading past the end is damage.
+/// verified, unless it is Unverified. Reading past the end is damage.
 class Payload {
  public:
   /// Returns the next bytes, which last until the next call, or none at the end.
   using Source = std::function<Bytes()>;
 
-  /// As `take_mapped`. It shares its position with the Source.
-  using MappedSource = std::function<platform::Mapping(std::size_t unit, std::size_t most_units)>;
+  /// As `take_unverified`, or if it `verifies`, as `take_mapped`. It shares its position with the
+  /// Source.
+  using MappedSource =
+      std::function<Unverified(std::size_t unit, std::size_t most_units, bool verifies)>;
 
   /// `name` must outlive the payload.
   Payload(const std::filesystem::path& name, std::uint64_t size, Source source,
@@ -86,7 +98,11 @@ class Payload {
   /// If the file is mapped, and a large frame starts here or has only been taken from so far: takes
   /// as many whole units as it has left, up to `most_units`. Otherwise returns no bytes.
   [[nodiscard]] platform::Mapping take_mapped(std::size_t unit, std::size_t most_units) {
-    return mapped_ && rest_.empty() ? mapped_(unit, most_units) : platform::Mapping{};
+    return mapped_ && rest_.empty() ? mapped_(unit, most_units, true).mapping : platform::Mapping{};
+  }
+  /// As `take_mapped`, but reads none of the bytes.
+  [[nodiscard]] Unverified take_unverified(std::size_t unit, std::size_t most_units) {
+    return mapped_ && rest_.empty() ? mapped_(unit, most_units, false) : Unverified{};
   }
   [[nodiscard]] bool may_be_mapped() const noexcept { return mapped_ != nullptr; }
 
@@ -112,6 +128,14 @@ class Changes {
   [[nodiscard]] virtual bool is_legacy() const noexcept { return false; }
   /// Whether they start with the first commit. If not, they have no schema and no codebook.
   [[nodiscard]] virtual bool is_whole() const noexcept = 0;
+  /// Null, unless the reader's earlier commits are of a file that has since been compacted. Then
+  /// these are the ascending rows that the reader has and the file lacks. The file's edges are of
+  /// no use to that reader, and its codes may be of another codebook.
+  [[nodiscard]] virtual const std::vector<std::uint32_t>* dropped_rows() const noexcept {
+    return nullptr;
+  }
+  /// The reader's number for a row of the file. Every row number in a frame must pass through it.
+  [[nodiscard]] std::uint32_t readers_row(std::uint32_t row) const noexcept;
 
   [[nodiscard]] virtual bool has(FrameType type) const = 0;
   /// The frames of a type that count: all, the last, or those after the last codebook or graph.
@@ -143,6 +167,9 @@ class FieldChanges final : public Changes {
   [[nodiscard]] const std::filesystem::path& name() const noexcept override { return all_.name(); }
   [[nodiscard]] bool is_legacy() const noexcept override { return all_.is_legacy(); }
   [[nodiscard]] bool is_whole() const noexcept override { return all_.is_whole(); }
+  [[nodiscard]] const std::vector<std::uint32_t>* dropped_rows() const noexcept override {
+    return all_.dropped_rows();
+  }
   [[nodiscard]] bool has(FrameType type) const override { return all_.has_in(field_, type); }
   [[nodiscard]] Payload read(FrameType type) const override { return all_.read_in(field_, type); }
   void verify_rest() const override { all_.verify_rest(); }

@@ -1,10 +1,9 @@
 #include "store/database.h"
 
 #include <algorithm>
-#include <array>
+#include <functional>
 #include <mutex>
 #include <utility>
-#include <vector>
 
 #include "base/errors.h"
 #include "base/platform/host.h"
@@ -19,21 +18,17 @@ using platform::LockMode;
 
 namespace {
 
-std::uint64_t least_mapped_bytes(std::optional<bool> maps) {
+/// A page of a mapped file that cannot be read kills the process, and a network can always fail.
+std::uint64_t least_mapped_bytes(const std::filesystem::path& path, std::optional<bool> maps) {
   static const std::uint64_t memory = platform::allowed_memory().value_or(UINT64_MAX);
   if (!maps) {
-    return memory / 2;
+    return platform::is_on_network(path) ? UINT64_MAX : memory / 2;
   }
   return *maps ? 0 : UINT64_MAX;
 }
 
-/// After a failed sync, Linux takes the pages for clean, and the next sync would skip them.
-void write_again(const File& file, std::uint64_t start, std::uint64_t end) {
-  std::vector<std::byte> bytes;
-  for (; start < end; start += bytes.size()) {
-    bytes.resize(std::min(end - start, kLargeCommitBytes));
-    file.write(start, Bytes(bytes).first(file.read(start, bytes)));
-  }
+[[noreturn]] void fail_after(const Commits& commits) {
+  commits.fail_as_damaged(concat("a checksum is wrong in the commit at byte ", commits.end().end));
 }
 
 }  // namespace
@@ -41,10 +36,11 @@ void write_again(const File& file, std::uint64_t start, std::uint64_t end) {
 Database::Database(const std::filesystem::path& path, Role role, std::optional<bool> maps)
     : path_(resolve_path(path, "open")),
       role_(role),
-      least_mapped_bytes_(least_mapped_bytes(maps)) {
+      least_mapped_bytes_(least_mapped_bytes(path_, maps)) {
   const bool is_reader = role == Role::kReader;
   place_.file =
       enter(open_existing(path_, is_reader ? File::Access::kRead : File::Access::kWrite, "open"));
+  appender_ = Appender(place_.file);
   if (!is_reader) {
     ReplacementFile::remove_abandoned(path_);
   }
@@ -80,7 +76,7 @@ void Database::move_to(Place next) {
   must_reload_ = false;
   if (next.file != place_.file) {
     is_name_synced_ = false;
-    reserved_until_ = 0;
+    appender_ = Appender(next.file);
   }
   if (mapper_ && (!next.file || mapper_->id() != next.file->id())) {
     mapper_.reset();
@@ -146,7 +142,93 @@ std::optional<bool> Database::follow_path(Cancellation& cancellation, const Read
                              !read_identity(*file).succeeds(place_.identity)))) {
     return std::nullopt;
   }
-  return read(enter(*std::move(file)), /*from_start=*/false, cancellation, load);
+  const std::shared_ptr<const File> next = enter(*std::move(file));
+  const bool has_skipped = skip_compaction(next, cancellation, load);
+  const std::optional<bool> has_moved = read(next, /*from_start=*/false, cancellation, load);
+  return has_moved ? std::optional(*has_moved || has_skipped) : std::nullopt;
+}
+
+bool Database::skip_compaction(const std::shared_ptr<const File>& next, Cancellation& cancellation,
+                               const Reading& load) {
+  if (place_.is_legacy || place_.position == Position{} || place_.dropped_rows || must_reload_) {
+    return false;
+  }
+  try {
+    const Head head = Head::read(*next);
+    if (head.identity != place_.identity.successor()) {
+      return false;
+    }
+    Commits commits(*next, start_of(head.identity), /*is_whole=*/true, cancellation);
+    commits.scan(head.durable.end, Commits::Trust::kDurable);
+    const std::optional<Origin> origin = commits.origin();
+    if (!origin) {
+      return false;
+    }
+    Payload payload = commits.read(FrameType::kDroppedRows);
+    const auto dropped =
+        std::make_shared<std::vector<std::uint32_t>>(payload.size() / sizeof(std::uint32_t));
+    payload.read(std::as_writable_bytes(std::span(*dropped)));
+    read(place_.file, /*from_start=*/false, cancellation, load);
+    if (place_.position != origin->old_end ||
+        std::ranges::adjacent_find(*dropped, std::greater_equal()) != dropped->end()) {
+      return false;
+    }
+    move_to({.file = next,
+             .identity = head.identity,
+             .position = origin->new_end,
+             .dropped_rows = dropped});
+    return true;
+  } catch (const Error& error) {
+    if (error.code() != ErrorCode::kStorageError) {
+      throw;
+    }
+    return false;  // The old file no longer matters, and loading the new one reports its faults.
+  }
+}
+
+bool Database::continue_reload(Bookmark& bookmark, Cancellation& cancellation,
+                               const Reading& load) const {
+  const Place now = place();
+  if (!now.file || now.is_legacy) {
+    return false;
+  }
+  if (now.file != bookmark.file) {
+    bookmark = {.file = now.file, .mapper = Mapper(path_, now.file->id())};
+  }
+  if (bookmark.position == now.position) {
+    return false;
+  }
+  Mapper* mapper = maps(now.position.end) ? &bookmark.mapper.value() : nullptr;
+  const std::uint64_t scattered_bytes =
+      read_again(now, bookmark.position, mapper, cancellation, [&](const Changes& changes) {
+        load(changes);
+        bookmark.scattered_bytes = changes.is_whole() ? 0 : bookmark.scattered_bytes;
+      });
+  bookmark.scattered_bytes += scattered_bytes;
+  bookmark.position = now.position;
+  return true;
+}
+
+void Database::finish_reload(const Bookmark& bookmark) noexcept {
+  const std::scoped_lock lock(fork_safe_mutex(this));
+  place_.scattered_bytes = bookmark.scattered_bytes;
+  place_.dropped_rows.reset();
+}
+
+std::uint64_t Database::read_again(const Place& now, Position from, Mapper* mapper,
+                                   Cancellation& cancellation, const Reading& load) const {
+  const bool is_whole = from == Position{};
+  Commits commits(*now.file, is_whole ? start_of(now.identity) : from, is_whole, cancellation,
+                  mapper);
+  commits.scan(now.position.end, Commits::Trust::kDurable);
+  if (commits.end() != now.position) {
+    fail_after(commits);
+  }
+  if (!is_whole && commits.change_a_field()) {
+    return read_again(now, {}, mapper, cancellation, load);
+  }
+  load(commits);
+  return commits.scattered_bytes();
 }
 
 void Database::abandon_load() noexcept {
@@ -185,11 +267,11 @@ std::optional<bool> Database::read(const std::shared_ptr<const File>& file, bool
   if (continues && !from_start) {
     scan(*file, head,
          commits.emplace(*file, place_.position, /*is_whole=*/false, cancellation, mapper));
+    commits->set_dropped_rows(place_.dropped_rows.get());
   }
   if (!commits || commits->change_a_field()) {
     scan(*file, head, commits.emplace(*file, start_of(head.identity), true, cancellation, mapper));
   }
-  head_ = head;
   const bool has_moved = !continues || commits->end() != place_.position;
   if (has_moved || from_start) {
     load(*commits);
@@ -198,7 +280,9 @@ std::optional<bool> Database::read(const std::shared_ptr<const File>& file, bool
            .identity = head.identity,
            .position = commits->end(),
            .scattered_bytes =
-               commits->scattered_bytes() + (commits->is_whole() ? 0 : place_.scattered_bytes)});
+               commits->scattered_bytes() + (commits->is_whole() ? 0 : place_.scattered_bytes),
+           .dropped_rows = commits->is_whole() ? nullptr : place_.dropped_rows});
+  appender_.resume(head);
   return has_moved;
 }
 
@@ -233,25 +317,15 @@ void Database::scan(const File& file, Head& head, Commits& commits) {
       commits.scan(head.durable.end, Commits::Trust::kDurable);
     }
     if (commits.end() != head.durable) {
-      fail_as_damaged(path_,
-                      concat("a checksum is wrong in the commit at byte ", commits.end().end));
+      fail_after(commits);
     }
   }
-  const std::uint64_t size = file.size();
-  if (size == head.durable.end || has_failed_commit_) {
+  if (appender_.has_failed_commit() || !has_tail(file, head.durable)) {
     return;
   }
-  if (is_locked_) {  // A crash left a tail.
-    commits.scan(size, Commits::Trust::kUnsynced);
-    file.truncate(commits.end().end);
-    reserved_until_ = 0;
-    try {
-      file.sync();
-    } catch (const Error&) {
-      write_again(file, head.durable.end, commits.end().end);
-      throw;
-    }
-    head.advance(file, commits.end());
+  if (is_locked_ && &file == place_.file.get()) {  // A crash left the tail.
+    commits.scan(file.size(), Commits::Trust::kUnsynced);
+    appender_.recover(head, commits.end());
     return;
   }
   // A writer that has the lock may yet take its commit back. The lock is taken through another
@@ -280,8 +354,10 @@ void Database::salvage(Cancellation& cancellation, const Reading& load) {
 }
 
 bool Database::try_lock(Cancellation& cancellation, const Reading& load) {
-  if (has_failed_commit_) {
-    truncate();
+  appender_.remove_failed_commit();
+  if (place_.dropped_rows) {
+    leave_queue();
+    return false;
   }
   const std::shared_ptr<const File> file = place_.file;
   // Whoever waits holds the turnstile, so a writer that comes straight back cannot overtake it.
@@ -309,7 +385,7 @@ bool Database::try_lock(Cancellation& cancellation, const Reading& load) {
 }
 
 void Database::unlock() noexcept {
-  if (is_locked_ && !has_failed_commit_) {
+  if (is_locked_ && !appender_.has_failed_commit()) {
     legacy_lock_.reset();
     place_.file->unlock(kCommitLock);
     is_locked_ = false;
@@ -322,108 +398,27 @@ void Database::leave_queue() const noexcept {
   }
 }
 
-void Database::truncate() {
-  const File& file = *place_.file;
-  if (file.size() > place_.position.end) {
-    try {
-      file.truncate(place_.position.end);
-    } catch (const Error&) {
-      // Spoil the commit instead. Then it is a torn tail, which the next writer removes.
-      file.write(place_.position.end, std::array<std::byte, 32>{});
-      has_failed_commit_ = false;
-      file.sync();
-      throw;
-    }
-    has_failed_commit_ = false;
-    reserved_until_ = 0;
-    file.sync();
-  }
-  has_failed_commit_ = false;
-}
-
-void Database::try_truncating() noexcept {
-  try {
-    if (has_failed_commit_) {
-      truncate();
-      keep_reserve(place_.position.end);
-    }
-  } catch (const Error&) {  // NOLINT(bugprone-empty-catch): the first error is the one to report.
-  }
-}
-
-void Database::keep_reserve(std::uint64_t end) {
-  constexpr std::uint64_t kReserveBytes = std::uint64_t{64} << 10;
-  if (end + kReserveBytes > reserved_until_) {
-    place_.file->reserve(end, 2 * kReserveBytes);
-    reserved_until_ = end + 2 * kReserveBytes;
-  }
-}
-
 void Database::release_reserve() {
   if (!place_.is_legacy) {
-    place_.file->truncate(place_.position.end);
-    reserved_until_ = 0;
-    place_.file->sync();
+    appender_.release_reserve();
   }
 }
 
 void Database::append(Cancellation& cancellation, const Writing& fill) {
-  if (has_failed_commit_) {
-    truncate();
-  }
   sync_name();
-  Place next = unsynced_.value_or(place_);
-  const std::uint64_t start = next.position.end;
-  try {
-    FrameWriter frames(*next.file, next.position, cancellation);
-    fill(frames);
-    next.position = frames.commit();
-    keep_reserve(next.position.end);
-  } catch (...) {
-    has_failed_commit_ = true;
-    if (!unsynced_) {  // Otherwise the sync of a truncation could swallow their error.
-      try_truncating();
-    }
-    throw;
-  }
-  const std::uint64_t size = next.position.end - start;
-  next.scattered_bytes += size < kLargeCommitBytes ? size : 0;
-  unsynced_ = std::move(next);
+  appender_.append(cancellation, fill);
 }
 
 void Database::sync() {
-  Place next = std::exchange(unsynced_, std::nullopt).value();
-  try {
-    next.file->sync();
-    try {
-      head_.advance(*next.file, next.position);
-    } catch (const Error&) {
-      // Followers look only at the slots, so the commits stand only if the slot was written.
-      head_ = Head::read(*next.file);
-      if (head_.durable != next.position) {
-        throw;
-      }
-    }
-  } catch (...) {
-    has_failed_commit_ = true;
-    try_truncating();
-    throw;
-  }
-  before_sync_ = place_.position;
-  move_to(std::move(next));
-  try_truncating();
+  const Appender::Synced synced = appender_.sync();
+  const std::scoped_lock lock(fork_safe_mutex(this));
+  before_sync_ = std::exchange(place_.position, synced.end);
+  place_.scattered_bytes += synced.scattered_bytes;
 }
 
 void Database::reread(Cancellation& cancellation, const Reading& load) {
-  const File& file = *place_.file;
-  const std::uint64_t end = place_.position.end;
-  Commits commits(file, before_sync_, /*is_whole=*/false, cancellation, mapper_for(file, end));
-  commits.scan(end, Commits::Trust::kDurable);
-  if (commits.end() != place_.position || commits.change_a_field()) {
-    reload(cancellation, load);
-  } else {
-    load(commits);
-  }
+  read_again(place_, before_sync_, mapper_for(*place_.file, place_.position.end), cancellation,
+             load);
 }
 
 std::unique_ptr<Draft> Database::draft(Cancellation& cancellation, Draft::Author author) const {
@@ -433,6 +428,9 @@ std::unique_ptr<Draft> Database::draft(Cancellation& cancellation, Draft::Author
 }
 
 void Database::replace(Draft& draft, Cancellation& cancellation) {
+  if (!place_.is_legacy) {
+    draft.name_origin(place_.position, cancellation);
+  }
   const Head head = draft.head();
   Place next{enter(std::move(draft.replacement().file())), head.identity, head.durable};
   if (place_.is_legacy) {
@@ -447,14 +445,14 @@ void Database::replace(Draft& draft, Cancellation& cancellation) {
   }
   draft.replacement().rename(/*may_replace=*/true);
   // The draft's commit lock is now the file's. Writers that wait for the old one's will move on.
-  has_failed_commit_ = false;
+  appender_ = Appender(nullptr);
   unlock();
   is_locked_ = true;
-  head_ = head;
   move_to(std::move(next));
+  appender_.resume(head);
   ReplacementFile::remove_abandoned(path_);  // A crash may have left one with erased records.
   try {
-    keep_reserve(head.durable.end);
+    appender_.keep_reserve(head.durable.end);
   } catch (const Error&) {  // NOLINT(bugprone-empty-catch): the next commit tries again.
   }
 }
@@ -470,8 +468,8 @@ void Database::close() noexcept {
   if (!place_.file || generation_ != fork_generation()) {
     return;
   }
-  try_truncating();
-  has_failed_commit_ = false;
+  appender_.try_removing_failed_commit();
+  appender_ = Appender(nullptr);
   unlock();
   leave_queue();
   // Another thread may keep the descriptor open for a moment.

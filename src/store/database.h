@@ -5,8 +5,10 @@
 #include <filesystem>
 #include <memory>
 #include <optional>
+#include <vector>
 
 #include "base/process.h"
+#include "store/appender.h"
 #include "store/draft.h"
 #include "store/legacy/writer_lock.h"
 
@@ -21,7 +23,8 @@ class Database {
   enum class Role : std::uint8_t { kReader, kWriter, kExclusiveWriter };
 
   /// Opens the file, and reads nothing yet. Throws kBusy if another writer's role excludes this
-  /// one's. Unless `maps` says otherwise, it maps a file that would take over half of the memory.
+  /// one's. Unless `maps` says otherwise, it maps a file that would take over half of the memory,
+  /// if that is on a local disk.
   Database(const std::filesystem::path& path, Role role, std::optional<bool> maps = {});
   Database(const Database&) = delete;
   Database& operator=(const Database&) = delete;
@@ -43,7 +46,24 @@ class Database {
   /// Loads all the whole commits that come before any damage.
   void salvage(Cancellation& cancellation, const Reading& load);
 
+  /// How far a reload beside other calls has come.
+  struct Bookmark {
+    std::shared_ptr<const platform::File> file{};
+    Position position{};
+    std::uint64_t scattered_bytes = 0;
+    std::optional<Mapper> mapper{};
+  };
+  /// Whether the position has moved on to another writer's compacted file without loading it. Until
+  /// a reload, the loads then have Changes::dropped_rows. Thread-safe.
+  [[nodiscard]] bool awaits_reload() const { return place().dropped_rows != nullptr; }
+  /// Loads the commits from the bookmark up to the position, and moves the bookmark there. Returns
+  /// whether there were any. Thread-safe.
+  bool continue_reload(Bookmark& bookmark, Cancellation& cancellation, const Reading& load) const;
+  /// The bookmark must be at the position.
+  void finish_reload(const Bookmark& bookmark) noexcept;
+
   /// Takes the commit lock and catches up, or else joins the queue for the lock and returns false.
+  /// Returns false too, and leaves the queue, while it `awaits_reload`.
   /// Throws kStorageError if the path no longer leads to this collection.
   [[nodiscard]] bool try_lock(Cancellation& cancellation, const Reading& load);
   /// Keeps the lock if a failed commit cannot be removed, as others would take that for a whole
@@ -99,6 +119,7 @@ class Database {
     Position position{};  ///< For a legacy file, a checksum of its header. Zero before any load.
     bool is_legacy = false;
     std::uint64_t scattered_bytes = 0;
+    std::shared_ptr<const std::vector<std::uint32_t>> dropped_rows{};
   };
 
   [[nodiscard]] Place place() const;
@@ -121,13 +142,17 @@ class Database {
                                   bool from_start, Cancellation& cancellation, const Reading& load);
   std::optional<bool> follow_path(Cancellation& cancellation, const Reading& load);
 
+  /// If `next` is a compaction of the open file: loads the rest of that file, and moves to the
+  /// place in `next` that has the same records. Returns whether it did.
+  bool skip_compaction(const std::shared_ptr<const platform::File>& next,
+                       Cancellation& cancellation, const Reading& load);
+
   /// Finds the commits up to the slot, and any whole ones beyond it.
   void scan(const platform::File& file, Head& head, Commits& commits);
-  /// Removes what failed commits wrote.
-  void truncate();
-  void try_truncating() noexcept;
-  /// Keeps disk space aside beyond the offset `end`.
-  void keep_reserve(std::uint64_t end);
+  /// Loads the commits between `from` and `now`, or all up to `now` if `from` is zero or those
+  /// change a field. Returns their scattered bytes.
+  std::uint64_t read_again(const Place& now, Position from, Mapper* mapper,
+                           Cancellation& cancellation, const Reading& load) const;
 
   std::filesystem::path path_;
   Role role_;
@@ -139,12 +164,9 @@ class Database {
   bool must_reload_ = false;
 
   bool is_locked_ = false;
-  Head head_;  ///< Valid while locked.
   std::optional<legacy::WriterLock> legacy_lock_;
-  std::optional<Place> unsynced_;  ///< The place after the commits that await `sync`.
+  Appender appender_{nullptr};  ///< For the open file.
   Position before_sync_;
-  std::uint64_t reserved_until_ = 0;
-  bool has_failed_commit_ = false;
   bool is_name_synced_ = false;
 };
 

@@ -1,5 +1,8 @@
 #include "store/draft.h"
 
+#include <algorithm>
+#include <span>
+
 namespace nearfield::store {
 
 Draft::Draft(const std::filesystem::path& path, const Identity& identity,
@@ -19,6 +22,23 @@ void Draft::append(Cancellation& cancellation, const Writing& fill) {
   head_.advance(file, commit);
   head_.advance(file, commit);
   file.sync();
+}
+
+void Draft::list_dropped_rows(std::vector<std::uint32_t> rows, Cancellation& cancellation) {
+  // A small file loads about as quickly as a thread starts, and a long list would waste space.
+  const Bytes list = std::as_bytes(std::span(rows));
+  if (head_.durable.end >= std::max<std::uint64_t>(kLargeCommitBytes, 64 * list.size())) {
+    std::ranges::sort(rows);
+    append(cancellation, [&](FrameWriter& frames) { frames.add(FrameType::kDroppedRows, list); });
+    has_dropped_rows_ = true;
+  }
+}
+
+void Draft::name_origin(Position old_end, Cancellation& cancellation) {
+  if (has_dropped_rows_) {
+    append(cancellation,
+           [&](FrameWriter& frames) { frames.add(FrameType::kOrigin, bytes_of(old_end)); });
+  }
 }
 
 void Draft::map(Cancellation& cancellation, const Reading& load) {

@@ -1,7 +1,9 @@
 #pragma once
 
+#include <cstdint>
 #include <filesystem>
 #include <functional>
+#include <vector>
 
 #include "store/files.h"
 #include "store/head.h"
@@ -23,6 +25,11 @@ class Draft {
 
   /// Adds a commit, and syncs it.
   void append(Cancellation& cancellation, const Writing& fill);
+  /// Says that the draft is a compaction: it will have the records of the file that it replaces,
+  /// without these rows. Readers of that file can then go on while they load the draft.
+  void list_dropped_rows(std::vector<std::uint32_t> rows, Cancellation& cancellation);
+  /// Ends a compaction of a file whose last commit is `old_end`. Does nothing to another draft.
+  void name_origin(Position old_end, Cancellation& cancellation);
   /// Loads all its commits, mapped.
   void map(Cancellation& cancellation, const Reading& load);
 
@@ -33,6 +40,7 @@ class Draft {
   ReplacementFile replacement_;
   Author author_;
   Head head_;
+  bool has_dropped_rows_ = false;
 };
 
 }  // namespace nearfield::store

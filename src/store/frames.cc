@@ -3,6 +3,7 @@
 #include <xxhash.h>
 
 #include <algorithm>
+#include <atomic>
 #include <cstring>
 #include <functional>
 #include <memory>
@@ -44,6 +45,25 @@ std::uint64_t alignment_for(std::uint64_t size) {
 
 bool holds_graph(FrameType type) { return type >= FrameType::kGraph && type <= FrameType::kRecall; }
 
+/// `bytes` are consecutive parts of a payload, and `sums` and `seed` start with the first one's.
+bool has_right_sums(Bytes bytes, const std::uint64_t* sums, std::uint64_t seed) {
+  while (!bytes.empty()) {
+    const Bytes part = bytes.first(std::min<std::size_t>(kPartBytes, bytes.size()));
+    if (checksum(part, seed++) != *sums++) {
+      return false;
+    }
+    bytes = bytes.subspan(part.size());
+  }
+  return true;
+}
+
+[[noreturn]] void fail_in_frame(const std::filesystem::path& name, FrameType type,
+                                std::uint64_t offset) {
+  fail_as_damaged(
+      name, concat("a checksum is wrong in the frame at byte ", offset,
+                   holds_graph(type) ? ", which holds a graph; compact() rebuilds that" : ""));
+}
+
 /// Whether a frame makes the `earlier` ones of its field stop counting.
 bool supersedes(FrameType later, FrameType earlier) {
   using enum FrameType;
@@ -63,6 +83,40 @@ bool supersedes(FrameType later, FrameType earlier) {
 }
 
 }  // namespace
+
+/// A mapped payload, and which of its parts have been verified. It outlives its Commits.
+struct MappedPayload {
+  /// `some` are within `bytes`.
+  void verify(Bytes some) {
+    const auto start = static_cast<std::size_t>(some.data() - bytes.data());
+    std::size_t first = start / kPartBytes;
+    const std::size_t end = ceil_div(start + some.size(), kPartBytes);
+    while (first < end && is_verified[first]) {
+      ++first;
+    }
+    if (first == end) {
+      return;
+    }
+    const Bytes parts =
+        bytes.first(std::min(end * kPartBytes, bytes.size())).subspan(first * kPartBytes);
+    if (reads_ahead) {
+      platform::read_ahead(parts);
+    }
+    if (!has_right_sums(parts, &sums[first], seed + first)) {
+      fail_in_frame(name, type, offset);
+    }
+    std::ranges::fill(std::span(is_verified).subspan(first, end - first), true);
+  }
+
+  std::filesystem::path name;
+  FrameType type;
+  std::uint64_t offset;
+  Bytes bytes;
+  std::uint64_t seed;
+  std::vector<std::uint64_t> sums;
+  std::vector<std::atomic<bool>> is_verified;
+  bool reads_ahead;  ///< For a payload whose pages the system is advised not to read ahead.
+};
 
 std::uint64_t checksum(Bytes bytes, std::uint64_t seed) {
   return XXH3_64bits_withSeed(bytes.data(), bytes.size(), seed);
@@ -226,6 +280,12 @@ void Commits::scan(std::uint64_t limit, Trust trust) {
       break;
     }
     if (frame.type == FrameType::kCommit) {
+      if (frames_.size() > committed && frames_.back().type == FrameType::kOrigin) {
+        const Bytes old_end = read_parts(window, frames_.back(), 0);
+        if (old_end.size() == sizeof(Position)) {
+          origin_ = {load_element<Position>(old_end.data()), next};
+        }
+      }
       committed = frames_.size();
       scattered_bytes_ += next.end - end_.end < kLargeCommitBytes ? next.end - end_.end : 0;
       end_ = next;
@@ -240,19 +300,11 @@ Bytes Commits::read_parts(Window& window, const Frame& frame, std::uint64_t offs
   cancellation_.check();
   const std::uint64_t size = std::min<std::uint64_t>(kBufferBytes, frame.size - offset);
   const Bytes bytes = window.at(frame.offset + offset, size);
-  return bytes.size() == size && has_right_sums(frame, offset / kPartBytes, bytes) ? bytes
-                                                                                   : Bytes();
-}
-
-bool Commits::has_right_sums(const Frame& frame, std::uint64_t part, Bytes bytes) const {
-  for (; !bytes.empty(); ++part) {
-    const Bytes own = bytes.first(std::min<std::size_t>(kPartBytes, bytes.size()));
-    if (checksum(own, frame.checksum + part) != sums_[frame.first_sum + part]) {
-      return false;
-    }
-    bytes = bytes.subspan(own.size());
-  }
-  return true;
+  const std::uint64_t part = offset / kPartBytes;
+  return size > 0 && bytes.size() == size &&
+                 has_right_sums(bytes, &sums_[frame.first_sum + part], frame.checksum + part)
+             ? bytes
+             : Bytes();
 }
 
 bool Commits::is_intact(Window& window, const Frame& frame) const {
@@ -264,11 +316,7 @@ bool Commits::is_intact(Window& window, const Frame& frame) const {
   return true;
 }
 
-void Commits::fail_at(const Frame& frame) const {
-  fail_as_damaged(
-      concat("a checksum is wrong in the frame at byte ", frame.offset,
-             holds_graph(frame.type) ? ", which holds a graph; compact() rebuilds that" : ""));
-}
+void Commits::fail_at(const Frame& frame) const { fail_in_frame(name(), frame.type, frame.offset); }
 
 bool Commits::change_a_field() const noexcept {
   return std::ranges::any_of(frames_, [](const Frame& frame) {
@@ -321,7 +369,7 @@ class Commits::Cursor {
     return bytes.subspan(lead);
   }
 
-  [[nodiscard]] platform::Mapping map(std::size_t unit, std::size_t most_units) {
+  [[nodiscard]] Unverified map(std::size_t unit, std::size_t most_units, bool verifies) {
     if (index_ == frames_.size() || frames_[index_]->size < kPartBytes) {
       return {};
     }
@@ -332,21 +380,29 @@ class Commits::Cursor {
     if (mapping.bytes.empty() || size == 0) {
       return {};
     }
-    const std::uint64_t first = offset_ / kPartBytes;
-    const Bytes parts =
-        mapping.bytes.first(std::min(round_up(offset_ + size, kPartBytes), frame.size))
-            .subspan(first * kPartBytes);
-    parallel_for(ceil_div(parts.size(), kBufferBytes), thread_count(), commits_.cancellation_,
-                 [&](std::size_t task, std::size_t /*worker*/) {
-                   const Bytes rest = parts.subspan(task * kBufferBytes);
-                   if (!commits_.has_right_sums(frame, first + task * kBufferBytes / kPartBytes,
-                                                rest.first(std::min(rest.size(), kBufferBytes)))) {
-                     commits_.fail_at(frame);
-                   }
-                 });
+    if (!mapped_ || mapped_->bytes.data() != mapping.bytes.data()) {
+      const std::span sums =
+          std::span(commits_.sums_).subspan(frame.first_sum, ceil_div(frame.size, kPartBytes));
+      mapped_ = std::make_shared<MappedPayload>(
+          MappedPayload{.name = commits_.name(),
+                        .type = frame.type,
+                        .offset = frame.offset,
+                        .bytes = mapping.bytes,
+                        .seed = frame.checksum,
+                        .sums = {sums.begin(), sums.end()},
+                        .is_verified = std::vector<std::atomic<bool>>(sums.size()),
+                        .reads_ahead = !verifies});
+    }
     mapping.bytes = mapping.bytes.subspan(offset_, size);
+    if (verifies) {
+      parallel_for(ceil_div(size, kBufferBytes), thread_count(), commits_.cancellation_,
+                   [&](std::size_t task, std::size_t /*worker*/) {
+                     const Bytes rest = mapping.bytes.subspan(task * kBufferBytes);
+                     mapped_->verify(rest.first(std::min(rest.size(), kBufferBytes)));
+                   });
+    }
     advance(size);
-    return mapping;
+    return {std::move(mapping), std::bind_front(&MappedPayload::verify, mapped_)};
   }
 
  private:
@@ -361,6 +417,7 @@ class Commits::Cursor {
   const Commits& commits_;
   std::vector<const Frame*> frames_;
   Window window_;
+  std::shared_ptr<MappedPayload> mapped_;  ///< The last frame that was mapped.
   std::size_t index_ = 0;
   std::uint64_t offset_ = 0;
 };

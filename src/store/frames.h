@@ -5,6 +5,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <filesystem>
+#include <optional>
 #include <string_view>
 #include <utility>
 #include <vector>
@@ -21,6 +22,12 @@ struct Position {
   std::uint64_t chain = 0;  ///< A checksum of everything before it.
 
   friend bool operator==(const Position&, const Position&) = default;
+};
+
+/// Ties a compacted file to the one that it has replaced.
+struct Origin {
+  Position old_end;  ///< The end of that file.
+  Position new_end;  ///< The place in this one that has the same records.
 };
 
 /// A smaller commit is *scattered*: many such make a file slow to open, and are not worth mapping.
@@ -124,11 +131,18 @@ class Commits final : public Changes {
   void scan(std::uint64_t limit, Trust trust);
   [[nodiscard]] Position end() const noexcept { return end_; }
   [[nodiscard]] std::uint64_t scattered_bytes() const noexcept { return scattered_bytes_; }
+  /// What the last origin frame says, if there is one.
+  [[nodiscard]] const std::optional<Origin>& origin() const noexcept { return origin_; }
+  /// `rows` must outlive this.
+  void set_dropped_rows(const std::vector<std::uint32_t>* rows) noexcept { dropped_rows_ = rows; }
   /// Whether they change a field's settings or codebook, so that a reader has to start again.
   [[nodiscard]] bool change_a_field() const noexcept;
 
   [[nodiscard]] const std::filesystem::path& name() const noexcept override { return file_.name(); }
   [[nodiscard]] bool is_whole() const noexcept override { return is_whole_; }
+  [[nodiscard]] const std::vector<std::uint32_t>* dropped_rows() const noexcept override {
+    return dropped_rows_;
+  }
   [[nodiscard]] bool has(FrameType type) const override { return has_in(0, type); }
   [[nodiscard]] Payload read(FrameType type) const override { return read_in(0, type); }
   [[nodiscard]] std::vector<std::uint32_t> fields() const override;
@@ -150,8 +164,6 @@ class Commits final : public Changes {
 
   /// The payload's next few parts from `offset` on, or no bytes if a checksum is wrong.
   [[nodiscard]] Bytes read_parts(Window& window, const Frame& frame, std::uint64_t offset) const;
-  /// `bytes` start with the payload's part number `part`.
-  [[nodiscard]] bool has_right_sums(const Frame& frame, std::uint64_t part, Bytes bytes) const;
   [[nodiscard]] bool is_intact(Window& window, const Frame& frame) const;
   [[noreturn]] void fail_at(const Frame& frame) const;
 
@@ -161,6 +173,8 @@ class Commits final : public Changes {
   bool is_whole_;
   Position end_;
   std::uint64_t scattered_bytes_ = 0;
+  std::optional<Origin> origin_;
+  const std::vector<std::uint32_t>* dropped_rows_ = nullptr;
   std::vector<Frame> frames_;
   std::vector<std::uint64_t> sums_;
 };

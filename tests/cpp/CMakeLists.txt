@@ -79,7 +79,9 @@ add_executable(nearfield_tests
   unit/store/maintenance_test.cc
   unit/store/mapping_test.cc
   unit/store/migration_test.cc
+  unit/store/reload_test.cc
   unit/store/sharing_test.cc
+  unit/store/training_test.cc
   unit/store/workload.cc)
 target_link_libraries(nearfield_tests PRIVATE
   nearfield_conformance nearfield_test_support nearfield::nearfield GTest::gtest_main

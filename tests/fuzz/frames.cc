@@ -72,7 +72,7 @@ std::string unseal_frames(const std::filesystem::path& path) {
   const std::string file = read_file(path);
   std::string frames;
   char field = 0;
-  for (std::size_t start = kFirstFrame; start < file.size();) {
+  for (std::size_t start = kFirstFrame; start < file.size() && file[start] != 0;) {
     std::uint64_t size = 0;
     std::memcpy(&size, &file[start + sizeof(size)], sizeof(size));
     const std::size_t payload = payload_offset(start, size);

@@ -57,7 +57,7 @@ def identity(path):
 
 def read(path):
     data, frames, offset = Path(path).read_bytes(), [], FIRST_FRAME
-    while offset < len(data):
+    while any(data[offset : offset + 32]):  # Zeros are padding.
         kind, field, size, nonce = struct.unpack_from("<IIQQ", data, offset)
         start = payload_offset(offset + 32, size)
         frames.append(Frame(kind, data[start : start + size], field, nonce, start))

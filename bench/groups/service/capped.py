@@ -1,6 +1,7 @@
 """Searching 1-bit rows in a process that has no room for their originals."""
 
 import os
+import resource
 from pathlib import Path
 
 import numpy as np
@@ -9,7 +10,6 @@ from numpy.typing import NDArray
 from bench.context import Context
 from bench.groups.service.files import Shape, built_file, ground_truth, make_queries
 from bench.groups.writes import read_through
-from bench.memory_cap import memory_cap
 from bench.reader_process import ReaderProcess
 from bench.results import Bound, Comparison, Measured
 from bench.table import duration
@@ -20,17 +20,19 @@ QUICK_CAP = 256 * 2**20
 
 
 def search(context: Context, shape: Shape) -> Measured:
-    """Leaves `mmap` and `ef` at their defaults. The time is a search's."""
+    """Leaves `mmap` and `ef` at their defaults. The time is a search's.
+
+    The cap is RLIMIT_DATA, which bounds the process's private memory, and not the page cache.
+    """
     originals = shape.records * shape.dim * np.dtype(np.float32).itemsize
     cap = QUICK_CAP if context.settings.quick else originals // ORIGINALS_OVER_CAP
     queries, threads = make_queries(context, shape, 100), context.settings.threads
-    with memory_cap(cap) as confine:
-        path = built_file(context, shape)
-        _drop_from_page_cache(path)  # A page is charged to the process that reads it first.
-        with ReaderProcess(threads) as reader:
-            confine(reader.pid)
-            opening, ours, found = _open_and_search(reader, path, queries)
-            private = reader.memory("Anonymous")
+    path = built_file(context, shape)
+    _drop_from_page_cache(path)
+    with ReaderProcess(threads) as reader:
+        resource.prlimit(reader.pid, resource.RLIMIT_DATA, (cap, cap))
+        opening, ours, found = _open_and_search(reader, path, queries)
+        private = reader.memory("Anonymous")
     read_through(path)
     with ReaderProcess(threads) as reader:
         free_opening, free, _ = _open_and_search(reader, path, queries)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstddef>
+#include <filesystem>
 #include <optional>
 #include <string>
 
@@ -14,12 +15,15 @@ namespace nearfield::platform {
 /// The host's RAM in bytes.
 [[nodiscard]] std::optional<std::size_t> total_host_memory();
 
-/// The host's RAM, or the limit of this process's container if that is less.
+/// The host's RAM, or less if this process's container or its data limit (RLIMIT_DATA) allows less.
 [[nodiscard]] std::optional<std::size_t> allowed_memory();
 
 /// The bytes that can be allocated now without swapping: free memory, and the page cache that the
 /// system can reclaim.
 [[nodiscard]] std::optional<std::size_t> available_host_memory();
+
+/// Whether a file is on another machine, or on a file system that may fetch it from one.
+[[nodiscard]] bool is_on_network(const std::filesystem::path& path) noexcept;
 
 /// The processor's model, as its maker names it.
 [[nodiscard]] std::optional<std::string> processor_name();

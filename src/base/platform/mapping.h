@@ -27,5 +27,7 @@ struct Mapping {
 /// Advises the system that mapped bytes will be read here and there, so that it does not read
 /// ahead.
 void advise_random_access(std::span<const std::byte> bytes) noexcept;
+/// Has the system start to read mapped bytes from the disk, all at once and not page by page.
+void read_ahead(std::span<const std::byte> bytes) noexcept;
 
 }  // namespace nearfield::platform

@@ -37,7 +37,8 @@ Backlog::Backlog(const State& state, const store::Database* file)
       deleted(real(state.records.tombstones().size()) / tolerated_tombstones(state.records)),
       updates(std::max(real(state.records.updates().size()) / (state.records.rows() / 2.0 + 4096),
                        real(state.records.updates().bytes()) /
-                           (2 * real(state.records.text_bytes()) + kMebibyte))) {
+                           (2 * real(state.records.text_bytes()) + kMebibyte))),
+      may_need_training(state.fields.any_store(&index::VectorStore::may_need_training)) {
   if (file != nullptr) {
     const auto [bytes, scattered] = file->usage();
     const double live = real(least_file_bytes(state)) * (real(state.records.size()) + 1) /

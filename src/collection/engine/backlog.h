@@ -23,7 +23,8 @@ struct Backlog {
   double linking_pressure;  ///< The unlinked rows as a multiple of those.
   double deleted;
   double updates;
-  double garbage = 0;  ///< Of the file: superseded bytes, or those of scattered commits.
+  bool may_need_training;  ///< As the method of VectorStore, for any field.
+  double garbage = 0;      ///< Of the file: superseded bytes, or those of scattered commits.
 };
 
 /// Holds writes back while they outrun one kind of work. Above a *pressure* of 1, a write waits for

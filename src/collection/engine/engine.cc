@@ -114,6 +114,7 @@ std::shared_ptr<const State> Engine::state_for_maintenance(Cancellation& cancell
   if (!is_read_only_) {
     catch_up(cancellation);
   }
+  maintenance_.finish_reload({}, cancellation);
   return published();
 }
 

@@ -63,8 +63,10 @@ class Engine {
   /// The rest are for Maintenance. Whether it has been read or written since `forget_calls`.
   [[nodiscard]] bool has_seen_calls() const noexcept { return has_seen_calls_; }
   void forget_calls() noexcept { has_seen_calls_ = false; }
-  /// As `state`, but only a writer catches up.
+  /// As `state`, but only a writer catches up, and it waits for any reload.
   [[nodiscard]] std::shared_ptr<const State> state_for_maintenance(Cancellation& cancellation);
+  /// Loads the file that another writer has compacted, and takes a turn only to publish it.
+  void reload(const Progress& progress, Cancellation& cancellation);
   /// Takes a turn, and publishes the state that `step` returns, if any. That must have the same
   /// records. If it `locks_file`, the step gets the file, and must leave it in step with that
   /// state.
@@ -89,6 +91,10 @@ class Engine {
   void catch_up(Cancellation& cancellation);
   void lock_and_rescue(const CallOptions& options);
   void wait_for_sync(const std::shared_future<void>& synced);
+
+  /// The unpublished state after `changes`. `old` has all before them, unless they are whole.
+  [[nodiscard]] std::shared_ptr<State> loaded(const store::Changes& changes, const State* old,
+                                              const Task& task) const;
 
   // The rest need a Turn, or are called by the constructor.
 

@@ -45,24 +45,52 @@ bool Engine::follow_file(const Progress& progress, Cancellation& cancellation,
                               [&] { rescue(progress, cancellation); });
 }
 
+std::shared_ptr<State> Engine::loaded(const store::Changes& changes, const State* old,
+                                      const Task& task) const {
+  if (changes.is_whole()) {
+    auto state = std::make_shared<State>(FieldSet(hardware_, changes));
+    load_changes(changes, *state, /*links=*/true, task.progress, task.cancellation);
+    is_read_only_ ? state->records.reserve() : state->records.reserve_spare();
+    return state;
+  }
+  auto next = std::make_shared<State>(old->next());
+  with_rollback(*old, [&] {
+    load_changes(changes, *next, /*links=*/false, task.progress, task.cancellation);
+    next->records.reserve();
+  });
+  return next;
+}
+
 void Engine::load(const store::Changes& changes, const Progress& progress,
                   Cancellation& cancellation) {
-  std::shared_ptr<State> state;
-  if (changes.is_whole()) {
-    state = std::make_shared<State>(FieldSet(hardware_, changes));
-    load_changes(changes, *state, /*links=*/true, progress, cancellation);
-    is_read_only_ ? state->records.reserve() : state->records.reserve_spare();
-  } else {
-    const std::shared_ptr<const State> old = latest();
-    with_rollback(*old, [&] {
-      auto next = std::make_shared<State>(old->next());
-      load_changes(changes, *next, /*links=*/false, progress, cancellation);
-      next->records.reserve();
-      state = std::move(next);
-    });
-  }
+  std::shared_ptr<State> state =
+      loaded(changes, changes.is_whole() ? nullptr : latest().get(), {progress, cancellation});
   loads_ += changes.is_whole() || state->differs_from(*published()) ? 1 : 0;
   publish(std::move(state));
+}
+
+void Engine::reload(const Progress& progress, Cancellation& cancellation) {
+  store::Database::Bookmark bookmark;
+  std::shared_ptr<State> fresh;
+  const auto go_on = [&] {
+    return file_->continue_reload(bookmark, cancellation, [&](const store::Changes& changes) {
+      fresh = loaded(changes, fresh.get(), {progress, cancellation});
+      fresh->records.publish();
+    });
+  };
+  // Each round has fewer commits to load, which leaves few for the turn.
+  constexpr int kMostRounds = 4;
+  for (int round = 0; round < kMostRounds && go_on(); ++round) {
+    fresh->prepare_like(*published(), cancellation);
+  }
+  std::shared_ptr<const State> old;  // Freeing it may be slow, so it outlives the turn.
+  const Turn turn(*this, cancellation);
+  old = published();
+  if (file_->awaits_reload()) {
+    go_on();
+    file_->finish_reload(bookmark);
+    publish(std::move(fresh));
+  }
 }
 
 void Engine::lock_and_rescue(const CallOptions& options) {

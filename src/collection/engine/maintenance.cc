@@ -25,6 +25,9 @@ namespace {
 using Clock = Throttle::Clock;
 using namespace std::chrono_literals;
 
+/// The pressure of work that is due, but that writes need not wait for.
+constexpr double kLeastPressure = 0.01;
+
 /// Ends a compaction whose result would be of no use.
 struct Overtaken {};
 
@@ -66,6 +69,7 @@ Maintenance::Chore::Chore(Maintenance& owner, const char* own_name, Step own_ste
 
 Maintenance::Maintenance(Engine& engine)
     : engine_(engine),
+      reloading_(*this, "a reload", &Maintenance::reload),
       linking_(*this, "linking", &Maintenance::link),
       compaction_(*this, "a compaction", &Maintenance::compact_if_due) {}
 
@@ -77,6 +81,10 @@ const store::Database* Maintenance::own_file() const {
   return is_guest() ? nullptr : engine_.file();
 }
 
+bool Maintenance::awaits_reload() const {
+  return engine_.file() != nullptr && engine_.file()->awaits_reload();
+}
+
 double Maintenance::linking_due(const State& state, const Backlog& backlog) const {
   // A reader expects the edges from a writer, and so is more patient.
   const bool is_due = engine_.is_read_only()
@@ -84,13 +92,14 @@ double Maintenance::linking_due(const State& state, const Backlog& backlog) cons
                           : backlog.unlinked > 1 ||
                                 (own_file() != nullptr &&
                                  state.fields.any_store(&index::VectorStore::has_unsaved_edges));
-  return is_due ? std::max(backlog.linking_pressure, 0.01) : 0;
+  return is_due && !awaits_reload() ? std::max(backlog.linking_pressure, kLeastPressure) : 0;
 }
 
 double Maintenance::compaction_due(const Backlog& backlog) const {
   const double most =
       std::max(backlog.updates, is_guest() ? 0 : std::max(backlog.deleted, backlog.garbage));
-  return most > 1 ? most : 0;
+  const bool is_due = most > 1 || (backlog.may_need_training && !is_guest());
+  return is_due && !awaits_reload() ? std::max(most, kLeastPressure) : 0;
 }
 
 void Maintenance::notice() noexcept {
@@ -101,7 +110,8 @@ void Maintenance::notice() noexcept {
   const Backlog backlog(*state, engine_.file());
   const Clock::time_point now = Clock::now();
   for (const auto& [chore, pressure, tolerated] :
-       {std::tuple(&linking_, linking_due(*state, backlog), backlog.tolerated_unlinked),
+       {std::tuple(&reloading_, awaits_reload() ? kLeastPressure : 0, 1.0),
+        std::tuple(&linking_, linking_due(*state, backlog), backlog.tolerated_unlinked),
         std::tuple(&compaction_, compaction_due(backlog),
                    Backlog::tolerated_tombstones(state->records))}) {
     std::unique_lock lock(fork_safe_mutex(this));
@@ -180,7 +190,7 @@ void Maintenance::settle(const Progress& progress, Cancellation& cancellation) {
   const ScopeExit done([this] { --waiting_calls_; });
   for (bool is_settled = false; !is_settled;) {
     is_settled = true;
-    for (Chore* chore : {&compaction_, &linking_}) {
+    for (Chore* chore : {&reloading_, &compaction_, &linking_}) {
       const Outcome outcome = take_step(*chore, chore->step, progress, cancellation);
       is_settled = is_settled && outcome == Outcome::kNothingDue;
       if (outcome == Outcome::kOtherProcess) {
@@ -190,7 +200,8 @@ void Maintenance::settle(const Progress& progress, Cancellation& cancellation) {
     // While this waited for one chore's thread, that may have made the other chore due.
     const std::shared_ptr<const State> state = engine_.published();
     const Backlog backlog(*state, engine_.file());
-    is_settled = is_settled && compaction_due(backlog) == 0 && linking_due(*state, backlog) == 0;
+    is_settled = is_settled && !awaits_reload() && compaction_due(backlog) == 0 &&
+                 linking_due(*state, backlog) == 0;
   }
   notice();
 }
@@ -210,6 +221,15 @@ void Maintenance::compact(const Progress& progress, Cancellation& caller) {
   notice();
 }
 
+void Maintenance::finish_reload(const Progress& progress, Cancellation& cancellation) {
+  if (awaits_reload()) {
+    notice();  // The background goes on with it if this call gives up.
+    ++waiting_calls_;
+    const ScopeExit done([this] { --waiting_calls_; });
+    index::retry_if_lost([&] { take_step(reloading_, reloading_.step, progress, cancellation); });
+  }
+}
+
 void Maintenance::compact_if_overdue(const CallOptions& options) {
   const Backlog backlog(*engine_.published(), engine_.file());
   if (is_guest() || std::max(backlog.deleted, backlog.garbage) < 2) {
@@ -224,6 +244,7 @@ void Maintenance::compact_if_overdue(const CallOptions& options) {
 }
 
 void Maintenance::close() noexcept {
+  reloading_.thread.stop();
   compaction_.thread.stop();
   linking_.thread.stop();
   if (is_closing_.exchange(true)) {
@@ -238,6 +259,14 @@ void Maintenance::close() noexcept {
     }
   } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): the next writer does it.
   }
+}
+
+Maintenance::Outcome Maintenance::reload(const Progress& progress, Cancellation& cancellation) {
+  if (!awaits_reload()) {
+    return Outcome::kNothingDue;
+  }
+  engine_.reload(progress, cancellation);
+  return Outcome::kWorked;
 }
 
 Maintenance::Outcome Maintenance::link(const Progress& progress, Cancellation& cancellation) {
@@ -293,7 +322,12 @@ Maintenance::Outcome Maintenance::compact_if_due(const Progress& progress,
   const ChoreLock lock(own_file(), store::kCompactionLock);
   const std::shared_ptr<const State> source = engine_.state_for_maintenance(cancellation);
   const Backlog backlog(*source, engine_.file());
-  if (lock && !is_guest() && std::max(backlog.deleted, backlog.garbage) > 1) {
+  const bool may_rewrite = lock && !is_guest();
+  if (may_rewrite && source->fields.any_store([&](const index::VectorStore& store) {
+        return store.needs_training(cancellation);
+      })) {
+    try_compaction(source, /*drops_deleted=*/true, /*rewrites_file=*/true, progress, cancellation);
+  } else if (may_rewrite && std::max(backlog.deleted, backlog.garbage) > 1) {
     // A small share of tombstones is not worth a second copy of the vectors. A larger one must go,
     // however few they are: they count as garbage, so the compaction would be due again at once.
     const bool drops_deleted = 16 * source->records.tombstones().size() > source->records.size();
@@ -301,7 +335,7 @@ Maintenance::Outcome Maintenance::compact_if_due(const Progress& progress,
   } else if (backlog.updates > 1) {
     try_compaction(source, /*drops_deleted=*/false, /*rewrites_file=*/false, progress,
                    cancellation);
-  } else {
+  } else if (!may_rewrite) {
     return Outcome::kOtherProcess;
   }
   return Outcome::kWorked;
@@ -345,7 +379,15 @@ void Maintenance::run_compaction(const std::shared_ptr<const State>& source, boo
   explain_file_errors(bytes, /*replaces=*/true, [&] {
     const std::unique_ptr<store::Draft> draft =
         file != nullptr ? file->draft(cancellation, store::Draft::Author::kBackground) : nullptr;
-    Compaction compaction(source, {drops_deleted, draft.get(), maps}, progress, cancellation);
+    Compaction compaction(source, {drops_deleted, draft.get(), maps, /*trains=*/true}, progress,
+                          cancellation);
+    // A reader that kept the deleted rows could drop its originals before the file does, and would
+    // then take the file's codes for those of its own codebook.
+    if (draft && !source->fields.any_store([](const index::VectorStore& store) {
+          return store.would_drop_originals(kMaxRows);
+        })) {
+      draft->list_dropped_rows(compaction.dropped_rows(), cancellation);
+    }
     // Each round has less to replay, which leaves little for the turn in which writes have to wait.
     constexpr int kMostRounds = 12;
     constexpr std::size_t kLittleLag = 64;

@@ -13,7 +13,8 @@ namespace nearfield::collection {
 
 class Engine;
 
-/// A collection's background work: linking new rows, and compacting. Thread-safe.
+/// A collection's background work: linking new rows, compacting, and reloading the file after
+/// another writer has compacted it. Thread-safe.
 ///
 /// Each *chore* has a thread of its own, so that a long compaction holds up no linking. It works on
 /// a published state, and takes a turn only to put the result in place. Among the writers of a
@@ -31,6 +32,8 @@ class Maintenance {
   /// As Collection::settle and Collection::compact.
   void settle(const Progress& progress, Cancellation& cancellation);
   void compact(const Progress& progress, Cancellation& caller);
+  /// Returns once the file awaits no reload.
+  void finish_reload(const Progress& progress, Cancellation& cancellation);
   /// Compacts, if it can, a file whose writers have all been too short-lived to.
   void compact_if_overdue(const CallOptions& options);
   /// Stops the threads. Then links and saves the last rows, unless that would take long.
@@ -57,6 +60,7 @@ class Maintenance {
   [[nodiscard]] const store::Database* own_file() const;
   /// Whether results count only in memory: a reader's, and those of a file that is yet to migrate.
   [[nodiscard]] bool is_guest() const;
+  [[nodiscard]] bool awaits_reload() const;
   /// The pressure of each chore, or 0 if it is not due.
   [[nodiscard]] double linking_due(const State& state, const Backlog& backlog) const;
   [[nodiscard]] double compaction_due(const Backlog& backlog) const;
@@ -68,6 +72,7 @@ class Maintenance {
   /// Logs why, and leaves the chore alone for longer after each failure.
   void put_off(Chore& chore, const char* cause, Throttle::Clock::duration wasted);
 
+  Outcome reload(const Progress& progress, Cancellation& cancellation);
   Outcome link(const Progress& progress, Cancellation& cancellation);
   Outcome compact_if_due(const Progress& progress, Cancellation& cancellation);
   Outcome compact_fully(const Progress& progress, Cancellation& cancellation);
@@ -80,6 +85,7 @@ class Maintenance {
   Engine& engine_;
   std::atomic<unsigned> waiting_calls_{0};
   std::atomic<bool> is_closing_{false};
+  Chore reloading_;
   Chore linking_;
   Chore compaction_;
 };

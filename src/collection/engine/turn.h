@@ -60,9 +60,11 @@ class Engine::Turn {
         break;
       }
       cancellation.check();
-      // Reads that catch up need the mutex, and must not wait for another process's write.
+      // Reads that catch up need the mutex, and must not wait for another process's write, nor
+      // for a reload.
       unlock_mutex();
       backoff.sleep();
+      engine_.maintenance_.finish_reload(progress, cancellation);
       lock_mutex(cancellation);
     }
     is_queued_ = false;

@@ -161,7 +161,7 @@ void DenseField::load_rows(const store::Changes& changes, std::uint32_t rows, bo
   std::uint32_t least = map_.rows();
   VectorField::load_rows(changes, rows, links, task);
   for (store::Payload payload = changes.read(store::FrameType::kEmbedded); !payload.at_end();) {
-    const auto row = payload.read<std::uint32_t>();
+    const std::uint32_t row = changes.readers_row(payload.read<std::uint32_t>());
     if (row < least || row >= rows || !has(row)) {
       changes.fail_as_damaged("its list of embedded rows does not agree with its vectors");
     }

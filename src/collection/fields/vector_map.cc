@@ -86,8 +86,9 @@ void VectorMap::load(const store::Changes& changes, std::uint32_t rows, std::siz
   for (store::Payload payload = changes.read(store::FrameType::kCounts); !payload.at_end();) {
     const auto run = payload.read<Run>();
     require(run.count <= most);
-    add_rows(run.first, 1);
-    add_rows(std::uint64_t{run.first} + run.rows, run.count);
+    const std::uint64_t first = changes.readers_row(run.first);
+    add_rows(first, 1);
+    add_rows(first + run.rows, run.count);
   }
   add_rows(rows, 1);
   require(this->vectors() == vectors);

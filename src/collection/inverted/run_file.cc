@@ -76,6 +76,9 @@ StoredRun read_run(const store::Changes& changes, store::Payload& payload, std::
   read(arrays.lengths, header.documents);
   read(arrays.weights, header.postings);
   read(arrays.documents, header.postings);
+  for (std::uint32_t& row : arrays.rows) {
+    row = changes.readers_row(row);
+  }
   if (!ascends_strictly(arrays.rows) || arrays.rows.back() >= rows) {
     changes.fail_as_damaged("its postings do not agree with its rows");
   }

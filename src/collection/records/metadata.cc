@@ -1,6 +1,8 @@
 #include "collection/records/metadata.h"
 
+#include <algorithm>
 #include <map>
+#include <set>
 #include <vector>
 
 #include "base/errors.h"
@@ -45,43 +47,84 @@ void check_metadata(const Strings& metadata, std::size_t count) {
   }
 }
 
+class MetadataPatcher::Patch {
+ public:
+  explicit Patch(const Strings& remove_keys) : removed_(remove_keys.begin(), remove_keys.end()) {}
+
+  void set_changes(std::string_view changes) {
+    if (changes == text_) {
+      return;
+    }
+    text_.clear();
+    members_.clear();
+    places_.clear();
+    for (const dom::key_value_pair member : changes_parser_.parse(changes)) {
+      const auto [place, is_new] = places_.emplace(member.key, members_.size());
+      std::string& json = is_new ? members_.emplace_back() : members_[place->second];
+      json.clear();
+      append_member(json, member);
+    }
+    text_ = changes;
+  }
+
+  void apply(std::string_view old, std::string& merged) {
+    const dom::object object = old_parser_.parse(old);
+    const auto separate = [&]() -> std::string& { return merged += merged == "{" ? "" : ","; };
+    is_placed_.assign(members_.size(), false);
+    merged = "{";
+    if (std::none_of(object.begin(), object.end(), [&](dom::key_value_pair member) {
+          return removed_.contains(member.key) || places_.contains(member.key);
+        })) {
+      merged = object.size() > 0 ? old.substr(0, old.rfind('}')) : "{";
+    } else {
+      for (const dom::key_value_pair member : object) {
+        const auto place = places_.find(member.key);
+        if (removed_.contains(member.key)) {
+          continue;
+        }
+        if (place == places_.end()) {
+          append_member(separate(), member);
+        } else if (!is_placed_[place->second]) {
+          separate() += members_[place->second];
+          is_placed_[place->second] = true;
+        }
+      }
+    }
+    for (std::size_t i = 0; i < members_.size(); ++i) {
+      if (!is_placed_[i]) {
+        separate() += members_[i];
+      }
+    }
+    merged += '}';
+  }
+
+ private:
+  static void append_member(std::string& json, dom::key_value_pair member) {
+    append_json_string(json, member.key);
+    json += ':';
+    append_json(json, member.value);
+  }
+
+  std::set<std::string_view> removed_;
+  JsonParser old_parser_;
+  JsonParser changes_parser_;
+  std::string text_;                                ///< The changes, as they were given.
+  std::vector<std::string> members_;                ///< Each as `"key":value`.
+  std::map<std::string_view, std::size_t> places_;  ///< Of each key in `members_`.
+  std::vector<bool> is_placed_;
+};
+
 MetadataPatcher::MetadataPatcher(const Strings& remove_keys)
-    : remove_keys_(remove_keys.begin(), remove_keys.end()),
-      old_parser_(std::make_unique<JsonParser>()),
-      changes_parser_(std::make_unique<JsonParser>()) {}
+    : patch_(std::make_unique<Patch>(remove_keys)) {}
 
 MetadataPatcher::~MetadataPatcher() = default;
 
-std::string MetadataPatcher::merge(std::string_view old, std::string_view changes,
-                                   std::size_t row) {
-  std::vector<dom::key_value_pair> members;
-  std::map<std::string_view, std::size_t> places;
-  const auto set = [&](dom::key_value_pair member) {
-    if (const auto [place, is_new] = places.emplace(member.key, members.size()); is_new) {
-      members.push_back(member);
-    } else {
-      members[place->second].value = member.value;
-    }
-  };
-  for (const dom::key_value_pair member : old_parser_->parse(old)) {
-    if (!remove_keys_.contains(member.key)) {
-      set(member);
-    }
-  }
-  for (const dom::key_value_pair member : changes_parser_->parse(changes)) {
-    set(member);
-  }
-
-  std::string merged = "{";
-  for (const dom::key_value_pair& member : members) {
-    merged += merged.size() > 1 ? "," : "";
-    append_json_string(merged, member.key);
-    merged += ':';
-    append_json(merged, member.value);
-  }
-  merged += '}';
-  check_size(merged, row);
-  return merged;
+const std::string& MetadataPatcher::merge(std::string_view old, std::string_view changes,
+                                          std::size_t row) {
+  patch_->set_changes(changes);
+  patch_->apply(old, merged_);
+  check_size(merged_, row);
+  return merged_;
 }
 
 }  // namespace nearfield::collection

@@ -3,15 +3,12 @@
 
 #include <cstddef>
 #include <memory>
-#include <set>
 #include <string>
 #include <string_view>
 
 #include "nearfield/records.h"
 
 namespace nearfield::collection {
-
-class JsonParser;
 
 void check_ids(const Strings& ids);
 
@@ -28,12 +25,15 @@ class MetadataPatcher {
   ~MetadataPatcher();
 
   /// Merges the outermost keys of two valid objects. A key that both have keeps its old position.
-  [[nodiscard]] std::string merge(std::string_view old, std::string_view changes, std::size_t row);
+  /// The result lasts until the next call. It is quickest if `changes` are those of the last call.
+  [[nodiscard]] const std::string& merge(std::string_view old, std::string_view changes,
+                                         std::size_t row);
 
  private:
-  std::set<std::string_view> remove_keys_;
-  std::unique_ptr<JsonParser> old_parser_;
-  std::unique_ptr<JsonParser> changes_parser_;
+  class Patch;
+
+  std::unique_ptr<Patch> patch_;
+  std::string merged_;
 };
 
 }  // namespace nearfield::collection

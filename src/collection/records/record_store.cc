@@ -40,6 +40,31 @@ void RecordStore::add(std::string_view id, std::string_view metadata) {
   text_bytes_ += id.size() + metadata.size();
 }
 
+bool RecordStore::add_mapped(const platform::Mapping& frame) {
+  metadata_.keep(frame.owner);
+  std::string_view rest(reinterpret_cast<const char*>(frame.bytes.data()), frame.bytes.size());
+  const auto take_entry = [&]() -> const char* {
+    const char* entry = rest.data();
+    if (rest.size() < StringLog::kLengthBytes ||
+        StringLog::text_of(entry).size() > rest.size() - StringLog::kLengthBytes) {
+      return nullptr;
+    }
+    text_bytes_ += StringLog::text_of(entry).size();
+    rest.remove_prefix(StringLog::kLengthBytes + StringLog::text_of(entry).size());
+    return entry;
+  };
+  while (!rest.empty()) {
+    const char* id = take_entry();
+    const char* metadata = take_entry();
+    if (metadata == nullptr) {
+      return false;
+    }
+    ids_.push_back(StringLog::text_of(id));  // Looking one up should never wait for the disk.
+    metadata_.adopt(metadata);
+  }
+  return true;
+}
+
 void RecordStore::update(std::uint32_t row, std::string_view metadata) {
   // What the store that this is a copy of still shares has another owner, and is copied first.
   if (pages_.use_count() != 1) {

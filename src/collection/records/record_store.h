@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "base/append_log.h"
+#include "base/platform/mapping.h"
 #include "collection/records/id_index.h"
 #include "index/api/vector_store.h"
 
@@ -65,6 +66,9 @@ class RecordStore {
 
   /// Any live row with the same id must be removed too.
   void add(std::string_view id, std::string_view metadata);
+  /// Adds the entries of a mapped records frame, and leaves their metadata there. Returns false if
+  /// the last one is cut short.
+  [[nodiscard]] bool add_mapped(const platform::Mapping& frame);
   void update(std::uint32_t row, std::string_view metadata);
   /// No row may be removed twice.
   void remove(std::uint32_t row) { tombstones_.push_back(row); }
@@ -72,8 +76,7 @@ class RecordStore {
   /// Allocates the memory that `publish` needs.
   void reserve();
   void publish() noexcept;
-  /// Makes room for half as many rows again, so that no write has to copy the logs or the index
-  /// soon.
+  /// Makes room for half as many rows again, so that no write has to grow the index soon.
   void reserve_spare();
   /// Gives it an index of its own, without what copies of it have published.
   void reindex();

@@ -18,10 +18,17 @@ Compaction::Compaction(std::shared_ptr<const State> source, const Options& optio
   if (options.drops_deleted || options.maps) {
     kept_ = seen_->live_rows().list();
   }
-  if (options.maps && !seen_->fields.any_store(&index::VectorStore::has_provisional_codebook)) {
-    map_live_records(progress, cancellation);
+  State start = seen_->next();
+  for (const FieldSet::Entry& entry : start.fields) {
+    VectorField* field = kept_ && options.trains ? entry.vectors() : nullptr;
+    if (field != nullptr && field->store().needs_training(cancellation)) {
+      field->store().train(progress, cancellation);
+    }
+  }
+  if (options.maps && !start.fields.any_store(&index::VectorStore::has_provisional_codebook)) {
+    map_live_records(start, progress, cancellation);
   } else {
-    fresh_ = kept_ ? seen_->compacted(progress, cancellation) : seen_->folded(cancellation);
+    fresh_ = kept_ ? start.compacted(progress, cancellation) : start.folded(cancellation);
     if (draft_ != nullptr) {
       save_state(*draft_, fresh_, progress, cancellation);
     }
@@ -30,25 +37,32 @@ Compaction::Compaction(std::shared_ptr<const State> source, const Options& optio
   fresh_.records.publish();
 }
 
-void Compaction::map_live_records(const Progress& progress, Cancellation& cancellation) {
+void Compaction::map_live_records(const State& source, const Progress& progress,
+                                  Cancellation& cancellation) {
   draft_->append(cancellation, [&](store::FrameWriter& frames) {
-    save_live_records(frames, *seen_, progress, cancellation);
+    save_live_records(frames, source, progress, cancellation);
   });
   draft_->map(cancellation, [&](const store::Changes& changes) {
     load_changes(changes, fresh_, /*links=*/false, progress, cancellation);
   });
   for (const FieldSet::Entry& entry : fresh_.fields) {
-    if (entry.vectors() != nullptr && !seen_->records.tombstones().empty()) {
-      entry.vectors()->link_like(*seen_->fields.find(entry)->vectors(), kept_.value(),
+    if (entry.vectors() != nullptr && !source.records.tombstones().empty()) {
+      entry.vectors()->link_like(*source.fields.find(entry)->vectors(), kept_.value(),
                                  {progress, cancellation});
     }
   }
+  link_fields(fresh_.fields, {progress, cancellation});  // A newly trained field has no graph.
   if (fresh_.fields.any_store(&index::VectorStore::has_unsaved_edges)) {
     draft_->append(cancellation, [&](store::FrameWriter& frames) {
       save_edges(frames, fresh_.fields, cancellation);
     });
   }
-  fresh_.prepare_like(*seen_, cancellation);
+  fresh_.prepare_like(source, cancellation);
+}
+
+std::vector<std::uint32_t> Compaction::dropped_rows() const {
+  const std::span tombstones = seen_->records.tombstones();
+  return {tombstones.begin(), kept_ ? tombstones.end() : tombstones.begin()};
 }
 
 bool Compaction::can_replay(const State& later) const {

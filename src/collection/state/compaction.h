@@ -25,10 +25,15 @@ class Compaction {
     /// Whether the vectors go straight into the draft, and are mapped from there. That drops the
     /// deleted ones, and keeps the codebook.
     bool maps = false;
+    /// Whether a field that needs it gets a new codebook and a new graph, if rows are dropped.
+    bool trains = false;
   };
 
   Compaction(std::shared_ptr<const State> source, const Options& options, const Progress& progress,
              Cancellation& cancellation);
+
+  /// The source's rows that the result lacks. Only before the first `replay`.
+  [[nodiscard]] std::vector<std::uint32_t> dropped_rows() const;
 
   /// Whether `later` has only added rows, updates and tombstones since the last state it has seen.
   [[nodiscard]] bool can_replay(const State& later) const;
@@ -40,7 +45,7 @@ class Compaction {
   [[nodiscard]] State finish() && { return std::move(fresh_); }
 
  private:
-  void map_live_records(const Progress& progress, Cancellation& cancellation);
+  void map_live_records(const State& source, const Progress& progress, Cancellation& cancellation);
   [[nodiscard]] std::uint32_t renumbered(std::uint32_t row) const noexcept;
   /// These two bring the fields of `next` up to those of `later`, once it has the records. The
   /// first is for renumbered rows.

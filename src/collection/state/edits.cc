@@ -2,10 +2,13 @@
 
 #include <algorithm>
 #include <map>
+#include <ranges>
+#include <span>
 #include <utility>
 #include <vector>
 
 #include "base/errors.h"
+#include "base/parallel.h"
 #include "collection/records/metadata.h"
 #include "collection/state/new_rows.h"
 
@@ -186,13 +189,29 @@ std::size_t update_matches(Edit& edit, std::string_view where, std::string_view 
     matches.intersect(edit.old.matching(Filter(*options.where), edit.cancellation));
   }
   const RecordStore& records = edit.old.records;
-  MetadataPatcher patcher(options.remove_keys);
   const Rows rows = matches.list();
-  for (const std::uint32_t row : rows) {
-    edit.cancellation.check();
-    if (const std::string text = patcher.merge(records.metadata(row), metadata, 0);
-        text != records.metadata(row)) {
-      edit.next.records.update(row, text);
+  // Each round patches some rows on all threads, and then appends the results.
+  constexpr std::size_t kTaskRows = 512;
+  const std::size_t tasks = std::min(ceil_div(rows.size(), kTaskRows), 8 * thread_count());
+  for (std::size_t first = 0; first < rows.size(); first += tasks * kTaskRows) {
+    const auto round =
+        std::span(rows).subspan(first).first(std::min(tasks * kTaskRows, rows.size() - first));
+    std::vector<StringLog> patched(ceil_div(round.size(), kTaskRows));
+    parallel_for(patched.size(), thread_count(), edit.cancellation,
+                 [&](std::size_t task, std::size_t /*worker*/) {
+                   MetadataPatcher patcher(options.remove_keys);
+                   StringLog texts;
+                   for (const std::uint32_t row :
+                        round.subspan(task * kTaskRows) | std::views::take(kTaskRows)) {
+                     texts.push_back(patcher.merge(records.metadata(row), metadata, 0));
+                   }
+                   patched[task] = std::move(texts);
+                 });
+    for (std::size_t i = 0; i < round.size(); ++i) {
+      if (const std::string_view text = patched[i / kTaskRows][i % kTaskRows];
+          text != records.metadata(round[i])) {
+        edit.next.records.update(round[i], text);
+      }
     }
   }
   catch_up_fields(edit, records);

@@ -90,13 +90,21 @@ void read_records(const store::Changes& changes, RecordStore& records) {
   const std::uint32_t old_rows = records.rows();
   std::string id;
   std::string metadata;
-  for (store::Payload payload = changes.read(FrameType::kRecords); !payload.at_end();) {
-    payload.read_text(id);
-    payload.read_text(metadata);
-    records.add(id, metadata);
+  for (store::Payload payload = changes.read(FrameType::kRecords);;) {
+    if (const platform::Mapping frame = payload.take_mapped(1, SIZE_MAX); !frame.bytes.empty()) {
+      if (!records.add_mapped(frame)) {
+        changes.fail_as_damaged("a frame is shorter than it says");
+      }
+    } else if (payload.at_end()) {
+      break;
+    } else {
+      payload.read_text(id);
+      payload.read_text(metadata);
+      records.add(id, metadata);
+    }
   }
   for (store::Payload payload = changes.read(FrameType::kUpdates); !payload.at_end();) {
-    const auto row = payload.read<std::uint32_t>();
+    const std::uint32_t row = changes.readers_row(payload.read<std::uint32_t>());
     if (row >= records.rows()) {
       changes.fail_as_damaged("its updates do not agree with its rows");
     }
@@ -106,7 +114,7 @@ void read_records(const store::Changes& changes, RecordStore& records) {
   store::Payload payload = changes.read(FrameType::kTombstones);
   std::vector<bool> is_deleted(payload.size() > 0 ? records.rows() : 0);
   while (!payload.at_end()) {
-    const auto row = payload.read<std::uint32_t>();
+    const std::uint32_t row = changes.readers_row(payload.read<std::uint32_t>());
     if (row >= is_deleted.size()) {
       changes.fail_as_damaged("its deletions do not agree with its rows");
     }
@@ -179,6 +187,7 @@ State load_checked(const store::Changes& changes, bool keeps_index, const Progre
   state.records.publish();
   verify_texts(changes, state.records, cancellation);
   verify_distinct_ids(changes, state.records);
+  state.fields.for_each_store([&](const auto& store) { store.verify(cancellation); });
   return state;
 }
 

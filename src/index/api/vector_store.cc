@@ -146,10 +146,14 @@ void VectorStore::append(const MatrixView& vectors, const Progress& progress,
                          Cancellation& cancellation) {
   constexpr std::size_t kBulkRows = 4096;
   const bool is_bulk = vectors.rows >= std::min(kBulkRows, corpus_.size() / 8);
+  constexpr std::size_t kQuickToTrain = 256;
+  const bool trains = corpus_.size() < kQuickToTrain || vectors.rows >= corpus_.size() / 8 ||
+                      corpus_.size() + vectors.rows >= 4 * rows_suiting_codebook();
   CorpusBuilder builder(Access::impl(corpus_),
                         {.progress = progress,
                          .total = vectors.rows,
-                         .linking = is_bulk ? Linking::kIfDue : Linking::kNever},
+                         .linking = is_bulk ? Linking::kIfDue : Linking::kNever,
+                         .training = trains ? Training::kIfDue : Training::kNever},
                         cancellation);
   builder.append(vectors);
   corpus_ = builder.finish();
@@ -179,6 +183,46 @@ void VectorStore::reclaim() const noexcept {
 bool VectorStore::has_provisional_codebook() const noexcept {
   const compute::RowFormat& format = Access::impl(corpus_).format;
   return format.codebook && !format.codebook->is_final;
+}
+
+std::size_t VectorStore::rows_suiting_codebook() const noexcept {
+  const compute::Codebook* book = Access::impl(corpus_).format.codebook.get();
+  return std::max<std::size_t>(*tested_rows_, book != nullptr ? book->trained_rows : 0);
+}
+
+bool VectorStore::may_need_training() const noexcept {
+  const CorpusImpl& corpus = Access::impl(corpus_);
+  const compute::Codebook* book = corpus.format.codebook.get();
+  return corpus.originals && book != nullptr &&
+         (is_outgrown(*book, corpus.rows) ||
+          is_due_for_drift_test(*book, rows_suiting_codebook(), corpus.rows));
+}
+
+bool VectorStore::needs_training(Cancellation& cancellation) const {
+  if (!may_need_training()) {
+    return false;
+  }
+  const CorpusImpl& corpus = Access::impl(corpus_);
+  const auto finds_drift = [&](const Placement::Attempt& attempt) {
+    return has_drifted(corpus.format, Sample(corpus.format, attempt.shards, {}, corpus.rows,
+                                             std::nullopt, cancellation));
+  };
+  if (has_provisional_codebook() ||
+      corpus.originals->placement.run({.verifying = Placement::Verifying::kByCaller}, cancellation,
+                                      finds_drift)) {
+    return true;
+  }
+  *tested_rows_ = corpus.rows;
+  return false;
+}
+
+void VectorStore::train(const Progress& progress, Cancellation& cancellation) {
+  verify(cancellation);  // The builder would do that too, but could not be cancelled meanwhile.
+  corpus_ = CorpusBuilder(
+                Access::impl(corpus_),
+                {.progress = progress, .linking = Linking::kNever, .training = Training::kAlways},
+                cancellation)
+                .finish();
 }
 
 bool VectorStore::can_be_mapped() const noexcept {
@@ -323,6 +367,10 @@ void VectorStore::load(const store::Changes& changes, bool links, const Progress
     corpus_ = std::move(loaded.corpus);
     saved_graph_ = std::move(loaded.saved_graph);
   }
+}
+
+void VectorStore::verify(Cancellation& cancellation) const {
+  static_cast<void>(Access::impl(corpus_).most_exact().placement.version_for_use(cancellation));
 }
 
 bool VectorStore::is_lost() const noexcept {

@@ -1,9 +1,11 @@
 // The one interface through which `collection` uses `index`.
 #pragma once
 
+#include <atomic>
 #include <cstddef>
 #include <cstdint>
 #include <functional>
+#include <memory>
 #include <optional>
 #include <span>
 
@@ -73,7 +75,8 @@ class VectorStore {
 
   /// Whether adding so many rows would make it drop its originals, and keep its codebook for good.
   [[nodiscard]] bool would_drop_originals(std::size_t added) const noexcept;
-  /// Links the rows only if they are many, as in a bulk load.
+  /// Links the rows only if they are many, as in a bulk load. Trains the codebook again only if
+  /// they are a large share of all rows, or if the rows have doubled since that became due.
   void append(const MatrixView& vectors, const Progress& progress, Cancellation& cancellation);
   /// Appends copies of the `rows` of `source`, bit for bit, and links none.
   void append_copies(const VectorStore& source, std::span<const std::uint32_t> rows,
@@ -84,6 +87,12 @@ class VectorStore {
 
   /// Whether it has a codebook that so few rows have trained that it could give them away.
   [[nodiscard]] bool has_provisional_codebook() const noexcept;
+  /// Whether it has outgrown a provisional codebook, or is due for a test of drift.
+  [[nodiscard]] bool may_need_training() const noexcept;
+  /// Makes that test, if it is due. No copy of the store repeats one that found no drift.
+  [[nodiscard]] bool needs_training(Cancellation& cancellation) const;
+  /// Trains a new codebook on the originals, encodes them with it, and drops the graph.
+  void train(const Progress& progress, Cancellation& cancellation);
   /// Whether the CPU alone holds its rows or their originals, which could then stay in a mapped
   /// file.
   [[nodiscard]] bool can_be_mapped() const noexcept;
@@ -122,6 +131,9 @@ class VectorStore {
   void load(const store::Changes& changes, bool links, const Progress& progress,
             Cancellation& cancellation);
 
+  /// Verifies the mapped rows that loading has left until they are read.
+  void verify(Cancellation& cancellation) const;
+
   /// Whether a failed GPU is known to have had the only copy of some rows.
   [[nodiscard]] bool is_lost() const noexcept;
   /// Moves the rows off a failed GPU. If they cannot be read from it, calls `reload` to replace the
@@ -129,6 +141,8 @@ class VectorStore {
   void rescue(Cancellation& cancellation, const std::function<void()>& reload) const;
 
  private:
+  /// How many rows there were when the codebook was trained, or last passed a test of drift.
+  [[nodiscard]] std::size_t rows_suiting_codebook() const noexcept;
   /// Summed over the devices.
   [[nodiscard]] std::uint32_t linked_rows() const noexcept;
   /// Makes the corpus anew from its rows, with the graphs that `prepare` gives the builder.
@@ -138,6 +152,9 @@ class VectorStore {
   Corpus corpus_;
   bool has_dim_;
   compute::Graph saved_graph_{};  ///< The graph as the file has it, on the host.
+  /// How many rows there were at the last test that found no drift.
+  std::shared_ptr<std::atomic<std::size_t>> tested_rows_ =
+      std::make_shared<std::atomic<std::size_t>>(0);
 };
 
 }  // namespace nearfield::index

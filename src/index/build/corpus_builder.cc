@@ -48,7 +48,8 @@ CorpusBuilder::CorpusBuilder(const CorpusImpl& base, Options options, Cancellati
   check_row_count(options_.total);
   // The builder holds the base's version, whose sketch could then not make way for the new rows.
   base.placement.drop_sketches_to_fit(shard_bytes(settings_, options_.total));
-  VersionPtr rows = base.most_exact().placement.version_for_use(cancellation);
+  VersionPtr rows =
+      base.most_exact().placement.version_for_use(cancellation, Placement::Verifying::kByCaller);
   if (base.originals) {
     start_originals(std::move(rows));
   } else {
@@ -65,9 +66,7 @@ void CorpusBuilder::append(const MatrixView& vectors) {
   if (originals_ && settings_.quantized->originals == Originals::kNone &&
       is_enough_to_train(rows)) {
     const Version dropped = std::exchange(originals_, nullptr)->finish_version();
-    std::vector<ShardView> all = view_rows(dropped.shards);
-    all.push_back({.first_row = rows - vectors.rows, .vectors = vectors});
-    update_codebook(all, rows);
+    update_codebook(dropped.shards, vectors, rows);
     quantize(dropped.shards, options_.total > 0 ? base_rows_ + options_.total : 0, nullptr);
   }
   if (originals_) {
@@ -83,10 +82,11 @@ bool CorpusBuilder::can_adopt() const noexcept {
   return !originals_ && devices.size() == 1 && devices.front()->is_cpu();
 }
 
-void CorpusBuilder::adopt(compute::Block block, std::span<const compute::Factors> factors) {
+void CorpusBuilder::adopt(compute::Block block, std::span<const compute::Factors> factors,
+                          RowVerifier verifier) {
   const std::uint32_t count = block.rows;
   check_row_count(stored_ + count);
-  shards_.front().segment->adopt(std::move(block), factors, appended_);
+  shards_.front().segment->adopt(std::move(block), factors, std::move(verifier), appended_);
   shards_.front().rows.append(static_cast<std::uint32_t>(stored_), count);
   stored_ += count;
   appended_ += count;
@@ -103,8 +103,9 @@ Corpus CorpusBuilder::finish() {
   std::shared_ptr<const CorpusImpl> originals;
   if (originals_) {
     originals = make_originals(settings_, originals_->finish_version());
-    originals->placement.run({}, cancellation_, [&](const Placement::Attempt& attempt) {
-      update_codebook(view_rows(attempt.shards), originals->rows);
+    const Placement::Options placing{.verifying = Placement::Verifying::kByCaller};
+    originals->placement.run(placing, cancellation_, [&](const Placement::Attempt& attempt) {
+      update_codebook(attempt.shards, {}, originals->rows);
       quantize(attempt.shards, originals->rows, "encode");
       return true;
     });
@@ -321,10 +322,10 @@ void CorpusBuilder::start_originals(VersionPtr base) {
                                                cancellation_, std::move(base));
 }
 
-void CorpusBuilder::update_codebook(std::span<const ShardView> rows, std::size_t count) {
+void CorpusBuilder::update_codebook(Shards originals, const MatrixView& more, std::size_t count) {
   compute::RowFormat& format = settings_.format;
   const auto sample = [&](std::size_t first_rows) {
-    return Sample(format, rows, first_rows, options_.stream, cancellation_);
+    return Sample(format, originals, more, first_rows, options_.stream, cancellation_);
   };
   const auto train = [&](const Sample& all) {
     format.codebook = on_gpu_or_cpu(settings_.devices, [&](compute::Device& device) {
@@ -333,14 +334,16 @@ void CorpusBuilder::update_codebook(std::span<const ShardView> rows, std::size_t
     base_ = nullptr;
   };
   const compute::Codebook* old = format.codebook.get();
-  if (!originals_ || old == nullptr || is_outgrown(*old, count)) {
+  const bool if_due = options_.training == Training::kIfDue;
+  if (!originals_ || old == nullptr || options_.training == Training::kAlways ||
+      (if_due && is_outgrown(*old, count))) {
     train(sample(count));
   } else if (base_ == nullptr) {  // The codebook is a legacy file's.
     if (format.metric == Metric::kDot) {
       format.codebook =
           with_stretch(format, sample(std::min<std::size_t>(old->trained_rows, count)));
     }
-  } else if (!options_.were_stored && is_due_for_drift_test(*old, base_rows_, count)) {
+  } else if (if_due && !options_.were_stored && is_due_for_drift_test(*old, base_rows_, count)) {
     if (const Sample all = sample(count); has_drifted(format, all)) {
       train(all);
     }

@@ -12,6 +12,9 @@
 
 namespace nearfield::index {
 
+/// When a builder replaces the codebook of a corpus that keeps its originals.
+enum class Training : std::uint8_t { kIfDue, kNever, kAlways };
+
 /// Builds a corpus: a new one, or one that has another's rows and more. If a method throws, no
 /// existing corpus has changed.
 ///
@@ -32,6 +35,7 @@ class CorpusBuilder {
     bool were_stored = false;
     bool will_be_quantized = false;  ///< Whether the rows are another corpus's originals.
     Linking linking = Linking::kIfDue;
+    Training training = Training::kIfDue;
   };
 
   /// Starts with no rows, or with `base`. If that is given, its shards must be on
@@ -48,7 +52,7 @@ class CorpusBuilder {
   /// Whether `adopt` may be called: all rows stay on the CPU, and none is to be quantized.
   [[nodiscard]] bool can_adopt() const noexcept;
   /// As SegmentBuilder::adopt.
-  void adopt(compute::Block block, std::span<const compute::Factors> factors);
+  void adopt(compute::Block block, std::span<const compute::Factors> factors, RowVerifier verifier);
 
   /// The base's graphs are kept only if these settings would build the same ones.
   void set_index(const std::optional<Hnsw>& hnsw) { settings_.hnsw = hnsw; }
@@ -90,7 +94,8 @@ class CorpusBuilder {
 
   // Quantizing.
   void start_originals(VersionPtr base);
-  void update_codebook(std::span<const ShardView> rows, std::size_t count);
+  /// The `count` rows are those of `originals`, and then `more`.
+  void update_codebook(Shards originals, const MatrixView& more, std::size_t count);
   /// Starts the shards anew, and stores a code for each original that has none under the current
   /// codebook.
   void quantize(Shards originals, std::size_t total, const char* stage);

@@ -65,12 +65,13 @@ std::size_t SegmentBuilder::append(const MatrixView& vectors, std::size_t input_
 }
 
 void SegmentBuilder::adopt(compute::Block block, std::span<const compute::Factors> factors,
-                           std::size_t input_row) {
+                           RowVerifier verifier, std::size_t input_row) {
   block.first_row = static_cast<std::uint32_t>(input_row);
-  const compute::Block& view = blocks_.emplace_back(device_, format_, std::move(block)).view();
+  const compute::Block& view =
+      blocks_.emplace_back(device_, format_, std::move(block), std::move(verifier)).view();
   if (format_.is_coded()) {
     adopt_codes(format_, view, factors);
-  } else {
+  } else if (blocks_.back().is_verified()) {
     runtime::Call call(device_, options_.stream, cancellation_);
     compute_norms(call, format_, view, view.norms, /*validate=*/true);
   }

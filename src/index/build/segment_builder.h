@@ -55,8 +55,8 @@ class SegmentBuilder {
   std::size_t append(const MatrixView& vectors, std::size_t input_row, const Report& report);
 
   /// Validates stored rows that are on the device, and takes them where they are. `block` has no
-  /// norms yet. Codes come with their `factors`.
-  void adopt(compute::Block block, std::span<const compute::Factors> factors,
+  /// norms yet. Codes come with their `factors`. A `verifier` takes the place of the validation.
+  void adopt(compute::Block block, std::span<const compute::Factors> factors, RowVerifier verifier,
              std::size_t input_row);
 
   /// Puts blocks that are on the device before all others.

@@ -52,7 +52,7 @@ void append_through_host(CorpusBuilder& builder, const CorpusImpl& source,
 /// are shared. Adopted ones cannot move, and so turn off "auto" in `devices`.
 Version copy_rows(const CorpusImpl& source, runtime::DeviceChoice& devices,
                   const CopyOptions& options, Cancellation& cancellation) {
-  VersionPtr rows = source.placement.version_for_use(cancellation);
+  VersionPtr rows = source.placement.version_for_use(cancellation, Placement::Verifying::kByCaller);
   const Segment& first = *rows->shards.front().segment;
   const bool is_shared = rows->shards.size() == 1 && devices.devices == std::vector{first.device};
   if (is_shared && std::ranges::any_of(first.blocks, &Block::is_adopted)) {
@@ -102,7 +102,9 @@ CorpusBuilder continue_with(const CorpusImpl& base, const compute::RowFormat& fo
 
 void download_rows(const CorpusImpl& corpus, std::size_t first, std::size_t count, std::byte* out,
                    Cancellation& cancellation) {
-  corpus.placement.run({.prefers_host = true}, cancellation, [&](const auto& attempt) {
+  const Placement::Options placing{.prefers_host = true,
+                                   .verifying = Placement::Verifying::kByCaller};
+  corpus.placement.run(placing, cancellation, [&](const auto& attempt) {
     for (const ShardView& view : view_rows(attempt.shards, first, first + count)) {
       pack_rows(corpus.format, view, out + (view.first_row - first) * packed_bytes(corpus.format),
                 cancellation);

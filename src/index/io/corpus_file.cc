@@ -133,8 +133,9 @@ LoadedRows load_rows(const store::Changes& changes, const LoadedRows& before, Li
     };
   }
 
-  // A legacy file has no codes beside its originals, so the builder makes them. Otherwise both are
-  // taken as they are, by two builders that do not quantize.
+  // A legacy file has no codes beside its originals, and a compacted one may have another codebook
+  // than `before`, so the builder makes the codes. Otherwise both are taken as they are, by two
+  // builders that do not quantize.
   std::optional<CorpusBuilder> builder;
   std::shared_ptr<const CorpusImpl> originals;
   const auto start = [&](const CorpusImpl* from, CorpusSettings plain) {
@@ -143,10 +144,17 @@ LoadedRows load_rows(const store::Changes& changes, const LoadedRows& before, Li
                            plain.devices.devices.front()->is_cpu();
     options.total = is_mapped ? 0 : added;  // Reserve no memory for rows that stay in the file.
     builder.emplace(std::move(plain), options, cancellation,
-                    changes.is_whole() ? nullptr : from->placement.version_for_use(cancellation));
+                    changes.is_whole() ? nullptr
+                                       : from->placement.version_for_use(
+                                             cancellation, Placement::Verifying::kByCaller));
   };
-  const bool quantizes = has_originals && changes.is_whole() && !changes.has(FrameType::kCodes);
-  if (quantizes) {
+  const bool is_renumbered = changes.dropped_rows() != nullptr;
+  const bool quantizes =
+      has_originals && (changes.is_whole() ? !changes.has(FrameType::kCodes) : is_renumbered);
+  if (quantizes && is_renumbered) {
+    options.training = Training::kNever;  // The reload brings the file's codebook.
+    builder.emplace(base, options, cancellation);
+  } else if (quantizes) {
     builder.emplace(settings, options, cancellation);
   } else {
     start(has_originals ? base.originals.get() : &base, exact);
@@ -159,7 +167,7 @@ LoadedRows load_rows(const store::Changes& changes, const LoadedRows& before, Li
   }
 
   compute::Graph saved;
-  if (base.hnsw && base.devices.devices.size() == 1) {
+  if (base.hnsw && base.devices.devices.size() == 1 && !is_renumbered) {
     saved = read_graph(changes, before.saved_graph, *base.hnsw, base.rows + added, cancellation);
     if (saved.shape.rows > base.placement.version()->shards.front().segment->graph.shape.rows) {
       builder->offer_graph({saved, &runtime::cpu_device()});

@@ -6,6 +6,7 @@
 #include <span>
 #include <utility>
 
+#include "base/parallel.h"
 #include "index/hnsw/graph.h"
 #include "index/hnsw/validation.h"
 #include "index/io/graph_file.h"
@@ -59,13 +60,19 @@ bool extends(const compute::Graph& graph, const compute::Graph& old) {
 
 /// A copy of `old` in which the further rows have empty lists.
 compute::Graph extended(const compute::Graph& old, const GraphDescription& description,
-                        std::span<const std::uint32_t> further_starts) {
+                        std::span<const std::uint32_t> further_starts, Cancellation& cancellation) {
   compute::Graph graph = allocate_graph(runtime::cpu_device(), description.shape);
   graph.layers = description.layers;
   graph.entries = description.entries;
   graph.curve = old.curve;
-  const auto copy = [](const compute::Buffer& to, const compute::Buffer& from) {
-    std::memcpy(to.host(), from.host(), from.size());
+  const auto copy = [&](const compute::Buffer& to, const compute::Buffer& from) {
+    constexpr std::size_t kTaskBytes = std::size_t{4} << 20;
+    parallel_for(ceil_div(from.size(), kTaskBytes), thread_count(), cancellation,
+                 [&](std::size_t task, std::size_t /*worker*/) {
+                   const std::size_t first = task * kTaskBytes;
+                   std::memcpy(to.host() + first, from.host() + first,
+                               std::min(kTaskBytes, from.size() - first));
+                 });
     std::memset(to.host() + from.size(), 0xFF, to.size() - from.size());
   };
   copy(graph.base(), old.base());
@@ -119,7 +126,7 @@ void EdgeChanges::write(store::FrameWriter& frames) const {
 }
 
 compute::Graph read_edges(store::Payload payload, const compute::Graph& graph, const Hnsw& settings,
-                          std::size_t most_rows) {
+                          std::size_t most_rows, Cancellation& cancellation) {
   // All the frames are read first, so that the graph is copied only once.
   GraphDescription last = GraphDescription::of(graph);
   std::vector<std::uint32_t> starts;
@@ -146,7 +153,7 @@ compute::Graph read_edges(store::Payload payload, const compute::Graph& graph, c
     return graph;
   }
 
-  compute::Graph result = extended(graph, last, starts);
+  compute::Graph result = extended(graph, last, starts, cancellation);
   if (!has_sound_levels(result)) {
     return {};
   }

@@ -29,6 +29,7 @@ class EdgeChanges {
 /// Returns a copy of `graph` with the changes of a payload, or an empty one if they do not fit it
 /// or leave a list unsound.
 [[nodiscard]] compute::Graph read_edges(store::Payload payload, const compute::Graph& graph,
-                                        const Hnsw& settings, std::size_t most_rows);
+                                        const Hnsw& settings, std::size_t most_rows,
+                                        Cancellation& cancellation);
 
 }  // namespace nearfield::index

@@ -88,7 +88,7 @@ compute::Graph read_graph(const store::Changes& changes, const compute::Graph& b
         has_checkpoint ? read_checkpoint(changes.read(FrameType::kGraph), settings, most_rows)
                        : before;
     if (graph.memory && changes.has(FrameType::kEdges)) {
-      graph = read_edges(changes.read(FrameType::kEdges), graph, settings, most_rows);
+      graph = read_edges(changes.read(FrameType::kEdges), graph, settings, most_rows, cancellation);
     }
     if (graph.memory && changes.has(FrameType::kRecall) &&
         !read_curve(changes.read(FrameType::kRecall), graph)) {

@@ -5,8 +5,10 @@
 #include <utility>
 #include <vector>
 
+#include "index/build/adoption.h"
 #include "index/io/copying.h"
 #include "index/segment/packing.h"
+#include "runtime/registry.h"
 
 namespace nearfield::index {
 namespace {
@@ -26,11 +28,37 @@ FrameType frame_type_for(const compute::RowFormat& format) {
 /// checked.
 constexpr std::size_t kMappedBlockBytes = std::size_t{64} << 20;
 
+/// Calls `work`, and reports a bad row as damage to the file `name`.
+template <class Work>
+auto blaming_file(const std::filesystem::path& name, const Work& work) {
+  try {
+    return work();
+  } catch (const Error& error) {
+    if (error.row()) {
+      store::fail_as_damaged(name, error.what());
+    }
+    throw;
+  }
+}
+
+/// `verify` compares the checksums of the rows' bytes in the file `name`.
+RowVerifier verifier_for(std::filesystem::path name, compute::RowFormat format,
+                         std::function<void(store::Bytes)> verify) {
+  return [name = std::move(name), format = std::move(format),
+          verify = std::move(verify)](const compute::Block& rows) {
+    verify({rows.vectors.host(), rows.vectors.size()});
+    Cancellation never;
+    runtime::Call call(runtime::cpu_device(), std::nullopt, never);
+    blaming_file(name, [&] { compute_norms(call, format, rows, rows.norms, /*validate=*/true); });
+  };
+}
+
 class RowReader {
  public:
   RowReader(const store::Changes& changes, const compute::RowFormat& format, std::size_t count,
             CorpusBuilder& builder)
-      : format_(format),
+      : name_(changes.name()),
+        format_(format),
         builder_(builder),
         values_(changes.read(frame_type_for(format))),
         factors_(changes.read(FrameType::kFactors)),
@@ -43,15 +71,8 @@ class RowReader {
   /// Reads at least one of the `left` rows, and returns how many.
   std::size_t read(std::size_t left, bool are_originals) {
     const std::size_t padded = format_.padded_bytes();
-    if (platform::Mapping mapping =
-            maps_ ? values_.take_mapped(padded, kMappedBlockBytes / padded) : platform::Mapping{};
-        !mapping.bytes.empty()) {
-      const store::Bytes bytes = mapping.bytes;
-      adopt(std::move(mapping));
-      if (are_originals && bytes.size() >= kUploadBytes) {
-        platform::advise_random_access(bytes);
-      }
-      return bytes.size() / padded;
+    if (const std::size_t mapped = maps_ ? adopt(are_originals) : 0; mapped > 0) {
+      return mapped;
     }
     const std::size_t count = maps_ || format_.is_quantized() ? 1 : std::min(step_, left);
     const std::span rows = std::span(buffer_).subspan(buffered_ * stride_);
@@ -69,9 +90,21 @@ class RowReader {
   [[nodiscard]] bool at_end() { return values_.at_end(); }
 
  private:
-  void adopt(platform::Mapping mapping) {
+  /// Takes the next rows where they are mapped, if they are, and returns how many. Originals are
+  /// only looked up, so they are not verified until then.
+  std::size_t adopt(bool are_originals) {
+    const std::size_t padded = format_.padded_bytes();
+    const std::size_t most = kMappedBlockBytes / padded;
+    auto [mapping, verify] = are_originals ? values_.take_unverified(padded, most)
+                                           : store::Unverified{values_.take_mapped(padded, most)};
+    const auto rows = static_cast<std::uint32_t>(mapping.bytes.size() / padded);
+    if (rows == 0) {
+      return 0;
+    }
     flush();
-    const auto rows = static_cast<std::uint32_t>(mapping.bytes.size() / format_.padded_bytes());
+    if (are_originals && mapping.bytes.size() >= kUploadBytes) {
+      platform::advise_random_access(mapping.bytes);
+    }
     std::vector<compute::Factors> factors(format_.is_quantized() ? rows : 0);
     factors_.read(std::as_writable_bytes(std::span(factors)));
     builder_.adopt({.vectors = compute::Buffer::borrow(mapping.bytes.data(), mapping.bytes.size(),
@@ -79,7 +112,8 @@ class RowReader {
                     .rows = rows,
                     .stride = format_.padded_bytes(),
                     .padded = format_.is_coded() || format_.row_bytes() == format_.padded_bytes()},
-                   factors);
+                   factors, verify ? verifier_for(name_, format_, std::move(verify)) : nullptr);
+    return rows;
   }
 
   void flush() {
@@ -90,6 +124,7 @@ class RowReader {
     }
   }
 
+  const std::filesystem::path& name_;
   const compute::RowFormat& format_;
   CorpusBuilder& builder_;
   store::Payload values_;
@@ -155,15 +190,8 @@ void read_rows(const store::Changes& changes, const compute::RowFormat& format, 
   }
   RowReader reader(changes, format, count, builder);
   for (std::size_t done = 0; done < count;) {
-    std::size_t rows = 0;
-    try {
-      rows = reader.read(count - done, are_originals);
-    } catch (const Error& error) {
-      if (error.row()) {
-        changes.fail_as_damaged(error.what());
-      }
-      throw;
-    }
+    const std::size_t rows =
+        blaming_file(changes.name(), [&] { return reader.read(count - done, are_originals); });
     done += rows;
     if (progress && (rows > 1 || done % rows_per_file_step(format) == 0 || done == count)) {
       progress("store", done, count);

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "base/log.h"
+#include "index/segment/verification.h"
 #include "runtime/statistics.h"
 
 namespace nearfield::index {
@@ -66,9 +67,13 @@ void Placement::install(Version next, Direction direction) const {
                    is_spill ? "from " + gpu().id() + " to the host" : "back to " + gpu().id()));
 }
 
-VersionPtr Placement::version_for_use(Cancellation& cancellation) const {
+VersionPtr Placement::version_for_use(Cancellation& cancellation, Verifying verifying) const {
   if (!devices_.is_auto_gpu) {
-    return version();
+    VersionPtr current = version();
+    if (verifying == Verifying::kAll) {
+      verify_rows(*current->shards.front().segment, cancellation);  // Mapped rows are one shard.
+    }
+    return current;
   }
   if (generation_ != fork_generation()) {
     fail(ErrorCode::kDeviceError,
@@ -245,7 +250,7 @@ void Placement::Attempt::begin(const Options& options, Cancellation& cancellatio
   if (placement_.devices_.is_auto_gpu) {
     choose_under_auto(options, cancellation);
   } else {
-    version_ = placement_.version();
+    version_ = placement_.version_for_use(cancellation, options.verifying);
     shards = version_->shards;
   }
   runtime::Operation::runs_on(*shards.front().segment->device);

@@ -3,6 +3,7 @@
 #include <atomic>
 #include <chrono>
 #include <cstddef>
+#include <cstdint>
 #include <functional>
 #include <mutex>
 #include <optional>
@@ -25,9 +26,15 @@ namespace nearfield::index {
 /// it fails. Thread-safe.
 class Placement final : public runtime::Spillable {
  public:
+  /// Who verifies the rows of a mapped file. See index/segment/verification.h.
+  enum class Verifying : std::uint8_t {
+    kAll,       ///< The placement verifies all the rows, before it hands them out.
+    kByCaller,  ///< The caller verifies those that it reads.
+  };
   /// Chooses between the GPU and a mirror, if there is one. The default is the GPU.
   struct Options {
     bool prefers_host = false;
+    Verifying verifying = Verifying::kAll;
     /// If set, the router decides by speed.
     std::function<runtime::Route(const Segment& on_gpu, const Segment& on_host)> route{};
   };
@@ -42,7 +49,8 @@ class Placement final : public runtime::Spillable {
   [[nodiscard]] VersionPtr version() const;
   /// The version for a call that is about to read the rows. First returns them to a GPU that has
   /// room, or evacuates a GPU that is disabled. Throws in a forked child.
-  [[nodiscard]] VersionPtr version_for_use(Cancellation& cancellation) const;
+  [[nodiscard]] VersionPtr version_for_use(Cancellation& cancellation,
+                                           Verifying verifying = Verifying::kAll) const;
 
   /// Returns `work(attempt)`. After a DeviceFault under "auto", frees memory or fails over to the
   /// CPU, and calls `work` again from the start.

@@ -8,8 +8,8 @@
 
 namespace nearfield::index {
 
-Sample::Sample(const compute::RowFormat& format, std::span<const ShardView> rows, std::size_t total,
-               std::optional<Stream> stream, Cancellation& cancellation)
+Sample::Sample(const compute::RowFormat& format, Shards shards, const MatrixView& more,
+               std::size_t total, std::optional<Stream> stream, Cancellation& cancellation)
     : population_(total), dim_(format.dim), stride_(compute::query_stride(format.dim)) {
   runtime::Call host(runtime::cpu_device(), stream, cancellation);
   // Rows are taken in runs, since each run may be a transfer from a GPU.
@@ -18,29 +18,24 @@ Sample::Sample(const compute::RowFormat& format, std::span<const ShardView> rows
   const std::size_t most_rows = format.storage == Storage::kPq ? 32'768 : 4096;
   const std::size_t runs = ceil_div(std::min({total, kMostFloats / stride_, most_rows}), kRun);
   values_.reserve(runs * kRun * stride_);
-  std::size_t run = 0;
-  std::size_t start = 0;  // The view's first row, counted among all the rows.
-  for (const ShardView& given : rows) {
-    const MatrixView view = host.sliceable(given.vectors);
-    const std::size_t end = start + view.rows;
-    for (; run < runs; ++run) {
-      const std::size_t first = run * total / runs;
-      const std::size_t last = std::min(first + kRun, (run + 1) * total / runs);
-      const std::size_t from = std::clamp(first, start, end);
-      const MatrixView part = view.slice(from - start, std::clamp(last, start, end) - from);
-      add(format, host.to_host(part), host);
-      if (last > end) {
-        break;  // The run goes on in the next view.
-      }
+  const MatrixView later = more.rows > 0 ? host.sliceable(more) : more;
+  std::size_t stored = 0;
+  for (const Shard& shard : shards) {
+    stored += shard.rows.size();
+  }
+  for (std::size_t run = 0; run < runs; ++run) {
+    const std::size_t first = run * total / runs;
+    const std::size_t last = std::min(first + kRun, (run + 1) * total / runs);
+    for (const ShardView& view : view_rows(shards, first, last)) {
+      add(format, host.to_host(view.vectors), host);
     }
-    start = end;
+    if (const std::size_t from = std::max(first, stored); from < last) {
+      add(format, host.to_host(later.slice(from - stored, last - from)), host);
+    }
   }
 }
 
 void Sample::add(const compute::RowFormat& format, const MatrixView& rows, runtime::Call& host) {
-  if (rows.rows == 0) {
-    return;
-  }
   const runtime::Call::Step step(host);
   const compute::Buffer vectors = host.scratch<float>(rows.rows * stride_);
   const compute::Buffer norms = host.scratch<float>(rows.rows);

@@ -2,10 +2,10 @@
 
 #include <cstddef>
 #include <optional>
-#include <span>
 #include <vector>
 
 #include "compute/row_table.h"
+#include "index/segment/shard.h"
 #include "nearfield/corpus.h"
 #include "runtime/call.h"
 
@@ -14,8 +14,9 @@ namespace nearfield::index {
 /// Evenly spaced rows to train a codebook on: on the host, and encoded as QuantizeArgs takes them.
 class Sample {
  public:
-  /// Samples the first `total` of `rows`, which may be on any device. Bad rows are skipped.
-  Sample(const compute::RowFormat& format, std::span<const ShardView> rows, std::size_t total,
+  /// Samples the first `total` rows of `shards` followed by `more`. Both may be on any device. Bad
+  /// rows are skipped.
+  Sample(const compute::RowFormat& format, Shards shards, const MatrixView& more, std::size_t total,
          std::optional<Stream> stream, Cancellation& cancellation);
 
   /// How many rows the sample was drawn from.

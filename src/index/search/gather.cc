@@ -7,6 +7,7 @@
 #include "index/arrays/checks.h"
 #include "index/search/host_arrays.h"
 #include "index/search/search.h"
+#include "index/segment/verification.h"
 #include "runtime/pipeline.h"
 
 namespace nearfield::index {
@@ -27,6 +28,7 @@ Array<T> gather_segment(const Segment& segment, const MatrixView& rows,
   runtime::Call call(*segment.device,
                      runtime::stream_for(options.stream, {rows.location, location}), cancellation);
   call.wait(segment.ready);
+  verify_rows(segment, cancellation, rows);
 
   MatrixOutput output(call, location, total, dim, out);
   const auto decode = [&](runtime::Call& lane, const MatrixView& numbers, std::size_t first) {
@@ -111,7 +113,9 @@ Array<T> gather_as(const CorpusImpl& corpus, const MatrixView& rows, const Gathe
     refuse("packed bits cannot be normalized; leave normalize unset under the hamming metric");
   }
   const bool on_gpu = Destination(rows.location, options.output, options.out).involves_gpu();
-  return corpus.placement.run({.prefers_host = !on_gpu}, cancellation, [&](const auto& attempt) {
+  const Placement::Options placing{.prefers_host = !on_gpu,
+                                   .verifying = Placement::Verifying::kByCaller};
+  return corpus.placement.run(placing, cancellation, [&](const auto& attempt) {
     return attempt.is_direct(on_gpu)
                ? gather_segment(*attempt.shards.front().segment, rows, options, out, cancellation)
                : gather_sharded(corpus, attempt.shards, rows, options, out, cancellation);

@@ -120,7 +120,7 @@ MatrixView QuerySplitter::vectors(Shards shards, QueryNumbers numbers) const {
     return read(shards);
   }
   return corpus_.originals->placement.run(
-      {.prefers_host = true}, host_.cancellation(),
+      {.prefers_host = true, .verifying = Placement::Verifying::kByCaller}, host_.cancellation(),
       [&](const Placement::Attempt& attempt) { return read(attempt.shards); });
 }
 

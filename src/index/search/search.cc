@@ -63,7 +63,8 @@ Neighbors search_and_rerank(const CorpusImpl& corpus, const Attempt& attempt, Qu
                             std::size_t k, Cancellation& cancellation) {
   VersionPtr originals;
   if (is_direct(corpus, attempt, query)) {
-    originals = corpus.originals->placement.version_for_use(cancellation);
+    originals =
+        corpus.originals->placement.version_for_use(cancellation, Placement::Verifying::kByCaller);
     query.originals = find_on(*originals, attempt.shards.front().segment->device);
   }
   if (query.originals == nullptr) {
@@ -79,7 +80,7 @@ Neighbors search_and_rerank(const CorpusImpl& corpus, const Attempt& attempt, Qu
 template <class Work>
 auto place(const CorpusImpl& corpus, const Query& query, std::size_t k, Cancellation& cancellation,
            const Work& work) {
-  Placement::Options placing;
+  Placement::Options placing{.verifying = Placement::Verifying::kByCaller};  // By SegmentSearch.
   if (corpus.devices.is_auto_gpu && query.may_route && query.lane == nullptr &&
       !involves_gpu(query)) {
     placing.route = [&](const Segment& on_gpu, const Segment& on_host) {

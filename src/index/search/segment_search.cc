@@ -7,6 +7,7 @@
 
 #include "base/stopwatch.h"
 #include "index/arrays/checks.h"
+#include "index/segment/verification.h"
 #include "runtime/calibration.h"
 
 namespace nearfield::index {
@@ -133,8 +134,9 @@ compute::ScanArgs SegmentSearch::prepare(runtime::Call& call, std::size_t first,
     const MatrixView numbers =
         query_.input != nullptr ? input_.slice(first, count) : consecutive_rows(first, count);
     const compute::Matrix rows = call.input(numbers);
-    scan.queries = encode_own_rows(
-        call, *(query_.originals != nullptr ? *query_.originals : segment_).table, rows);
+    const Segment& most_exact = query_.originals != nullptr ? *query_.originals : segment_;
+    verify_rows(most_exact, call.cancellation(), numbers);
+    scan.queries = encode_own_rows(call, *most_exact.table, rows);
     selves = sort_lists(call, {.source = rows,
                                .row_count = segment_.rows,
                                .status = scan.queries.status,
@@ -180,17 +182,19 @@ compute::Results SegmentSearch::rerank(runtime::Call& call, const compute::ScanA
       {.source = compute::Matrix::dense(of_codes.results.rows, DType::kI64, count, candidates_),
        .row_count = segment_.rows,
        .status = of_codes.results.status});
-  call.queue().scan({.table = query_.originals->table.get(),
-                     .queries = scan.queries,
-                     .allow = candidates,
-                     .least_merit = scan.least_merit,
-                     .call_status = scan.call_status,
-                     .results = scan.results},
-                    call.context());
+  const compute::ScanArgs of_originals{.table = query_.originals->table.get(),
+                                       .queries = scan.queries,
+                                       .allow = candidates,
+                                       .least_merit = scan.least_merit,
+                                       .call_status = scan.call_status,
+                                       .results = scan.results};
+  verify_rows(*query_.originals, call.cancellation(), of_originals);
+  call.queue().scan(of_originals, call.context());
   return of_codes.results;
 }
 
 void SegmentSearch::rank(runtime::Call& call, compute::ScanArgs scan) const {
+  verify_rows(segment_, call.cancellation(), scan);
   scan.queries = targets_for(call, *segment_.table, scan.queries);
   if (plan_.method == Method::kWalk) {
     call.queue().walk(walk_for(scan), call.context());

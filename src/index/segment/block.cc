@@ -5,6 +5,7 @@
 #include <mutex>
 #include <utility>
 
+#include "base/process.h"
 #include "runtime/call.h"
 
 namespace nearfield::index {
@@ -51,6 +52,12 @@ struct Block::Allocation {
   bool is_replica = false;  ///< If so, its spare capacity is reserved for its source's new rows.
   std::weak_ptr<Allocation> source;
 
+  /// Rows are verified in groups. Norms are written and flags set under fork_safe_mutex(this).
+  RowVerifier verifier;
+  std::size_t group_rows = 1;
+  std::vector<std::atomic<bool>> is_group_verified;
+  std::atomic<std::size_t> unverified_groups{0};
+
   std::mutex mutex;  ///< Guards the rest.
   std::weak_ptr<Allocation> replica;
   std::uint32_t replicated = 0;
@@ -70,17 +77,61 @@ Block::Block(compute::Device& device, const compute::RowFormat& format, std::uin
     : Block(std::make_shared<Allocation>(device, block_bytes(format, capacity), capacity), format,
             0) {}
 
-Block::Block(compute::Device& device, const compute::RowFormat& format, compute::Block adopted)
+Block::Block(compute::Device& device, const compute::RowFormat& format, compute::Block adopted,
+             RowVerifier verifier)
     : allocation_(
           std::make_shared<Allocation>(device, adopted.rows * format.norm_bytes(), adopted.rows)),
       view_(std::move(adopted)) {
   allocation_->is_adopted = true;
   view_.norms = allocation_->memory;
+  if (verifier) {
+    constexpr std::size_t kGroupBytes = 4096;
+    Allocation& own = *allocation_;
+    own.verifier = std::move(verifier);
+    own.group_rows = ceil_div(kGroupBytes, view_.stride);
+    own.unverified_groups = ceil_div<std::size_t>(rows(), own.group_rows);
+    own.is_group_verified = std::vector<std::atomic<bool>>(own.unverified_groups);
+  }
 }
 
 std::uint32_t Block::capacity() const noexcept { return allocation_->capacity; }
 std::size_t Block::allocated_bytes() const noexcept { return allocation_->memory.allocated(); }
 bool Block::is_adopted() const noexcept { return allocation_->is_adopted; }
+
+bool Block::is_verified() const noexcept { return allocation_->unverified_groups == 0; }
+
+bool Block::is_verified(std::size_t row) const noexcept {
+  return is_verified() || allocation_->is_group_verified[row / allocation_->group_rows];
+}
+
+void Block::verify(std::size_t first, std::size_t last) const {
+  Allocation& own = *allocation_;
+  first -= first % own.group_rows;
+  while (first < last && is_verified(first)) {
+    first += own.group_rows;
+  }
+  if (first >= last) {
+    return;
+  }
+  last = std::min<std::size_t>(round_up(last, own.group_rows), rows());
+  // Another thread may verify some of these rows too, and then read their norms.
+  std::vector<float> norms(last - first);
+  own.verifier({.vectors = view_.vectors.slice(first * view_.stride, norms.size() * view_.stride),
+                .norms = compute::Buffer::borrow(norms.data(), norms.size() * sizeof(float), true),
+                .first_row = static_cast<std::uint32_t>(view_.first_row + first),
+                .rows = static_cast<std::uint32_t>(norms.size()),
+                .stride = view_.stride,
+                .padded = view_.padded});
+  const std::scoped_lock lock(fork_safe_mutex(&own));
+  for (std::size_t row = first; row < last; row += own.group_rows) {
+    if (!is_verified(row)) {
+      std::copy_n(&norms[row - first], std::min(own.group_rows, last - row),
+                  view_.norms.host<float>() + row);
+      own.is_group_verified[row / own.group_rows] = true;
+      --own.unverified_groups;
+    }
+  }
+}
 
 std::uint32_t Block::grow(std::size_t wanted) noexcept {
   std::uint32_t end = rows();

@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <span>
 #include <vector>
@@ -26,6 +27,9 @@ inline constexpr std::size_t kUploadBytes = std::size_t{8} << 20;
   return capacity * (format.padded_bytes() + format.norm_bytes());
 }
 
+/// Throws unless some rows of a mapped file are sound, and writes their norms. Thread-safe.
+using RowVerifier = std::function<void(const compute::Block& rows)>;
+
 /// An append-only allocation of rows, and the prefix of it that is filled.
 ///
 /// Copies of a Block share the allocation, and each has its own row count. The first copy to grow
@@ -36,8 +40,9 @@ class Block {
   /// An empty block with room for `capacity` rows.
   Block(compute::Device& device, const compute::RowFormat& format, std::uint32_t capacity);
   /// A full block over the caller's vectors, or a file's. Allocates their norms, but does not
-  /// compute them.
-  Block(compute::Device& device, const compute::RowFormat& format, compute::Block adopted);
+  /// compute them. With a `verifier`, no row may be read before `verify`.
+  Block(compute::Device& device, const compute::RowFormat& format, compute::Block adopted,
+        RowVerifier verifier = {});
 
   /// The block as kernels see it.
   [[nodiscard]] const compute::Block& view() const noexcept { return view_; }
@@ -45,6 +50,12 @@ class Block {
   [[nodiscard]] std::uint32_t capacity() const noexcept;
   [[nodiscard]] std::size_t allocated_bytes() const noexcept;
   [[nodiscard]] bool is_adopted() const noexcept;
+
+  /// Whether all its rows may be read, or this one.
+  [[nodiscard]] bool is_verified() const noexcept;
+  [[nodiscard]] bool is_verified(std::size_t row) const noexcept;
+  /// Makes the rows from `first` up to `last` readable, or throws as the verifier does.
+  void verify(std::size_t first, std::size_t last) const;
 
   /// Adds up to `wanted` uninitialised rows, and returns how many: 0 if the block is full, or if
   /// another copy has claimed the spare capacity.

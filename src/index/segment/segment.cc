@@ -13,6 +13,7 @@ Segment::Segment(runtime::Call& call, compute::RowFormat row_format, Blocks row_
   views.reserve(blocks.size());
   for (const Block& block : blocks) {
     views.emplace_back(block.view()).first_row = std::exchange(rows, rows + block.rows());
+    needs_verifying = needs_verifying || !block.is_verified();
   }
   if (sketching) {
     sketching->apply(call, format, blocks, views);

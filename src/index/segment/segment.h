@@ -28,6 +28,7 @@ struct Segment {
   compute::RowFormat format;
   std::uint32_t rows = 0;
   Blocks blocks;
+  bool needs_verifying = false;  ///< Whether some rows may be unverified: see verification.h.
   std::shared_ptr<const compute::RowTable> table;  ///< The blocks, as kernels find them.
   std::optional<Hnsw> hnsw;                        ///< Nothing for a flat index.
   compute::Graph graph;     ///< Covers the first rows. A few more may be waiting to be linked.

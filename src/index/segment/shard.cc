@@ -4,6 +4,7 @@
 #include <iterator>
 
 #include "index/arrays/results.h"
+#include "index/segment/verification.h"
 #include "runtime/transfer.h"
 
 namespace nearfield::index {
@@ -56,9 +57,9 @@ std::uint32_t RowMap::to_local(std::uint32_t global) const noexcept {
 
 std::vector<ShardView> view_rows(Shards shards, std::size_t first, std::size_t last) {
   std::vector<ShardView> views;
+  Cancellation never;
   for (const auto& [segment, rows] : shards) {
     if (!compute::is_done(segment->ready)) {
-      Cancellation never;
       runtime::Call call(*segment->device, std::nullopt, never);
       call.wait(segment->ready);
       call.finish();
@@ -71,6 +72,7 @@ std::vector<ShardView> view_rows(Shards shards, std::size_t first, std::size_t l
         const std::size_t end =
             std::min({last, start + block.rows, std::size_t{run.global} + run.count});
         if (begin < end) {
+          verify_rows(*segment, never, begin - shift, end - shift);
           views.push_back(view_of(*segment, block, begin - start, end - begin, begin));
         }
       }

@@ -49,8 +49,8 @@ struct Shard {
 };
 using Shards = std::span<const Shard>;
 
-/// Views of the stored rows from global row `first` up to `last`, in order and in place. Waits
-/// until they can be read on any stream.
+/// Views of the stored rows from global row `first` up to `last`, in order and in place. Verifies
+/// them, and waits until they can be read on any stream.
 [[nodiscard]] std::vector<ShardView> view_rows(Shards shards, std::size_t first = 0,
                                                std::size_t last = kMaxRows);
 

@@ -7,6 +7,9 @@
 #include <sys/stat.h>
 #include <sys/xattr.h>
 #include <unistd.h>
+#if defined(__linux__)
+#include <sys/sysmacros.h>
+#endif
 
 #include <algorithm>
 #include <cerrno>
@@ -86,6 +89,21 @@ struct stat status_of(int descriptor, const fs::path& name) {
 
 FileId id_in(const struct stat& status) {
   return {.device = static_cast<std::uint64_t>(status.st_dev), .number = status.st_ino};
+}
+
+/// Sets errno if it fails. It does not ask Linux for the file's times: the next write would then
+/// have to change them, and its sync would save the inode too.
+std::optional<FileId> read_id(const char* path) {
+#if defined(__linux__)
+  struct statx status{};
+  if (statx(AT_FDCWD, path, 0, STATX_INO, &status) != 0) {
+    return std::nullopt;
+  }
+  return FileId{makedev(status.stx_dev_major, status.stx_dev_minor), status.stx_ino};
+#else
+  struct stat status{};
+  return stat(path, &status) == 0 ? std::optional(id_in(status)) : std::nullopt;
+#endif
 }
 
 /// A length of 0 reaches to the last possible byte.
@@ -183,6 +201,12 @@ mode_t without_group_privileges(mode_t mode) {
   return mode & (S_IRWXU | (mode & S_IRWXO) << 3 | S_IRWXO);
 }
 
+void advise(std::span<const std::byte> bytes, int advice) noexcept {
+  const std::size_t lead = reinterpret_cast<std::uintptr_t>(bytes.data()) % sysconf(_SC_PAGESIZE);
+  // NOLINTNEXTLINE(*-const-cast): advice changes no byte.
+  madvise(const_cast<std::byte*>(bytes.data() - lead), lead + bytes.size(), advice);
+}
+
 }  // namespace
 
 struct File::Handle {
@@ -243,7 +267,14 @@ std::optional<File> File::create(const fs::path& path, bool is_private) {
   fail_to("create", path);
 }
 
-std::uint64_t File::size() const { return status_of(handle_->descriptor, name_).st_size; }
+// Not by fstat, for the reason at `read_id`.
+std::uint64_t File::size() const {
+  const off_t end = lseek(handle_->descriptor, 0, SEEK_END);
+  if (end < 0) {
+    fail_to("read", name_);
+  }
+  return end;
+}
 
 std::size_t File::read(std::uint64_t offset, std::span<std::byte> bytes) const {
   std::size_t done = 0;
@@ -411,21 +442,15 @@ Mapping map_file(const fs::path& path, FileId id, std::uint64_t offset, std::siz
           {start, [length](void* memory) { munmap(memory, length); }}};
 }
 
-void advise_random_access(std::span<const std::byte> bytes) noexcept {
-  const std::size_t lead = reinterpret_cast<std::uintptr_t>(bytes.data()) % sysconf(_SC_PAGESIZE);
-  // NOLINTNEXTLINE(*-const-cast): advice changes no byte.
-  madvise(const_cast<std::byte*>(bytes.data() - lead), lead + bytes.size(), MADV_RANDOM);
-}
+void advise_random_access(std::span<const std::byte> bytes) noexcept { advise(bytes, MADV_RANDOM); }
+void read_ahead(std::span<const std::byte> bytes) noexcept { advise(bytes, MADV_WILLNEED); }
 
 std::optional<FileId> id_of(const fs::path& path) {
-  struct stat status{};
-  if (stat(system_path(path, "read"), &status) == 0) {
-    return id_in(status);
+  const std::optional<FileId> id = read_id(system_path(path, "read"));
+  if (!id && !is_missing(errno)) {
+    fail_to("read", path);
   }
-  if (is_missing(errno)) {
-    return std::nullopt;
-  }
-  fail_to("read", path);
+  return id;
 }
 
 void replace(const fs::path& from, const fs::path& to) {

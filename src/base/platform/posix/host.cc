@@ -2,9 +2,16 @@
 #include "base/platform/host.h"
 
 #include <sched.h>
+#include <sys/resource.h>
 #include <sys/utsname.h>
+#if defined(__linux__)
+#include <sys/vfs.h>
+#else
+#include <sys/mount.h>
+#endif
 
 #include <algorithm>
+#include <array>
 #include <cstdint>
 #include <filesystem>
 #include <fstream>
@@ -87,6 +94,13 @@ std::optional<std::string> read_field(const char* path, std::string_view key) {
   return std::nullopt;
 }
 
+/// What `ulimit -d` sets. It bounds private memory, and no shared mapping of a file.
+std::size_t data_limit() {
+  rlimit limit{};
+  const bool is_set = getrlimit(RLIMIT_DATA, &limit) == 0 && limit.rlim_cur != RLIM_INFINITY;
+  return is_set ? limit.rlim_cur : kUnlimited;
+}
+
 std::optional<std::size_t> meminfo_bytes(std::string_view key) {
   const std::optional<std::string> kibibytes = read_field("/proc/meminfo", key);
   return kibibytes ? std::optional<std::size_t>(std::stoull(*kibibytes) << 10) : std::nullopt;
@@ -101,12 +115,37 @@ std::size_t allowed_cores() {
 std::optional<std::size_t> total_host_memory() { return meminfo_bytes("MemTotal"); }
 
 std::optional<std::size_t> allowed_memory() {
-  const std::size_t bytes =
-      std::min(total_host_memory().value_or(kUnlimited), tightest_limit("memory", memory_limit_of));
+  const std::size_t bytes = std::min({total_host_memory().value_or(kUnlimited),
+                                      tightest_limit("memory", memory_limit_of), data_limit()});
   return bytes != kUnlimited ? std::optional(bytes) : std::nullopt;
 }
 
 std::optional<std::size_t> available_host_memory() { return meminfo_bytes("MemAvailable"); }
+
+bool is_on_network(const std::filesystem::path& path) noexcept {
+  struct statfs status{};
+  if (statfs(path.c_str(), &status) != 0) {
+    return false;
+  }
+#if defined(__linux__)
+  constexpr std::array<std::uint32_t, 11> kNetworkTypes{
+      0x6969,      // NFS
+      0xFF534D42,  // CIFS
+      0xFE534D42,  // SMB2
+      0x00C36400,  // Ceph
+      0x01021997,  // 9P
+      0x5346414F,  // OpenAFS
+      0x6B414653,  // AFS
+      0x0BD00BD0,  // Lustre
+      0x47504653,  // GPFS
+      0x19830326,  // BeeGFS
+      0x65735546,  // FUSE, as for sshfs, GlusterFS and mounted buckets
+  };
+  return std::ranges::count(kNetworkTypes, static_cast<std::uint32_t>(status.f_type)) > 0;
+#else
+  return (status.f_flags & MNT_LOCAL) == 0;
+#endif
+}
 
 std::optional<std::string> processor_name() { return read_field("/proc/cpuinfo", "model name"); }
 

@@ -337,6 +337,7 @@ Mapping map_file(const fs::path& path, FileId id, std::uint64_t offset, std::siz
 }
 
 void advise_random_access(std::span<const std::byte> /*bytes*/) noexcept {}
+void read_ahead(std::span<const std::byte> /*bytes*/) noexcept {}
 
 std::optional<FileId> id_of(const fs::path& path) {
   if (const OwnedHandle file = open_shared(system_path(path, "read"), FILE_READ_ATTRIBUTES,

@@ -36,6 +36,12 @@ std::optional<std::size_t> available_host_memory() {
   return memory_status(&MEMORYSTATUSEX::ullAvailPhys);
 }
 
+bool is_on_network(const std::filesystem::path& path) noexcept {
+  std::array<wchar_t, MAX_PATH + 1> root{};
+  return GetVolumePathNameW(path.c_str(), root.data(), static_cast<DWORD>(root.size())) &&
+         GetDriveTypeW(root.data()) == DRIVE_REMOTE;
+}
+
 std::optional<std::string> processor_name() {
   std::array<char, 256> name{};
   DWORD size = sizeof(name);

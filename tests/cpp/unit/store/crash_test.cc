@@ -89,6 +89,11 @@ TEST_F(Durability, ACrashAtAnyChangeLosesNothingThatWasAcknowledged) {
   expect_to_survive_crashes(modelled(), workload(), 200);
 }
 
+TEST_F(Durability, ACrashWhileCommitsOverwritePaddingLosesNothingThatWasAcknowledged) {
+  expect_to_survive_crashes({.metric = Metric::kEuclidean, .device = "cpu"}, padded_workload(),
+                            100);
+}
+
 TEST_F(Durability, ACrashInFramesOfSeveralPartsLosesNothingThatWasAcknowledged) {
   Random random(2);
   const Step small = step_of(Write::kAdd, {}, numbered(3), random);
@@ -183,12 +188,13 @@ bool survives_a_kill_and_a_power_cut(const std::vector<Step>& steps, std::size_t
 }
 
 TEST_F(Durability, AWriterThatTakesOverFromAKilledOneSyncsWhatItBuildsOn) {
-  const std::vector<Step> steps = workload();
-  std::size_t change = 0;
-  for (; survives_a_kill_and_a_power_cut(steps, change); ++change) {
-    ASSERT_FALSE(HasFailure()) << "killed at change " << change;
+  for (const std::vector<Step>& steps : {workload(), padded_workload()}) {
+    std::size_t change = 0;
+    for (; survives_a_kill_and_a_power_cut(steps, change); ++change) {
+      ASSERT_FALSE(HasFailure()) << "killed at change " << change;
+    }
+    EXPECT_GT(change, 3 * steps.size());
   }
-  EXPECT_GT(change, 3 * steps.size());
 }
 
 TEST_F(Durability, ACrashDuringABackupLeavesTheOldOneOrTheNew) {

@@ -6,6 +6,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <set>
 #include <span>
 #include <string>
 #include <system_error>
@@ -152,6 +153,56 @@ TEST_F(DatabaseFile, ACommitThatWasLeftUnsyncedIsKeptIfWholeAndRemovedIfTorn) {
     FileUser(file_, Role::kWriter).commit("c");
     EXPECT_EQ(stored(), is_torn ? "ac" : "acbc");
   }
+}
+
+TEST_F(DatabaseFile, SmallCommitsOfSeveralWritersOverwritePaddingAndSeldomGrowTheFile) {
+  FileUser first(file_, Role::kWriter);
+  FileUser second(file_, Role::kWriter);
+  FileUser reader(file_, Role::kReader);
+  std::set<std::uint64_t> sizes;
+  for (std::size_t turn = 0; turn < 200; ++turn) {
+    FileUser& writer = turn % 2 == 0 ? first : second;
+    writer.commit(std::string(1'000, static_cast<char>(turn)));
+    ASSERT_EQ(reader.catch_up(), writer.text);
+    if (turn >= 100) {
+      sizes.insert(writer.database.bytes());
+    }
+  }
+  EXPECT_LE(sizes.size(), 3U);
+  EXPECT_EQ(stored(), second.text);
+}
+
+TEST_F(DatabaseFile, AWriterAppendsNothingToAFileThatWasCutShortUnderIt) {
+  FileUser writer(file_, Role::kWriter);
+  writer.database.file()->truncate(writer.database.bytes() - 1);
+  EXPECT_ERROR(writer.commit("b"), .code = ErrorCode::kStorageError, .says = {"cut short"});
+}
+
+TEST_F(DatabaseFile, OthersSkipACompactionAndReloadItLater) {
+  const std::string large(kLargeCommitBytes, 'x');
+  FileUser first(file_, Role::kWriter);
+  FileUser second(file_, Role::kWriter);
+  first.commit("b");
+  const auto draft = first.database.draft(never_, Draft::Author::kBackground);
+  draft->append(never_, writing_of(large));
+  draft->list_dropped_rows({}, never_);
+  ASSERT_TRUE(first.try_lock());
+  first.database.replace(*draft, never_);
+  first.database.unlock();
+  first.commit("c");
+
+  EXPECT_FALSE(second.try_lock());
+  EXPECT_TRUE(second.database.awaits_reload());
+  EXPECT_EQ(second.text, "abc");
+  first.commit("d");  // The other writer has left the queue for the lock.
+  EXPECT_EQ(second.catch_up(), "abcd");
+  Database::Bookmark bookmark;
+  EXPECT_TRUE(second.database.continue_reload(bookmark, never_, second.load));
+  EXPECT_FALSE(second.database.continue_reload(bookmark, never_, second.load));
+  second.database.finish_reload(bookmark);
+  second.commit("e");
+  EXPECT_EQ(second.text, large + "cde");
+  EXPECT_EQ(stored(), second.text);
 }
 
 TEST_F(DatabaseFile, AFailedCommitIsTakenBackWhileAReaderMapsTheFile) {

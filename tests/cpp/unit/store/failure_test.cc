@@ -110,8 +110,8 @@ constexpr std::size_t kChangeStep = 1;
 #endif
 
 /// Returns the kinds of change that failed.
-std::set<ChangeKind> fail_each_change(std::size_t length, bool maps = false) {
-  const std::vector<Step> steps = workload();
+std::set<ChangeKind> fail_each_change(std::size_t length, bool maps = false,
+                                      const std::vector<Step>& steps = workload()) {
   std::set<ChangeKind> kinds;
   for (std::size_t first = 0; !::testing::Test::HasFailure(); first += kChangeStep) {
     SCOPED_TRACE("from change " + std::to_string(first));
@@ -135,6 +135,12 @@ TEST_F(Durability, AWriteThatTheDiskFailsOnceChangesNothing) {
 
 TEST_F(Durability, AWriteToAMappedFileThatTheDiskFailsChangesNothing) {
   EXPECT_TRUE(fail_each_change(1, /*maps=*/true).contains(ChangeKind::kRename));
+}
+
+TEST_F(Durability, AWriteOverPaddingThatTheDiskFailsChangesNothing) {
+  for (const std::size_t length : {1, 2}) {
+    fail_each_change(length, /*maps=*/false, padded_workload());
+  }
 }
 
 TEST_F(Durability, AWriteThatTheDiskKeepsFailingChangesNothing) {

@@ -1,10 +1,13 @@
 // Files whose large frames are mapped, and not read.
 #include <gtest/gtest.h>
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <span>
 #include <string>
+#include <thread>
 #include <utility>
 #include <vector>
 
@@ -43,13 +46,13 @@ TEST_F(Durability, MappedAndUnmappedLoadsGiveTheSameResults) {
                                     .index = Hnsw{.m = 4, .ef_construction = 8},
                                     .device = "cpu",
                                     .mmap = true});
-    const Collection follower(file.path(),
-                              {.device = "cpu", .read_only = true, .follow = true, .mmap = true});
+    Collection follower(file.path(),
+                        {.device = "cpu", .read_only = true, .follow = true, .mmap = true});
     const auto expect_agreement = [&] {
       writer.settle();
       const Collection unmapped = open_mapped(file, false);
       const Collection mapped = open_mapped(file);
-      for (const Collection* other : {&mapped, &follower, &std::as_const(writer)}) {
+      for (const Collection* other : {&mapped, &std::as_const(follower), &std::as_const(writer)}) {
         EXPECT_TRUE(contents_of(*other) == contents_of(unmapped));
         EXPECT_EQ(answers_of(*other, queries), answers_of(unmapped, queries));
       }
@@ -61,6 +64,7 @@ TEST_F(Durability, MappedAndUnmappedLoadsGiveTheSameResults) {
       expect_agreement();
     }
     writer.compact();
+    follower.settle();  // Until it has reloaded the file, it walks the old graph.
     expect_agreement();
   }
 }
@@ -121,7 +125,8 @@ TEST_F(Durability, DamageToMappedCodesOrAMappedGraphReachesNoResult) {
     std::string damaged = whole;
     damaged[offset] = static_cast<char>(damaged[offset] ^ 0x10);
     file.write(damaged);
-    if (throws([&] { open_mapped(file).close(); }, {.code = ErrorCode::kStorageError})) {
+    if (throws([&] { static_cast<void>(contents_of(open_mapped(file))); },
+               {.code = ErrorCode::kStorageError})) {
       ++refusals;
       continue;
     }
@@ -133,6 +138,80 @@ TEST_F(Durability, DamageToMappedCodesOrAMappedGraphReachesNoResult) {
   }
   EXPECT_GT(refusals, 60U);
   EXPECT_GT(rebuilds, 10U);
+}
+
+/// Compressed rows whose originals take several parts of a frame. A byte of one is flipped.
+class DamagedOriginal : public Durability {
+ protected:
+  static constexpr std::size_t kBad = 300;
+
+  DamagedOriginal() {
+    Corpus(rows_.view(), {.metric = Metric::kEuclidean, .storage = Storage::kInt8, .device = "cpu"})
+        .save(file_.path());
+    std::string bytes = file_.read();
+    const std::string row(reinterpret_cast<const char*>(rows_[kBad].data()),
+                          rows_[kBad].size_bytes());
+    bytes.at(bytes.find(row)) ^= 1;
+    file_.write(bytes);
+  }
+
+  [[nodiscard]] Corpus load() const {
+    return Corpus::load(file_.path(), {.device = "cpu", .mmap = true});
+  }
+
+  Vectors rows_ = Random(20).vectors(600, 100);
+  TemporaryFile file_;
+};
+
+TEST_F(DamagedOriginal, ItIsNotReadByOpeningOrByCallsOnOtherRows) {
+  Collection collection(file_.path(), {.device = "cpu", .mmap = true});
+  collection.add({"new"}, rows_.view().slice(1, 1));
+  EXPECT_EQ(collection.search(rows_.view().slice(0, 1), 1, {.ef = 1}).front().at(0).id, "0");
+  EXPECT_TRUE(std::ranges::equal(collection.get({"599"}).front().value().vector, rows_[599]));
+}
+
+TEST_F(DamagedOriginal, EveryCallThatWouldReadItIsRefusedEachTime) {
+  const Corpus corpus = load();
+  Collection collection(file_.path(), {.device = "cpu", .mmap = true});
+  const MatrixView near = rows_.view().slice(kBad, 1);
+  const MatrixView far = rows_.view().slice(0, 1);
+  const std::vector<std::int64_t> bad{kBad};
+  const MatrixView number = MatrixView::of(std::span(bad));
+  const TemporaryFile copy;
+  const std::vector<std::function<void()>> calls{
+      [&] { static_cast<void>(corpus.search(near, 1)); },
+      [&] { static_cast<void>(corpus.search(near, 1, {.ef = 1})); },
+      [&] { static_cast<void>(corpus.search(far, 1, {.exact = true})); },
+      [&] { static_cast<void>(corpus.neighbors(1, number, {.ef = 1})); },
+      [&] { static_cast<void>(corpus.within(far, 0.1F)); },
+      [&] { static_cast<void>(corpus.scores(far)); },
+      [&] { static_cast<void>(corpus.gather(number)); },
+      [&] { static_cast<void>(corpus.to("cpu").gather(number)); },
+      [&] { static_cast<void>(corpus.appended(Random(21).vectors(700, 100).view())); },
+      [&] { corpus.save(copy.path()); },
+      [&] { static_cast<void>(collection.get({std::to_string(kBad)})); },
+      [&] { collection.backup(copy.path()); },
+      [&] { collection.compact(); },
+      [&] { Collection::check(file_.path()); }};
+  for (const std::function<void()>& call : calls) {
+    EXPECT_TRUE(throws(call, {.code = ErrorCode::kStorageError, .says = {"damaged"}}))
+        << "call " << &call - calls.data();
+  }
+}
+
+TEST(FileThreads, ThreadsThatVerifyTheSameOriginalsAtOnceGetTheResultsOfAnUnmappedFile) {
+  const TemporaryFile file;
+  const Vectors rows = Random(22).vectors(3'000, 40);
+  Corpus(rows.view(),
+         {.storage = Storage::kInt8, .index = Hnsw{.m = 4, .ef_construction = 8}, .device = "cpu"})
+      .save(file.path());
+  const Vectors queries = rows.slice(0, 20);
+  const auto answers = answers_of(open_mapped(file, false), queries);
+  const Collection mapped = open_mapped(file);
+  std::vector<std::jthread> threads(4);
+  for (std::jthread& thread : threads) {
+    thread = std::jthread([&] { EXPECT_EQ(answers_of(mapped, queries), answers); });
+  }
 }
 
 }  // namespace

@@ -82,6 +82,16 @@ std::vector<Step> workload() {
   return steps;
 }
 
+std::vector<Step> padded_workload() {
+  Random random(8);
+  std::vector<Step> steps;
+  for (std::size_t i = 0; i < 22; ++i) {
+    steps.push_back(
+        step_of(Write::kUpsert, model_after(steps, i), numbered(i == 19 ? 200 : 1, i), random));
+  }
+  return steps;
+}
+
 Model model_after(const std::vector<Step>& steps, std::size_t count) {
   count = std::min(count, steps.size());
   return count > 0 ? steps[count - 1].after : Model{};

@@ -36,6 +36,9 @@ class Durability : public ::testing::Test {
 /// background's work, through `settle`. It needs a collection with a file.
 [[nodiscard]] std::vector<Step> workload();
 
+/// So many small writes in a row that their writer pads the file, and a large one among the last.
+[[nodiscard]] std::vector<Step> padded_workload();
+
 /// The model after the first `count` steps, or after all if there are fewer.
 [[nodiscard]] Model model_after(const std::vector<Step>& steps, std::size_t count);
 
