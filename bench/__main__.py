@@ -39,9 +39,10 @@ def parse_arguments() -> argparse.Namespace:
     add(
         "--model",
         default=text_set.DEFAULT_MODEL,
-        help="embeds Text, Wide and Tokens: a name or folder",
+        help="embeds Text, Wide, Tokens and SciFact: a name or folder",
     )
     add("--linguistic-data", type=Path, metavar="DIR", help="the lexicons' and treebank's folder")
+    add("--scifact", type=Path, metavar="DIR", help="SciFact's folder, in BEIR's layout")
     add(
         "--programs",
         type=Path,
@@ -78,6 +79,8 @@ def main() -> int:
     faulthandler.enable()
     # OpenMP reads this once, as PyTorch or FAISS loads. FAISS is several times slower without it.
     os.environ.setdefault("OMP_WAIT_POLICY", "passive")
+    # LanceDB would log two warnings for each hybrid query, which slows it.
+    os.environ.setdefault("LANCEDB_LOG", "error")
     settings = Settings(
         device=arguments.device,
         threads=arguments.threads,
@@ -88,6 +91,7 @@ def main() -> int:
         model=arguments.model,
         programs=arguments.programs,
         linguistic_data=arguments.linguistic_data,
+        scifact=arguments.scifact,
     )
     context = Context(settings)
     report = Report(arguments.output, settings, describe_machine())

@@ -29,6 +29,7 @@ class Settings:
     model: str
     programs: Path
     linguistic_data: Path | None
+    scifact: Path | None
 
 
 class Context:

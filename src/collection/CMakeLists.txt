@@ -4,7 +4,7 @@ include(${PROJECT_SOURCE_DIR}/cmake/TextLibraries.cmake)
 nearfield_layer(collection UNITY
   SOURCES
     records/id_index.cc records/json.cc records/metadata.cc records/record_store.cc
-    text/analyzer.cc text/folding.cc text/stop_words.cc text/tokenizer.cc text/word_set.cc
+    text/analyzer.cc text/folding.cc text/stop_words.cc text/tokenizer.cc
     inverted/inverted_index.cc inverted/live_run.cc inverted/max_score.cc inverted/merge_runs.cc
     inverted/posting_run.cc inverted/run_file.cc inverted/term_query.cc
     filter/column_chunk.cc filter/columns.cc filter/filter.cc filter/filter_cache.cc filter/geo.cc

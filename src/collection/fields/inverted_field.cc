@@ -55,6 +55,23 @@ std::size_t InvertedField::workers_for(std::size_t tasks) {
   return std::clamp<std::size_t>(tasks, 1, thread_count());
 }
 
+void InvertedField::in_parallel(std::string_view stage, std::size_t steps, const Task& task,
+                                const std::function<void(std::size_t, std::size_t)>& body) {
+  const auto report = [&](std::size_t done) {
+    if (steps > 1 && task.progress) {
+      task.progress(stage, done, steps);
+    }
+  };
+  parallel_for(steps, workers_for(steps), task.cancellation,
+               [&](std::size_t step, std::size_t worker) {
+                 if (worker == 0) {  // The calling thread.
+                   report(step);
+                 }
+                 body(step, worker);
+               });
+  report(steps);
+}
+
 void InvertedField::add(std::size_t count, const std::function<std::size_t(std::size_t)>& size_of,
                         const Invert& invert, const Task& task) {
   std::vector<std::size_t> starts{0};
@@ -67,16 +84,9 @@ void InvertedField::add(std::size_t count, const std::function<std::size_t(std::
     }
   }
   std::vector<RunArrays> pieces(starts.size() - 1);
-  parallel_for(pieces.size(), workers_for(pieces.size()), task.cancellation,
-               [&](std::size_t piece, std::size_t worker) {
-                 pieces[piece] = invert(starts[piece], starts[piece + 1], worker);
-                 if (worker == 0 && pieces.size() > 1 && task.progress) {
-                   task.progress("index", starts[piece], count);
-                 }
-               });
-  if (pieces.size() > 1 && task.progress) {
-    task.progress("index", count, count);
-  }
+  in_parallel("index", pieces.size(), task, [&](std::size_t piece, std::size_t worker) {
+    pieces[piece] = invert(starts[piece], starts[piece + 1], worker);
+  });
   index_.add(std::move(pieces), task.cancellation);
 }
 
@@ -152,19 +162,17 @@ Neighbors InvertedField::search_index(std::size_t queries, const TermsOf& terms_
   Neighbors found{allocate_array<std::int64_t>(queries, k), allocate_array<float>(queries, k),
                   allocate_array<std::int64_t>(queries), allocate_array<std::int32_t>(queries),
                   Plan{.device = "cpu", .reason = "an inverted index is searched by MaxScore"}};
-  parallel_for(
-      queries, workers_for(queries), cancellation, [&](std::size_t query, std::size_t worker) {
-        const std::vector<std::uint32_t> among = ascending_list(scope.among, query);
-        const std::vector<std::uint32_t> excluded = ascending_list(scope.excluded, query);
-        TermSearch search{.k = k,
-                          .threshold = options.threshold.value_or(kNoScore),
-                          .allowed = scope.allowed.get(),
-                          .excluded = excluded};
-        if (scope.among) {
-          search.among = among;
-        }
-        write_best(found, query, search_terms(index_, scoring_, terms_of(query, worker), search));
-      });
+  const Task task{options.progress, cancellation};
+  in_parallel("search", queries, task, [&](std::size_t query, std::size_t worker) {
+    const std::vector<std::uint32_t> among = ascending_list(scope.among, query);
+    const std::vector<std::uint32_t> excluded = ascending_list(scope.excluded, query);
+    const TermSearch search{.k = k,
+                            .threshold = options.threshold.value_or(kNoScore),
+                            .allowed = scope.allowed.get(),
+                            .among = scope.among ? &among : nullptr,
+                            .excluded = excluded};
+    write_best(found, query, search_terms(index_, scoring_, terms_of(query, worker), search));
+  });
   return found;
 }
 

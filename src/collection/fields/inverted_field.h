@@ -60,6 +60,10 @@ class InvertedField : public FieldStore {
                                        const Scope& scope, const SearchOptions& options) const;
 
  private:
+  /// Calls `body(step, worker)` for each step, and reports the progress of several as `stage`.
+  static void in_parallel(std::string_view stage, std::size_t steps, const Task& task,
+                          const std::function<void(std::size_t, std::size_t)>& body);
+
   Scoring scoring_;
   std::uint64_t fingerprint_;
   InvertedIndex index_;

@@ -115,10 +115,10 @@ class MaxScore {
         bounds_(query.weights().size() + 1) {}
 
   [[nodiscard]] std::vector<ScoredRow> run(const InvertedIndex& index) && {
-    const std::optional<std::span<const std::uint32_t>> listed = rows_to_score();
+    const std::vector<std::uint32_t>* listed = rows_to_score();
     for (std::size_t number = 0; number < index.runs().size(); ++number) {
       run_ = &index.runs()[number];
-      if (listed) {
+      if (listed != nullptr) {
         score_listed(query_.postings_in(number), run_->documents_of(*listed));
       } else {
         search_windows(query_.postings_in(number));
@@ -128,17 +128,17 @@ class MaxScore {
   }
 
  private:
-  /// Lists the eligible rows, if the search does or if they are far fewer than the postings.
-  std::optional<std::span<const std::uint32_t>> rows_to_score() {
-    if (search_.among || search_.allowed == nullptr) {
+  /// The eligible rows, if the search lists them or they are far fewer than the postings; or null.
+  const std::vector<std::uint32_t>* rows_to_score() {
+    if (search_.among != nullptr || search_.allowed == nullptr) {
       return search_.among;
     }
     const std::uint64_t probes = search_.allowed->count() * window_.size();
     if (probes * kPostingsPerProbe + search_.allowed->words().size() >= query_.live_postings()) {
-      return std::nullopt;
+      return nullptr;
     }
     allowed_rows_ = search_.allowed->list();
-    return allowed_rows_;
+    return &allowed_rows_;
   }
 
   void score_listed(std::span<const PostingRange> postings, std::span<const Document> documents) {

@@ -4,7 +4,6 @@
 #include <cstddef>
 #include <cstdint>
 #include <limits>
-#include <optional>
 #include <span>
 #include <vector>
 
@@ -18,9 +17,9 @@ namespace nearfield::collection {
 struct TermSearch {
   std::size_t k = 1;
   float threshold = -std::numeric_limits<float>::infinity();
-  const index::Bitmap* allowed = nullptr;                 ///< Null stands for every row.
-  std::optional<std::span<const std::uint32_t>> among{};  ///< Ascending and distinct.
-  std::span<const std::uint32_t> excluded{};              ///< Ascending.
+  const index::Bitmap* allowed = nullptr;             ///< Null stands for every row.
+  const std::vector<std::uint32_t>* among = nullptr;  ///< Ascending and distinct. Null as above.
+  std::span<const std::uint32_t> excluded{};          ///< Ascending.
 };
 
 /// The best rows, best first. Among equal scores, the lower row comes first.

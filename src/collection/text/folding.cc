@@ -179,7 +179,7 @@ void FoldedText::append_ascii(std::string_view text) {
   char* bytes = text_.data() + start;
   CharacterClass* classes = classes_.data() + start;
   for (std::size_t i = 0; i < text.size(); ++i) {
-    classes[i] = kAsciiClasses[bytes[i]];
+    classes[i] = kAsciiClasses[static_cast<unsigned char>(bytes[i])];
     bytes[i] = static_cast<char>(bytes[i] + (classes[i] == CharacterClass::kUpper ? 'a' - 'A' : 0));
   }
 }
@@ -188,7 +188,7 @@ void FoldedText::append_unicode(std::string_view text) {
   constexpr int kFolding =
       UTF8PROC_DECOMPOSE | UTF8PROC_COMPAT | UTF8PROC_CASEFOLD | UTF8PROC_IGNORE;
   // A combining mark may compose with the ASCII character before it.
-  const CodePoint before = text_.empty() ? ' ' : text_.back();
+  const CodePoint before = text_.empty() ? ' ' : static_cast<unsigned char>(text_.back());
   code_points_.assign(1, before);
   Decomposition parts;
   while (!text.empty()) {
