@@ -1,6 +1,8 @@
 """Keyword, sparse and hybrid search on the CPU. The cases on SciFact need --scifact."""
 
 import re
+import subprocess
+import sys
 from collections.abc import Callable, Sequence
 from functools import partial
 from itertools import cycle
@@ -26,6 +28,14 @@ PEERS: dict[str, tuple[type[Engine], float | None]] = {
     "LanceDB": (LanceDb, 1),
     "tantivy": (Tantivy, None),
 }
+# In a new process, or a small file would reuse freed memory while a large one takes fresh pages.
+OPENING = """
+import sys, time, nearfield
+nearfield.configure(threads=1)
+start = time.process_time()
+collection = nearfield.Collection(sys.argv[1], read_only=True, device="cpu")
+print(time.process_time() - start)
+"""
 
 
 def _per_query(context: Context, search: Callable[[Any], object], queries: Sequence[Any]) -> Timing:
@@ -92,14 +102,14 @@ def scaling(context: Context) -> Measured:
             number, text = next(turns)
             engine.collection.upsert([str(number)], None, [{"text": text}])
 
-        def reopen() -> None:
-            nf.Collection(path, read_only=True, device="cpu").close()
+        def open_anew() -> float:
+            return float(subprocess.check_output([sys.executable, "-c", OPENING, path]))
 
         return {
             "indexing": filling.seconds,
             "memory": engine.collection.info().host_bytes,
             "file": path.stat().st_size,
-            "opening": context.host_timer.time(reopen).seconds,
+            "opening": Timing.of([open_anew() for _ in range(3)]).seconds,
             "a query": _per_query(context, engine.search, queries).seconds,
             "a write of one record": context.host_timer.time(replace_one).seconds,
         }
