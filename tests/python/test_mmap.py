@@ -86,6 +86,19 @@ def test_a_writer_and_a_follower_hold_little_memory(tmp_path, storage):
     assert held(nf.Collection(path, device="cpu", read_only=True)) > 0.98 * rows.nbytes
 
 
+def test_a_file_is_mapped_by_default_if_the_data_limit_has_no_room_for_it(tmp_path):
+    path, rows = tmp_path / "large.nf", np.tile(WIDE, (16, 1))
+    nf.Corpus(rows, device="cpu").save(path)
+    script = f"""
+        import resource
+        resource.setrlimit(resource.RLIMIT_DATA, ({2 * rows.nbytes},) * 2)
+        nf.configure(threads=1)
+        print(nf.Collection({str(path)!r}, device="cpu", read_only=True).info().host_bytes)
+    """
+    (host_bytes,) = run_script(script, OPENBLAS_NUM_THREADS=1)
+    assert int(host_bytes) < rows.nbytes / 8
+
+
 def test_a_loaded_corpus_holds_little_memory(path):
     script = f"""
         for mmap in (True, False):
