@@ -88,8 +88,8 @@ struct HitTable {
   std::optional<Column> groups{};
   /// With `with_vectors` and `metadata_as_json`, if there are named fields: each Hit::vectors.
   std::vector<std::map<std::string, StoredVector, std::less<>>> fields{};
-  bool has_packed_bits =
-      false;  ///< Whether `vectors` are of the Hamming metric, and so hold bytes.
+  /// Whether `vectors` are of the Hamming metric, and so hold bytes.
+  bool has_packed_bits = false;
 
   /// One hit's row of `vectors`. Empty if it has none.
   [[nodiscard]] std::span<const float> vector(std::size_t hit) const {

@@ -30,7 +30,7 @@ struct Fusion {
     /// Reciprocal rank fusion: a query's score is 1 / (constant + rank), with ranks from 1.
     kRrf,
     /// Distribution-based score fusion: a query's scores are scaled so that three sample standard
-    /// deviations worse than their mean is 0, and three better is 1. If all are equal, they are 0.5.
+    /// deviations worse than their mean is 0, and three better is 1. Equal scores are all 0.5.
     kDbsf,
   };
 
@@ -52,7 +52,7 @@ struct Query {
   std::optional<std::string> field{};
   /// The most records that it gives.
   std::optional<std::size_t> k{};
-  /// Filters, as in QueryOptions. They hold as well as the search's, and in every query inside this.
+  /// Filters, as in QueryOptions. They hold as well as the search's, also in inner queries.
   std::vector<std::string> where{};
   /// If there are any, only the records that these queries find are ranked, and exactly.
   std::vector<Query> among{};

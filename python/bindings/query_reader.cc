@@ -15,6 +15,11 @@ namespace {
 
 bool is_list(nb::handle value) { return PyList_Check(value.ptr()) || PyTuple_Check(value.ptr()); }
 
+/// The first entry of a list that has any, and else the value itself.
+nb::object first_entry(nb::handle value) {
+  return is_list(value) && nb::len(value) > 0 ? nb::object(value[0]) : nb::borrow(value);
+}
+
 bool is_query_object(nb::handle value) {
   return !is_plain_ndarray(value) &&
          (nb::isinstance(value, imports().query) || nb::isinstance(value, imports().fusion));
@@ -158,8 +163,14 @@ Query QueryReader::of_vectors(nb::handle vectors, const FieldName& field) {
   if (!kind) {
     return {.field = field};  // The library refuses it, and names the fields that there are.
   }
-  if (PyUnicode_Check(vectors.ptr()) || std::holds_alternative<Text>(*kind)) {
+  const nb::object first = first_entry(vectors);
+  if (PyUnicode_Check(first.ptr()) || std::holds_alternative<Text>(*kind)) {
     refuse("a Text field is searched with text=\"...\", and any other with vectors");
+  }
+  if (is_query_object(first)) {
+    refuse(
+        "a Query or a Fusion was given in place of vectors; to merge several, use a Fusion, "
+        "and for a batch, give one Query all its vectors or texts");
   }
   auto [values, is_single] = values_.values(vectors, *kind, "queries");
   auto* dense = std::get_if<MatrixView>(&values);
@@ -202,8 +213,7 @@ Field QueryReader::default_kind(nb::handle vectors) const {
   if (is_array && fields_.has_unnamed) {
     return Dense{};
   }
-  const bool has_entries = is_list(vectors) && nb::len(vectors) > 0;
-  if (!is_array && is_sparse_vector(has_entries ? nb::object(vectors[0]) : nb::borrow(vectors))) {
+  if (!is_array && is_sparse_vector(first_entry(vectors))) {
     return Sparse{};
   }
   Field kind = Dense{};

@@ -73,6 +73,8 @@ def _numbers(kind: Any, values: NDArray[Any]) -> Any:
 
 def _vector_column(vectors: NDArray[np.float32], has_packed_bits: bool) -> Any:
     """A row of NaN stands for a record that has no vector."""
+    if vectors.shape[1] == 0:
+        return pa.nulls(len(vectors))
     is_valid = ~np.isnan(vectors[:, :1]).any(axis=1)
     if has_packed_bits:
         elements = _numbers(pa.uint8(), np.nan_to_num(vectors).astype(np.uint8))

@@ -435,6 +435,14 @@ def test_a_hit_has_the_vector_that_was_searched_and_all_the_others(library):
     assert (copy.group, copy.vectors.keys()) == (hit.metadata["year"], hit.vectors.keys())
 
 
+def test_a_table_has_null_vectors_if_no_dense_field_is_meant(device):
+    collection = nf.Collection(text="body", device=device)
+    collection.add(["a", "b"], None, [{"body": "oak"}] * 2)
+    table = collection.search(text="oak", with_vectors=True, output="arrow")
+    assert table["vector"].to_pylist() == [None, None]
+    assert [hit.vector for hit in collection.search(text="oak", with_vectors=True)] == [None, None]
+
+
 def test_a_query_needs_no_field_if_only_one_suits_it(device):
     fields = {"image": nf.Dense(), "terms": nf.Sparse(), "title": nf.Text("title")}
     collection = nf.Collection(fields=fields, device=device)
@@ -495,6 +503,8 @@ def test_queries_may_nest_up_to_the_limits(library):
         ([1, 2, 3, 4], {"field": "nowhere"}, "nowhere"),
         ([1, 2, 3, 4], {"field": "text"}, "text="),
         ("oak", {}, "text="),
+        (["oak", "elm"], {}, "text="),
+        ([ONE, ONE], {}, "to merge several, use a Fusion"),
         (None, {"text": 5}, "text is 5"),
         (None, {"text": "oak", "field": "place"}, "place"),
         (None, {"text": "oak", "method": "walk"}, "needs a graph"),
@@ -503,6 +513,7 @@ def test_queries_may_nest_up_to_the_limits(library):
         (ONE, {"among": []}, "among is empty"),
         (ONE, {"offset": -1}, "offset"),
         (ONE, {"group_size": 2}, "group_size needs group_by"),
+        (ONE, {"group_by": "$id"}, "no two records have the same id"),
         (ONE, {"diversity": 1.5}, "from 0 to 1"),
         (ONE, {"diversity": 0.5, "group_by": "year"}, "group_by and diversity"),
         (ONE, {"group_by": "a", "keys": ["group"], "output": "arrow"}, "column of that name"),

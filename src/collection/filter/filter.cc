@@ -73,7 +73,7 @@ void require_text(Test& test, const std::function<bool(std::string_view)>& predi
 }
 
 /// Narrows a test to the values that equal none of `known`. Unlike $nin, it holds for a list that
-/// has known values too. The operator, $besides, is private: a grouped search finds groups with it.
+/// has known values too. Its operator, $_besides, is private to grouped searches.
 void require_other_value(Test& test, dom::array known) {
   std::vector<Value> values;
   for (const dom::element element : known) {
@@ -206,7 +206,7 @@ class KeyParser {
       words_ = spaced_words(text(name, operand));
     } else if (is_id()) {
       refuse_here("has \"", name, "\", but an id takes only the operators of a string");
-    } else if (name == "$besides" && operand.is_array()) {
+    } else if (name == "$_besides" && operand.is_array()) {
       require_other_value(test_of(subject_.kind), dom::array(operand));
     } else if (name == "$size") {
       const Subject sizes{subject_.path, Subject::Kind::kSizes};

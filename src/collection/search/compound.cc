@@ -30,6 +30,10 @@ void check_compound_options(std::size_t k, const QueryOptions& options) {
   if (options.group_by && diversity > 0) {
     refuse("group_by and diversity cannot go together, since each decides the order of the hits");
   }
+  if (options.group_by == "$id") {
+    refuse(
+        "group_by is \"$id\", but no two records have the same id; group by a key of the metadata");
+  }
   if (options.group_by && !simdjson::validate_utf8(*options.group_by)) {
     refuse("group_by is not UTF-8");
   }

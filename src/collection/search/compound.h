@@ -4,7 +4,7 @@
 
 #include <cstddef>
 
-#include "collection/search/ranking.h"
+#include "collection/search/field_search.h"
 
 namespace nearfield::collection {
 

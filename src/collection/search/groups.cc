@@ -138,7 +138,7 @@ class Grouper {
           for (const ResultGroup& group : query.groups) {
             known.append(known.empty() ? "" : ",").append(group.value);
           }
-          select(selection, number, R"({"$besides":[)" + known + "]}");
+          select(selection, number, R"({"$_besides":[)" + known + "]}");
         }
       }
       if (selection.queries.empty()) {

@@ -12,8 +12,8 @@
 #include "base/errors.h"
 #include "collection/search/bulk.h"
 #include "collection/search/compound.h"
+#include "collection/search/field_search.h"
 #include "collection/search/projection.h"
-#include "collection/search/ranking.h"
 #include "collection/search/typed_column.h"
 
 namespace nearfield::collection {
@@ -103,6 +103,8 @@ void add_vectors(HitTable& table, const State& state, const Query& query,
     table.has_packed_bits = field.store().corpus().metric() == Metric::kHamming;
   } else if (const auto* queries = std::get_if<MatrixView>(&query.target)) {
     table.vectors = allocate_array<float>(0, queries->cols);
+  } else {
+    table.vectors = allocate_array<float>(rows.size(), 0);
   }
   if (has_all_fields && state.fields.size() > 1) {
     for (Record& record : state.read(RowList(rows.begin(), rows.end()), /*with_vectors=*/true)) {

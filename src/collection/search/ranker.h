@@ -11,8 +11,8 @@
 #include <utility>
 #include <vector>
 
+#include "collection/search/field_search.h"
 #include "collection/search/fusion.h"
-#include "collection/search/ranking.h"
 
 namespace nearfield::collection {
 

@@ -2,11 +2,10 @@
 // its own, with the filter's bitmap. For a small one, that search's fixed cost would dominate, so
 // the small ones go together in one exact search, in which each query has its cohort's list of
 // rows.
-#include "collection/search/ranking.h"
+#include "collection/search/field_search.h"
 
 #include <algorithm>
 #include <bit>
-#include <cstring>
 #include <map>
 #include <memory>
 #include <numeric>
@@ -15,7 +14,6 @@
 #include <utility>
 #include <variant>
 
-#include "base/elements.h"
 #include "base/errors.h"
 #include "collection/fields/values.h"
 #include "collection/search/bulk.h"
@@ -23,8 +21,6 @@
 
 namespace nearfield::collection {
 namespace {
-
-using StringSpan = std::span<const std::string>;
 
 /// About the least that a filtered search of its own takes.
 constexpr double kSecondsPerSearch = 200e-6;
@@ -36,84 +32,6 @@ QueryNumbers numbers_below(std::size_t count) {
   std::iota(numbers.begin(), numbers.end(), 0);
   return numbers;
 }
-
-bool are_consecutive(const QueryNumbers& numbers) {
-  const auto jumps = [](std::size_t one, std::size_t next) { return next != one + 1; };
-  return std::ranges::adjacent_find(numbers, jumps) == numbers.end();
-}
-
-/// Some rows of a matrix on the host, as one matrix of the same type.
-MatrixView select_rows(const MatrixView& matrix, const QueryNumbers& numbers,
-                       Cancellation& cancellation) {
-  if (are_consecutive(numbers)) {
-    return matrix.slice(numbers.empty() ? 0 : numbers.front(), numbers.size());
-  }
-  const Elements source = elements_of(matrix);
-  const std::size_t size = size_of(matrix.dtype);
-  const std::size_t row_bytes = matrix.cols * size;
-  const auto copy = allocate_array<std::uint8_t>(numbers.size(), row_bytes);
-  const std::size_t run = std::cmp_equal(matrix.col_stride, size) ? matrix.cols : 1;
-  const std::size_t rows_per_task = ceil_div(std::size_t{1} << 18, row_bytes);
-  for_each_range(numbers.size(), rows_per_task, cancellation, [&](const TaskRange& range) {
-    for (std::size_t row = range.first; row < range.end; ++row) {
-      for (std::size_t col = 0; col < matrix.cols; col += run) {
-        std::memcpy(copy.data() + row * row_bytes + col * size, source.at(numbers[row], col),
-                    run * size);
-      }
-    }
-  });
-  MatrixView view = MatrixView::of(copy.data(), matrix.dtype, numbers.size(), matrix.cols);
-  view.owner = copy.view().owner;
-  return view;
-}
-
-/// Copies some queries of a batch that is on the host. The copy lives as long as this object.
-class QueryCopier {
- public:
-  QueryCopier(const QueryNumbers& numbers, Cancellation& cancellation)
-      : numbers_(numbers), cancellation_(cancellation) {}
-
-  FieldQueries operator()(const MatrixView& all) {
-    return select_rows(all, numbers_, cancellation_);
-  }
-  FieldQueries operator()(const SparseView& all) {
-    for (const std::size_t element : select_elements(all.offsets)) {
-      indices_.push_back(all.indices[element]);
-      weights_.push_back(all.weights[element]);
-    }
-    return SparseView{offsets_, indices_, weights_};
-  }
-  FieldQueries operator()(const MultiView& all) {
-    const QueryNumbers rows = select_elements(all.offsets);
-    return MultiView{offsets_, select_rows(all.vectors, rows, cancellation_)};
-  }
-  FieldQueries operator()(StringSpan all) {
-    for (const std::size_t number : numbers_) {
-      texts_.push_back(all[number]);
-    }
-    return StringSpan(texts_);
-  }
-
- private:
-  /// Lists the elements of the chosen queries, and sets `offsets_` for that list.
-  QueryNumbers select_elements(std::span<const std::int64_t> offsets) {
-    QueryNumbers elements;
-    for (const std::size_t number : numbers_) {
-      for (std::int64_t element = offsets[number]; element < offsets[number + 1]; ++element) {
-        elements.push_back(element);
-      }
-      offsets_.push_back(std::ssize(elements));
-    }
-    return elements;
-  }
-
-  const QueryNumbers& numbers_;
-  Cancellation& cancellation_;
-  std::vector<std::int64_t> offsets_{0};
-  std::vector<std::uint32_t> indices_;
-  std::vector<float> weights_;
-  Strings texts_;
-};
 
 /// The memory of a RowLists.
 struct ListsOfRows {
@@ -138,7 +56,7 @@ struct Cohort {
   std::shared_ptr<const Bitmap> bitmap{};
 };
 
-std::vector<Cohort> cohorts_of(StringSpan where) {
+std::vector<Cohort> cohorts_of(std::span<const std::string> where) {
   std::vector<Cohort> cohorts;
   std::unordered_map<std::string_view, std::size_t> cohort_of;
   for (std::size_t place = 0; place < where.size(); ++place) {
@@ -182,7 +100,7 @@ class Search {
     k = std::min(k, std::max<std::size_t>(state_.records.size(), 1));
     index::check_k(k, /*queries=*/0);
     const bool is_whole =
-        search_.chosen == nullptr || (count_ == search_.size() && are_consecutive(*search_.chosen));
+        search_.chosen == nullptr || *search_.chosen == numbers_below(search_.size());
     std::vector<Cohort> cohorts = cohorts_of(search_.where);
     if (is_whole && cohorts.size() <= 1) {
       return rank_all(k);

@@ -8,13 +8,11 @@
 #include <string>
 #include <vector>
 
+#include "collection/search/query_copier.h"
 #include "collection/state/state.h"
 #include "nearfield/query.h"
 
 namespace nearfield::collection {
-
-/// Places in a batch of queries.
-using QueryNumbers = std::vector<std::size_t>;
 
 /// The rows that a batch found, on the host: query after query, and best first.
 struct Ranking {
