@@ -7,7 +7,8 @@
 #   make wheel-test   search with that wheel in a fresh environment; CHECK_ARGS="--sdist --git"
 #   make test-on      the C++ and Python tests on your own GPU: DEVICE=cuda, hip or vulkan
 #   make hip-test     compile for AMD's GPUs, and check that the result starts without one
-#   make portability  the slow checks: more AMD GPUs, each x86 target, aarch64, CUDA 12 and Windows
+#   make portability  the slow checks: more AMD GPUs, large shapes under sanitizers, each x86 target,
+#                     aarch64, CUDA 12 and Windows
 #   make soak         ten minutes of writes and searches, checked against a model: DEVICE, SOAK_ARGS
 #   make fuzz         libFuzzer on each parser, for FUZZ_SECONDS
 #   make coverage     the lines of C++ that the tests reach
@@ -61,7 +62,7 @@ hip-test:
 portability:
 	scripts/setup hip
 	scripts/setup portability
-	scripts/portability amd x86 aarch64 cuda12 windows
+	scripts/portability amd sanitize x86 aarch64 cuda12 windows
 
 soak:
 	scripts/setup test

@@ -20,6 +20,12 @@ option(NEARFIELD_TENSOR_CORES
 
 enable_language(CUDA)
 
+# For a build whose kernels never run. It is not cached, so it cannot outlast the build that asked.
+if(DEFINED ENV{NEARFIELD_UNOPTIMIZED_KERNELS} AND CUDAToolkit_VERSION VERSION_GREATER_EQUAL 13)
+  message(WARNING "The CUDA kernels are not optimised, since NEARFIELD_UNOPTIMIZED_KERNELS is set")
+  string(APPEND CMAKE_CUDA_FLAGS " --Ofast-compile=max")
+endif()
+
 # CMake 3.25.1 does not know that nvcc has C++20.
 if(NOT CMAKE_CUDA20_STANDARD_COMPILE_OPTION)
   set(CMAKE_CUDA20_STANDARD_COMPILE_OPTION -std=c++20)
