@@ -161,8 +161,25 @@ class Walker {
     return !(spread > least_spread_) || lacks_estimate();
   }
 
+  /// Whether noise may have pushed results out of the beam of a walk that has ended.
+  [[nodiscard]] NEARFIELD_DEVICE bool is_beam_cramped() {
+    if (!beam_.is_full()) {
+      return false;
+    }
+    const compute::Key middle = beam_.eligible_at((plan_.ranker.scan.k - 1) / 2);
+    row_scale_ = ranker_.scale_of(compute::row_of(middle));
+    const float merit = compute::merit_of(middle);
+    return !(merit - compute::merit_of(beam_.bound()) >
+             compute::SketchWalk::kLeastMargin * ranker_.noise(row_scale_, merit));
+  }
+
   [[nodiscard]] NEARFIELD_DEVICE bool lacks_estimate() const {
     return compute::merit_of(beam_.at(0)) == compute::kInfinity;
+  }
+
+  [[nodiscard]] NEARFIELD_DEVICE bool is_stranded() const {
+    return beam_.is_full() && compute::SketchWalk::is_stranded(compute::merit_of(beam_.at(0)),
+                                                               compute::merit_of(beam_.bound()));
   }
 
   /// How many of the beam's first keys may belong to results.
@@ -178,7 +195,8 @@ class Walker {
 
   /// Follows the steps of a layer, in a walk that ranks by estimates. A blurred beam is ranked
   /// again at the next precision, and the walk goes on. Otherwise the finalists are scored
-  /// directly, and it returns false.
+  /// directly, and it returns false. It also returns false for a stranded walk, which it sends back
+  /// to the top layer.
   // NOLINTNEXTLINE(readability-function-cognitive-complexity)
   NEARFIELD_DEVICE bool sharpen() {
     using compute::Precision;
@@ -187,6 +205,7 @@ class Walker {
         return false;
       }
       if (is_leader()) {
+        is_blurred_ = is_blurred_ || is_beam_cramped();
         const std::uint32_t count = is_blurred_ ? beam_.size() : count_finalists();
         if (lane_index() == 0) {
           board_.reranked = was_cut_short_ ? 0 : count;
@@ -215,8 +234,13 @@ class Walker {
         beam_.reorder(count, newcomers_);
         goes_on ? choose_parents() : publish_bound();
       }
-      sync_block();
-      return goes_on;
+      if (!sync_block_any(goes_on && is_coarse && is_leader() && is_stranded())) {
+        return goes_on;
+      }
+      ranker_.set_precision(Precision::kDirect);
+      beam_.clear();
+      layer_ = plan_.graph.layers;
+      guides_ = true;
     }
     return false;
   }
