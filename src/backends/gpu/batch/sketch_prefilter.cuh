@@ -338,6 +338,9 @@ void sketch_prefilter_kernel(const NEARFIELD_ARGUMENTS SketchPrefilterArgs args)
   auto* cuts = shared_at<compute::SketchCut>(args.chunks() * kQueries * kChunkBytes);
   ListingQueue queue(args.prefilter, reinterpret_cast<Listing*>(cuts + kQueries));
   await_previous_kernel();
+  if (*args.prefilter.has_open_queries != 0) {
+    return;
+  }
   for (std::uint32_t first_query = block_index() % args.sharing_blocks * kQueries;
        first_query < args.prefilter.scan.queries.count;
        first_query += args.sharing_blocks * kQueries) {

@@ -146,9 +146,11 @@ NEARFIELD_DEVICE void refine_query(const RefineArgs& args, std::uint32_t query) 
   const PrefilterArgs& prefilter = args.sketch.prefilter;
   const ScanView& scan = prefilter.scan;
   SketchOutcome outcome = prefilter.outcomes[query];
-  if (!outcome.is_complete) {
+  // One open query is enough to make the rows' own GEMM run, so the sketch is then given up.
+  if (sync_block_any(!outcome.is_complete || load_coherent(prefilter.has_open_queries) != 0)) {
     if (thread_index() == 0 && scan.queries.status(query) == kOk) {
-      *prefilter.has_open_queries = 1;
+      prefilter.outcomes[query].is_complete = false;
+      atomic_or(prefilter.has_open_queries, 1);
     }
     return;
   }
@@ -175,7 +177,7 @@ NEARFIELD_DEVICE void refine_query(const RefineArgs& args, std::uint32_t query) 
     prefilter.outcomes[query] = outcome;
     args.sketch.cuts[query] = cut;
     if (!outcome.is_complete) {
-      *prefilter.has_open_queries = 1;
+      atomic_or(prefilter.has_open_queries, 1);
     }
   }
 }
