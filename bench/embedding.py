@@ -55,6 +55,11 @@ def embed(
     return {name: to_numpy(vectors) for name, vectors in sets.items()}
 
 
+def count_word_pieces(passages: Sequence[str], model: str) -> NDArray[np.int64]:
+    """How many vectors each passage has in the set "tokens"."""
+    return _tokenize(passages, model)[1] - 2
+
+
 def _tokenize(passages: Sequence[str], model: str) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
     """Returns each passage's token ids, padded to MOST_TOKENS, and how many are not padding."""
     tokenizer = require("transformers").AutoTokenizer.from_pretrained(model).backend_tokenizer

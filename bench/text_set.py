@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bench.cache import cached, cached_together
-from bench.embedding import embed
+from bench.embedding import count_word_pieces, embed
 from bench.results import UnavailableError
 
 Kind = Literal["text", "wide", "tokens"]
@@ -44,6 +44,17 @@ def load(kind: Kind, queries: int, rows: int, folder: Path, model: str) -> NDArr
         return {f"{name}-{suffix}": vectors for name, vectors in sets.items()}
 
     return cached_together(f"{kind}-{suffix}", make)
+
+
+def token_counts(queries: int, rows: int, folder: Path, model: str) -> NDArray[np.int64]:
+    """How many of the first `rows` rows of Tokens belong to each passage, in their order."""
+    count = queries - (-rows * PASSAGE_ROWS // TOKEN_ROWS)
+
+    def make() -> NDArray[np.int64]:
+        return count_word_pieces(passages(folder)[queries:count], model)
+
+    ends = np.minimum(cached(f"token-counts-{Path(model).name}-{count}", make).cumsum(), rows)
+    return np.diff(np.unique(ends), prepend=0)
 
 
 def load_e5(count: int, folder: Path) -> NDArray[np.float16]:

@@ -44,6 +44,7 @@ add_library(nearfield_conformance OBJECT
   conformance/index/search/hamming_test.cc
   conformance/index/search/large_test.cc
   conformance/index/search/masks_test.cc
+  conformance/index/search/maxsim_test.cc
   conformance/index/search/order_test.cc
   conformance/index/search/planner_test.cc
   conformance/index/search/precision_test.cc
@@ -116,9 +117,6 @@ set(sketches Sketches.*:Masks.*)
 add_test(NAME conformance
   COMMAND nearfield_tests --gtest_filter=-Large.*:Durability.*:${threads}:${sketches})
 add_test(NAME sketches COMMAND nearfield_tests --gtest_filter=${sketches})
-if(CMAKE_CXX_FLAGS MATCHES -fsanitize)  # Their usual shapes would take minutes.
-  set_tests_properties(sketches PROPERTIES ENVIRONMENT NEARFIELD_TEST_SMALL=1)
-endif()
 add_test(NAME durability COMMAND nearfield_tests --gtest_filter=Durability.*)
 add_test(NAME threads COMMAND nearfield_tests --gtest_filter=${threads})
 add_test(NAME large COMMAND nearfield_tests --gtest_filter=Large.*)

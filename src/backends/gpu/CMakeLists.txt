@@ -35,7 +35,8 @@ if(NOT NEARFIELD_TENSOR_CORES)
 elseif(CMAKE_CUDA_ARCHITECTURES MATCHES "90a")
   # The Hopper kernel's instructions exist only on sm_90a, so it is compiled for nothing else.
   nearfield_cuda_layer(hopper
-    batch/hopper/prefilter.cu batch/hopper/sketch_prefilter.cu batch/hopper/tensor_map.cc)
+    batch/hopper/maxima.cu batch/hopper/prefilter.cu batch/hopper/sketch_prefilter.cu
+    batch/hopper/tensor_map.cc)
   set_target_properties(nearfield_hopper PROPERTIES CUDA_ARCHITECTURES 90a-real)
   target_compile_definitions(nearfield_cuda PRIVATE NEARFIELD_HAS_HOPPER)
   target_compile_definitions(nearfield_hopper PRIVATE NEARFIELD_HAS_HOPPER)

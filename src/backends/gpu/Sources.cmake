@@ -7,5 +7,6 @@ set(nearfield_gpu_sources
   graph/link.cu graph/reach.cu graph/triage.cc graph/walk.cu
   kernels/direct_scan.cu kernels/encode.cu kernels/masks.cu kernels/passing.cu kernels/quantize.cu
   kernels/score.cu kernels/select.cu kernels/sort.cu
+  maxsim/maxima.cu maxsim/maxsim.cu
   sketch/sketch_rows.cu sketch/sketch_scan.cu)
 list(TRANSFORM nearfield_gpu_sources PREPEND ${CMAKE_CURRENT_LIST_DIR}/)

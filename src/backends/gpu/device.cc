@@ -49,6 +49,7 @@ class GpuDevice final : public compute::Device {
   }
 
   [[nodiscard]] bool reads_sketches() const noexcept override { return true; }
+  [[nodiscard]] bool has_maxsim() const noexcept override { return true; }
 
   [[nodiscard]] std::unique_ptr<compute::Queue> make_queue() override {
     return std::make_unique<GpuQueue>(gpu_, capabilities_, tuning_, allocator());

@@ -6,6 +6,7 @@
 
 #include "backends/gpu/graph/graph.h"
 #include "backends/gpu/kernels/kernels.h"
+#include "backends/gpu/maxsim/maxsim.h"
 #include "backends/gpu/scan.h"
 #include "backends/gpu/sketch/sketch.h"
 
@@ -92,6 +93,11 @@ void GpuQueue::scan(const compute::ScanArgs& args, compute::Context context) {
 void GpuQueue::score(const compute::ScoreArgs& args, compute::Context /*context*/) {
   const Gpu::Selection selection(gpu_);
   run_score(launcher_, args);
+}
+
+void GpuQueue::maxsim(const compute::MaxSimArgs& args, compute::Context context) {
+  const Gpu::Selection selection(gpu_);
+  run_maxsim(launcher_, context.workspace, args);
 }
 
 void GpuQueue::select(const compute::SelectArgs& args, compute::Context context) {

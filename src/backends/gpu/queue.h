@@ -28,6 +28,7 @@ class GpuQueue final : public compute::Queue {
   void decode(const compute::DecodeArgs& args, compute::Context context) override;
   void scan(const compute::ScanArgs& args, compute::Context context) override;
   void score(const compute::ScoreArgs& args, compute::Context context) override;
+  void maxsim(const compute::MaxSimArgs& args, compute::Context context) override;
   void select(const compute::SelectArgs& args, compute::Context context) override;
   void mask(const compute::MaskArgs& args, compute::Context context) override;
   void list(const compute::ListArgs& args, compute::Context context) override;

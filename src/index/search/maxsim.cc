@@ -83,8 +83,8 @@ class MaxSimSearch {
     runtime::Call& call;
     std::size_t first;
     std::size_t count;
-    compute::MaxSimArgs args;
-    std::vector<std::int32_t> status;  ///< Of each vector, once the call has finished.
+    compute::MaxSimArgs args{};
+    std::vector<std::int32_t> status{};  ///< Of each vector, once the call has finished.
   };
 
   template <class T>
@@ -137,15 +137,13 @@ class MaxSimSearch {
     for (std::size_t query = 0; query <= count; ++query) {
       starts[query] = static_cast<std::uint32_t>(vectors_of(first, query));
     }
-    Step step{.call = call,
-              .first = first,
-              .count = count,
-              .args = {.table = segment.table.get(),
-                       .vectors = encode_queries(call, segment, queries_.vectors,
-                                                 queries_.offsets[first], starts.back()),
-                       .queries = {.starts = call.upload(std::span(starts)), .on_host = starts},
-                       .documents = documents_.on(call.device())},
-              .status = std::vector<std::int32_t>(starts.back())};
+    Step step{call, first, count};
+    step.args.table = segment.table.get();
+    step.args.vectors =
+        encode_queries(call, segment, queries_.vectors, queries_.offsets[first], starts.back());
+    step.args.queries = {.starts = call.upload(std::span(starts)), .on_host = starts};
+    step.args.documents = documents_.on(call.device());
+    step.status.resize(starts.back());
     call.keep(step.args.documents.starts.owner());
     download(call, step.args.vectors.status, step.status);
 

@@ -10,15 +10,6 @@
 namespace nearfield::gpu {
 namespace {
 
-compute::Estimator estimator_for(const TableView& table) {
-  if (compute::is_compressed(table.storage)) {
-    return compute::Estimator::for_codes(table.metric);
-  }
-  // Queries are rounded to 11 significant bits, and float32 rows are truncated to them.
-  const float row_error = table.storage == Storage::kF32 ? 0x1p-10F : 0.0F;
-  return {table.metric, table.dim, 0x1p-11F + row_error + 0x1p-20F, kOperandScale};
-}
-
 void prefilter(Launcher& launcher, const PrefilterArgs& args, const hopper::RowMaps* row_maps) {
   if constexpr (hopper::kIsBuilt) {
     if (row_maps != nullptr) {

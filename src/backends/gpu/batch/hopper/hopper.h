@@ -45,8 +45,10 @@ struct RowMaps {
 /// Returns whether the TMA can read the block.
 [[nodiscard]] bool map_rows(const TableView& table, const BlockView& block, TensorMap& map);
 [[nodiscard]] TensorMap map_expanded(const PrefilterArgs& args);
-/// Maps the query operands. The map's box is a tile of queries, with zeros after each warp's share.
-[[nodiscard]] TensorMap map_operands(const PrefilterArgs& args);
+/// Maps the query operands. The map's box has `width` queries for each of `warps`, with zeros after
+/// each warp's share.
+[[nodiscard]] TensorMap map_operands(const PrefilterArgs& args, std::uint32_t width,
+                                     std::uint32_t warps);
 
 void prefilter(Launcher& launcher, const PrefilterArgs& args, const RowMaps& row_maps);
 

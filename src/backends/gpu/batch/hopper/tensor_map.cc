@@ -59,11 +59,9 @@ TensorMap map_expanded(const PrefilterArgs& args) {
                      {std::size_t{args.phase.tiles} * kTileRows, 1}, {kTileRows, 1});
 }
 
-TensorMap map_operands(const PrefilterArgs& args) {
-  const std::uint32_t width = queries_per_warp(args);
+TensorMap map_operands(const PrefilterArgs& args, std::uint32_t width, std::uint32_t warps) {
   return map_scratch(args.operands, args.operand_bytes,
-                     {width, ceil_div(args.scan.queries.count, width)},
-                     {kEpilogueQueries, kConsumerWarps});
+                     {width, ceil_div(args.scan.queries.count, width)}, {kEpilogueQueries, warps});
 }
 
 }  // namespace nearfield::gpu::hopper
