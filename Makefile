@@ -2,6 +2,7 @@
 #
 #   make demo         search Fashion-MNIST on the best device
 #   make test         the C++ tests, the same under sanitizers, and the Python tests
+#   make test-text    test the last build with a real embedding model; installs PyTorch
 #   make bench        the benchmark; BENCH_ARGS=--help lists its options
 #   make wheel        a self-contained wheel and the sdist, in dist/
 #   make wheel-test   search with that wheel in a fresh environment; CHECK_ARGS="--sdist --git"
@@ -30,8 +31,8 @@ CXX_SOURCES = $(shell find bench examples include python semantics src tests \
 # clang-format formats GLSL as if it were C++.
 SHADERS = $(wildcard src/backends/vulkan/shaders/*.comp src/backends/vulkan/shaders/*.glsl)
 
-.PHONY: demo test test-on hip-test portability soak fuzz coverage bench wheel wheel-test lint \
-        format stubs clean
+.PHONY: demo test test-text test-on hip-test portability soak fuzz coverage bench wheel wheel-test \
+        lint format stubs clean
 .NOTPARALLEL:
 
 demo:
@@ -46,6 +47,10 @@ test:
 	.venv/bin/cmake --build --preset sanitize
 	.venv/bin/ctest --preset sanitize
 	.venv/bin/pytest
+
+test-text:
+	scripts/setup text
+	NEARFIELD_TEST_DOWNLOADS=1 OMP_NUM_THREADS=1 build/text/bin/pytest tests/python/test_real_model.py
 
 test-on: export CMAKE_ARGS += $(if $(filter hip%,$(DEVICE)),-DNEARFIELD_HIP=ON -DNEARFIELD_CUDA=OFF)
 test-on: export NEARFIELD_TEST_DEVICES = $(or $(DEVICE),$(error set DEVICE to cuda, hip or vulkan))

@@ -13,6 +13,7 @@ nanobind_add_module(nearfield_python NB_DOMAIN nearfield NB_SUPPRESS_WARNINGS
   bindings/corpus.cc
   bindings/device_array.cc
   bindings/dlpack.cc
+  bindings/embedding.cc
   bindings/fields.cc
   bindings/functions.cc
   bindings/gil.cc

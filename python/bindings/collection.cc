@@ -6,11 +6,13 @@
 
 #include <filesystem>
 #include <optional>
+#include <utility>
 
 #include "arguments.h"
 #include "base/errors.h"
 #include "browsing.h"
 #include "call.h"
+#include "embedding.h"
 #include "fields.h"
 #include "json.h"
 #include "module.h"
@@ -21,6 +23,8 @@
 namespace nearfield::python {
 namespace {
 
+using Embed = hint::Argument<"collections.abc.Callable[[list[str]], object]">;
+
 CallOptions call_options(Call& call, nb::handle progress, nb::handle timeout) {
   return {.progress = call.progress(progress),
           .timeout = to_timeout(timeout),
@@ -29,8 +33,8 @@ CallOptions call_options(Call& call, nb::handle progress, nb::handle timeout) {
 
 void open_collection(OwnedCollection* self, hint::Path path, hint::Int dim, hint::Str metric,
                      hint::Storage storage, hint::Index index, hint::Fields fields, hint::Str text,
-                     hint::Str model, hint::Device device, hint::Bool read_only, hint::Bool follow,
-                     hint::Bool exclusive, hint::Bool mmap, hint::Bool sketch,
+                     hint::Str model, Embed embed, hint::Device device, hint::Bool read_only,
+                     hint::Bool follow, hint::Bool exclusive, hint::Bool mmap, hint::Bool sketch,
                      hint::Progress progress, hint::Seconds timeout) {
   Call call(Py_None);
   CollectionOptions options{
@@ -54,43 +58,64 @@ void open_collection(OwnedCollection* self, hint::Path path, hint::Int dim, hint
     options.model = Model{.name = to_text(model, "model")};
   }
   const auto file = path.is_none() ? std::nullopt : std::optional(to_path(path));
+  nb::object embedder = make_embedder(embed, model);
   new (self) OwnedCollection(
-      without_gil([&] { return file ? Collection(*file, options) : Collection(options); }));
+      without_gil([&] { return file ? Collection(*file, options) : Collection(options); }),
+      std::move(embedder), !embed.is_none());
 }
 
 /// The arguments of add and upsert.
 struct Batch {
   Batch(const OwnedCollection& self, nb::handle given_ids, nb::handle given_vectors,
-        nb::handle given_metadata)
+        nb::handle given_metadata, nb::handle progress, nb::handle timeout)
       : ids(to_ordered_ids(given_ids)),
         metadata(to_metadata(given_metadata, ids.size())),
-        vectors(reader.vectors(self, given_vectors, ids.size())) {}
+        options(call_options(call, progress, timeout)),
+        all_vectors(WriteEmbedding(self, progress, options).for_records(given_vectors, metadata)),
+        vectors(reader.vectors(self, all_vectors, ids.size())) {}
 
   Call call{Py_None};
   ValueReader reader{call};
   Strings ids;
   Strings metadata;
+  CallOptions options;
+  nb::object all_vectors;  ///< The caller's and the model's.
   Vectors vectors;
 };
 
 void add(OwnedCollection& self, hint::Ids ids, nb::handle vectors, nb::handle metadata,
          hint::Progress progress, hint::Seconds timeout) {
-  Batch batch(self, ids, vectors, metadata);
-  const CallOptions options = call_options(batch.call, progress, timeout);
-  without_gil([&] { self->add(batch.ids, batch.vectors, batch.metadata, options); });
+  const Batch batch(self, ids, vectors, metadata, progress, timeout);
+  without_gil([&] { self->add(batch.ids, batch.vectors, batch.metadata, batch.options); });
 }
 
 void upsert(OwnedCollection& self, hint::Ids ids, nb::handle vectors, nb::handle metadata,
             hint::Filter replace_where, hint::Progress progress, hint::Seconds timeout) {
-  Batch batch(self, ids, vectors, metadata);
-  const UpsertOptions options{
-      .replace_where = unless_none(replace_where, "replace_where", to_filter),
-      .call = call_options(batch.call, progress, timeout)};
+  UpsertOptions options{.replace_where = unless_none(replace_where, "replace_where", to_filter)};
+  const Batch batch(self, ids, vectors, metadata, progress, timeout);
+  options.call = batch.options;
   without_gil([&] { self->upsert(batch.ids, batch.vectors, batch.metadata, options); });
 }
 
+Strings ids_where(const Collection& collection, const std::string& where, const CallOptions& call) {
+  RecordCursor cursor = collection.records({.where = where, .with_vectors = false, .call = call});
+  Strings ids;
+  while (std::optional<Record> record = cursor.next()) {
+    ids.push_back(std::move(record->id));
+  }
+  return ids;
+}
+
+std::size_t update_ids(OwnedCollection& self, Call& call, const Strings& ids,
+                       const Strings& changes, nb::handle vectors, UpdateOptions options) {
+  ValueReader reader(call);
+  options.vectors = reader.vectors(self, vectors, ids.size());
+  return without_gil([&] { return self->update(ids, changes, options); });
+}
+
 /// Updates the records that a filter alone chooses.
-std::size_t update_where(OwnedCollection& self, nb::handle metadata, const UpdateOptions& options) {
+std::size_t update_where(OwnedCollection& self, Call& call, nb::handle metadata,
+                         nb::handle progress, UpdateOptions options) {
   if (!options.where) {
     refuse("update needs ids or where; to update every record, pass where={}");
   }
@@ -98,6 +123,15 @@ std::size_t update_where(OwnedCollection& self, nb::handle metadata, const Updat
     refuse_argument("metadata", metadata, "one dict, since there are no ids");
   }
   const std::string changes = metadata.is_none() ? "{}" : to_metadata(metadata, 1).front();
+  WriteEmbedding embedding(self, progress, options.call);
+  if (embedding.changes_text({changes}, options.remove_keys)) {
+    const Strings ids = without_gil([&] { return ids_where(*self, *options.where, options.call); });
+    const Strings each(ids.size(), changes);
+    const nb::object vectors = embedding.for_update(nb::none(), ids, each, options.remove_keys);
+    if (!vectors.is_none()) {
+      return update_ids(self, call, ids, each, vectors, options);
+    }
+  }
   const UpdateOptions others{.remove_keys = options.remove_keys, .call = options.call};
   return without_gil([&] { return self->update_where(*options.where, changes, others); });
 }
@@ -113,17 +147,20 @@ std::size_t update(OwnedCollection& self, hint::Ids ids, nb::handle metadata, nb
     if (!vectors.is_none()) {
       refuse("an update of vectors needs ids, to say which record gets which");
     }
-    return update_where(self, metadata, options);
+    return update_where(self, call, metadata, progress, std::move(options));
   }
   const bool is_for_all = metadata.is_none() || is_mapping(metadata);
   const Strings wanted = is_for_all && vectors.is_none() ? to_ids(ids, "ids") : to_ordered_ids(ids);
-  ValueReader reader(call);
-  options.vectors = reader.vectors(self, vectors, wanted.size());
   Strings changes = to_metadata(metadata, is_for_all ? 1 : wanted.size());
   if (is_for_all && !changes.empty()) {
     changes = Strings(wanted.size(), changes.front());
   }
-  return without_gil([&] { return self->update(wanted, changes, options); });
+  WriteEmbedding embedding(self, progress, options.call);
+  const nb::object all_vectors =
+      embedding.changes_text(changes, options.remove_keys)
+          ? embedding.for_update(vectors, wanted, changes, options.remove_keys)
+          : nb::borrow(vectors);
+  return update_ids(self, call, wanted, changes, all_vectors, std::move(options));
 }
 
 std::size_t remove_records(OwnedCollection& self, hint::Ids ids, hint::Filter where,
@@ -218,6 +255,7 @@ void close_collection(OwnedCollection& self) {
   // thread may have been stopped in the middle of one.
   if (Py_IsInitialized() != 0) {
     without_gil([&] { self->close(); });
+    self.embedder.attr("unload")();
   }
 }
 
@@ -238,15 +276,19 @@ nb::str print_collection(nb::handle self) {
 
 void bind_collection(nb::module_& module) {
   CollectionClass type = final_class<OwnedCollection>(
-      module, "Collection", "Records with ids, vectors and metadata, in memory or in one file.");
+      module, "Collection", "Records with ids, vectors and metadata, in memory or in one file.",
+      garbage_collection<OwnedCollection>());
   type.def("__init__", open_collection, option("path"), nb::kw_only(), option("dim"),
            option("metric"), option("storage"), option("index"), option("fields"), option("text"),
-           option("model"), parameter("device") = "auto", parameter("read_only") = false,
-           parameter("follow") = false, parameter("exclusive") = false, option("mmap"),
-           option("sketch"), option("progress"), option("timeout"),
+           option("model"), option("embed"), parameter("device") = "auto",
+           parameter("read_only") = false, parameter("follow") = false,
+           parameter("exclusive") = false, option("mmap"), option("sketch"), option("progress"),
+           option("timeout"),
            "Open or create a collection. Settings that are left out come from the file.\n\n"
            "`fields` names further ways to search the records, and adds any that the file lacks.\n"
            "`text` is a key of the metadata, and short for the field \"text\" with its words.\n"
+           "`model` names a sentence-transformers model that makes vectors from that text, and\n"
+           "`embed` is a function from a list of texts to vectors that does so in its place.\n"
            "With `follow`, a read-only collection sees each commit without a refresh. With\n"
            "`exclusive`, no other writer can open the file. With `mmap`, vectors stay in the\n"
            "file's pages, which processes share.")
@@ -283,6 +325,8 @@ void bind_collection(nb::module_& module) {
            "Add a field. A Text field indexes the existing records, which lack any other kind.")
       .def("drop_field", drop_field, parameter("name"), nb::kw_only(), option("timeout"),
            "Remove a field and its values. compact() erases them from the file.")
+      .def_prop_ro("_embedder",
+                   [](const OwnedCollection& self) -> hint::Any { return self.embedder; })
       .def("_set_model", set_model, parameter("name"), parameter("revision") = "",
            "Record the model's name and, if it is known, its revision.")
       .def("_have_own_vectors", have_own_vectors, parameter("ids"),
@@ -312,6 +356,7 @@ void bind_collection(nb::module_& module) {
           [](OwnedCollection& self, const nb::args& /*args*/) { close_collection(self); },
           nb::sig("def __exit__(self, *args: object) -> None"))
       .def("__repr__", print_collection);
+  bind_embedding(module);
   bind_queries(module, type);
   bind_record_search(module, type);
   bind_browsing(type);

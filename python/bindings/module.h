@@ -22,10 +22,11 @@ struct OwnedCorpus : Owned<Corpus> {
 using CorpusClass = nb::class_<OwnedCorpus>;
 
 /// Binds a class, and tells type checkers that it is not meant to be subclassed.
-template <class T>
-nb::class_<T> final_class(nb::module_& module, const char* name, const char* doc) {
+template <class T, class... Extra>
+nb::class_<T> final_class(nb::module_& module, const char* name, const char* doc,
+                          const Extra&... extra) {
   const std::string declaration = std::string("@typing.final\nclass ") + name + "()";
-  return nb::class_<T>(module, name, nb::sig(declaration.c_str()), doc);
+  return nb::class_<T>(module, name, nb::sig(declaration.c_str()), doc, extra...);
 }
 
 /// Calls `bind`. The classes that it adds to the private `module` are shown and pickled as members

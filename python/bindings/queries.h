@@ -3,13 +3,11 @@
 
 #include <nanobind/nanobind.h>
 
-#include "gil.h"
+#include "embedding.h"
 #include "nearfield/collection.h"
 
 namespace nearfield::python {
 
-/// Python's Collection.
-using OwnedCollection = Owned<Collection>;
 using CollectionClass = nb::class_<OwnedCollection>;
 
 /// Adds the methods that read records, and the classes that they return.

@@ -27,6 +27,10 @@ bool is_query_object(nb::handle value) {
 
 bool is_sparse_vector(nb::handle value) { return is_mapping(value) || nb::hasattr(value, "tocsr"); }
 
+std::optional<std::string> to_field_name(nb::handle field) {
+  return field.is_none() ? std::nullopt : std::optional(to_text(field, "field"));
+}
+
 Fusion::Method to_fusion_method(nb::handle method) {
   const std::string name = PyUnicode_Check(method.ptr()) ? to_text(method, "method") : "";
   if (name != "rrf" && name != "dbsf") {
@@ -65,7 +69,7 @@ Query QueryReader::read(nb::handle queries, nb::handle text, nb::handle field, n
     query = of_target(queries, text, field);
   } else if (!text.is_none()) {
     query = inner(queries, "queries", 2);
-    query = fusion_of(std::move(query), of_target(nb::none(), text, field));
+    query = fusion_of(std::move(query), of_text(text, to_field_name(field)));
   } else if (field.is_none()) {
     query = inner(queries, "queries", 1);
   } else {
@@ -145,12 +149,12 @@ void QueryReader::add_among(Query& query, nb::handle among, std::size_t depth) {
 }
 
 Query QueryReader::of_target(nb::handle vectors, nb::handle text, nb::handle field) {
-  const FieldName name = field.is_none() ? FieldName() : to_text(field, "field");
+  const FieldName name = to_field_name(field);
   if (vectors.is_none() && text.is_none()) {
     refuse("a search needs vectors, text or both");
   }
   if (vectors.is_none() || text.is_none()) {
-    return text.is_none() ? of_vectors(vectors, name) : of_text(text, name);
+    return text.is_none() ? of_vectors(vectors, name) : of_text_alone(text, name);
   }
   const std::optional<Field> named = name ? named_field(*name) : std::nullopt;
   const bool names_text = named && std::holds_alternative<Text>(*named);
@@ -192,6 +196,27 @@ Query QueryReader::of_text(nb::handle text, const FieldName& field) {
   is_single_ = is_single_ && PyUnicode_Check(text.ptr());
   batch_size_ = texts.size();
   return {.target = std::move(texts), .field = field};
+}
+
+/// With a model, it searches the field "" too, or only that if `field` names it.
+Query QueryReader::of_text_alone(nb::handle text, const FieldName& field) {
+  Query by_words = of_text(text, field);
+  if (field && !field->empty()) {
+    return by_words;
+  }
+  const nb::handle vectors =
+      embedded_.emplace_back(fields_.embed(std::get<Strings>(by_words.target)));
+  if (vectors.is_none()) {
+    return by_words;
+  }
+  const bool was_single = is_single_;  // The model gives a matrix even for one text.
+  Query by_meaning = of_vectors(vectors, "");
+  is_single_ = was_single;
+  const auto is_text = [](const auto& named) { return std::holds_alternative<Text>(named.second); };
+  if (field || std::ranges::none_of(fields_.get(/*latest=*/false), is_text)) {
+    return by_meaning;
+  }
+  return fusion_of(std::move(by_meaning), std::move(by_words));
 }
 
 std::optional<Field> QueryReader::named_field(const std::string& name) const {

@@ -21,6 +21,8 @@ struct SearchedFields {
   bool has_unnamed = false;
   /// Returns the fields. With `latest`, it may take long to load other writers' commits.
   std::function<Fields(bool latest)> get{};
+  /// Returns the model's vector for each text, or None if the collection has no model.
+  std::function<nb::object(const Strings& texts)> embed{};
 };
 
 /// Reads the queries of one call, and keeps their vectors alive until it ends. Needs the GIL
@@ -50,6 +52,7 @@ class QueryReader {
   [[nodiscard]] Query of_target(nb::handle vectors, nb::handle text, nb::handle field);
   [[nodiscard]] Query of_vectors(nb::handle vectors, const FieldName& field);
   [[nodiscard]] Query of_text(nb::handle text, const FieldName& field);
+  [[nodiscard]] Query of_text_alone(nb::handle text, const FieldName& field);
   void add_among(Query& query, nb::handle among, std::size_t depth);
 
   [[nodiscard]] std::optional<Field> named_field(const std::string& name) const;
@@ -58,6 +61,7 @@ class QueryReader {
 
   ValueReader values_;
   SearchedFields fields_;
+  std::vector<nb::object> embedded_;
   std::size_t queries_read_ = 0;
   std::optional<std::size_t> batch_size_;
   bool is_single_ = true;

@@ -28,6 +28,16 @@ using Among = hint::Argument<
     "nearfield.Query | nearfield.Fusion | "
     "collections.abc.Sequence[nearfield.Query | nearfield.Fusion]">;
 
+/// Python's Snapshot.
+struct OwnedSnapshot : WithEmbedder<Snapshot> {
+  explicit OwnedSnapshot(const OwnedCollection& collection)
+      : WithEmbedder(without_gil([&] { return collection->snapshot(); }), collection.embedder,
+                     collection.has_function),
+        info(without_gil([&] { return collection->info(); })) {}
+
+  CollectionInfo info;  ///< For its model and its device, since the collection may be closed.
+};
+
 bool is_arrow(nb::handle output) {
   return PyUnicode_Check(output.ptr()) && to_text(output, "output") == "arrow";
 }
@@ -70,7 +80,12 @@ hint::Any search_records(const OwnedCollection& self, nb::handle queries, hint::
   const auto get_fields = [&](bool latest) {
     return latest ? without_gil([&] { return self->info().fields; }) : self->last_known_fields();
   };
-  QueryReader reader(call, {.has_unnamed = self->last_known_dim().has_value(), .get = get_fields});
+  const auto embed = [&](const Strings& texts) {
+    const CollectionInfo info = without_gil([&] { return self->info(); });
+    return embed_queries(self.embedder, self.has_function, info, texts);
+  };
+  QueryReader reader(
+      call, {.has_unnamed = self->last_known_dim().has_value(), .get = get_fields, .embed = embed});
   const Query query = reader.read(queries, text, field, among);
   const std::size_t count = to_count(k, "k");
   QueryOptions options = query_options(reader, where, exclude, threshold, ef, recall, exact, method,
@@ -90,14 +105,18 @@ hint::Any search_records(const OwnedCollection& self, nb::handle queries, hint::
 }
 
 /// Returns Neighbors, or a table.
-hint::Any search_snapshot(const Owned<Snapshot>& self, nb::handle queries, hint::Int k, Texts text,
+hint::Any search_snapshot(const OwnedSnapshot& self, nb::handle queries, hint::Int k, Texts text,
                           hint::Str field, Among among, Filters where, hint::Exclude exclude,
                           hint::Float threshold, hint::Int ef, hint::Float recall, hint::Bool exact,
                           hint::Str method, hint::Int offset, hint::Str group_by,
                           hint::Int group_size, hint::Float diversity, Texts keys, hint::Str output,
                           nb::handle stream, hint::Seconds timeout) {
   Call call(stream);
-  QueryReader reader(call, {.get = [&](bool /*latest*/) { return self->fields(); }});
+  const auto embed = [&](const Strings& texts) {
+    return embed_queries(self.embedder, self.has_function, self.info, texts);
+  };
+  QueryReader reader(call,
+                     {.get = [&](bool /*latest*/) { return self->fields(); }, .embed = embed});
   const Query query = reader.read(queries, text, field, among);
   const std::size_t count = to_count(k, "k");
   QueryOptions options = query_options(reader, where, exclude, threshold, ef, recall, exact, method,
@@ -112,7 +131,7 @@ hint::Any search_snapshot(const Owned<Snapshot>& self, nb::handle queries, hint:
   return to_python(std::move(found), std::move(shape));
 }
 
-hint::Any ids_of(const Owned<Snapshot>& self, nb::handle rows) {
+hint::Any ids_of(const OwnedSnapshot& self, nb::handle rows) {
   Call call(Py_None);
   const Input input = call.row_numbers(rows);
   return imports().metadata.attr("nested")(without_gil([&] { return self->ids(input.view); }),
@@ -122,9 +141,10 @@ hint::Any ids_of(const Owned<Snapshot>& self, nb::handle rows) {
 }  // namespace
 
 void bind_record_search(nb::module_& module, CollectionClass& collection) {
-  final_class<Owned<Snapshot>>(
+  final_class<OwnedSnapshot>(
       module, "Snapshot",
-      "A read-only view of a collection at one commit. Its searches return row numbers.")
+      "A read-only view of a collection at one commit. Its searches return row numbers.",
+      garbage_collection<OwnedSnapshot>())
       .def("search", search_snapshot, option("queries"), parameter("k") = 10, nb::kw_only(),
            option("text"), option("field"), option("among"), option("where"), option("exclude"),
            option("threshold"), option("ef"), option("recall"), parameter("exact") = false,
@@ -135,7 +155,7 @@ void bind_record_search(nb::module_& module, CollectionClass& collection) {
            "With output=\"arrow\", return a table as Collection.search does.")
       .def("ids", ids_of, parameter("rows"),
            "Return the ids of row numbers, as nested lists of the same shape.")
-      .def("__len__", [](const Owned<Snapshot>& self) { return self->size(); });
+      .def("__len__", [](const OwnedSnapshot& self) { return self->size(); });
   collection
       .def(
           "search", search_records, option("queries"), parameter("k") = 10, nb::kw_only(),
@@ -153,10 +173,7 @@ void bind_record_search(nb::module_& module, CollectionClass& collection) {
           "pyarrow.Table\n"
           "with a row for each hit: query, rank, id, score, and a column for each of `keys`.")
       .def(
-          "snapshot",
-          [](const OwnedCollection& self) {
-            return Owned(without_gil([&] { return self->snapshot(); }));
-          },
+          "snapshot", [](const OwnedCollection& self) { return OwnedSnapshot(self); },
           "Return a read-only view of the collection as it is now, whose searches return arrays.");
 }
 

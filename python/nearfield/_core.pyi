@@ -999,6 +999,7 @@ class Collection:
         fields: Mapping[str, Dense | Sparse | Multi | Text] | None = None,
         text: str | None = None,
         model: str | None = None,
+        embed: Callable[[list[str]], object] | None = None,
         device: str | list[str] | tuple[str, ...] = "auto",
         read_only: bool = False,
         follow: bool = False,
@@ -1013,6 +1014,8 @@ class Collection:
 
         `fields` names further ways to search the records, and adds any that the file lacks.
         `text` is a key of the metadata, and short for the field "text" with its words.
+        `model` names a sentence-transformers model that makes vectors from that text, and
+        `embed` is a function from a list of texts to vectors that does so in its place.
         With `follow`, a read-only collection sees each commit without a refresh. With
         `exclusive`, no other writer can open the file. With `mmap`, vectors stay in the
         file's pages, which processes share.
@@ -1135,6 +1138,8 @@ class Collection:
     def drop_field(self, name: str, *, timeout: float | None = None) -> None:
         """Remove a field and its values. compact() erases them from the file."""
 
+    @property
+    def _embedder(self) -> Any: ...
     def _set_model(self, name: str, revision: str = "") -> None:
         """Record the model's name and, if it is known, its revision."""
 
@@ -1284,6 +1289,8 @@ class Collection:
 
         It has `id`, `vector`, and a column for each of `keys`, by default for every key.
         """
+
+def _texts_under(key: str, metadata: Sequence[str]) -> list[str | None]: ...
 
 @final
 class _Records:

@@ -8,23 +8,23 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-_TEXT = "text"
-_DISPLACED = re.compile(f"_*{_TEXT}")
+TEXT = "text"
+_DISPLACED = re.compile(f"_*{TEXT}")
 
 
 def join(text: str, metadata: Mapping[str, Any]) -> dict[str, Any]:
     """The metadata of a document's record."""
     own = {f"_{key}" if _is_displaced(key) else key: value for key, value in metadata.items()}
-    return {_TEXT: text, **own}
+    return {TEXT: text, **own}
 
 
 def split(stored: Mapping[str, Any]) -> tuple[str, dict[str, Any]]:
     """A record's text and its document's metadata. One written by other means may lack text."""
-    text = stored.get(_TEXT)
+    text = stored.get(TEXT)
     own = {
         key[1:] if _is_displaced(key) else key: value
         for key, value in stored.items()
-        if key != _TEXT
+        if key != TEXT
     }
     return "" if text is None else str(text), own
 

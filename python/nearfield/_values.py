@@ -77,7 +77,7 @@ def multi(value: Any, name: str) -> tuple[Array, Any, bool]:
     for row, matrix in filled.items():
         if matrix.shape[1] != dim:
             raise bad_row(name, row, f"has dimension {matrix.shape[1]}, not {dim}")
-    return offsets, _joined(list(filled.values()), name), is_single
+    return offsets, joined(list(filled.values()), name), is_single
 
 
 def _listed(value: Any, name: str, expected: str) -> Sequence[Any]:
@@ -154,7 +154,7 @@ def _matrix(value: Any) -> Any:
     return matrix
 
 
-def _joined(matrices: list[Any], name: str) -> Any:
+def joined(matrices: list[Any], name: str) -> Any:
     """Concatenates matrices with their own library, so that those on a GPU stay there."""
     if len(matrices) <= 1:
         return matrices[0] if matrices else np.empty((0, 0), np.float32)

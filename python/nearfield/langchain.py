@@ -22,6 +22,7 @@ from nearfield import _documents
 from nearfield._core import Collection, _ids_as_text
 from nearfield._errors import InvalidArgument, bad_argument, bad_row, describe
 from nearfield._metadata import elements
+from nearfield._query import Fusion, Query
 from nearfield._records import Hit, Hits, Record
 from nearfield._signatures import check_keywords, explains_bad_calls, keywords
 
@@ -49,9 +50,15 @@ _Filter = Mapping[str, Any] | Callable[[Document], bool] | None
 # LangChain's retriever passes all its options to whichever search it runs. Those that are meant for
 # another kind of search have no effect, as in LangChain's own store.
 _LANGCHAIN_OPTIONS = ("fetch_k", "lambda_mult", "score_threshold", "verbose")
-_STORE_OPTIONS = ["embedding", *keywords(Collection.__init__)]
+_STORE_OPTIONS = [
+    "embedding",
+    "hybrid",
+    *(name for name in keywords(Collection.__init__) if name not in ("text", "embed")),
+]
 _SEARCH_OPTIONS = [
-    name for name in keywords(Collection.search) if name not in ("queries", "where", "with_vectors")
+    name
+    for name in keywords(Collection.search)
+    if name not in ("queries", "field", "among", "where", "with_vectors")
 ]
 
 # Maps a score to a relevance from 0 to 1, keeping the order whatever the vectors' lengths.
@@ -60,6 +67,8 @@ _RELEVANCE: dict[str, Callable[[float], float]] = {
     "dot": lambda score: float(0.5 + np.arctan(score) / np.pi),
     "euclidean": lambda distance: 1 / (1 + distance),
 }
+_BEST_HYBRID_SCORE = 2 / (Fusion.constant + 1)
+"""That of a document which is first both by its vector and by its words."""
 
 
 def _document(record: Record | Hit) -> Document:
@@ -85,9 +94,10 @@ class _Batch:
         self, texts: Iterable[str], metadatas: Any, ids: Any, options: Mapping[str, Any]
     ) -> None:
         # LangChain passes `batch_size` to stores that send their documents in several requests.
-        known = ("texts", "metadatas", "ids", "batch_size", "timeout")
+        known = ("texts", "metadatas", "ids", "batch_size", "replace_where", "timeout")
         check_keywords("a write to NearfieldVectorStore", options, known)
         self.timeout: float | None = options.get("timeout")
+        self.replace_where: Any = _documents.stored_filter(options.get("replace_where"))
         if (column := elements(texts)) is None:
             raise bad_argument("texts", texts, "a list of strings")
         self.texts: list[Any] = list(column)
@@ -122,6 +132,7 @@ def _columns(
 class NearfieldVectorStore(VectorStore):
     """Documents in a Collection: in memory, or in the file at `path` until `close()`.
 
+    With `hybrid`, a search for a text also finds its keywords, and fuses the two rankings.
     `collection_options` are those of Collection, such as `metric`, `index` and `read_only`. A
     `filter` is a Collection's `where` on the documents' metadata, or a function of a Document.
     A search passes its other keyword arguments, such as `recall` or `exact`, to Collection.search.
@@ -132,13 +143,16 @@ class NearfieldVectorStore(VectorStore):
         self,
         embedding: Embeddings,
         path: str | PathLike[str] | None = None,
+        *,
+        hybrid: bool = False,
         **collection_options: Any,
     ) -> None:
         check_keywords("NearfieldVectorStore()", collection_options, _STORE_OPTIONS)
         if not hasattr(embedding, "embed_query"):
             raise bad_argument("embedding", embedding, "a LangChain Embeddings")
-        self._embedding = embedding
-        self._collection = Collection(path, **collection_options)
+        self._embedding, self._is_hybrid = embedding, hybrid
+        text = _documents.TEXT if hybrid else None
+        self._collection = Collection(path, text=text, **collection_options)
 
     @classmethod
     def from_texts(
@@ -194,7 +208,10 @@ class NearfieldVectorStore(VectorStore):
         ids: list[str] | None = None,
         **kwargs: Any,
     ) -> list[str]:
-        """Adds or replaces the texts atomically, and returns their ids. Missing ids are random."""
+        """Adds or replaces the texts atomically, and returns their ids. Missing ids are random.
+
+        With `replace_where`, the same write deletes the other documents that match that filter.
+        """
         batch = _Batch(texts, metadatas, ids, kwargs)
         vectors = self._embedding.embed_documents(batch.texts) if batch.texts else []
         return self._write(batch, vectors)
@@ -242,7 +259,9 @@ class NearfieldVectorStore(VectorStore):
     ) -> list[Document]:
         """The k best documents that pass `filter`, best first."""
         vector = self._embedding.embed_query(query)
-        return self.similarity_search_by_vector(vector, k, filter=filter, **kwargs)
+        return self.similarity_search_by_vector(
+            vector, k, filter=filter, **self._words(query, kwargs)
+        )
 
     def similarity_search_by_vector(
         self, embedding: list[float], k: int = 4, *, filter: _Filter = None, **kwargs: Any
@@ -254,7 +273,8 @@ class NearfieldVectorStore(VectorStore):
     ) -> list[tuple[Document, float]]:
         """Also returns the collection's scores: similarities, or distances under "euclidean"."""
         vector = self._embedding.embed_query(query)
-        return self.similarity_search_with_score_by_vector(vector, k, filter=filter, **kwargs)
+        options = self._words(query, kwargs)
+        return self.similarity_search_with_score_by_vector(vector, k, filter=filter, **options)
 
     def similarity_search_with_score_by_vector(
         self, embedding: list[float], k: int = 4, filter: _Filter = None, **kwargs: Any
@@ -274,7 +294,7 @@ class NearfieldVectorStore(VectorStore):
         """Picks k of the max(k, fetch_k) best documents that are also unlike each other (MMR)."""
         vector = self._embedding.embed_query(query)
         return self.max_marginal_relevance_search_by_vector(
-            vector, k, fetch_k, lambda_mult, filter=filter, **kwargs
+            vector, k, fetch_k, lambda_mult, filter=filter, **self._words(query, kwargs)
         )
 
     def max_marginal_relevance_search_by_vector(
@@ -291,7 +311,13 @@ class NearfieldVectorStore(VectorStore):
             raise bad_argument("k", k, "at least 1")
         if not 0 <= lambda_mult <= 1:
             raise bad_argument("lambda_mult", lambda_mult, "from 0 to 1")
-        hits = self._search(embedding, max(k, fetch_k), filter, kwargs, with_vectors=True)
+        pool, is_cosine = max(k, fetch_k), self._collection.info().metric == "cosine"
+        if not callable(filter) and (is_cosine or "text" in kwargs):
+            query = Query(embedding, text=kwargs.pop("text", None), k=pool)
+            hits = self._search(query, k, filter, kwargs | {"diversity": 1 - lambda_mult})
+            return list(map(_document, hits))
+        # LangChain compares by cosine whatever the metric, and only Python can run a function.
+        hits = self._search(embedding, pool, filter, kwargs, with_vectors=True)
         vectors: list[Any] = [hit.vector for hit in hits]
         picks = maximal_marginal_relevance(np.asarray(embedding), vectors, lambda_mult, k)
         return [_document(hits[pick]) for pick in picks]
@@ -336,29 +362,35 @@ class NearfieldVectorStore(VectorStore):
 
     async def asimilarity_search(self, query: str, k: int = 4, **kwargs: Any) -> list[Document]:
         vector = await self._embedding.aembed_query(query)
-        return await self.asimilarity_search_by_vector(vector, k, **kwargs)
+        return await self.asimilarity_search_by_vector(vector, k, **self._words(query, kwargs))
 
     async def asimilarity_search_with_score(
         self, query: str, k: int = 4, **kwargs: Any
     ) -> list[tuple[Document, float]]:
         vector = await self._embedding.aembed_query(query)
         search = self.similarity_search_with_score_by_vector
-        return await run_in_executor(None, search, vector, k, **kwargs)
+        return await run_in_executor(None, search, vector, k, **self._words(query, kwargs))
 
     async def amax_marginal_relevance_search(
         self, query: str, k: int = 4, fetch_k: int = 20, lambda_mult: float = 0.5, **kwargs: Any
     ) -> list[Document]:
         vector = await self._embedding.aembed_query(query)
         return await self.amax_marginal_relevance_search_by_vector(
-            vector, k, fetch_k, lambda_mult, **kwargs
+            vector, k, fetch_k, lambda_mult, **self._words(query, kwargs)
         )
 
     def _select_relevance_score_fn(self) -> Callable[[float], float]:
+        if self._is_hybrid:
+            return lambda score: min(score / _BEST_HYBRID_SCORE, 1)
         return _RELEVANCE[self._collection.info().metric]
+
+    def _words(self, query: str, options: Mapping[str, Any]) -> Mapping[str, Any]:
+        """The options with which a search for `query` calls its form that takes a vector."""
+        return {**options, "text": query} if self._is_hybrid else options
 
     def _search(
         self,
-        vector: list[float],
+        vector: list[float] | Query,
         k: int,
         filter: _Filter,
         given: Mapping[str, Any],
@@ -389,6 +421,12 @@ class NearfieldVectorStore(VectorStore):
             count *= 4
 
     def _write(self, batch: _Batch, vectors: list[list[float]]) -> list[str]:
-        if batch.ids:
-            self._collection.upsert(batch.ids, vectors, batch.metadata, timeout=batch.timeout)
+        if batch.ids or batch.replace_where is not None:
+            self._collection.upsert(
+                batch.ids,
+                vectors,
+                batch.metadata,
+                replace_where=batch.replace_where,
+                timeout=batch.timeout,
+            )
         return batch.ids

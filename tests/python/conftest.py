@@ -1,6 +1,8 @@
 """NEARFIELD_TEST_DEVICES lists the devices to test, such as "cpu,cuda". A missing one fails."""
 
+import importlib.util
 import os
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -9,7 +11,7 @@ from hypothesis import settings
 
 import nearfield as nf
 from nearfield import _fashion_mnist
-from support import ROWS, refused
+from support import EMBEDDING_STAND_IN, ROWS, refused
 
 DEVICES = [name.strip() for name in os.environ.get("NEARFIELD_TEST_DEVICES", "cpu").split(",")]
 GPUS = [name for name in DEVICES if name.startswith("cuda")]
@@ -19,7 +21,8 @@ NO_GPU = pytest.param(
 
 os.environ.pop("NEARFIELD_DEVICE", None)
 os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")  # Or JAX takes most of the GPU.
-os.environ["HF_HUB_OFFLINE"] = "1"  # Or `datasets` reports each format that it reads.
+if not os.environ.get("NEARFIELD_TEST_DOWNLOADS"):
+    os.environ["HF_HUB_OFFLINE"] = "1"  # Or `datasets` reports each format that it reads.
 
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=40)
 settings.load_profile("seeded")
@@ -89,6 +92,18 @@ def folder(tmp_path, monkeypatch):
     """An empty current folder."""
     monkeypatch.chdir(tmp_path)
     return tmp_path
+
+
+@pytest.fixture
+def stand_in(folder, monkeypatch):
+    """A fresh stand-in for sentence-transformers, with an empty cache of models."""
+    name = "sentence_transformers"
+    spec = importlib.util.spec_from_file_location(name, EMBEDDING_STAND_IN / f"{name}.py")
+    module = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    monkeypatch.setitem(sys.modules, name, module)
+    monkeypatch.setenv("SENTENCE_TRANSFORMERS_HOME", str(folder / "cache"))
+    return module
 
 
 @pytest.fixture

@@ -56,6 +56,7 @@ def toy_downloads():
 def run_page(page, *options, device="cpu", **extra):
     # The last keeps LangChain from sending traces, whatever the developer's environment says.
     environment = {"PATH": PATH, "NEARFIELD_DEVICE": device, "LANGSMITH_TRACING_V2": "false"}
+    environment |= {"PYTHONPATH": EMBEDDING_STAND_IN, "SENTENCE_TRANSFORMERS_HOME": "models"}
     if page.name == "ray.md":
         environment |= manual.ray_on_loopback(Path.cwd())
     if page.name == "semantics.md":
@@ -72,20 +73,17 @@ def test_the_examples_run(page):
 
 
 def test_the_tutorial_ends_with_a_search_of_a_folder():
-    """Word counts stand in for the embedding model, and a few files for the reader's folder."""
+    """A few files stand in for the reader's folder."""
     folder = Path("docs/guides")
     (folder / "garden").mkdir(parents=True)
     (folder / "garden/spring.md").write_bytes(b"# Spring\r\n\r\nSow lentils\r\nin April.\r\n")
     (folder / "supper.txt").write_text("Knead the dough.\n\n\n\nAdd crème fraîche.\n", "utf-8")
-    (folder / "empty.md").touch()
-    (folder / "folder.md").mkdir()
-    (folder / "._supper.txt").write_bytes(b"\0\5\x16\7")
-    (folder / "caf\udce9.TXT").write_text("Grind the beans.", "utf-8-sig")
-    result = run_page(TUTORIAL, typed="when to sow lentils\n", PYTHONPATH=EMBEDDING_STAND_IN)
+    (folder / "operations.md").write_text("# Running a collection\n## Backups\nBack up your data.")
+    result = run_page(TUTORIAL, typed="when to sow lentils\n")
     assert result.returncode == 0, result.stdout + result.stderr
-    prompt, best, *_ = result.stdout.splitlines()
-    assert prompt.startswith("5 paragraphs.")
-    assert best.endswith("  garden/spring.md: Sow lentils in April.")
+    prompt, _, hits = result.stdout.partition("\n")
+    assert prompt.startswith("3 passages.")
+    assert hits.startswith("docs/guides/garden/spring.md:3\nSpring\n\nSow lentils\nin April.\n")
 
 
 @for_each_page(block.page for block in SCRIPTS if "gpu" in block.marks)

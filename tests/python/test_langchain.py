@@ -509,3 +509,54 @@ def test_a_missing_langchain_is_named_with_its_install_command():
             print(error)
     """)
     assert words[-3:] == ["pip", "install", "langchain-core"]
+
+
+class Seeded(Embeddings):
+    """A random vector for each text, so that only keywords can find the right document."""
+
+    def embed_query(self, text):
+        return np.random.default_rng(list(text.encode())).standard_normal(6).tolist()
+
+    def embed_documents(self, texts):
+        return list(map(self.embed_query, texts))
+
+
+NUMBERED = [f"error E{number}" for number in range(60)]
+
+
+def test_a_hybrid_store_finds_keywords_in_every_kind_of_search(tmp_path):
+    NearfieldVectorStore.from_texts(NUMBERED, Seeded(), path=tmp_path / "old.nf").close()
+    with NearfieldVectorStore(Seeded(), tmp_path / "old.nf", hybrid=True) as store:
+        for kind in ("similarity", "mmr", "similarity_score_threshold"):
+            options = {"k": 1, "score_threshold": 0.6}
+            retriever = store.as_retriever(search_type=kind, search_kwargs=options)
+            for found in (retriever.invoke("E17"), asyncio.run(retriever.ainvoke("E17"))):
+                assert [document.page_content for document in found] == ["error E17"]
+        [(_, relevance)] = store.similarity_search_with_relevance_scores("error E17", k=1)
+        assert relevance == pytest.approx(1)
+        [other] = store.similarity_search(
+            "E17 E3", 1, filter=lambda one: "7" not in one.page_content
+        )
+        assert other.page_content == "error E3"
+
+
+def test_replace_where_swaps_a_sources_documents():
+    metadata = [{"text": "a"}, {"text": "a"}, {"text": "b"}]
+    store = NearfieldVectorStore.from_texts(["1", "2", "3"], Seeded(), metadata, ids=list("xyz"))
+    store.add_texts(["4"], metadata[:1], ids=["w"], replace_where={"text": "a"})
+    assert names(store.get_by_ids(list("wxyz"))) == ["w", "z"]
+    asyncio.run(store.aadd_documents([], replace_where={"text": "b"}))
+    assert names(store.get_by_ids(list("wxyz"))) == ["w"]
+
+
+@pytest.mark.parametrize("lambda_mult", [0, 0.3, 0.5, 1])
+def test_mmr_picks_as_langchains_own_store_does(lambda_mult):
+    stores = [
+        kind.from_texts(NUMBERED, Seeded(), ids=NUMBERED)
+        for kind in (NearfieldVectorStore, InMemoryVectorStore)
+    ]
+    for query in "abcde":
+        ours, theirs = (
+            one.max_marginal_relevance_search(query, 6, 25, lambda_mult) for one in stores
+        )
+        assert names(ours) == names(theirs)

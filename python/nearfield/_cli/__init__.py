@@ -46,6 +46,8 @@ def _prepare_streams() -> None:
             setattr(sys, name, os.fdopen(nowhere, "w", errors="backslashreplace", closefd=False))
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
+    if not sys.stderr.isatty():  # Loading a model draws progress bars too.
+        os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
 
 
 def _drop_unwritable_output() -> None:

@@ -16,13 +16,15 @@ STORAGES = ("f32", "f16", "int8", "pq", "bit")
 INDEXES = ("flat", "hnsw")
 
 _EXAMPLE = """\
-example:
+examples:
+  nearfield import notes.nf ~/notes --text body --model sentence-transformers/all-MiniLM-L6-v2
+  nearfield search notes.nf --text "how do refunds work" -k 3
   nearfield import papers.nf embeddings.parquet
   nearfield search papers.nf --id 42 -k 5 --where '{"year": {"$gte": 2020}}'"""
 _FORMATS = (
     ".csv, .tsv, .json, .jsonl, .parquet, .arrow, .npy, .npz, .hdf5, .safetensors, .txt and .bin "
     "(GloVe, word2vec), .fvecs, .fbin and similar; also compressed, or a folder or glob of them; "
-    "- is standard input"
+    "- is standard input; with --text, also .txt and .md files of prose, or a folder of them"
 )
 _WITH_ROLES = "CoNLL-U with roles, in the layout of Universal Propositions"
 
@@ -45,6 +47,11 @@ def parse(arguments: Sequence[str]) -> argparse.Namespace:
         options = options.parser.parse_intermixed_args(arguments[command_words:])
     if "ids" in options and not options.ids and options.where is None:
         options.parser.error("give ids, --where, or both")
+    if options.run == "querying:search":
+        if all(getattr(options, name) is None for name in ("text", "id", "vector", "queries")):
+            options.parser.error("--text, --id, --vector or --queries is required")
+        if options.text is not None and options.queries:
+            options.parser.error("--text cannot go with --queries")
     if options.run == "querying:delete" and options.where == {}:
         options.parser.error("--where {} matches every record; to delete them all, remove the file")
     return options
@@ -64,7 +71,7 @@ def _join_vector(arguments: Sequence[str]) -> list[str]:
 def _make_parser() -> _Parser:
     parser = _Parser(
         prog="nearfield",
-        description="Vector search on a GPU or a CPU, in one file.",
+        description="Vector and keyword search on a GPU or a CPU, in one file.",
         epilog=_EXAMPLE,
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
@@ -78,8 +85,20 @@ def _make_parser() -> _Parser:
             command.add_argument("file", type=Path, metavar="FILE.nf", help="the collection")
         return command
 
-    command = add("import", "importing:run", "add or replace records from files of vectors")
+    command = add(
+        "import", "importing:run", "add or replace records from files of vectors or of text"
+    )
     command.add_argument("inputs", type=Path, nargs="+", metavar="INPUT", help=_FORMATS)
+    command.add_argument(
+        "--text",
+        metavar="KEY",
+        help="make text searchable by keywords: a table's column, or the key for files' passages",
+    )
+    command.add_argument(
+        "--model",
+        metavar="NAME",
+        help="embed that text with this sentence-transformers model, from the hub or a folder",
+    )
     _add_reading(command)
     command.add_argument(
         "--columns",
@@ -101,12 +120,16 @@ def _make_parser() -> _Parser:
         help="a table of metadata, with a row for each vector in the same order",
     )
     _add_skip_bad(command)
-    for name, choices in (("metric", METRICS), ("storage", STORAGES), ("index", INDEXES)):
+    settings = {"metric": (*METRICS, "hamming"), "storage": STORAGES, "index": INDEXES}
+    for name, choices in settings.items():
         _add_choice(command, f"--{name}", choices, f"for a new collection (default: {choices[0]})")
     _add_device(command)
 
-    command = add("search", "querying:search", "find the nearest records")
-    query = command.add_mutually_exclusive_group(required=True)
+    command = add("search", "querying:search", "find the best records for a text or a vector")
+    command.add_argument(
+        "--text", help="search for these words and, if the collection has a model, their meaning"
+    )
+    query = command.add_mutually_exclusive_group()
     query.add_argument("--id", help="search with this record's vector, leaving the record out")
     query.add_argument("--vector", type=_vector, help='search with this vector, as in "0.1,0.2"')
     query.add_argument(
@@ -114,6 +137,20 @@ def _make_parser() -> _Parser:
     )
     _add_k(command)
     _add_where(command)
+    command.add_argument(
+        "--field",
+        metavar="NAME",
+        help="search only this field: 'text' for keywords alone, '' for meaning alone",
+    )
+    command.add_argument(
+        "--group-by", metavar="KEY", help="find the best -k values of this key, such as source"
+    )
+    command.add_argument(
+        "--group-size", type=_count, default=1, metavar="N", help="hits in a group (default: 1)"
+    )
+    command.add_argument(
+        "--model", metavar="NAME", help="the collection's model, to download it or load its folder"
+    )
     command.add_argument(
         "--ef",
         type=_count,
@@ -135,6 +172,12 @@ def _make_parser() -> _Parser:
 
     command = add("get", "querying:get", "show records")
     _add_selection(command)
+    _add_json(command)
+
+    command = add("facets", "querying:facets", "count the records that have each value of a key")
+    command.add_argument("key", metavar="KEY", help="a key of the metadata, written as in a filter")
+    _add_where(command)
+    command.add_argument("--limit", type=_count, metavar="N", help="only the N commonest values")
     _add_json(command)
 
     command = add("delete", "querying:delete", "delete records")

@@ -130,7 +130,8 @@ def _read(
 
 
 def _batches_of(collection: nf.Collection) -> Iterator[Batch]:
-    records, rows, first = collection.records(), batch_rows(collection.info().dim or 1), 0
+    records = (record for record in collection.records() if record.vector is not None)
+    rows, first = batch_rows(collection.info().dim or 1), 0
     while vectors := [record.vector for record in islice(records, rows)]:
         end = first + len(vectors)
         yield Batch({}, range(first, end), {}, np.array(vectors), str(collection.info().path))

@@ -20,6 +20,8 @@ _OPTIONS = (
     "metadata",
     "encoding",
     "skip_bad",
+    "text",
+    "model",
     *NAMED_SETTINGS,
     "device",
 )
@@ -35,6 +37,30 @@ def run(options: Namespace) -> None:
     except nf.InvalidArgument as error:
         command = f"run `nearfield index {shlex.quote(str(options.file))} {options.index}`"
         raise nf.InvalidArgument(str(error).replace("call set_index", command)) from None
+    info = result.info
+    is_prose = result.changed_files or result.unchanged_files or result.removed_files
+    dim = f"{info.dim} dimensions, " if info.dim else ""
+    settings = f"{dim}{info.metric}, {info.storage}, {info.index}"
+    if not info.dim and "text" in info.fields:
+        settings = "keywords only"
+    notes = _of_files(result) if is_prose else _of_rows(result)
+    say(f"{', '.join(notes)}. {options.file} has {info.records:,}: {settings}.")
+
+
+def _of_files(result: nearfield.io.ImportResult) -> list[str]:
+    written = f"{counted(result.imported, 'passage')} of {counted(result.changed_files, 'file')}"
+    others = {
+        "unchanged": result.unchanged_files,
+        "removed": result.removed_files,
+        "skipped": result.skipped,
+    }
+    return [
+        f"Imported {written}",
+        *(f"{counted(count, 'file')} {state}" for state, count in others.items() if count),
+    ]
+
+
+def _of_rows(result: nearfield.io.ImportResult) -> list[str]:
     notes = [f"Imported {counted(result.imported, 'record')}"]
     if result.numbered:
         notes.append(f"numbered {result.numbered[0]} to {result.numbered[-1]}")
@@ -42,12 +68,7 @@ def run(options: Namespace) -> None:
         notes.append(f"of which {result.replaced:,} replaced one with the same id")
     if result.skipped:
         notes.append(f"and skipped {counted(result.skipped, 'bad row')}")
-    info = result.info
-    dim = f"{info.dim} dimensions, " if info.dim else ""
-    say(
-        f"{', '.join(notes)}. {options.file} has {info.records:,}: "
-        f"{dim}{info.metric}, {info.storage}, {info.index}."
-    )
+    return notes
 
 
 def export(options: Namespace) -> None:
@@ -62,5 +83,15 @@ def export(options: Namespace) -> None:
         for name in NAMED_SETTINGS
         if getattr(found, name) != getattr(usual, name)
     ]
-    if flags and kind in (".csv", ".jsonl", ".npy"):
+    texts = {name: field for name, field in found.fields.items() if isinstance(field, nf.Text)}
+    if "text" in texts:
+        flags.append(f"--text={texts['text'].key}")
+    if found.model:
+        flags.append(f"--model={found.model}")
+    if kind not in (".csv", ".jsonl", ".npy"):
+        return
+    if flags:
         say(f"This format does not store settings: import it with {shlex.join(flags)}")
+    for name, field in texts.items():
+        if (name, field) != ("text", nf.Text(field.key)):
+            say(f"This format does not store the field {name!r}: make it again as {field!r}")

@@ -5,7 +5,7 @@ from argparse import Namespace
 import nearfield as nf
 from nearfield._cli.inputs import open_existing
 from nearfield._cli.output import counted, in_units, progress, say, say_fields, say_json
-from nearfield._settings import settings_of
+from nearfield._settings import NAMED_SETTINGS, settings_of
 
 
 def info(options: Namespace) -> None:
@@ -16,13 +16,20 @@ def info(options: Namespace) -> None:
     if options.json:
         say_json(fields | {"file_bytes": found.file_bytes})
         return
+    del fields["fields"], fields["model"], fields["model_revision"]
     for field, details in (("index", "hnsw"), ("storage", "quantized")):
         if stated := fields.pop(details, None):
             fields[field] += f" ({', '.join(f'{name}={value}' for name, value in stated.items())})"
     fields["records"] = f"{found.records:,}"
     fields["deleted"] = f"{found.deleted:,}, awaiting compaction" if found.deleted else None
     fields["unlinked"] = f"{found.unlinked:,}, awaiting linking" if found.unlinked else None
-    say_fields(fields | {"size": in_units(found.file_bytes)})
+    if "" not in found.fields:
+        fields |= dict.fromkeys(NAMED_SETTINGS)
+    revision = f" (revision {found.model_revision})" if found.model_revision else ""
+    say_fields(fields | {"model": found.model and found.model + revision})
+    for name, spec in found.fields.items():
+        say_fields({"field": name and f"{name}: {spec!r}"})
+    say_fields({"size": in_units(found.file_bytes)})
 
 
 def check(options: Namespace) -> None:

@@ -6,7 +6,6 @@ The logger `nearfield.io` says how the columns were read, and what was left out.
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack
-from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -18,10 +17,12 @@ from nearfield._progress import Progress, progress_callback
 from nearfield._signatures import explains_bad_calls
 from nearfield.io._arrow import record_batches
 from nearfield.io._batch import BadRowError, BadRows, Batch, log
-from nearfield.io._dataset import Dataset, Sources, inputs_of
-from nearfield.io._exporting import WRITERS
+from nearfield.io._dataset import Dataset, Sources, inputs_of, names_of
+from nearfield.io._document_files import DocumentFiles
+from nearfield.io._documents import import_documents, text_key_of
+from nearfield.io._exporting import WRITERS, write_records
 from nearfield.io._importing import Importer, ImportResult, opened
-from nearfield.io._table import Options, batch_rows
+from nearfield.io._table import Options
 
 __all__ = ["ImportResult", "export", "import_into", "read"]
 
@@ -68,6 +69,8 @@ def import_into(
     metadata: _Path | None = None,
     encoding: str | None = None,
     skip_bad: bool = False,
+    text: str | None = None,
+    model: str | None = None,
     metric: str | None = None,
     storage: str | nf.Quantized | None = None,
     index: str | nf.Hnsw | None = None,
@@ -76,13 +79,25 @@ def import_into(
 ) -> ImportResult:
     """Add or replace records. Given a path, it makes the collection if there is none.
 
-    The message of any error ends by saying what was written.
+    With a text field, .txt and .md files become passages, and only those that have changed since
+    the last import are written. The message of any error ends by saying what was written.
     """
-    options = Options(format, id_column, vector_column, columns, types, metadata, encoding)
-    settings = {"metric": metric, "storage": storage, "index": index, "device": device}
-    if isinstance(collection, nf.Collection) and (metric or storage or index):
-        raise nf.InvalidArgument("metric, storage and index go with a path, not an open collection")
-    report, importer, rows = _progress(progress), Importer(BadRows(skip=skip_bad)), 0
+    settings = {"metric": metric, "storage": storage, "index": index, "text": text, "model": model}
+    if isinstance(collection, nf.Collection) and any(settings.values()):
+        raise nf.InvalidArgument(
+            "metric, storage, index, text and model go with a path, not an open collection"
+        )
+    names = names_of(sources)
+    table_options = format, id_column, vector_column, columns, types, metadata
+    is_table = any(option is not None for option in table_options)
+    documents = None if is_table else DocumentFiles.among(names)
+    is_text_stated = text is not None or model is not None
+    if text is None and (documents or model or isinstance(collection, nf.Collection)):
+        text = text_key_of(collection) or (model and "text")
+    settings |= {"text": text, "device": device}
+    options = Options(*table_options, encoding, text, for_import=True)
+    importer = Importer(BadRows(skip=skip_bad), has_models_vectors=model is not None)
+    report, rows = _progress(progress), 0
 
     def visit(batch: Batch) -> None:
         nonlocal rows
@@ -95,13 +110,20 @@ def import_into(
 
     try:
         with ExitStack() as stack:
-            dataset = Dataset(stack.enter_context(inputs_of(sources, options)), options, visit)
-            if isinstance(collection, nf.Collection):
-                importer.run(collection, dataset, report)
-            else:
-                own = stack.enter_context(opened(Path(collection), settings, dataset, report))
-                importer.run(own, dataset, report)
-                importer.settle(own, report)
+            dataset = None
+            if not (documents and text):
+                dataset = Dataset(stack.enter_context(inputs_of(names, options)), options, visit)
+                if text and (is_text_stated or not dataset.dim):
+                    dataset.check_text(text)
+            target = collection
+            if not isinstance(target, nf.Collection):
+                target = stack.enter_context(opened(Path(target), settings, dataset, report))
+            if dataset:
+                importer.run(target, dataset, report)
+            elif documents:
+                import_documents(importer, target, documents, encoding, report)
+            if target is not collection:
+                importer.settle(target, report)
     except BadRowError as error:
         raise nf.InvalidArgument(
             f"{with_outcome(error)} --skip-bad leaves bad rows out."
@@ -133,21 +155,7 @@ def export(
     if not isinstance(collection, nf.Collection):
         with nf.Collection(collection, device="cpu", read_only=True) as found:
             return export(found, path, where=where, progress=report)
-    count, records, info = collection.count(where), collection.records(where), collection.info()
-    if info.path and path.exists() and path.samefile(info.path):
-        raise nf.InvalidArgument(f"{path} is the collection itself")
-
-    def batches() -> Iterator[list[nf.Record]]:
-        done = 0
-        while batch := list(islice(records, batch_rows(info.dim or 1))):
-            yield batch
-            done += len(batch)
-            report("export", done, count)
-        if done != count:
-            raise nf.Busy("the collection was changed just as its export began; export it again")
-
-    write(path, info, count, batches())
-    return count
+    return write_records(write, path, collection, where, report)
 
 
 def _progress(progress: object) -> Progress:

@@ -5,8 +5,11 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
+import numpy as np
+
 import nearfield as nf
 from nearfield._errors import cause_of
+from nearfield._values import Partial
 
 log = logging.getLogger("nearfield.io")
 
@@ -40,6 +43,12 @@ class Batch:
     metadata: list[dict[str, Any]] | None = None
     guessed_id: str | None = None
     """The column of the ids, if that is only a guess."""
+    has_vector: list[bool] | None = None
+    """For each row, unless all have one."""
+    embedded: list[bool] | None = None
+    """For each row, whether the collection's model made its vector."""
+    fields: dict[str, list[Any]] = field(default_factory=dict)
+    """Each row's value in an export's further fields, or None."""
 
     def __len__(self) -> int:
         return len(self.places)
@@ -64,10 +73,33 @@ class Batch:
             self.unit,
             pick(self.ids),
             pick(self.metadata),
+            has_vector=pick(self.has_vector),
+            embedded=pick(self.embedded),
+            fields={name: pick(values) for name, values in self.fields.items()},
+        )
+
+    def unnamed_field(self, metric: str) -> Any:
+        """The vectors, as a write takes them."""
+        vectors = as_metric_takes(self.vectors, metric)
+        if self.has_vector is None and self.embedded is None:
+            return vectors
+        has = self.has_vector or [True] * len(self)
+        rows = [at for at in range(len(self)) if has[at]]
+        return Partial(
+            vectors[rows] if rows else None,
+            rows,
+            [at for at in range(len(self)) if not has[at]],
+            [at for at in rows if self.embedded and self.embedded[at]],
         )
 
     def good(self) -> list[int]:
         return [index for index in range(len(self)) if index not in self.problems]
+
+
+def as_metric_takes(vectors: Any, metric: str) -> Any:
+    """Text has no uint8, in which Hamming takes its bits. Other numbers are left to be refused."""
+    is_packed = metric == "hamming" and np.isin(vectors, np.arange(256)).all()
+    return vectors.astype(np.uint8) if is_packed else vectors
 
 
 def each(
@@ -119,7 +151,7 @@ class BadRows:
             while good := [index for index in rows if index not in batch.problems]:
                 part = batch.take(good)
                 try:
-                    trial.upsert(part.ids or good, part.vectors, part.metadata)
+                    trial.upsert(part.ids or good, part.unnamed_field(metric), part.metadata)
                     break
                 except nf.InvalidArgument as error:
                     if error.row is None:

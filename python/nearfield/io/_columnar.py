@@ -10,6 +10,7 @@ import pyarrow.parquet as pq
 from nearfield._settings import stated_settings
 from nearfield._tables import values_of_field
 from nearfield.io._batch import Batch
+from nearfield.io._field_columns import EMBEDDED, column_name, from_column, vector_fields
 from nearfield.io._inputs import Input
 from nearfield.io._table import SAMPLE_ROWS, Options, Table, batch_rows
 
@@ -20,16 +21,17 @@ _Parts = Callable[[int, list[str] | None], Iterator[Any]]
 """Gives record batches of up to so many rows, with at least these columns."""
 
 
-def read_parquet(file: Input, _options: Options) -> Table:
+def read_parquet(file: Input, options: Options) -> Table:
     def parts(rows: int, names: list[str] | None) -> Iterator[Any]:
         # Without these it reads a whole row group at once, and one group may be the whole file.
         with pq.ParquetFile(file.unpacked, pre_buffer=False, buffer_size=1 << 20) as table:
             yield from table.iter_batches(rows, columns=names)
 
-    return _table(pq.read_schema(file.unpacked), pq.read_metadata(file.unpacked).num_rows, parts)
+    rows = pq.read_metadata(file.unpacked).num_rows
+    return _table(pq.read_schema(file.unpacked), rows, parts, options)
 
 
-def read_arrow(file: Input, _options: Options) -> Table:
+def read_arrow(file: Input, options: Options) -> Table:
     """Feather is Arrow's file format, and Hugging Face saves its stream format."""
 
     def opened(stream: Any) -> Any:
@@ -49,10 +51,14 @@ def read_arrow(file: Input, _options: Options) -> Table:
 
     with pa.memory_map(str(file.unpacked)) as stream:
         schema = opened(stream).schema
-    return _table(schema, sum(map(len, parts(1 << 62, None))), parts)
+    return _table(schema, sum(map(len, parts(1 << 62, None))), parts, options)
 
 
-def _table(schema: Any, rows: int, parts: _Parts) -> Table:
+def _table(schema: Any, rows: int, parts: _Parts, options: Options) -> Table:
+    settings = stated_settings(json.loads((schema.metadata or {}).get(SETTINGS_KEY, "{}")))
+    is_export = options.for_import and "fields" in settings
+    fields = vector_fields(settings["fields"]) if is_export else {}
+    apart = {*map(column_name, fields), EMBEDDED} & {*schema.names} if is_export else set()
     # pandas saves an index of evenly spaced integers as a note in the schema, not as a column.
     # Arrow keeps the note when rows are dropped, so it counts only if its length is right.
     ranges = {
@@ -62,11 +68,11 @@ def _table(schema: Any, rows: int, parts: _Parts) -> Table:
         if len(span := range(index["start"], index["stop"], index["step"])) == rows
     }
     head = next(parts(SAMPLE_ROWS, None), None)
-    sample = (
-        list(zip(schema.names, map(values_of_field, schema, head.columns), strict=True))
-        if head
-        else []
-    )
+    sample = [
+        (column.name, values_of_field(column, cells))
+        for column, cells in zip(schema, head.columns if head else (), strict=False)
+        if column.name not in apart
+    ]
     width = max(
         (len(cells[0]) if isinstance(cells[0], list) else len(sample) for _, cells in sample),
         default=1,
@@ -74,7 +80,7 @@ def _table(schema: Any, rows: int, parts: _Parts) -> Table:
 
     def batches(vector: list[str], others: list[str]) -> Iterator[Batch]:
         first, names = 0, [name for name in dict.fromkeys(vector + others) if name in schema.names]
-        for part in parts(batch_rows(width), names):
+        for part in parts(batch_rows(width), None if apart and vector else names):
             places = range(first, first + len(part))
             indexes = {name: list(span[first : places.stop]) for name, span in ranges.items()}
             columns = {
@@ -83,9 +89,14 @@ def _table(schema: Any, rows: int, parts: _Parts) -> Table:
                 else values_of_field(schema.field(name), part[name])
                 for name in names
             }
-            yield Batch(columns | indexes, places)
+            batch = Batch(columns | indexes, places)
+            if vector and EMBEDDED in apart:
+                batch.embedded = part[EMBEDDED].to_pylist()
+            for name, field in fields.items():
+                if vector and column_name(name) in apart:
+                    batch.fields[name] = from_column(field, part[column_name(name)])
+            yield batch
             first = places.stop
 
     indexes = [(name, span[:SAMPLE_ROWS]) for name, span in ranges.items()]
-    settings = stated_settings(json.loads((schema.metadata or {}).get(SETTINGS_KEY, "{}")))
     return Table([*sample, *indexes], batches, rows=rows, settings=settings)

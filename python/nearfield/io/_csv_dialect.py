@@ -73,9 +73,10 @@ def _guess(
     rows = [[unquoted(cell).strip() for cell in row] for row in written]
     known = {*ID_NAMES, *VECTOR_NAMES, *(_LABEL_NAMES if options.for_metadata else ())}
     known |= {name.casefold() for name in (options.id_column, options.vector_column) if name}
+    known |= {options.text.casefold()} if options.text else set()
     weights = (
         _label_weights(rows, known, extension, is_postgres=is_postgres)
-        if options.for_metadata
+        if options.for_metadata or options.text
         else _vector_weights(rows)
     )
     if not any(weights):

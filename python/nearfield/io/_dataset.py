@@ -13,6 +13,7 @@ from typing import Any, cast
 
 import numpy as np
 
+from nearfield._core import Dense
 from nearfield._errors import InvalidArgument, bad_argument
 from nearfield._files import records_beside
 from nearfield.io import _cells
@@ -33,14 +34,19 @@ _Converters = dict[str, Callable[[Any], object]]
 @contextmanager
 def inputs_of(sources: Sources, options: Options) -> Iterator[list[Input]]:
     """The files, with a scratch folder that lasts as long as the context."""
-    is_many = isinstance(sources, (list, tuple, set, Iterator))
-    names: list[Any] = list(cast("Iterable[object]", sources)) if is_many else [sources]
-    if not names or not all(isinstance(name, (str, os.PathLike)) for name in names):
-        raise bad_argument("sources", sources, "a path, or a list of at least one")
+    names = names_of(sources)
     with TemporaryDirectory(prefix="nearfield-") as scratch:
         yield [
             file for name in names for file in find_inputs(name, options, READERS, Path(scratch))
         ]
+
+
+def names_of(sources: Sources) -> list[str]:
+    is_many = isinstance(sources, (list, tuple, set, Iterator))
+    names: list[Any] = list(cast("Iterable[object]", sources)) if is_many else [sources]
+    if not names or not all(isinstance(name, (str, os.PathLike)) for name in names):
+        raise bad_argument("sources", sources, "a path, or a list of at least one")
+    return list(map(os.fspath, names))
 
 
 class Dataset:
@@ -61,7 +67,8 @@ class Dataset:
         self._surveys = list(dict.fromkeys(filter(None, chain(*self._inputs))))
         self.rows = sum(survey.rows for survey, _ in self._inputs)
         self.has_cells = any(survey.kinds or survey.source.layout.id for survey in self._surveys)
-        self.settings = self._surveys[0].source.table.settings
+        self.settings = [survey.source.table.settings for survey in self._surveys]
+        """Those that each file states."""
         self._check_names()
         if options.id_column is None:
             self._check_parts_share_no_id()
@@ -128,6 +135,14 @@ class Dataset:
                 raise InvalidArgument(
                     f"{self.name}: no column is called {name!r}; there are: {listed(known)}"
                 )
+
+    def check_text(self, key: str) -> None:
+        """The key may also be within an object, such as an export's `metadata`."""
+        names = {name for survey in self._surveys for name in survey.source.names}
+        if self.rows and names.isdisjoint([key, key.partition(".")[0], *_cells.TAKEN_APART]):
+            raise InvalidArgument(
+                f"{self.name}: no column is called {key!r}; there are: {listed(sorted(names))}"
+            )
 
     def _check_parts_share_no_id(self) -> None:
         """The splits of a data set often count their rows each from 0."""
@@ -198,7 +213,10 @@ class Dataset:
                         notes.append(f"{name} is text, as {survey.first_text[name]}")
         return chosen
 
-    def check_dim(self, dim: int | None, owner: str) -> None:
+    def check_dim(self, field: object, owner: str) -> None:
+        if not isinstance(field, Dense):
+            return
+        dim = field.dim and field.dim // (8 if field.metric == "hamming" else 1)
         if dim and self.dim not in (None, dim):
             raise InvalidArgument(f"{self.name} has dimension {self.dim}, but {owner} has {dim}")
 

@@ -30,6 +30,7 @@ _Item = TypeVar("_Item", bound=tuple[Any, ...])
 
 LONGEST_LINE = 1 << 24
 _BATCH_CHARACTERS = 1 << 24
+_AS_DOCUMENTS = "To import prose in .txt and .md files, pass --text body"
 _UNDECODED = re.compile("[\udc80-\udcff]")
 _NOT_DATA = re.compile(
     r"(^|/)(\.|__MACOSX/|(?i:readme|licen[cs]e)(\.\w+)?$|cache-\w+\.arrow$"
@@ -135,7 +136,8 @@ def find_inputs(
         kind = extension_of(Path(f"x{stated}") if stated else path)
         if not stated and kind not in formats:
             raise UnreadableError(
-                f"its name must end in one of {' '.join(formats)}; or name its format with --format"
+                f"its name must end in one of {' '.join(formats)}; or name its format with "
+                f"--format. {_AS_DOCUMENTS}"
             )
         if is_pipe:
             with path.open("rb") if name != "-" else sys.stdin.buffer as pipe:
@@ -160,7 +162,9 @@ def _data_files(
     shown = [file for file, inner in files.items() if not re.search(r"(^|/)_[^/=]*(/|$)", inner)]
     found = [file for file in shown if extension_of(file) in ([stated] if stated else formats)]
     if not (found := found or (shown if stated else [])):
-        raise UnreadableError(f"it has no file whose name ends in one of {' '.join(formats)}")
+        raise UnreadableError(
+            f"it has no file whose name ends in one of {' '.join(formats)}. {_AS_DOCUMENTS}"
+        )
     if not stated and len(kinds := sorted(set(map(extension_of, found)))) > 1:
         raise UnreadableError(
             f"it has files of several formats: {' '.join(kinds)}. Choose with --format or a glob; "

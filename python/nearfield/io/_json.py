@@ -99,7 +99,7 @@ def _document(file: Input, options: Options, table: Table) -> Callable[[], Itera
         if values.peek() == "{":
             whole = values.next(file.scratch)
             if not values.peek():
-                records = records_in(whole, options.vector_column, table)
+                records = records_in(whole, options, table)
                 return lambda: enumerate(records())
     return lambda: enumerate(_sequence(file, options))
 

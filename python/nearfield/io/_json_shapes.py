@@ -11,7 +11,7 @@ from typing import Any
 from nearfield.io._cells import storable
 from nearfield.io._json_stream import Spooled, head_of, loaded, members_of
 from nearfield.io._layout import ID_NAMES, PANDAS_INDEX, VECTOR_NAMES
-from nearfield.io._table import SAMPLE_ROWS, Table, UnreadableError, listed
+from nearfield.io._table import SAMPLE_ROWS, Options, Table, UnreadableError, listed
 from nearfield.io._vectors import Numbers, is_number
 
 _Records = Iterator[dict[str, Any]]
@@ -67,21 +67,33 @@ def _find_records(value: object, path: tuple[str, ...] = ()) -> list[tuple[str, 
     return [path] if is_outer else inner
 
 
+def _find_texts(head: dict[str, Any], text: str) -> list[tuple[str, ...]]:
+    """The keys whose values are lists of objects that have the key `text`."""
+    lists = {key: items for key, one in head.items() if isinstance(items := head_of(one), list)}
+    return [
+        (key,)
+        for key, items in lists.items()
+        if any(isinstance(item := head_of(one), dict) and text in item for one in items)
+    ]
+
+
 def _has_id_column(table: dict[str, Any]) -> bool:
     """A map of words may have the word "id" too, but its vector has fractions."""
     columns = (storable(head_of(table[name])) for name in ID_NAMES if name in table)
     return any(isinstance(one, list) and float not in map(type, one) for one in columns)
 
 
-def records_in(whole: Any, wanted: str | None, table: Table) -> Callable[[], _Records]:
-    """Returns a function that goes through the records. `wanted` may name the key that has them.
+def records_in(whole: Any, options: Options, table: Table) -> Callable[[], _Records]:
+    """Returns a function that goes through the records. `vector_column` may name their key.
 
     What is left out goes into the table's notes.
     """
-    head = head_of(whole)
+    head, wanted = head_of(whole), options.vector_column
     if head.keys() - {"index"} == {"columns", "data"}:
         return partial(_pandas_split, head)
     found = _find_records(whole)
+    if options.text:
+        found = _find_texts(head, options.text) or found
     is_map = found == [()] and len(head) > _MOST_IN_RECORD
     if not is_map and any(is_vector(head.get(name or "")) for name in (wanted, *VECTOR_NAMES)):
         return lambda: iter([loaded(whole)])

@@ -125,16 +125,19 @@ def choose(table: Table, options: Options) -> Layout:
     id_column = _stated_id(names, options)
     indexes = [one for one in columns if one.name in PANDAS_INDEX and not one.has_fractions]
     rest = _without(columns, [id_column, *indexes])
+    wanted = dict.fromkeys(filter(None, [*(options.columns or ()), options.text]))
     kept = (
         None
         if options.columns is None
-        else [(names.matches(name) or [Column((name,), [])])[0] for name in options.columns]
+        else [(names.matches(name) or [Column((name,), [])])[0] for name in wanted]
     )
 
     if options.for_metadata:
         vector = []
     elif options.vector_column is not None:
         vector = select([*columns, *nested], options.vector_column)
+    elif not table.needs_vectors(options):
+        vector = _evident_vector(rest, kept or [], nested)
     elif kept and _are_the_vector(kept, _without(rest, kept), has_names=has_names):
         vector, kept = kept, None
     else:
@@ -336,10 +339,28 @@ def find_vector(
         raise UnreadableError(
             f"no vectors were found in its columns: {_listed(columns)}. "
             "Name them with --vector-column; "
-            "a table that describes other vectors goes in --metadata"
+            "a table that describes other vectors goes in --metadata, "
+            "and one of texts needs --text COLUMN"
         )
     choices = " or ".join(shlex.quote(spell(_names_of(one))) for one in candidates[:MOST_LISTED])
     raise UnreadableError(f"the vectors could be in {choices}. Choose with --vector-column")
+
+
+def _evident_vector(
+    columns: Sequence[Column], kept: Sequence[Column], nested: Sequence[Column]
+) -> list[Column]:
+    """Where rows need no vector, a few numbers are metadata, unless they are called a vector."""
+
+    def is_evident(candidate: Sequence[Column]) -> bool:
+        vectors = candidate[0].vectors
+        is_long = max([len(candidate), *map(len, vectors)]) >= _SHORTEST_NESTED
+        is_called = _is_called_vector(candidate) and bool(vectors or not candidate[0].values)
+        return is_called or (is_long and _has_fractions(candidate))
+
+    candidates = _candidates(columns, has_names=True) + [[one] for one in nested if one.vectors]
+    evident = {column for one in filter(is_evident, candidates) for column in one}
+    outer, inner = ([one for one in group if one in evident] for group in (columns, nested))
+    return find_vector(outer, kept, inner) if evident else []
 
 
 def _plain_numbers(columns: Sequence[Column], numbers: list[Column]) -> list[list[Column]]:

@@ -17,7 +17,7 @@ from nearfield.io._json import read_json
 from nearfield.io._table import Options, Table
 from nearfield.io._threads import map_ahead
 from nearfield.io._vecs import ELEMENT_TYPES, read_matrix
-from nearfield.io._vectors import is_empty, take_nested, to_matrix
+from nearfield.io._vectors import NO_VECTOR, is_empty, take_nested, to_matrix
 
 READERS: dict[str, Callable[[Input, Options], Table]] = {
     **dict.fromkeys((".csv", ".tsv", ".copy"), read_csv),
@@ -46,6 +46,7 @@ class Source:
             table = (read_csv if is_labels else READERS[file.format])(file, options)
             self.layout = layout = _layout.choose(table, options)
         self.file, self.dim = file, layout.dim
+        self._needs_vectors = table.needs_vectors(options) or options.for_metadata
         self.table = replace(table, sample=[])  # A data set may have thousands of files.
         names = [name for name, _ in table.sample]
         self.names = set(names)
@@ -91,6 +92,8 @@ class Source:
             for name in filter(self.layout.paths.__contains__, vector):
                 batch = _lifted(batch, name, self.layout.paths[name], repeats_rows=True)
             batch.vectors = to_matrix(list(map(batch.column, vector)), self.dim, batch.problems)
+        if not self._needs_vectors and (vector or not self.layout.vector):
+            _excuse_missing_vectors(batch, has_any=bool(vector))
         self.dim = self.dim or batch.vectors.shape[1]
         batch.columns = self._other_columns(batch) if with_others else {}
         if with_others and len(batch) > rows and (ids := self.layout.id):
@@ -125,6 +128,13 @@ class Source:
         except UnicodeError:
             self.unstorable.add(name)
             return None
+
+
+def _excuse_missing_vectors(batch: Batch, *, has_any: bool) -> None:
+    has_vector = [has_any and batch.problems.get(at) != NO_VECTOR for at in range(len(batch))]
+    if not all(has_vector):
+        batch.has_vector = has_vector
+        batch.problems = {at: why for at, why in batch.problems.items() if why != NO_VECTOR}
 
 
 def _listed(column: Any) -> list[Any]:

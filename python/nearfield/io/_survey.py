@@ -38,7 +38,9 @@ class Survey:
         """For the column of ids, or for each guess at it that has had an id in every row."""
         self.row_counters = set(PANDAS_INDEX) & source.names
         """The indexes of pandas that only count the rows."""
-        self.has_vectors = table.is_text or not layout.paths.keys().isdisjoint(layout.vector)
+        self.has_vectors = (
+            table.is_text or not layout.vector or bool(layout.paths.keys() & layout.vector)
+        )
         self.has_cells = bool(source.others or source.partitions or not layout.vector)
         self._spool, has_padded_ids = scratch_file(source.file.scratch), False
         is_needed = self.has_vectors or self.has_cells or table.rows is None

@@ -19,7 +19,7 @@ MOST_LISTED = 12
 _BATCH_ROWS = 20_000
 _BATCH_ELEMENTS = 1 << 22
 _OPTION_TYPES: dict[str, tuple[type | tuple[type, ...], str]] = {
-    **dict.fromkeys(("format", "id_column", "vector_column", "encoding"), (str, "text")),
+    **dict.fromkeys(("format", "id_column", "vector_column", "encoding", "text"), (str, "text")),
     "columns": ((list, tuple), "a list of names"),
     "types": (Mapping, "a dict from column to type"),
     "metadata": ((str, PathLike), "a path"),
@@ -49,6 +49,10 @@ class Options:
     types: Mapping[str, str] | None = None
     metadata: str | PathLike[str] | None = None
     encoding: str | None = None
+    text: str | None = None
+    """The column of the text, with which a row needs no vector."""
+    for_import: bool = False
+    """Read the further fields of an export, whose rows need no vector either."""
     for_queries: bool = False
     """Read the queries of an ann-benchmarks file, not its corpus."""
     for_metadata: bool = False
@@ -85,3 +89,6 @@ class Table:
     notes: list[str] = field(default_factory=list)
     settings: dict[str, Any] = field(default_factory=dict)
     """The settings of a collection that the file states."""
+
+    def needs_vectors(self, options: Options) -> bool:
+        return not (options.text or (options.for_import and "fields" in self.settings))

@@ -14,6 +14,8 @@ from nearfield._core import _parse_vectors
 from nearfield.io._batch import Problems, each
 from nearfield.io._table import Array
 
+NO_VECTOR = "has no vector"
+
 # As JSON, PostgreSQL, Python, NumPy and PyTorch print a vector.
 _BRACKETED = re.compile(r"(?:(?:array|tensor)\()?[\[({]+([^\])}]*)[\])}]+(?:, *\w+=[^)]*\))?")
 _NUMPY_SCALAR = re.compile(r"np\.\w{1,9}\(([^()]*)\)")
@@ -65,7 +67,7 @@ def to_vector(cell: Any) -> Array:
             return to_vector(cell[0])
     elements = _elements(cell) if isinstance(cell, str) else cell
     if is_empty(elements) or elements == []:
-        raise ValueError("has no vector")
+        raise ValueError(NO_VECTOR)
     if not isinstance(elements, (list, tuple)):
         raise ValueError(f"has {reprlib.repr(cell)} where a vector should be")
     with suppress(OverflowError, TypeError, ValueError):

@@ -55,7 +55,8 @@ def read_words(file: Input, options: Options) -> Table:
     else:
         raise UnreadableError(
             "its lines are not a word and numbers, with spaces between them; "
-            "a table needs a name that ends in .csv or .tsv, or --format"
+            "a table needs a name that ends in .csv or .tsv, or --format; "
+            "prose needs --text body"
         )
 
     def batches(_vector: list[str], _others: list[str]) -> Iterator[Batch]:

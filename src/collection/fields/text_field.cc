@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "base/errors.h"
+#include "collection/fields/texts.h"
 #include "collection/filter/path.h"
 #include "collection/text/analyzer.h"
 
@@ -69,6 +70,18 @@ bool has_frequencies(const RunArrays& arrays) {
 }
 
 }  // namespace
+
+std::vector<std::optional<std::string>> texts_under(std::string_view key,
+                                                    std::span<const std::string> metadata) {
+  TextReader reader({.key = std::string(key)});
+  std::vector<std::optional<std::string>> texts;
+  for (const std::string& object : metadata) {
+    if (std::optional<std::string>& text = texts.emplace_back(reader.read(object))) {
+      text->pop_back();  // The last line break.
+    }
+  }
+  return texts;
+}
 
 TextField::TextField(Text settings)
     : InvertedField({.uses_idf = true, .bm25 = Bm25{settings.k1, settings.b}},
