@@ -64,7 +64,7 @@ std::vector<float> parse_all(const std::vector<std::string_view>& texts) {
   return numbers;
 }
 
-hint::Any parse_vectors(const nb::list& cells) {
+hint::Any parse_vectors(const nb::typed<nb::list, nb::any>& cells) {
   const nb::tuple held(cells);
   std::vector<std::string_view> texts;
   for (const nb::handle cell : held) {

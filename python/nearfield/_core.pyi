@@ -504,7 +504,7 @@ def devices() -> list[DeviceInfo]:
 def backends() -> list[BackendInfo]:
     """List the back ends, with the reason for each that cannot be used."""
 
-def _parse_vectors(cells: list) -> Any:
+def _parse_vectors(cells: list[Any]) -> Any:
     """
     Return the matrix that a list of texts has, or None if any is out of the ordinary.
     """

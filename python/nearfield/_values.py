@@ -122,7 +122,8 @@ def _sparse_row(row: Any) -> tuple[Array, Array]:
     if not isinstance(row, Mapping):
         raise InvalidArgument(f"is {describe(row)}, not an {{index: weight}} dict or a SciPy row")
     for index in row:
-        is_integer = type(index) is int or (isinstance(index, Integral) and type(index) is not bool)
+        kind = type(index)
+        is_integer = kind is int or (kind is not bool and issubclass(kind, Integral))
         if not is_integer or not 0 <= index < 2**32:
             raise InvalidArgument(_bad_index(index))
     try:
