@@ -508,6 +508,8 @@ def test_queries_may_nest_up_to_the_limits(library):
         (None, {"text": 5}, "text is 5"),
         (None, {"text": "oak", "field": "place"}, "place"),
         (None, {"text": "oak", "method": "walk"}, "needs a graph"),
+        (None, {"text": "oak", "ef": 9, "recall": 0.9}, "recall and ef are both given"),
+        ({1: 1}, {"recall": 2}, "recall is 2"),
         ([1, 2, 3, 4], {"text": "oak", "threshold": 0.5}, "come from ranks"),
         (ONE, {"among": ["1", "2"]}, "must be a Query or a Fusion"),
         (ONE, {"among": []}, "among is empty"),

@@ -308,6 +308,8 @@ def nested(depth):
     ("where", "message"),
     [
         ({"a": {"$like": "x"}}, r'"a".*unknown operator "\$like"'),
+        ({"a": {"$besides": [1]}}, "unknown operator"),
+        ({"a": {"$_besides": [1]}}, "unknown operator"),
         ({"a": {"b": 1}}, "a dot reaches into"),
         ({"$nor": []}, r"unknown operator \"\$nor"),
         ({"$and": []}, "at least one"),

@@ -104,8 +104,8 @@ RowList commonest(const Counts& counts, std::size_t limit) {
 }
 
 /// A moment as one of the selected rows spells it.
-Value spelling_of(std::uint32_t ordinal, std::span<const SelectedChunk> chunks,
-                  const Ordinals& ordinals) {
+Value written_moment(std::uint32_t ordinal, std::span<const SelectedChunk> chunks,
+                     const Ordinals& ordinals) {
   for (const SelectedChunk& one : chunks) {
     for (const EntryGroup& group : one.chunk->groups()) {
       const std::span ordinal_of = ordinals.of(group);
@@ -150,7 +150,7 @@ std::vector<Facet> count_facets(const State& state, std::string_view key,
     const Value& value = ordinals->value(ordinal);
     const bool is_moment = value.kind == Value::Kind::kMoment;
     facets.push_back(
-        {json_of(is_moment ? spelling_of(ordinal, chunks, *ordinals) : value), counts[ordinal]});
+        {json_of(is_moment ? written_moment(ordinal, chunks, *ordinals) : value), counts[ordinal]});
   }
   return facets;
 }

@@ -1,11 +1,9 @@
 #include "collection/fields/inverted_field.h"
 
 #include <algorithm>
-#include <cmath>
 #include <limits>
 #include <utility>
 
-#include "base/errors.h"
 #include "base/parallel.h"
 #include "collection/fields/arrays.h"
 #include "collection/inverted/max_score.h"
@@ -38,7 +36,7 @@ std::vector<std::uint32_t> ascending_list(const std::optional<RowLists>& lists, 
   return rows;
 }
 
-void write_best(const Neighbors& found, std::size_t query, std::span<const ScoredRow> best) {
+void write_best(const Neighbors& found, std::size_t query, std::span<const TopRow> best) {
   const std::size_t k = found.rows.cols();
   for (std::size_t rank = 0; rank < k; ++rank) {
     const bool is_hit = rank < best.size();
@@ -155,9 +153,7 @@ void InvertedField::save(store::FrameWriter& frames, const FieldStore* saved,
 Neighbors InvertedField::search_index(std::size_t queries, const TermsOf& terms_of, std::size_t k,
                                       const Scope& scope, const SearchOptions& options) const {
   index::check_k(k, queries);
-  if (options.threshold && std::isnan(*options.threshold)) {
-    refuse("threshold is NaN, but it must be a number");
-  }
+  index::check_options(/*has_graph=*/false, options);
   Cancellation cancellation(options.timeout, options.interrupt);
   Neighbors found{allocate_array<std::int64_t>(queries, k), allocate_array<float>(queries, k),
                   allocate_array<std::int64_t>(queries), allocate_array<std::int32_t>(queries),

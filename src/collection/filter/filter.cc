@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "base/errors.h"
+#include "collection/filter/besides.h"
 
 namespace nearfield::collection {
 namespace {
@@ -57,7 +58,8 @@ void require_bound(Test& test, const ValueSet::Bound& operand, bool above) {
 
 /// Narrows a test to the strings that begin with a prefix. It takes dates as text, as do the next.
 void require_prefix(Test& test, std::string_view prefix) {
-  const auto end = std::make_shared<std::string>(concat(prefix, '\xFF'));  // No UTF-8 has that byte.
+  const auto end =
+      std::make_shared<std::string>(concat(prefix, '\xFF'));  // No UTF-8 has that byte.
   for (ValueSet* set : {&test.values, &test.date_texts}) {
     set->keep_side({string_value(prefix), true}, /*above=*/true);
     set->keep_side({string_value(*end), false, end}, /*above=*/false);
@@ -73,7 +75,7 @@ void require_text(Test& test, const std::function<bool(std::string_view)>& predi
 }
 
 /// Narrows a test to the values that equal none of `known`. Unlike $nin, it holds for a list that
-/// has known values too. Its operator, $_besides, is private to grouped searches.
+/// has known values too.
 void require_other_value(Test& test, dom::array known) {
   std::vector<Value> values;
   for (const dom::element element : known) {
@@ -206,7 +208,7 @@ class KeyParser {
       words_ = spaced_words(text(name, operand));
     } else if (is_id()) {
       refuse_here("has \"", name, "\", but an id takes only the operators of a string");
-    } else if (name == "$_besides" && operand.is_array()) {
+    } else if (name == besides_operator() && operand.is_array()) {
       require_other_value(test_of(subject_.kind), dom::array(operand));
     } else if (name == "$size") {
       const Subject sizes{subject_.path, Subject::Kind::kSizes};

@@ -114,7 +114,7 @@ class MaxScore {
         window_(query.weights().size()),
         bounds_(query.weights().size() + 1) {}
 
-  [[nodiscard]] std::vector<ScoredRow> run(const InvertedIndex& index) && {
+  [[nodiscard]] std::vector<TopRow> run(const InvertedIndex& index) && {
     const std::vector<std::uint32_t>* listed = rows_to_score();
     for (std::size_t number = 0; number < index.runs().size(); ++number) {
       run_ = &index.runs()[number];
@@ -284,8 +284,8 @@ class MaxScore {
 
 }  // namespace
 
-std::vector<ScoredRow> search_terms(const InvertedIndex& index, const Scoring& scoring,
-                                    std::vector<WeightedTerm> terms, const TermSearch& search) {
+std::vector<TopRow> search_terms(const InvertedIndex& index, const Scoring& scoring,
+                                 std::vector<WeightedTerm> terms, const TermSearch& search) {
   const TermQuery query(index, scoring, std::move(terms));
   if (scoring.bm25) {
     return MaxScore(query, search, Bm25Scorer(*scoring.bm25, query.average_length())).run(index);

@@ -23,9 +23,8 @@ struct TermSearch {
 };
 
 /// The best rows, best first. Among equal scores, the lower row comes first.
-[[nodiscard]] std::vector<ScoredRow> search_terms(const InvertedIndex& index,
-                                                  const Scoring& scoring,
-                                                  std::vector<WeightedTerm> terms,
-                                                  const TermSearch& search);
+[[nodiscard]] std::vector<TopRow> search_terms(const InvertedIndex& index, const Scoring& scoring,
+                                               std::vector<WeightedTerm> terms,
+                                               const TermSearch& search);
 
 }  // namespace nearfield::collection

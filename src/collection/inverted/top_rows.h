@@ -10,7 +10,7 @@
 
 namespace nearfield::collection {
 
-struct ScoredRow {
+struct TopRow {
   float score;
   std::uint32_t row;
 };
@@ -24,7 +24,7 @@ class TopRows {
   /// No score that is below this can enter, even once it is rounded to a float.
   [[nodiscard]] double cutoff() const noexcept { return cutoff_; }
 
-  void offer(ScoredRow candidate) {
+  void offer(TopRow candidate) {
     if (candidate.score < least_score_) {
       return;
     }
@@ -43,13 +43,13 @@ class TopRows {
   }
 
   /// Best first.
-  [[nodiscard]] std::vector<ScoredRow> sorted() && {
+  [[nodiscard]] std::vector<TopRow> sorted() && {
     std::ranges::sort_heap(heap_, is_better);
     return std::move(heap_);
   }
 
  private:
-  static bool is_better(ScoredRow a, ScoredRow b) noexcept {
+  static bool is_better(TopRow a, TopRow b) noexcept {
     return a.score > b.score || (a.score == b.score && a.row < b.row);
   }
 
@@ -59,7 +59,7 @@ class TopRows {
   }
 
   std::size_t k_;
-  std::vector<ScoredRow> heap_;  ///< With the worst at its front.
+  std::vector<TopRow> heap_;  ///< With the worst at its front.
   float least_score_ = 0;
   double cutoff_ = 0;
 };

@@ -12,6 +12,7 @@
 #include <unordered_set>
 #include <utility>
 
+#include "collection/filter/besides.h"
 #include "collection/search/bulk.h"
 
 namespace nearfield::collection {
@@ -138,7 +139,7 @@ class Grouper {
           for (const ResultGroup& group : query.groups) {
             known.append(known.empty() ? "" : ",").append(group.value);
           }
-          select(selection, number, R"({"$_besides":[)" + known + "]}");
+          select(selection, number, "{\"" + besides_operator() + "\":[" + known + "]}");
         }
       }
       if (selection.queries.empty()) {

@@ -17,6 +17,7 @@
 #include "index/placement/failover.h"
 #include "index/search/host_arrays.h"
 #include "index/search/maxsim.h"
+#include "index/search/planner.h"
 #include "nearfield/collection.h"
 #include "store/frames.h"
 #include "store/schema.h"
