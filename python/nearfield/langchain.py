@@ -411,6 +411,10 @@ class NearfieldVectorStore(VectorStore):
 
         if not callable(filter):
             return best(k, _documents.stored_filter(filter))
+        if options.get("offset") or options.get("group_by") is not None:
+            raise InvalidArgument(
+                "offset and group_by need a filter that is a dict, not a function"
+            )
         # Only Python can run a function, so fetch ever more of the best hits until k of them pass.
         count = k
         while True:

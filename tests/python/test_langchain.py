@@ -560,3 +560,10 @@ def test_mmr_picks_as_langchains_own_store_does(lambda_mult):
             one.max_marginal_relevance_search(query, 6, 25, lambda_mult) for one in stores
         )
         assert names(ours) == names(theirs)
+
+
+@pytest.mark.parametrize("options", [{"offset": 1}, {"group_by": "year"}])
+def test_pages_and_groups_refuse_a_function_that_would_filter_them_afterwards(options):
+    store = NearfieldVectorStore.from_texts(NUMBERED, Seeded())
+    with refused("a dict, not a function"):
+        store.similarity_search("E1", filter=bool, **options)
