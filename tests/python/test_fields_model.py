@@ -133,6 +133,7 @@ class Model:
 
     def check_text(self, collection, where, passing):
         texts = {name: metadata["body"].split() for name, (_, metadata) in self.records.items()}
+        texts = {name: words for name, words in texts.items() if words}
         word = str(self.random.choice(WORDS))
         holders = {name: words for name, words in texts.items() if word in words}
         idf = math.log(1 + (len(texts) - len(holders) + 0.5) / (len(holders) + 0.5))

@@ -32,6 +32,7 @@ def sparse(rng, most):
 
 def naive_scores(documents, query, field):
     """The score of each document that shares a term with the query."""
+    documents = {key: terms for key, terms in documents.items() if terms}
     counts = Counter(term for terms in documents.values() for term in terms if term in query)
     idf = {term: math.log(1 + (len(documents) - n + 0.5) / (n + 0.5)) for term, n in counts.items()}
     average = sum(sum(terms.values()) for terms in documents.values()) / max(len(documents), 1)
@@ -171,6 +172,21 @@ def test_ranking_again_keeps_the_scores_and_drops_what_shares_no_term():
     expected = [(hit.id, hit.score) for hit in everything if hit.id in candidates]
     assert 0 < len(expected) < 300
     assert [(hit.id, hit.score) for hit in again] == expected
+
+
+def test_records_without_terms_change_no_score():
+    collection = nf.Collection(fields={"text": nf.Text("body"), "s": nf.Sparse(idf=True)})
+    collection.add(["a", "b"], {"s": [{1: 1}, {2: 1}]}, [{"body": "red fox"}, {"body": "dog"}])
+
+    def hits():
+        return collection.search(text="fox"), collection.search({1: 1}, field="s")
+
+    before = hits()
+    assert before[1][0].score == pytest.approx(math.log(2))
+    collection.add(["c", "d"], {"s": [{}, {1: 0}]}, [{"body": ""}, {"body": "the, and"}])
+    assert hits() == before
+    collection.delete(["c"])
+    assert hits() == before
 
 
 def test_a_threshold_keeps_equal_scores():

@@ -7,11 +7,12 @@
 namespace nearfield::collection {
 
 LiveRun::LiveRun(RunArrays arrays, std::uint64_t serial)
-    : live_documents_(arrays.rows.size()),
-      live_length_(std::reduce(arrays.lengths.begin(), arrays.lengths.end(), std::uint64_t{0})),
-      serial_(serial) {
-  run_ = std::make_shared<const PostingRun>(std::move(arrays));
-}
+    : run_(std::make_shared<const PostingRun>(std::move(arrays))),
+      live_documents_(run_->arrays().rows.size()),
+      live_with_terms_(run_->documents_with_terms()),
+      live_length_(std::reduce(run_->arrays().lengths.begin(), run_->arrays().lengths.end(),
+                               std::uint64_t{0})),
+      serial_(serial) {}
 
 std::uint32_t LiveRun::count_live(PostingRange postings) const noexcept {
   if (!removals_) {
@@ -63,6 +64,7 @@ void LiveRun::remove(std::span<const std::uint32_t> rows) {
   removals->counts = std::vector<std::atomic<std::uint32_t>>(run_->blocks().size());
   for (const Document document : documents) {
     removals->is_removed[document] = true;
+    live_with_terms_ -= run_->has_terms(document) ? 1 : 0;
     live_length_ -= arrays().lengths[document];
   }
   live_documents_ -= documents.size();

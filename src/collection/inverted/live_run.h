@@ -28,6 +28,8 @@ class LiveRun {
     return !removals_ || !removals_->is_removed[document];
   }
   [[nodiscard]] std::size_t live_documents() const noexcept { return live_documents_; }
+  /// How many of those have a term.
+  [[nodiscard]] std::size_t live_with_terms() const noexcept { return live_with_terms_; }
   /// The sum of the live documents' lengths.
   [[nodiscard]] std::uint64_t live_length() const noexcept { return live_length_; }
   /// How many of all the postings of one term are in live documents.
@@ -53,6 +55,7 @@ class LiveRun {
   std::shared_ptr<const PostingRun> run_;
   std::shared_ptr<const Removals> removals_;  ///< Null if there are none.
   std::size_t live_documents_;
+  std::size_t live_with_terms_;
   std::uint64_t live_length_;
   std::uint64_t serial_;
 };

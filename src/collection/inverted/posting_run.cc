@@ -64,7 +64,16 @@ std::uint64_t RunArrays::bytes() const noexcept {
 }
 
 PostingRun::PostingRun(RunArrays arrays)
-    : arrays_(std::move(arrays)), blocks_(bound_blocks(arrays_)) {}
+    : arrays_(std::move(arrays)), blocks_(bound_blocks(arrays_)), has_terms_(arrays_.rows.size()) {
+  const std::span has_terms(has_terms_);
+  for (const Document document : arrays_.documents) {
+    has_terms[document] = 1;
+  }
+}
+
+std::size_t PostingRun::documents_with_terms() const noexcept {
+  return std::ranges::count(has_terms_, 1);
+}
 
 PostingRange PostingRun::postings_of(std::uint64_t term) const noexcept {
   const auto found = std::ranges::lower_bound(arrays_.terms, term);
@@ -91,7 +100,7 @@ const ForwardIndex& PostingRun::forward_index() const {
 
 std::size_t PostingRun::bytes() const {
   const ForwardIndex* forward = known_forward_index();
-  return arrays_.bytes() + total_bytes(blocks_) +
+  return arrays_.bytes() + total_bytes(blocks_, has_terms_) +
          (forward ? total_bytes(forward->starts, forward->term_numbers, forward->weights) : 0);
 }
 

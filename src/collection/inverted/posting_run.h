@@ -59,6 +59,11 @@ class PostingRun {
   [[nodiscard]] const RunArrays& arrays() const noexcept { return arrays_; }
   [[nodiscard]] std::span<const BlockBounds> blocks() const noexcept { return blocks_; }
 
+  [[nodiscard]] bool has_terms(Document document) const noexcept {
+    return has_terms_[document] != 0;
+  }
+  [[nodiscard]] std::size_t documents_with_terms() const noexcept;
+
   /// The postings of the term at this position in RunArrays::terms.
   [[nodiscard]] PostingRange postings_at(std::size_t term_number) const noexcept {
     return {term_number > 0 ? arrays_.ends[term_number - 1] : 0, arrays_.ends[term_number]};
@@ -75,6 +80,7 @@ class PostingRun {
 
   RunArrays arrays_;
   std::vector<BlockBounds> blocks_;
+  std::vector<std::uint8_t> has_terms_;  ///< For each document: 1 or 0.
   /// Guarded by fork_safe_mutex(this).
   mutable std::unique_ptr<const ForwardIndex> forward_index_;
 };

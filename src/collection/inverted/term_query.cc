@@ -23,13 +23,13 @@ double inverse_document_frequency(double with_term, double documents) {
 TermQuery::TermQuery(const InvertedIndex& index, const Scoring& scoring,
                      std::vector<WeightedTerm> terms) {
   const std::span<const LiveRun> runs = index.runs();
-  double documents = 0;
+  double documents = 0;  // As Lucene's docCount, it leaves out those without a term.
   double length = 0;
   for (const LiveRun& run : runs) {
-    documents += static_cast<double>(run.live_documents());
+    documents += static_cast<double>(run.live_with_terms());
     length += static_cast<double>(run.live_length());
   }
-  average_length_ = length > 0 ? length / documents : 1;
+  average_length_ = length > 0 && documents > 0 ? length / documents : 1;
 
   std::ranges::sort(terms, {}, &WeightedTerm::term);
   std::vector<FoundTerm> found;

@@ -38,7 +38,7 @@ class TermQuery {
   }
   /// Summed over the terms and the runs.
   [[nodiscard]] std::uint64_t live_postings() const noexcept { return live_postings_; }
-  /// Of the index's live documents.
+  /// Of the index's live documents that have a term.
   [[nodiscard]] double average_length() const noexcept { return average_length_; }
 
  private:
