@@ -86,6 +86,17 @@ def test_a_writer_and_a_follower_hold_little_memory(tmp_path, storage):
     assert held(nf.Collection(path, device="cpu", read_only=True)) > 0.98 * rows.nbytes
 
 
+def test_a_compaction_maps_the_vectors_beside_a_field_with_a_provisional_codebook(path):
+    few = nf.Dense(metric="euclidean", storage="int8", index=CHEAP_GRAPH)
+    with nf.Collection(path, fields={"few": few}, device="cpu", mmap=True) as collection:
+        collection.update(range(50), vectors={"few": WIDE[:50, :8]})
+        collection.delete(range(10))
+        collection.compact()
+        assert held(collection) < WIDE.nbytes / 4
+        assert collection.search(WIDE[20, :8], 1, field="few")[0].id == "20"
+    assert nf.Collection.check(path) == len(WIDE) - 10
+
+
 def test_a_file_is_mapped_by_default_if_the_data_limit_has_no_room_for_it(tmp_path):
     path, rows = tmp_path / "large.nf", np.tile(WIDE, (16, 1))
     nf.Corpus(rows, device="cpu").save(path)

@@ -145,8 +145,12 @@ void DenseField::save(store::FrameWriter& frames, const FieldStore* saved, const
 
 void DenseField::save_kept(store::FrameWriter& frames, const Bitmap& kept,
                            const RecordStore& records, const Task& task) const {
-  VectorField::save_kept(frames, kept, records, task);
   const std::vector<std::uint32_t> rows = kept.list();
+  if (store_.has_provisional_codebook()) {  // It could give away the others, so train another.
+    compacted(rows, records, task)->save(frames, nullptr, task);
+    return;
+  }
+  VectorField::save_kept(frames, kept, records, task);
   std::vector<std::uint32_t> embedded;
   for (std::uint32_t i = 0; i < rows.size(); ++i) {
     if (is_embedded(rows[i])) {

@@ -25,7 +25,7 @@ Compaction::Compaction(std::shared_ptr<const State> source, const Options& optio
       field->store().train(progress, cancellation);
     }
   }
-  if (options.maps && !start.fields.any_store(&index::VectorStore::has_provisional_codebook)) {
+  if (options.maps) {
     map_live_records(start, progress, cancellation);
   } else {
     fresh_ = kept_ ? start.compacted(progress, cancellation) : start.folded(cancellation);
@@ -46,9 +46,11 @@ void Compaction::map_live_records(const State& source, const Progress& progress,
     load_changes(changes, fresh_, /*links=*/false, progress, cancellation);
   });
   for (const FieldSet::Entry& entry : fresh_.fields) {
-    if (entry.vectors() != nullptr && !source.records.tombstones().empty()) {
-      entry.vectors()->link_like(*source.fields.find(entry)->vectors(), kept_.value(),
-                                 {progress, cancellation});
+    // A field with a provisional codebook was saved with its graph.
+    const VectorField* old = source.fields.find(entry)->vectors();
+    if (old != nullptr && !source.records.tombstones().empty() &&
+        !old->store().has_provisional_codebook()) {
+      entry.vectors()->link_like(*old, kept_.value(), {progress, cancellation});
     }
   }
   link_fields(fresh_.fields, {progress, cancellation});  // A newly trained field has no graph.

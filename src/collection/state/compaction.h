@@ -23,7 +23,7 @@ class Compaction {
     bool drops_deleted = true;
     store::Draft* draft = nullptr;
     /// Whether the vectors go straight into the draft, and are mapped from there. That drops the
-    /// deleted ones, and keeps the codebook.
+    /// deleted ones, and keeps final codebooks.
     bool maps = false;
     /// Whether a field that needs it gets a new codebook and a new graph, if rows are dropped.
     bool trains = false;

@@ -153,11 +153,8 @@ void save_state(store::Draft& draft, State& state, const Progress& progress,
 
 void save_live_records(store::FrameWriter& frames, const State& state, const Progress& progress,
                        Cancellation& cancellation) {
-  const bool has_deleted = !state.records.tombstones().empty();
-  const bool retrains =
-      has_deleted && state.fields.any_store(&index::VectorStore::has_provisional_codebook);
-  if (!has_deleted || retrains) {
-    State copy = retrains ? state.compacted(progress, cancellation) : state.next();
+  if (state.records.tombstones().empty()) {
+    State copy = state.next();
     save_state(frames, copy, nullptr, progress, cancellation);
   } else {
     const Bitmap live = state.live_rows();
