@@ -83,14 +83,17 @@ Version copy_rows(const CorpusImpl& source, runtime::DeviceChoice& devices,
   return builder.finish_version();
 }
 
-/// Starts a builder that adds stored rows of `format` to `base`. If the format has another
+/// A codebook that was read back from a file is equal, but another object.
+bool have_equal_codebooks(const compute::RowFormat& one, const compute::RowFormat& other) {
+  return one.codebook == other.codebook ||
+         (one.codebook && other.codebook && *one.codebook == *other.codebook);
+}
+
+/// Starts a builder that adds rows of `format` to `base`. If the format has another
 /// codebook, `base` must have no rows.
 CorpusBuilder continue_with(const CorpusImpl& base, const compute::RowFormat& format,
                             CorpusBuilder::Options options, Cancellation& cancellation) {
-  options.were_stored = true;
-  // A codebook that was read back from a file is equal, but another object.
-  const auto& own = base.format.codebook;
-  if (format.codebook == own || (format.codebook && own && *format.codebook == *own)) {
+  if (have_equal_codebooks(base.format, format)) {
     return {base, std::move(options), cancellation};
   }
   CorpusSettings settings = base.settings();
@@ -131,10 +134,15 @@ Corpus append_copies(const Corpus& base, const Corpus& source, std::span<const s
   if (has_only_codes && rows.empty()) {
     return base;  // No code is left that needs the source's codebook.
   }
-  CorpusBuilder builder =
-      continue_with(to, (has_only_codes ? from : to).format,
-                    {.progress = progress, .total = rows.size(), .linking = linking}, cancellation);
-  if (has_only_codes) {
+  const bool copies_codes =
+      has_only_codes && (to.rows == 0 || have_equal_codebooks(to.format, from.format));
+  // Rows that `base` cannot keep as they are, as once it has dropped its originals, are new to it.
+  const bool were_stored = has_only_codes ? copies_codes : !to.most_exact().format.is_coded();
+  CorpusBuilder builder = continue_with(
+      to, (copies_codes ? from : to).format,
+      {.progress = progress, .total = rows.size(), .were_stored = were_stored, .linking = linking},
+      cancellation);
+  if (copies_codes) {
     append_codes(builder, from, rows, cancellation);
     return builder.finish();
   }

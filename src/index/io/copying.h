@@ -17,7 +17,7 @@ void download_rows(const CorpusImpl& corpus, std::size_t first, std::size_t coun
 [[nodiscard]] compute::Graph download_graph(const CorpusImpl& corpus, Cancellation& cancellation);
 
 /// Returns `base` followed by copies of the `rows` of `source`, which has its settings.
-/// Codes without originals keep their codebook, so `base` must then have that too, or no rows.
+/// Codes without originals stay as they are if `base` has their codebook, or no rows.
 [[nodiscard]] Corpus append_copies(const Corpus& base, const Corpus& source,
                                    std::span<const std::uint32_t> rows, Linking linking,
                                    const Progress& progress, Cancellation& cancellation);

@@ -1,6 +1,7 @@
 // Codebooks that small writes outgrow, and that the background trains again.
 #include <gtest/gtest.h>
 
+#include <array>
 #include <cstddef>
 #include <string_view>
 
@@ -86,6 +87,29 @@ TEST_F(Durability, TheBackgroundTrainsAFinalCodebookAgainOnlyIfTheRowsHaveDrifte
     EXPECT_TRUE(filler.settles_by_training());
     filler.reopen();
     EXPECT_FALSE(filler.settles_by_training());
+  }
+}
+
+TEST_F(Durability, AnUpdateThatDropsTheOriginalsEncodesTheVectorsThatItKeeps) {
+  index::set_enough_to_train(300);
+  const ScopeExit restore([] { index::set_enough_to_train(index::kEnoughToTrain); });
+  Collection collection({.metric = Metric::kEuclidean,
+                         .device = "cpu",
+                         .quantized = Quantized{.originals = Originals::kNone},
+                         .fields = {{"other", Dense{}}}});
+  const Vectors rows = Random(33).vectors(299, 32);
+  collection.add(numbered(299), rows.view());
+  collection.add({"a", "b"}, nearfield::Vectors{});
+
+  // The vectors of "a" and "b" are enough to train on. Then "7" moves, and keeps its own.
+  const std::array<std::size_t, 2> first_two{0, 1};
+  collection.update({"a", "b", "7"}, {},
+                    {.vectors = {{"", {rows.view().slice(0, 2), first_two}},
+                                 {"other", {rows.view().slice(0, 3)}}}});
+  const Record kept = collection.get({"7"}).front().value();
+  ASSERT_EQ(kept.vector.size(), 32U);
+  for (std::size_t i = 0; i < kept.vector.size(); ++i) {
+    EXPECT_NEAR(kept.vector[i], rows[7][i], 0.1);
   }
 }
 
