@@ -54,8 +54,10 @@ std::vector<double> to_weights(nb::handle weights) {
   return numbers;
 }
 
+/// A hybrid search. With RRF's usual constant, a record that is mediocre in both rankings would beat
+/// the only one that has a rare keyword.
 Query fusion_of(Query one, Query other) {
-  Fusion both;
+  Fusion both{.constant = 10};
   both.queries.push_back(std::move(one));
   both.queries.push_back(std::move(other));
   return {.target = std::move(both)};

@@ -22,7 +22,7 @@ from nearfield import _documents
 from nearfield._core import Collection, _ids_as_text
 from nearfield._errors import InvalidArgument, bad_argument, bad_row, describe
 from nearfield._metadata import elements
-from nearfield._query import Fusion, Query
+from nearfield._query import Query
 from nearfield._records import Hit, Hits, Record
 from nearfield._signatures import check_keywords, explains_bad_calls, keywords
 
@@ -67,7 +67,7 @@ _RELEVANCE: dict[str, Callable[[float], float]] = {
     "dot": lambda score: float(0.5 + np.arctan(score) / np.pi),
     "euclidean": lambda distance: 1 / (1 + distance),
 }
-_BEST_HYBRID_SCORE = 2 / (Fusion.constant + 1)
+_BEST_HYBRID_SCORE = 2 / 11
 """That of a document which is first both by its vector and by its words."""
 
 

@@ -56,7 +56,7 @@ def test_text_alone_is_hybrid_unless_a_field_is_named(stand_in):
     docs = nf.Collection(text="body", model=MODEL, device="cpu")
     assert docs.search(text="dough") == []
     docs.add(["a", "b"], None, TEXTS)
-    assert [hit.score for hit in docs.search(text="dough")] == pytest.approx([2 / 61, 1 / 62])
+    assert [hit.score for hit in docs.search(text="dough")] == pytest.approx([2 / 11, 1 / 12])
     assert ids(docs.search(text="dough", field="text")) == ["b"]
     assert docs.search(text="dough", field="") == docs.search(stand_in.count_words("dough"))
     assert list(map(ids, docs.search(text=["money", "dough"], k=1))) == [["a"], ["b"]]

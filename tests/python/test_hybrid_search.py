@@ -453,7 +453,7 @@ def test_a_query_needs_no_field_if_only_one_suits_it(device):
     collection.add_field("note", nf.Text("note"))
     with refused('several fields of text: .*"note".*choose one with field'):
         collection.search(text="oak")
-    assert collection.search([1, 0], text="oak", field="title")[0].score == pytest.approx(2 / 61)
+    assert collection.search([1, 0], text="oak", field="title")[0].score == pytest.approx(2 / 11)
     with refused("no field of text"):
         nf.Collection(device=device).search(text="oak")
 
