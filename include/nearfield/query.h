@@ -34,7 +34,7 @@ struct Fusion {
     kDbsf,
   };
 
-  std::vector<Query> queries{};
+  std::vector<Query> queries;  // With an initialiser, Clang would need Query to be complete.
   Method method = Method::kRrf;
   std::vector<double> weights{};  ///< One for each query, or none for all 1. None is negative.
   double constant = 60;

@@ -114,7 +114,7 @@ void Engine::commit(const Edit& edit, State next, Cancellation& cancellation) {
   const bool continues = state->continues(edit.old);
   continues ? state->records.reserve() : state->records.reserve_spare();
   if (file_ && continues && !file_->is_legacy()) {
-    std::optional<Group> first = group_ ? std::nullopt : std::make_optional<Group>();
+    std::optional<Group> first = group_ ? std::nullopt : std::optional(Group{});
     const std::uint64_t bytes = least_file_bytes(*state);
     explain_file_errors(bytes - std::min(bytes, least_file_bytes(edit.old)), /*replaces=*/false,
                         [&] {
