@@ -507,6 +507,7 @@ def test_queries_may_nest_up_to_the_limits(library):
         ([ONE, ONE], {}, "to merge several, use a Fusion"),
         (None, {"text": 5}, "text is 5"),
         (None, {"text": "oak", "field": "place"}, "place"),
+        (None, {"text": "oak", "field": ""}, "no model makes its vectors from text"),
         (None, {"text": "oak", "method": "walk"}, "needs a graph"),
         (None, {"text": "oak", "ef": 9, "recall": 0.9}, "recall and ef are both given"),
         ({1: 1}, {"recall": 2}, "recall is 2"),

@@ -158,6 +158,7 @@ def test_mistakes_leave_no_collection(notes):
     assert "misspelt does not exist" in import_text(notes, "misspelt", status=1).err
     assert "--text body" in nearfield("import", "docs.nf", notes / "recipes", status=1).err
     assert "--text body" in nearfield("import", "docs.nf", notes / "garden.TXT", status=1).err
+    assert "supper.md. To import prose" in nearfield("import", "docs.nf", notes, status=1).err
     assert "--text body" in nearfield("import", "docs.nf", notes, "--text=source", status=1).err
     assert not Path("docs.nf").exists()
 

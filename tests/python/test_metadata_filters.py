@@ -310,6 +310,7 @@ def nested(depth):
         ({"a": {"$like": "x"}}, r'"a".*unknown operator "\$like"'),
         ({"a": {"$besides": [1]}}, "unknown operator"),
         ({"a": {"$_besides": [1]}}, "unknown operator"),
+        ({"a": {"$elemMatch": {"$gt": 1}}}, r"leave out \$elemMatch"),
         ({"a": {"b": 1}}, "a dot reaches into"),
         ({"$nor": []}, r"unknown operator \"\$nor"),
         ({"$and": []}, "at least one"),

@@ -171,7 +171,9 @@ def _data_files(
             "a table that describes other vectors goes in --metadata"
         )
     if others := [files[file] for file in files.keys() - found if file.suffix]:
-        log.warning("%s: these files are not read: %s", name, listed(sorted(others)))
+        is_prose = extension_of(found[0]) == ".txt" and any(one.endswith(".md") for one in others)
+        hint = f". {_AS_DOCUMENTS}" if is_prose else ""
+        log.warning("%s: these files are not read: %s%s", name, listed(sorted(others)), hint)
     return found
 
 

@@ -177,6 +177,10 @@ void DenseField::load_rows(const store::Changes& changes, std::uint32_t rows, bo
 Neighbors DenseField::search(const FieldQueries& queries, std::size_t k, const Scope& scope,
                              const SearchOptions& options) const {
   const auto* matrix = std::get_if<MatrixView>(&queries);
+  if (std::holds_alternative<std::span<const std::string>>(queries)) {
+    refuse("a Dense field is searched with vectors, and no model makes its vectors from text; ",
+           "pass a vector, or name a Text field");
+  }
   if (matrix == nullptr) {
     refuse("a Dense field is searched with one vector for each query");
   }

@@ -273,6 +273,14 @@ class KeyParser {
     if (!operand.is_object()) {
       refuse_here(R"(needs a whole filter for $elemMatch, such as {"year": 2020})");
     }
+    for (const dom::key_value_pair member : dom::object(operand)) {
+      const std::string_view name = member.key;
+      if (name.starts_with('$') && name != "$and" && name != "$or" && name != "$not" &&
+          name != "$id") {
+        refuse_here("has ", name, " directly in $elemMatch, which takes a filter on objects; ",
+                    "for a list of plain values, leave out $elemMatch");
+      }
+    }
     Condition inner = parse_filter(dom::object(operand));
     if (tests_id(inner)) {
       refuse_here("has $id inside $elemMatch, but only a record has an id; move it outside");
