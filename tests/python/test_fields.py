@@ -199,6 +199,17 @@ def test_an_update_keeps_compressed_vectors_bit_for_bit(device, rows):
     assert np.array_equal([record.vectors["codes"] for record in collection.get(ids)], before)
 
 
+def test_an_update_of_records_that_lack_a_compressed_field_only_appends(tmp_path):
+    path, codes = tmp_path / "a.nf", nf.Dense(storage=nf.Quantized("int8", originals=None))
+    with nf.Collection(path, fields={"codes": codes}, device="cpu") as collection:
+        collection.add(range(8191), {"codes": normal(8191, 8)})  # One short of enough to train on.
+        collection.add(["other"], [[1, 2]])
+        collection.settle()
+        before = path.stat().st_ino
+        collection.update(["other"], vectors=[[3, 4]])
+        assert (path.stat().st_ino, collection.info().deleted) == (before, 1)
+
+
 @pytest.mark.parametrize("name", ["", "image", "splade", "tokens", "title"])
 def test_a_dropped_field_is_gone_and_its_name_is_free(shop, path, name):
     follower = nf.Collection(path, read_only=True, follow=True)

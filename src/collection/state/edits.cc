@@ -95,7 +95,7 @@ Rows compact_without(Edit& edit, Rows replaced) {
 void rewrite_records(Edit& edit, const Rewrite& rewrite,
                      const std::map<std::uint32_t, std::string>& metadata) {
   Rows replaced = rewrite.old_rows();
-  if (would_drop_originals(edit.next, replaced.size())) {
+  if (rewrite.would_drop_originals()) {
     replaced = compact_without(edit, std::move(replaced));
   }
   const RecordStore before = edit.next.records;

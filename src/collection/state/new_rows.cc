@@ -96,6 +96,16 @@ void Rewrite::spare_own_vectors(const FieldValues& given, std::span<const std::u
   }
 }
 
+bool Rewrite::would_drop_originals() const {
+  return std::ranges::any_of(old_, [&](const FieldSet::Entry& entry) {
+    const VectorField* field = entry.vectors();
+    const bool is_given = vectors_.contains(entry.name);
+    const auto may_get_one = [&](std::uint32_t row) { return is_given || field->has(row); };
+    return field != nullptr &&
+           field->store().would_drop_originals(std::ranges::count_if(old_rows_, may_get_one));
+  });
+}
+
 void Rewrite::append_to(FieldSet& fields, std::uint32_t first_row, const Task& task) const {
   std::vector<std::uint32_t> new_rows(old_rows_.size());
   std::iota(new_rows.begin(), new_rows.end(), first_row);

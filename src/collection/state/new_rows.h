@@ -29,6 +29,8 @@ class Rewrite {
 
   /// The rows that get new ones, in the order of the update.
   [[nodiscard]] const std::vector<std::uint32_t>& old_rows() const noexcept { return old_rows_; }
+  /// Whether the vectors that the new rows may get would make a field drop its originals.
+  [[nodiscard]] bool would_drop_originals() const;
   /// Gives `old_rows()[i]` the row `first_row + i`.
   void append_to(FieldSet& fields, std::uint32_t first_row, const Task& task) const;
 
