@@ -21,6 +21,10 @@ inline constexpr std::size_t kMaxQueries = 64;
 /// How many records a query inside another gives, unless it or the search has a larger `k`.
 inline constexpr std::size_t kDefaultCandidates = 100;
 
+/// RRF's constant for a hybrid search, of vectors and keywords. With the usual one, a record that
+/// is mediocre in both rankings would beat the only one that has a rare keyword.
+inline constexpr double kHybridConstant = 10;
+
 struct Query;
 
 /// Merges the results of several queries. A record's score is the weighted sum of its scores in

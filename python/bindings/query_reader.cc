@@ -54,10 +54,8 @@ std::vector<double> to_weights(nb::handle weights) {
   return numbers;
 }
 
-/// A hybrid search. With RRF's usual constant, a record that is mediocre in both rankings would beat
-/// the only one that has a rare keyword.
 Query fusion_of(Query one, Query other) {
-  Fusion both{.queries = {}, .constant = 10};
+  Fusion both{.queries = {}, .constant = kHybridConstant};
   both.queries.push_back(std::move(one));
   both.queries.push_back(std::move(other));
   return {.target = std::move(both)};
