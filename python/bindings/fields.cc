@@ -85,12 +85,12 @@ void bind_term_fields(nb::module_& module) {
           "__init__",
           [](Text* self, hint::Str key, hint::Argument<"str | None"> language, hint::Float k1,
              hint::Float b) {
-            new (self) Text{.key = to_text(key, "key"),
-                            .language = language.is_none()
-                                            ? std::nullopt
-                                            : std::optional(to_text(language, "language")),
-                            .k1 = to_number(k1, "k1"),
-                            .b = to_number(b, "b")};
+            new (self)
+                Text{.key = to_text(key, "key"),
+                     .language = language.is_none() ? std::nullopt
+                                                    : std::optional(to_text(language, "language")),
+                     .k1 = to_number(k1, "k1"),
+                     .b = to_number(b, "b")};
           },
           parameter("key"), parameter("language") = usual.language.value(),
           parameter("k1") = usual.k1, parameter("b") = usual.b)

@@ -50,7 +50,8 @@ void LinkedGraphs::save(store::FrameWriter& frames, FieldSet& later) const {
 
 void save_edges(store::FrameWriter& frames, FieldSet& fields, Cancellation& cancellation) {
   for (const FieldSet::Entry& entry : fields) {
-    if (VectorField* field = entry.vectors(); field != nullptr && field->store().has_unsaved_edges()) {
+    if (VectorField* field = entry.vectors();
+        field != nullptr && field->store().has_unsaved_edges()) {
       frames.set_field(entry.number);
       field->store().save(frames, field->store().unsaved_edges(cancellation));
     }

@@ -92,7 +92,9 @@ std::vector<std::uint8_t> wanted_ranks(const Dictionary& dictionary, const Value
       is_tested[rank] = 1;
     }
     for (std::size_t rank = 0; rank < wanted.size(); ++rank) {
-      const auto holds = [&](const auto& predicate) { return predicate(dictionary.distinct[rank]); };
+      const auto holds = [&](const auto& predicate) {
+        return predicate(dictionary.distinct[rank]);
+      };
       const bool is_due = wanted[rank] != 0 && is_tested[rank] != 0;
       wanted[rank] = is_due && std::ranges::all_of(set.predicates, holds) ? 1 : 0;
     }

@@ -1,4 +1,5 @@
-// The values of one subject in consecutive rows, dictionary-encoded so that a Test is quick to apply.
+// The values of one subject in consecutive rows, dictionary-encoded so that a Test is quick to
+// apply.
 //
 // Each distinct value is kept once, in order, and an entry is the 16-bit rank of its value. So any
 // comparison, of any type, is two binary searches and then a scan of two bytes an entry. Dates have

@@ -1,4 +1,5 @@
-// Parses a `where` filter into a tree of and, or and not, whose leaves are tests of one column each.
+// Parses a `where` filter into a tree of and, or and not, whose leaves are tests of one column
+// each.
 #pragma once
 
 #include <cstdint>

@@ -107,8 +107,8 @@ class Ring {
   [[nodiscard]] bool encloses(Point point) const {
     bool is_inside = false;
     for (std::size_t i = 1; i < path_.size(); ++i) {
-      const auto [low, high] = std::minmax(path_[i - 1], path_[i],
-                                           [](Point a, Point b) { return a.lat < b.lat; });
+      const auto [low, high] =
+          std::minmax(path_[i - 1], path_[i], [](Point a, Point b) { return a.lat < b.lat; });
       if (point.lat < low.lat || point.lat > high.lat) {
         continue;
       }
@@ -210,9 +210,9 @@ Area parse_within(dom::element operand, std::string_view subject) {
     }
   }
   return {outline.south(), outline.north(), [outline, holes](Point point) {
-            return outline.contains(point) &&
-                   std::ranges::none_of(holes,
-                                        [&](const Ring& hole) { return hole.contains(point); });
+            return outline.contains(point) && std::ranges::none_of(holes, [&](const Ring& hole) {
+                     return hole.contains(point);
+                   });
           }};
 }
 

@@ -79,7 +79,7 @@ void LogMatcher::fetch(const Condition& condition, Cancellation& cancellation) {
 }
 
 void LogMatcher::narrow(Bitmap& rows, const Condition& condition, std::uint32_t first_row,
-                          Cancellation& cancellation) const {
+                        Cancellation& cancellation) const {
   const std::size_t first_chunk = std::ranges::count_if(
       spans_, [&](ChunkSpan span) { return span.first + span.rows <= first_row; });
   const std::size_t rows_per_worker = condition.is_costly ? 1U << 13 : 1U << 18;
@@ -102,7 +102,7 @@ void LogMatcher::narrow(Bitmap& rows, const Condition& condition, std::uint32_t 
 }
 
 std::optional<RowList> LogMatcher::few_matching(const Condition& condition,
-                                                  std::size_t most_postings) const {
+                                                std::size_t most_postings) const {
   const std::optional<Cover> cover = cover_of(condition, most_postings);
   if (!cover) {
     return std::nullopt;
@@ -133,7 +133,7 @@ std::optional<RowList> LogMatcher::few_matching(const Condition& condition,
 }
 
 std::optional<LogMatcher::Cover> LogMatcher::cover_of(const Condition& condition,
-                                                          std::size_t most_postings) const {
+                                                      std::size_t most_postings) const {
   std::optional<Cover> cover;
   if (lists_ids(condition.test)) {
     if (const std::size_t rows = looked_up_.at(&condition.test).size(); rows <= most_postings) {
@@ -221,7 +221,8 @@ Bitmap LogMatcher::evaluate_parts(const Condition& condition, std::size_t chunk,
       const RowList bits = passing.list();
       RowList rows = bits;
       if (among != nullptr) {
-        std::ranges::transform(bits, rows.begin(), [&](std::uint32_t bit) { return (*among)[bit]; });
+        std::ranges::transform(bits, rows.begin(),
+                               [&](std::uint32_t bit) { return (*among)[bit]; });
       }
       passing.scatter(bits, evaluate(part, chunk, &rows));
     }

@@ -147,7 +147,8 @@ std::string json_of(const Value& value) {
     json = std::to_string(static_cast<std::int64_t>(value.number) + value.remainder);
   } else {
     // The largest integers round up to 2^64, which wraps around to 0.
-    const std::uint64_t nearest = value.number < 0x1p64 ? static_cast<std::uint64_t>(value.number) : 0;
+    const std::uint64_t nearest =
+        value.number < 0x1p64 ? static_cast<std::uint64_t>(value.number) : 0;
     json = std::to_string(nearest + static_cast<std::uint64_t>(value.remainder));
   }
   return json;

@@ -18,7 +18,8 @@ using Starts = std::vector<std::uint32_t>;
 Starts divide_rows(Random& random, std::size_t rows, std::size_t longest) {
   Starts starts{0};
   while (starts.back() < rows) {
-    starts.push_back(static_cast<std::uint32_t>(std::min(starts.back() + random.below(longest + 1), rows)));
+    starts.push_back(
+        static_cast<std::uint32_t>(std::min(starts.back() + random.below(longest + 1), rows)));
   }
   starts.push_back(starts.back());
   return starts;
