@@ -38,6 +38,13 @@ struct FrameHeader {
   }
 };
 
+/// Whether this version does not know the frame's type or field, and may not skip the frame.
+bool needs_newer_reader(const FrameHeader& header) {
+  return header.type < FrameType{kFirstOptional} &&
+         (header.type < FrameType::kCommit || header.type > kLastFrameType ||
+          header.field >= (belongs_to_field(header.type) ? kMaxFields : 1));
+}
+
 /// A large payload starts on a page, so that kernels could read it where it is mapped.
 std::uint64_t alignment_for(std::uint64_t size) {
   return size >= kPartBytes ? 4096 : kFrameAlignment;
@@ -254,9 +261,7 @@ void Commits::scan(std::uint64_t limit, Trust trust) {
     if (header.checksum != header.checksum_after(next.chain) || header.size > limit) {
       break;
     }
-    if (header.type < FrameType{kFirstOptional} &&
-        (header.type < FrameType::kCommit || header.type > kLastFrameType ||
-         header.field >= (belongs_to_field(header.type) ? kMaxFields : 1))) {
+    if (needs_newer_reader(header)) {
       fail_as_newer(name(), concat("a frame of type ", static_cast<std::uint32_t>(header.type),
                                    " for field ", header.field));
     }

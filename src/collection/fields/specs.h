@@ -27,7 +27,7 @@ inline constexpr std::size_t kMaxModelNameBytes = 4096;
 
 /// These throw kInvalidArgument, naming both values, if what is asked for contradicts what is held.
 /// `holder` names the file or the collection. The first checks the options of the field "".
-void check_agreement(const CollectionOptions& options, const Dense& held, std::string_view holder);
+void check_agreement(const CollectionOptions& options, const Dense& dense, std::string_view holder);
 void check_agreement(const Field& asked, const Field& held, std::string_view holder);
 void check_agreement(const Model& asked, const Model& held, std::string_view holder);
 

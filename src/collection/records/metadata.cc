@@ -72,7 +72,7 @@ class MetadataPatcher::Patch {
     const auto separate = [&]() -> std::string& { return merged += merged == "{" ? "" : ","; };
     is_placed_.assign(members_.size(), false);
     merged = "{";
-    if (std::none_of(object.begin(), object.end(), [&](dom::key_value_pair member) {
+    if (std::ranges::none_of(object, [&](dom::key_value_pair member) {
           return removed_.contains(member.key) || places_.contains(member.key);
         })) {
       merged = object.size() > 0 ? old.substr(0, old.rfind('}')) : "{";

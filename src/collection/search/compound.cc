@@ -56,7 +56,8 @@ std::vector<Ranked> ranked_pages(const State& state, Ranker& ranker, std::size_t
   for (Ranked& page : pages) {
     std::vector<ScoredRow>& rows = page.rows;
     rows.resize(std::min(rows.size(), offset + k));
-    rows.erase(rows.begin(), rows.begin() + std::ptrdiff_t(std::min(rows.size(), offset)));
+    rows.erase(rows.begin(),
+               rows.begin() + static_cast<std::ptrdiff_t>(std::min(rows.size(), offset)));
   }
   return pages;
 }

@@ -82,7 +82,7 @@ class Search {
     check_count(search.where.size(), count_, "where");
     check_count(search.exclude.size(), search.size(), "exclude");
     if (dense_ == nullptr && search.options.method == Method::kWalk) {
-      refuse("method \"walk\" needs a graph, but the field \"", search.field->name, "\" has none");
+      refuse(R"(method "walk" needs a graph, but the field ")", search.field->name, "\" has none");
     }
   }
 

@@ -82,7 +82,7 @@ class Grouper {
     for (QueryGroups& query : queries_) {
       std::vector<ResultGroup>& groups = pages.emplace_back(std::move(query.groups));
       groups.erase(groups.begin(),
-                   groups.begin() + std::ptrdiff_t(std::min(first_, groups.size())));
+                   groups.begin() + static_cast<std::ptrdiff_t>(std::min(first_, groups.size())));
     }
     return pages;
   }

@@ -36,7 +36,7 @@ void check_vectors(const Vectors& vectors, const FieldSet& fields, std::size_t r
   for (const auto& [name, given] : vectors) {
     const Field field = fields.at(name).spec();
     if (!name.empty() && !given.embedded.empty()) {
-      refuse("a model makes only the field \"\", and not \"", name, "\"");
+      refuse(R"(a model makes only the field "", and not ")", name, "\"");
     }
     in_field(name, std::bind_front(check_values, std::cref(given), std::cref(field), records));
   }

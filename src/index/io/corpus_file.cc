@@ -62,6 +62,16 @@ Bitmap live_vectors(const store::Changes& changes, Cancellation& cancellation) {
   return vectors;
 }
 
+/// Whether a quantized corpus has codes without the originals that it keeps, or, if it keeps none,
+/// vectors without codes.
+bool lacks_quantized_rows(const store::Changes& changes, bool has_originals) {
+  if (has_originals) {
+    return changes.has(FrameType::kCodes) && !changes.has(FrameType::kVectors);
+  }
+  return changes.has(FrameType::kVectors) && !changes.has(FrameType::kCodes) &&
+         changes.read(FrameType::kVectors).size() > 0;
+}
+
 }  // namespace
 
 store::Settings file_settings(const CorpusImpl& corpus) {
@@ -117,10 +127,7 @@ LoadedRows load_rows(const store::Changes& changes, const LoadedRows& before, Li
   }
   const bool has_originals = settings.keeps_originals();
   const CorpusSettings exact = has_originals ? settings.for_originals() : settings;
-  if (settings.quantized && changes.is_whole() &&
-      (has_originals ? changes.has(FrameType::kCodes) && !changes.has(FrameType::kVectors)
-                     : changes.has(FrameType::kVectors) && !changes.has(FrameType::kCodes) &&
-                           changes.read(FrameType::kVectors).size() > 0)) {
+  if (settings.quantized && changes.is_whole() && lacks_quantized_rows(changes, has_originals)) {
     changes.fail_as_damaged("its codebook does not agree with its header");
   }
   const std::size_t added = count_rows(changes, exact.format);
