@@ -19,6 +19,9 @@ std::vector<std::string> filter_seeds() {
 {"t":["2024-02-29","2024-02-29 23:30:00,50-0030","2023-02-29","2024"],"d.f":{"g":"b"}}
 {"t":"2024-03-01T02:00:00.500000000+02:00","d":{"f.g":"c"},"d.f.g":"e","d.f.g":1}
 {"p":[{"lat":90,"lon":0},{"lat":-1.5,"lon":-180},{"lat":91,"lon":0}],"b":"Red 东京 push_back"})";
+  const std::string polygon =
+      R"({"p":{"$within":{"polygon":[{"lat":80,"lon":0},{"lat":70,"lon":120},{"lat":9,"lon":-120}],)"
+      R"("holes":[[{"lat":85,"lon":0},{"lat":85,"lon":9},{"lat":86,"lon":0}]]}}})";
   std::vector<std::string> seeds{
       R"({})",
       R"({"a":{"$gte":1,"$lt":18446744073709551615},"b":"x"})",
@@ -31,8 +34,7 @@ std::vector<std::string> filter_seeds() {
       R"({"d.f":{"$size":2,"$elemMatch":{"$or":[{"g":{"$words":"É"}},{"$not":{"g":-7}}]}}})",
       R"({"p":{"$near":{"lat":0,"lon":179.5,"meters":2e5}}})",
       R"({"p":{"$within":{"box":{"south":-2,"west":170,"north":90,"east":-170}}}})",
-      R"({"p":{"$within":{"polygon":[{"lat":80,"lon":0},{"lat":70,"lon":120},{"lat":9,"lon":-120}],)"
-      R"("holes":[[{"lat":85,"lon":0},{"lat":85,"lon":9},{"lat":86,"lon":0}]]}}})"};
+      polygon};
   for (std::string& seed : seeds) {
     seed += records;
   }

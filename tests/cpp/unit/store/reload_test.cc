@@ -47,7 +47,7 @@ class CompactedFile {
     collection.remove({.ids = random_ids(2, kIds, random)});
   }
 
-  void expect_to_agree(const Collection& other) {
+  void expect_to_agree(const Collection& other) const {
     const Contents contents = contents_of(writer);
     EXPECT_TRUE(contents_of(other) == contents);
     EXPECT_EQ(other.count(R"({"n":1})"), writer.count(R"({"n":1})"));

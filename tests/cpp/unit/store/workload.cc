@@ -83,9 +83,11 @@ std::vector<Step> workload() {
 }
 
 std::vector<Step> padded_workload() {
+  constexpr std::size_t kSteps = 22;
   Random random(8);
   std::vector<Step> steps;
-  for (std::size_t i = 0; i < 22; ++i) {
+  steps.reserve(kSteps);
+  for (std::size_t i = 0; i < kSteps; ++i) {
     steps.push_back(
         step_of(Write::kUpsert, model_after(steps, i), numbered(i == 19 ? 200 : 1, i), random));
   }
