@@ -83,8 +83,7 @@ void scan_part(Launcher& launcher, compute::Workspace& workspace, const ScanView
     prefilter_by_sketch(launcher, workspace, args, *sketch_kernel, most_tiles);
   }
   start_prefilter(launcher, args);
-  for (const Phase& phase : sketch_kernel ? fallback_phases(scan, args.capacity)
-                                          : usual_phases(scan, args.capacity, false)) {
+  for (const Phase& phase : usual_phases(scan, args.capacity, false)) {
     args.phase = phase;
     prefilter_phase(launcher, args, most_tiles, row_maps);
     refine(launcher, args);

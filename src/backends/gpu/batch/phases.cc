@@ -57,9 +57,4 @@ std::vector<Phase> usual_phases(const ScanView& scan, std::uint32_t capacity, bo
   return plan_phases(scan.table.tiles, std::clamp(fitting, 1U, wanted), growth_for(scan));
 }
 
-std::vector<Phase> fallback_phases(const ScanView& scan, std::uint32_t capacity) {
-  return plan_phases(scan.table.tiles, std::max(capacity / kTileRows, 1U),
-                     std::max(capacity / (4 * scan.k), growth_for(scan)));
-}
-
 }  // namespace nearfield::gpu

@@ -26,8 +26,4 @@ inline constexpr std::size_t kUsualSpare = 8192;
 [[nodiscard]] std::vector<Phase> usual_phases(const ScanView& scan, std::uint32_t capacity,
                                               bool by_sketch);
 
-/// The phases for the queries that the sketch left open. They seldom have work, so they are as few
-/// as the lists allow.
-[[nodiscard]] std::vector<Phase> fallback_phases(const ScanView& scan, std::uint32_t capacity);
-
 }  // namespace nearfield::gpu
