@@ -207,13 +207,13 @@ def test_a_batch_gives_what_its_queries_give_alone(library, field, options):
 
 def test_a_vector_with_text_is_a_fusion_of_their_best_hundred(library):
     vector = np.float32([1, 2, -3, 4])
-    fusion = nf.Fusion([query_of("", vector), query_of("text", "oak elm")])
+    fusion = nf.Fusion([query_of("", vector), query_of("text", "oak elm")], constant=10)
     for k in (5, 100):
         hits = library.collection.search(vector, k, text="oak elm")
         assert_found(hits, library.ranked(fusion)[:k])
     assert 'field "": scan' in hits.plan.reason
     assert 'field "text": ' in hits.plan.reason
-    deeper = nf.Fusion([replace(part, k=200) for part in fusion.queries])
+    deeper = nf.Fusion([replace(part, k=200) for part in fusion.queries], constant=10)
     hits = library.collection.search(vector, 200, text="oak elm")
     assert_found(hits, library.ranked(deeper)[:200])
 

@@ -9,6 +9,7 @@
 
 #include "base/errors.h"
 #include "base/parallel.h"
+#include "collection/fields/texts.h"
 #include "collection/records/metadata.h"
 #include "collection/state/new_rows.h"
 
@@ -27,6 +28,21 @@ Bitmap rows_to_delete(const Edit& edit, const std::string& where, const char* na
 }
 
 /// Brings the fields up to the records, which were `before` when they last caught up.
+/// Refuses new metadata that would leave a row with the model's vector of another text.
+void check_embedded_text(const State& state, std::uint32_t row, std::string_view metadata) {
+  if (!state.fields.unnamed().is_embedded(row) || state.fields.find("text") == nullptr) {
+    return;
+  }
+  const Field field = state.fields.at("text").spec();
+  const Strings both{std::string(state.records.metadata(row)), std::string(metadata)};
+  if (const auto* text = std::get_if<Text>(&field)) {
+    if (const std::vector texts = texts_under(text->key, both); texts.front() != texts.back()) {
+      refuse("a model made the vector of \"", state.records.id(row),
+             "\" from its text, so an update of that text must also set or remove the vector");
+    }
+  }
+}
+
 void catch_up_fields(Edit& edit, const RecordStore& before) {
   edit.next.fields.catch_up(before, edit.next.records, edit.task());
 }
@@ -166,6 +182,9 @@ std::size_t update_records(Edit& edit, const Strings& ids, const Strings& metada
   Rows moved = rewrite.old_rows();
   std::ranges::sort(moved);
   for (const auto& [row, text] : merged) {
+    if (!options.vectors.contains("")) {
+      check_embedded_text(edit.old, row, text);
+    }
     if (text != records.metadata(row) && !std::ranges::binary_search(moved, row)) {
       edit.next.records.update(row, text);
     }
@@ -210,6 +229,7 @@ std::size_t update_matches(Edit& edit, std::string_view where, std::string_view 
     for (std::size_t i = 0; i < round.size(); ++i) {
       if (const std::string_view text = patched[i / kTaskRows][i % kTaskRows];
           text != records.metadata(round[i])) {
+        check_embedded_text(edit.old, round[i], text);
         edit.next.records.update(round[i], text);
       }
     }

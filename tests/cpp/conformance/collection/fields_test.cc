@@ -50,6 +50,18 @@ TEST_P(SeveralFields, ValuesThatDoNotFitTheirWriteAreRefused) {
   EXPECT_EQ(collection.size(), 0U);
 }
 
+TEST_P(SeveralFields, NoUpdateLeavesAModelsVectorWithAnotherText) {
+  Collection collection({.device = device().id(), .text = "t"});
+  const Vectors vectors{{1, 2}};
+  const std::array<std::size_t, 1> first{0};
+  const nearfield::Vectors made{{"", {.values = vectors.view(), .embedded = first}}};
+  collection.add({"a"}, made, {R"({"t":"old"})"});
+  EXPECT_ERROR(collection.update({"a"}, {R"({"t":"new"})"}), .says = {"set or remove the vector"});
+  EXPECT_ERROR(collection.update_where("{}", R"({"t":"new"})"), .says = {"a model made"});
+  EXPECT_EQ(collection.update_where("{}", R"({"t":"old","n":1})"), 1U);
+  EXPECT_EQ(collection.update({"a"}, {R"({"t":"new"})"}, {.vectors = made}), 1U);
+}
+
 TEST_P(SeveralFields, AWriteThatTheDiskFailsLeavesEveryFieldAsItWas) {
   const HeldThreads held;
   const TemporaryFile file;
