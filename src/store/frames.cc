@@ -286,10 +286,7 @@ void Commits::scan(std::uint64_t limit, Trust trust) {
     }
     if (frame.type == FrameType::kCommit) {
       if (frames_.size() > committed && frames_.back().type == FrameType::kOrigin) {
-        const Bytes old_end = read_parts(window, frames_.back(), 0);
-        if (old_end.size() == sizeof(Position)) {
-          origin_ = {load_element<Position>(old_end.data()), next};
-        }
+        read_origin(window, frames_.back(), next);
       }
       committed = frames_.size();
       scattered_bytes_ += next.end - end_.end < kLargeCommitBytes ? next.end - end_.end : 0;
@@ -319,6 +316,13 @@ bool Commits::is_intact(Window& window, const Frame& frame) const {
     }
   }
   return true;
+}
+
+void Commits::read_origin(Window& window, const Frame& frame, Position commit_end) {
+  const Bytes old_end = read_parts(window, frame, 0);
+  if (old_end.size() == sizeof(Position)) {
+    origin_ = {load_element<Position>(old_end.data()), commit_end};
+  }
 }
 
 void Commits::fail_at(const Frame& frame) const { fail_in_frame(name(), frame.type, frame.offset); }

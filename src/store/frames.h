@@ -165,6 +165,8 @@ class Commits final : public Changes {
   /// The payload's next few parts from `offset` on, or no bytes if a checksum is wrong.
   [[nodiscard]] Bytes read_parts(Window& window, const Frame& frame, std::uint64_t offset) const;
   [[nodiscard]] bool is_intact(Window& window, const Frame& frame) const;
+  /// Sets `origin_` from an origin frame, unless its payload is damaged.
+  void read_origin(Window& window, const Frame& frame, Position commit_end);
   [[noreturn]] void fail_at(const Frame& frame) const;
 
   const platform::File& file_;
