@@ -1,6 +1,6 @@
 add_library(nearfield_test_support STATIC
   support/auto_test.cc support/child.cc support/compression_test.cc support/device_test.cc
-  support/devices.cc support/errors.cc
+  support/devices.cc support/errors.cc support/faulty_disk.cc
   support/faulty_device.cc support/graph_test.cc support/memory.cc support/model.cc
   support/oracle.cc support/temporary.cc support/vectors.cc)
 target_include_directories(nearfield_test_support PUBLIC
@@ -56,7 +56,6 @@ target_link_libraries(nearfield_conformance PUBLIC nearfield_test_support)
 
 find_package(SQLite3 REQUIRED)
 add_executable(nearfield_tests
-  support/faulty_disk.cc
   variants.cc
   unit/backends/cpu_sketch_test.cc
   unit/compute/allocator_test.cc

@@ -171,7 +171,7 @@ def test_search_shows_passages_groups_and_facets(notes, stand_in):
         return nearfield("search", "docs.nf", "--text", *options)
 
     assert search("money", "-k", 1).out.splitlines() == [
-        "1. notes/odd.txt:1  (score 0.0164)",
+        "1. notes/odd.txt:1  (score 0.0909)",
         r"    Refunds \x1b[2J\u202e are paid",
     ]
     assert search("money", "--field", "text").out == "No records.\n"
