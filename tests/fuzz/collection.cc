@@ -76,7 +76,7 @@ std::string seed_with_fields(const Hnsw& graph) {
   const std::array<std::uint32_t, 3> indices{1, 70'000, 1};
   const std::array weights{1.0F, -2.0F, 0.5F};
   collection.add({"a", "b", "c"},
-                 {{"", {.values = two, .records = some, .embedded = some}},
+                 {{"", {.values = two, .records = some, .embedded = std::span(some).first(1)}},
                   {"dense", {rows.view().slice(2, 3)}},
                   {"gone", {two, some}},
                   {"multi", {MultiView{offsets, rows.view()}, some}},

@@ -149,7 +149,14 @@ TEST_F(Durability, EveryKindOfFieldFollowsTheCommitsAfterAnotherWritersCompactio
     writer.compact();
     for (std::size_t turn = 0; turn < 5; ++turn) {
       upsert_fields(writer, numbered(6, random.below(60)), random);
-      writer.update(numbered(2, 10 * turn), {R"({"t":"blue hat"})", R"({"t":null})"});
+      Strings not_embedded;
+      for (RecordCursor cursor = writer.records(); const auto record = cursor.next();) {
+        if (!record->is_embedded) {
+          not_embedded.push_back(record->id);
+        }
+      }
+      writer.update({not_embedded.at(4 * turn + 1), not_embedded.at(4 * turn + 2)},
+                    {R"({"t":"blue hat"})", R"({"t":null})"});
       writer.update({"55"}, {}, {.vectors = {{"dense", {random.vectors(1, 8).view()}}}});
       writer.remove({.ids = numbered(1, 10 * turn + 5)});
       EXPECT_EQ(findings_of(follower), findings_of(writer));

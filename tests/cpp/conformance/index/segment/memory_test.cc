@@ -71,7 +71,8 @@ TEST_P(MemoryUse, MemoryAndItsEstimateAreWhatIsReallyAllocated) {
 }
 
 TEST_P(MemoryUse, AGraphIsCountedAndEstimated) {
-  const Vectors rows = random().vectors(sized(8'000, 100), 8);
+  // On the CPU, the threads' fixed scratch would outweigh a small graph.
+  const Vectors rows = random().vectors(is_gpu() ? sized(8'000, 100) : 8'000, 8);
   const Hnsw settings{.m = 8, .ef_construction = 16};
   const MemoryEstimate estimate = estimate_memory(rows.rows(), rows.dim(), {.index = settings});
   CorpusOptions options = options_for({});
