@@ -80,7 +80,7 @@ def _vector_column(vectors: NDArray[np.float32], has_packed_bits: bool) -> Any:
         elements = _numbers(pa.uint8(), np.nan_to_num(vectors).astype(np.uint8))
     else:
         elements = _numbers(pa.float32(), vectors)
-    validity = None if is_valid.all() else _buffer(_bits(is_valid.view(np.uint8)))
+    validity = None if is_valid.all() else _buffer(_bits(np.asarray(is_valid, np.uint8)))
     kind = pa.list_(elements.type, vectors.shape[1])
     return pa.Array.from_buffers(kind, len(vectors), [validity], children=[elements])
 
