@@ -36,3 +36,7 @@ if(NEARFIELD_HIP)
   add_dependencies(nearfield nearfield_hip_kernels)
   target_link_libraries(nearfield PRIVATE ${NEARFIELD_HIP_LIBRARY})
 endif()
+
+if(NEARFIELD_SERVER)
+  add_subdirectory(server)
+endif()

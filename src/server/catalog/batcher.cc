@@ -1,0 +1,1 @@
+#include "server/catalog/batcher.h"
