@@ -54,7 +54,7 @@ std::vector<Hits> search_together(const Collection& collection, std::span<const 
     vectors.insert(vectors.end(), waiter.search.vector.begin(), waiter.search.vector.end());
     options.where.push_back(waiter.search.where);
   }
-  const MatrixView queries(vectors.data(), batch.size(), first.vector.size());
+  const MatrixView queries = MatrixView::of(vectors.data(), batch.size(), first.vector.size());
   return collection.search({.target = queries, .field = first.field}, first.k, options);
 }
 
