@@ -87,8 +87,14 @@ struct QueryOptions {
   Interrupt interrupt{};
 };
 
+class RecordCursor;
+class Snapshot;
+struct RecordsOptions;
+
 namespace collection {
 class State;
+/// For the library's own server.
+[[nodiscard]] const State& state_of(const Snapshot& snapshot) noexcept;
 }  // namespace collection
 
 /// A read-only view of a collection at one commit, whose searches return row numbers. It stays
@@ -114,12 +120,16 @@ class Snapshot {
   [[nodiscard]] HitTable search_table(const Query& query, std::size_t k = 10,
                                       const QueryOptions& options = {}) const;
 
+  /// As Collection::records.
+  [[nodiscard]] RecordCursor records(const RecordsOptions& options) const;
+
   /// Returns the id for each row number in `rows`, in row-major order, with nullopt for -1 and for
   /// a row that holds no record. Waits for a device array.
   [[nodiscard]] std::vector<std::optional<std::string>> ids(const MatrixView& rows) const;
 
  private:
   friend detail::Access;
+  friend const collection::State& collection::state_of(const Snapshot& snapshot) noexcept;
   explicit Snapshot(std::shared_ptr<const collection::State> state) : state_(std::move(state)) {}
 
   std::shared_ptr<const collection::State> state_;

@@ -282,8 +282,7 @@ std::optional<std::size_t> Collection::last_known_dim() const {
 Fields Collection::last_known_fields() const { return engine_->published()->fields.specs(); }
 
 RecordCursor Collection::records(const RecordsOptions& options) const {
-  const auto state = engine_->lasting_state(options.call);
-  return Access::make<RecordCursor>(state, page_of_rows(*state, options), options.with_vectors);
+  return Access::make<Snapshot>(engine_->lasting_state(options.call)).records(options);
 }
 
 std::vector<Facet> Collection::facets(std::string_view key, const FacetOptions& options) const {
@@ -342,6 +341,8 @@ void Collection::backup(const std::filesystem::path& path, const CallOptions& op
 
 void Collection::close() noexcept { engine_->close(); }
 
+const State& collection::state_of(const Snapshot& snapshot) noexcept { return *snapshot.state_; }
+
 std::size_t Snapshot::size() const noexcept { return state_->records.size(); }
 
 Fields Snapshot::fields() const { return state_->fields.specs(); }
@@ -363,6 +364,10 @@ HitTable Snapshot::search_table(const MatrixView& queries, std::size_t k,
 HitTable Snapshot::search_table(const Query& query, std::size_t k,
                                 const QueryOptions& options) const {
   return collection::find_table(*state_, query, k, options);
+}
+
+RecordCursor Snapshot::records(const RecordsOptions& options) const {
+  return Access::make<RecordCursor>(state_, page_of_rows(*state_, options), options.with_vectors);
 }
 
 std::vector<std::optional<std::string>> Snapshot::ids(const MatrixView& rows) const {
