@@ -1,41 +1,64 @@
 #pragma once
 
 #include <filesystem>
+#include <functional>
+#include <map>
 #include <memory>
 #include <string>
 #include <string_view>
-#include <utility>
 #include <vector>
 
 #include "nearfield/collection.h"
-#include "server/catalog/batcher.h"
+#include "server/catalog/served.h"
 
 namespace nearfield::server {
 
-/// An open collection of the folder.
-struct Served {
-  Served(std::string its_name, Collection opened)
-      : name(std::move(its_name)), collection(std::move(opened)) {}
-
-  const std::string name;
-  Collection collection;
-  Batcher batcher{collection};
-};
+/// The name of each alias's collection, by the alias.
+using Aliases = std::map<std::string, std::string, std::less<>>;
 
 /// The collections of one folder, and their aliases. Each is opened when it is first used. Other
 /// processes may add, write and remove files meanwhile. Thread-safe.
+///
+/// Every change is durable when it returns. A read-only catalog throws kForbidden for it.
 class Catalog {
  public:
-  Catalog(std::filesystem::path folder, std::string device, bool read_only);
+  /// Creates the folder if it is missing, unless `read_only`.
+  Catalog(const std::filesystem::path& folder, std::string device, bool read_only);
   ~Catalog();
 
-  /// Sorted.
-  [[nodiscard]] std::vector<std::string> names() const;
+  [[nodiscard]] const std::filesystem::path& folder() const noexcept;
+  /// Throws kForbidden if the catalog is read-only.
+  void require_writable() const;
 
-  /// The collection with that name or alias. Throws kNotFound if there is none.
+  /// Sorted, without aliases. It opens no collection, so damaged ones are listed too.
+  [[nodiscard]] std::vector<std::string> names() const;
+  /// Whether a collection has that name or alias.
+  [[nodiscard]] bool contains(std::string_view name) const;
+  /// The collections that are open, sorted by name.
+  [[nodiscard]] std::vector<std::shared_ptr<Served>> opened() const;
+
+  /// The collection with that name or alias, at its latest commit. Throws kNotFound if there is
+  /// none. While it loads, only the callers that want the same collection wait.
   [[nodiscard]] std::shared_ptr<Served> open(std::string_view name);
-  /// As `open`, but never blocks: returns null unless the collection is open already.
+  /// As `open`, but it never blocks, and makes no system call. Returns null unless `open` has
+  /// checked that name's file in the last tenth of a second: call `open` then.
   [[nodiscard]] std::shared_ptr<Served> find_open(std::string_view name);
+
+  /// Creates a collection with the fields and properties of `options`. Throws kConflict if the name
+  /// is taken.
+  void create(std::string_view name, const CollectionOptions& options);
+  /// Atomically replaces or creates a collection with the contents of a backup.
+  void restore(std::string_view name, const std::filesystem::path& backup,
+               const CallOptions& options);
+  /// Removes a collection and its aliases, and returns whether there was one. A write in progress
+  /// ends first. Later calls of its Served throw.
+  bool drop(std::string_view name, const CallOptions& options = {});
+
+  /// Only those whose collection exists.
+  [[nodiscard]] Aliases aliases() const;
+  /// Commits all that `change` does to the aliases, or nothing if it throws. Refuses an alias that
+  /// has a collection's name, or that leads to no collection.
+  void change_aliases(const std::function<void(Aliases&)>& change);
 
  private:
   class Impl;
