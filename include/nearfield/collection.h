@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <filesystem>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <string>
@@ -12,6 +13,7 @@
 #include "nearfield/corpus.h"
 #include "nearfield/fields.h"
 #include "nearfield/records.h"
+#include "nearfield/writes.h"
 
 namespace nearfield {
 
@@ -52,69 +54,9 @@ struct CollectionOptions {
   std::optional<std::string> text{};
   /// As Collection::set_model.
   std::optional<Model> model{};
-};
-
-/// For the calls of a collection that can take long.
-struct CallOptions {
-  Progress progress{};
-  Timeout timeout{};
-  Interrupt interrupt{};
-};
-
-struct UpsertOptions {
-  /// A filter other than "{}". Records that match it, and are not among those being upserted, are
-  /// deleted in the same write.
-  std::optional<std::string> replace_where{};
-  CallOptions call{};
-};
-
-struct UpdateOptions {
-  /// Top-level metadata keys to remove, before the new ones are merged in.
-  Strings remove_keys{};
-  CallOptions call{};
-  /// A filter: only those of the records that also match it are updated.
-  std::optional<std::string> where{};
-  /// New values for some fields. A record that gets or loses one keeps its other fields bit for
-  /// bit, and moves to the end of the collection's order. Not for `update_where`.
-  Vectors vectors{};
-};
-
-/// Give `ids`, `where` or both. Given both, only the records that meet both are deleted.
-struct RemoveOptions {
-  std::optional<Strings> ids{};
-  std::optional<std::string> where{};  ///< A filter other than "{}".
-  CallOptions call{};
-};
-
-struct GetOptions {
-  bool with_vectors = true;
-};
-
-struct RecordsOptions {
-  std::string where = "{}";
-  bool with_vectors = true;
-  CallOptions call{};
-  /// A key, written as in a filter, or "$id". Booleans come first, then numbers, dates and other
-  /// strings. A list counts as its first value in that order, and records without a value are last.
-  /// Ties, and by default all records, are in the order in which their vectors were last written.
-  std::optional<std::string> order_by{};
-  /// Reverses the order of the values or, without `order_by`, that of the records.
-  bool descending = false;
-  std::size_t offset = 0;
-  std::optional<std::size_t> limit{};
-};
-
-struct FacetOptions {
-  std::string where = "{}";
-  std::optional<std::size_t> limit{};
-  CallOptions call{};
-};
-
-struct Facet {
-  std::string value{};  ///< As JSON: null, a boolean, a number or a string.
-  std::size_t count = 0;
-
-  friend bool operator==(const Facet&, const Facet&) = default;
+  /// Those of a new collection, which is created with them in one step. An existing file keeps its
+  /// own.
+  Properties properties{};
 };
 
 /// The most keys that get a column each if TableOptions::keys does not name them.
@@ -196,11 +138,12 @@ class Collection {
   void add(const Strings& ids, const Vectors& vectors, const Strings& metadata = {},
            const CallOptions& options = {});
 
-  /// Like `add`, but a record replaces any earlier one with its id.
-  void upsert(const Strings& ids, const MatrixView& vectors, const Strings& metadata = {},
-              const UpsertOptions& options = {});
-  void upsert(const Strings& ids, const Vectors& vectors, const Strings& metadata = {},
-              const UpsertOptions& options = {});
+  /// Like `add`, but a record replaces any earlier one with its id. Returns how many of `ids` it
+  /// did not skip.
+  std::size_t upsert(const Strings& ids, const MatrixView& vectors, const Strings& metadata = {},
+                     const UpsertOptions& options = {});
+  std::size_t upsert(const Strings& ids, const Vectors& vectors, const Strings& metadata = {},
+                     const UpsertOptions& options = {});
 
   /// Merges the top-level keys of each object into its record's metadata. `metadata` may be empty,
   /// if keys are only to be removed. Moves no record, unless `options.vectors` changes it. Throws
@@ -212,8 +155,18 @@ class Collection {
   std::size_t update_where(std::string_view where, std::string_view metadata,
                            const UpdateOptions& options = {});
 
+  /// Replaces the metadata of some records with what `modifier` makes of it, in one write, and
+  /// returns how many it took. Unknown ids are ignored, and no record moves. `modifier` runs on
+  /// this thread while other writes wait, once for each record, or again if a GPU fails. If it
+  /// throws, nothing has changed.
+  std::size_t modify(const ModifyOptions& options, const Modifier& modifier);
+
   /// Deletes records, as Python's `delete` does, and returns how many. Unknown ids are ignored.
   std::size_t remove(const RemoveOptions& options);
+
+  /// Makes all the writes of `work` one write. `work` runs on this thread while other writes wait,
+  /// and again if a GPU fails. If it throws, or one of its calls does, nothing has changed.
+  void transact(const std::function<void(Transaction&)>& work, const CallOptions& options = {});
 
   /// Returns the records in the order of `ids`, with nullopt for an unknown id.
   [[nodiscard]] std::vector<std::optional<Record>> get(const Strings& ids,
@@ -253,6 +206,10 @@ class Collection {
   /// The matching records, as the columns of Python's `to_arrow`: "id", the vectors, and the keys.
   [[nodiscard]] std::vector<Column> to_table(const TableOptions& options = {}) const;
   [[nodiscard]] Snapshot snapshot() const;
+  /// As `snapshot`, but of the last commit that this object has loaded or written. It never waits,
+  /// and copies one pointer.
+  [[nodiscard]] Snapshot last_known_snapshot() const;
+  [[nodiscard]] Properties properties() const;
   [[nodiscard]] CollectionInfo info() const;
 
   /// Loads what others have committed since, and returns whether anything changed. Only a read-only
@@ -268,11 +225,16 @@ class Collection {
   void add_field(std::string_view name, const Field& field, const CallOptions& options = {});
   /// Removes a field and all its values. They stay in the file until it is compacted.
   void drop_field(std::string_view name, const CallOptions& options = {});
+  /// Changes Sparse::idf of a field.
+  void set_idf(std::string_view field, bool idf, const CallOptions& options = {});
   /// Records the model's name and, if that is given, its revision. Refuses either if the collection
   /// has another.
   void set_model(const Model& model, const CallOptions& options = {});
+  /// Sets a property to a JSON value, which may nest as deep as one in metadata, or removes it.
+  void set_property(std::string_view name, const std::optional<std::string>& json,
+                    const CallOptions& options = {});
 
-  /// Deletes every record, and erases it from the file. The settings stay.
+  /// Deletes every record, and erases it from the file. The settings and properties stay.
   void clear();
 
   /// Frees the memory and disk space of deleted and replaced records, while writes go on. No byte

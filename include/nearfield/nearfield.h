@@ -23,4 +23,5 @@
 #include "nearfield/stats.h"
 #include "nearfield/topk.h"
 #include "nearfield/types.h"
+#include "nearfield/writes.h"
 // IWYU pragma: end_exports

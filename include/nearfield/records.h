@@ -7,6 +7,7 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <utility>
 #include <vector>
 
@@ -22,7 +23,15 @@ inline constexpr std::size_t kMaxMetadataBytes = std::size_t{1} << 20;
 /// How deep objects and lists may nest, in metadata and in filters, counting the outermost.
 inline constexpr std::size_t kMaxNesting = 32;
 
+inline constexpr std::size_t kMaxPropertyNameBytes = 256;
+/// For all of a collection's properties together, names included.
+inline constexpr std::size_t kMaxPropertiesBytes = std::size_t{1} << 20;
+
 using Strings = std::vector<std::string>;
+
+/// Small JSON values, by name, that an application keeps with a collection. The library gives them
+/// no meaning.
+using Properties = std::map<std::string, std::string, std::less<>>;
 
 struct Record {
   std::string id{};
@@ -87,53 +96,51 @@ struct QueryOptions {
   Interrupt interrupt{};
 };
 
-class RecordCursor;
+/// For the calls of a collection that can take long.
+struct CallOptions {
+  Progress progress{};
+  Timeout timeout{};
+  Interrupt interrupt{};
+};
+
+struct GetOptions {
+  bool with_vectors = true;
+};
+
+struct RecordsOptions {
+  std::string where = "{}";
+  bool with_vectors = true;
+  CallOptions call{};
+  /// A key, written as in a filter, or "$id". Booleans come first, then numbers, dates and other
+  /// strings. A list counts as its first value in that order, and records without a value are last.
+  /// Ties, and by default all records, are in the order in which their vectors were last written.
+  std::optional<std::string> order_by{};
+  /// Reverses the order of the values or, without `order_by`, that of the records.
+  bool descending = false;
+  std::size_t offset = 0;
+  std::optional<std::size_t> limit{};
+};
+
+struct FacetOptions {
+  std::string where = "{}";
+  std::optional<std::size_t> limit{};
+  CallOptions call{};
+};
+
+struct Facet {
+  std::string value{};  ///< As JSON: null, a boolean, a number or a string.
+  std::size_t count = 0;
+
+  friend bool operator==(const Facet&, const Facet&) = default;
+};
+
 class Snapshot;
-struct RecordsOptions;
 
 namespace collection {
 class State;
 /// For the library's own server.
 [[nodiscard]] const State& state_of(const Snapshot& snapshot) noexcept;
 }  // namespace collection
-
-/// A read-only view of a collection at one commit, whose searches return row numbers. It stays
-/// usable after the collection is changed or closed, and keeps that commit's memory alive.
-/// Thread-safe.
-class Snapshot {
- public:
-  /// The number of records. Row numbers may go higher, since deleted rows keep theirs.
-  [[nodiscard]] std::size_t size() const noexcept;
-  /// As CollectionInfo::fields.
-  [[nodiscard]] Fields fields() const;
-
-  /// Searches the records as Corpus::search does. `options.where` may hold at most one filter.
-  [[nodiscard]] Neighbors search(const MatrixView& queries, std::size_t k = 10,
-                                 const QueryOptions& options = {}) const;
-  /// Only one plain search of a Dense or Multi field can leave its results on a GPU.
-  [[nodiscard]] Neighbors search(const Query& query, std::size_t k = 10,
-                                 const QueryOptions& options = {}) const;
-
-  /// As Collection::search_table.
-  [[nodiscard]] HitTable search_table(const MatrixView& queries, std::size_t k = 10,
-                                      const QueryOptions& options = {}) const;
-  [[nodiscard]] HitTable search_table(const Query& query, std::size_t k = 10,
-                                      const QueryOptions& options = {}) const;
-
-  /// As Collection::records.
-  [[nodiscard]] RecordCursor records(const RecordsOptions& options) const;
-
-  /// Returns the id for each row number in `rows`, in row-major order, with nullopt for -1 and for
-  /// a row that holds no record. Waits for a device array.
-  [[nodiscard]] std::vector<std::optional<std::string>> ids(const MatrixView& rows) const;
-
- private:
-  friend detail::Access;
-  friend const collection::State& collection::state_of(const Snapshot& snapshot) noexcept;
-  explicit Snapshot(std::shared_ptr<const collection::State> state) : state_(std::move(state)) {}
-
-  std::shared_ptr<const collection::State> state_;
-};
 
 /// Iterates over the records of one commit. Not thread-safe.
 class RecordCursor {
@@ -152,6 +159,60 @@ class RecordCursor {
   bool with_vectors_;
   std::size_t fetched_ = 0;
   std::vector<Record> waiting_;  ///< Fetched but not yet returned, in reverse order.
+};
+
+/// A read-only view of a collection at one commit, whose searches return row numbers. It stays
+/// usable after the collection is changed or closed, and keeps that commit's memory alive.
+/// Thread-safe.
+class Snapshot {
+ public:
+  /// The number of records. Row numbers may go higher, since deleted rows keep theirs.
+  [[nodiscard]] std::size_t size() const noexcept;
+  /// As CollectionInfo::fields.
+  [[nodiscard]] Fields fields() const;
+  /// They last as long as the snapshot does.
+  [[nodiscard]] const Properties& properties() const noexcept;
+
+  /// Keys for a cache. Within one process, two snapshots that have the same `version` have the same
+  /// records and row numbers, and two that have the same `schema_version` have the same fields and
+  /// properties. Neither is 0. Background work may change them too, but most writes of records
+  /// leave `schema_version` as it is.
+  [[nodiscard]] std::uint64_t version() const noexcept;
+  [[nodiscard]] std::uint64_t schema_version() const noexcept;
+
+  /// These five are as in Collection.
+  [[nodiscard]] std::vector<std::optional<Record>> get(const Strings& ids,
+                                                       const GetOptions& options = {}) const;
+  [[nodiscard]] bool contains(std::string_view id) const noexcept;
+  [[nodiscard]] std::size_t count(std::string_view where = "{}",
+                                  const CallOptions& options = {}) const;
+  [[nodiscard]] RecordCursor records(const RecordsOptions& options = {}) const;
+  [[nodiscard]] std::vector<Facet> facets(std::string_view key,
+                                          const FacetOptions& options = {}) const;
+
+  /// Searches the records as Corpus::search does. `options.where` may hold at most one filter.
+  [[nodiscard]] Neighbors search(const MatrixView& queries, std::size_t k = 10,
+                                 const QueryOptions& options = {}) const;
+  /// Only one plain search of a Dense or Multi field can leave its results on a GPU.
+  [[nodiscard]] Neighbors search(const Query& query, std::size_t k = 10,
+                                 const QueryOptions& options = {}) const;
+
+  /// As Collection::search_table.
+  [[nodiscard]] HitTable search_table(const MatrixView& queries, std::size_t k = 10,
+                                      const QueryOptions& options = {}) const;
+  [[nodiscard]] HitTable search_table(const Query& query, std::size_t k = 10,
+                                      const QueryOptions& options = {}) const;
+
+  /// Returns the id for each row number in `rows`, in row-major order, with nullopt for -1 and for
+  /// a row that holds no record. Waits for a device array.
+  [[nodiscard]] std::vector<std::optional<std::string>> ids(const MatrixView& rows) const;
+
+ private:
+  friend detail::Access;
+  friend const collection::State& collection::state_of(const Snapshot& snapshot) noexcept;
+  explicit Snapshot(std::shared_ptr<const collection::State> state) : state_(std::move(state)) {}
+
+  std::shared_ptr<const collection::State> state_;
 };
 
 }  // namespace nearfield

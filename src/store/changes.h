@@ -36,19 +36,20 @@ enum class FrameType : std::uint32_t {
   kModel = 15,
   kEmbedded = 16,
   kPostings = 17,
+  kProperties = 18,
   kDroppedRows = 0x80000000,  ///< These two are optional.
   kOrigin = 0x80000001,
 };
-inline constexpr FrameType kLastFrameType = FrameType::kPostings;
+inline constexpr FrameType kLastFrameType = FrameType::kProperties;
 
 /// Whether frames of this type belong to one field, and not to the whole collection.
 [[nodiscard]] constexpr bool belongs_to_field(FrameType type) noexcept {
   using enum FrameType;
   return type != kCommit && type != kRecords && type != kTombstones && type != kUpdates &&
-         type != kModel && type != kDroppedRows && type != kOrigin;
+         type != kModel && type != kProperties && type != kDroppedRows && type != kOrigin;
 }
 
-/// From this number on, types of frame and keys of properties are *optional*: a release that does
+/// From this number on, types of frame and keys of settings are *optional*: a release that does
 /// not know one skips it.
 inline constexpr std::uint32_t kFirstOptional = 1U << 31;
 

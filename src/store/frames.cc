@@ -77,6 +77,7 @@ bool supersedes(FrameType later, FrameType earlier) {
   switch (later) {
     case kSchema:
     case kModel:
+    case kProperties:
       return earlier == later;
     case kCodebook:
       return earlier >= kCodebook && earlier <= kFactors;

@@ -19,10 +19,10 @@ constexpr std::array kStorages{Storage::kF32, Storage::kF16, Storage::kInt8, Sto
                                Storage::kBit};
 constexpr std::array kOriginals{Originals::kHost, Originals::kDevice, Originals::kNone};
 
-/// The property with key i + 1 is element i.
-using PropertyValues = std::array<std::uint64_t, sizeof(Properties) / sizeof(std::uint64_t)>;
+/// The setting with key i + 1 is element i.
+using SettingValues = std::array<std::uint64_t, sizeof(SchemaNumbers) / sizeof(std::uint64_t)>;
 
-/// The keys of the further properties. The first three hold text, and the others 8 bytes.
+/// The keys of the further settings. The first three hold text, and the others 8 bytes.
 enum class Key : std::uint32_t { kName = 11, kTextKey, kLanguage, kIdf, kK1, kB };
 
 /// The kind of a field is its index in `Field`.
@@ -30,7 +30,7 @@ enum class Kind : std::uint64_t { kDense, kSparse, kMulti, kText };
 
 /// All that a schema frame can hold.
 struct Schema {
-  Properties numbers{};
+  SchemaNumbers numbers{};
   std::string name{};
   Text text{.language = std::nullopt, .k1 = 0, .b = 0};
   std::uint64_t idf = 0;
@@ -48,7 +48,7 @@ void append_sized(std::vector<std::byte>& payload, Bytes bytes) {
 
 Bytes bytes_of_text(std::string_view text) { return std::as_bytes(std::span(text)); }
 
-void append_property(std::vector<std::byte>& payload, Key key, Bytes value) {
+void append_setting(std::vector<std::byte>& payload, Key key, Bytes value) {
   append_bytes(payload, bytes_of(key));
   append_sized(payload, value);
 }
@@ -58,7 +58,7 @@ std::uint64_t code_of(const Range& choices, Value value) {
   return std::ranges::find(choices, value) - choices.begin();
 }
 
-bool is_possible(const Properties& own) {
+bool is_possible(const SchemaNumbers& own) {
   const bool has_index =
       own.m == 0 || (own.m >= 2 && own.m <= kMaxM && own.ef_construction - 1 < kMaxEfConstruction &&
                      own.ef_search <= kMaxRows);
@@ -71,7 +71,7 @@ bool is_possible(const Properties& own) {
           (kStorages[own.storage] == Storage::kBit && own.dim % 8 == 0));
 }
 
-Properties properties_of(const Settings& settings, Kind kind) {
+SchemaNumbers numbers_of(const Settings& settings, Kind kind) {
   const Hnsw hnsw = settings.hnsw.value_or(Hnsw{0, 0, 0, 0});
   const Quantized quantized = settings.quantized.value_or(Quantized{});
   return {.kind = static_cast<std::uint64_t>(kind),
@@ -91,14 +91,14 @@ Schema parse_schema(const Changes& changes) {
     changes.fail_as_damaged("it has no schema");
   }
   Schema schema;
-  PropertyValues numbers{};
+  SettingValues numbers{};
   std::string value;
   for (Payload payload = changes.read(FrameType::kSchema); !payload.at_end();) {
     const auto key = payload.read<std::uint32_t>();
     payload.read_text(value);
     const auto take = [&]<class Number>(Number& number) {
       if (value.size() != sizeof(number)) {
-        fail_as_newer(changes.name(), concat("a property of the unknown kind ", key));
+        fail_as_newer(changes.name(), concat("a setting of the unknown kind ", key));
       }
       std::memcpy(&number, value.data(), sizeof(number));
     };
@@ -125,11 +125,11 @@ Schema parse_schema(const Changes& changes) {
         if (key - 1 < numbers.size()) {
           take(numbers[key - 1]);
         } else if (key < kFirstOptional) {
-          fail_as_newer(changes.name(), concat("a property of the unknown kind ", key));
+          fail_as_newer(changes.name(), concat("a setting of the unknown kind ", key));
         }
     }
   }
-  schema.numbers = std::bit_cast<Properties>(numbers);
+  schema.numbers = std::bit_cast<SchemaNumbers>(numbers);
   return schema;
 }
 
@@ -140,7 +140,7 @@ Schema parse_schema(const Changes& changes) {
   fail_as_newer(changes.name(), "unknown settings");
 }
 
-Settings settings_in(const Properties& own) {
+Settings settings_in(const SchemaNumbers& own) {
   Settings settings{static_cast<std::uint32_t>(own.dim), kMetrics[own.metric],
                     kStorages[own.storage]};
   if (settings.storage != Storage::kF32 && settings.storage != Storage::kF16 &&
@@ -174,40 +174,39 @@ Settings settings_of(const Dense& dense) {
           .quantized = dense.quantized};
 }
 
-std::vector<std::byte> encode_schema(const Properties& properties) {
+std::vector<std::byte> encode_schema(const SchemaNumbers& numbers) {
   std::vector<std::byte> payload;
   std::uint32_t key = 0;
-  for (const std::uint64_t value : std::bit_cast<PropertyValues>(properties)) {
-    append_property(payload, Key{++key}, bytes_of(value));
+  for (const std::uint64_t value : std::bit_cast<SettingValues>(numbers)) {
+    append_setting(payload, Key{++key}, bytes_of(value));
   }
   return payload;
 }
 
 std::vector<std::byte> encode_schema(const Settings& settings) {
-  return encode_schema(properties_of(settings, Kind::kDense));
+  return encode_schema(numbers_of(settings, Kind::kDense));
 }
 
 std::vector<std::byte> encode_schema(std::string_view name, const Field& field) {
-  Properties properties{.kind = field.index()};
+  SchemaNumbers numbers{.kind = field.index()};
   if (const auto* dense = std::get_if<Dense>(&field)) {
-    properties = properties_of(settings_of(*dense), Kind::kDense);
+    numbers = numbers_of(settings_of(*dense), Kind::kDense);
   } else if (const auto* multi = std::get_if<Multi>(&field)) {
-    properties =
-        properties_of(settings_of({multi->dim, multi->metric, multi->storage}), Kind::kMulti);
+    numbers = numbers_of(settings_of({multi->dim, multi->metric, multi->storage}), Kind::kMulti);
   }
-  std::vector<std::byte> payload = encode_schema(properties);
+  std::vector<std::byte> payload = encode_schema(numbers);
   if (!name.empty()) {
-    append_property(payload, Key::kName, bytes_of_text(name));
+    append_setting(payload, Key::kName, bytes_of_text(name));
   }
   if (const auto* sparse = std::get_if<Sparse>(&field)) {
-    append_property(payload, Key::kIdf, bytes_of(std::uint64_t{sparse->idf ? 1U : 0U}));
+    append_setting(payload, Key::kIdf, bytes_of(std::uint64_t{sparse->idf ? 1U : 0U}));
   } else if (const auto* text = std::get_if<Text>(&field)) {
-    append_property(payload, Key::kTextKey, bytes_of_text(text->key));
+    append_setting(payload, Key::kTextKey, bytes_of_text(text->key));
     if (text->language) {
-      append_property(payload, Key::kLanguage, bytes_of_text(*text->language));
+      append_setting(payload, Key::kLanguage, bytes_of_text(*text->language));
     }
-    append_property(payload, Key::kK1, bytes_of(text->k1));
-    append_property(payload, Key::kB, bytes_of(text->b));
+    append_setting(payload, Key::kK1, bytes_of(text->k1));
+    append_setting(payload, Key::kB, bytes_of(text->b));
   }
   return payload;
 }

@@ -33,7 +33,7 @@ struct Settings {
 [[nodiscard]] Settings settings_of(const Dense& dense);
 
 /// The settings as a file numbers them, in the order of their keys.
-struct Properties {
+struct SchemaNumbers {
   std::uint64_t kind = 0;
   std::uint64_t dim = 0;
   std::uint64_t metric = 0;
@@ -46,7 +46,7 @@ struct Properties {
   std::uint64_t seed = 0;
 };
 
-[[nodiscard]] std::vector<std::byte> encode_schema(const Properties& properties);
+[[nodiscard]] std::vector<std::byte> encode_schema(const SchemaNumbers& numbers);
 [[nodiscard]] std::vector<std::byte> encode_schema(const Settings& settings);
 /// A Dense field must be one that `dense_with` gave.
 [[nodiscard]] std::vector<std::byte> encode_schema(std::string_view name, const Field& field);

@@ -3,10 +3,8 @@
 #include <algorithm>
 #include <utility>
 
-#include "base/elements.h"
 #include "base/errors.h"
 #include "collection/browse/facets.h"
-#include "collection/browse/order.h"
 #include "collection/browse/table.h"
 #include "collection/engine/engine.h"
 #include "collection/engine/failures.h"
@@ -15,7 +13,6 @@
 #include "collection/state/state_file.h"
 #include "runtime/registry.h"
 #include "runtime/statistics.h"
-#include "runtime/transfer.h"
 #include "store/files.h"
 #include "store/saving.h"
 
@@ -31,8 +28,8 @@ using store::Database;
 namespace {
 
 /// For Engine::write.
-std::optional<std::size_t> named_ids(const Strings* ids, const std::optional<std::string>& where) {
-  return ids != nullptr && !where ? std::optional(ids->size()) : std::nullopt;
+std::optional<std::size_t> named_ids(const std::optional<Strings>& ids) {
+  return ids ? std::optional(ids->size()) : std::nullopt;
 }
 
 /// Saves the live records. A graph that leads through deleted rows is mended first: by the CPU in
@@ -124,28 +121,31 @@ void Collection::add(const Strings& ids, const Vectors& vectors, const Strings& 
                      const CallOptions& options) {
   const Operation operation(Operation::kWrite, ids.size());
   engine_->write(options, ids.size(), [&](Edit& edit) {
-    put_records(edit, ids, vectors, metadata, Existing::kRefuse, std::nullopt);
+    put_records(edit, ids, vectors, metadata, Existing::kRefuse, {});
   });
 }
 
-void Collection::upsert(const Strings& ids, const MatrixView& vectors, const Strings& metadata,
-                        const UpsertOptions& options) {
-  upsert(ids, Vectors{{"", {vectors}}}, metadata, options);
+std::size_t Collection::upsert(const Strings& ids, const MatrixView& vectors,
+                               const Strings& metadata, const UpsertOptions& options) {
+  return upsert(ids, Vectors{{"", {vectors}}}, metadata, options);
 }
 
-void Collection::upsert(const Strings& ids, const Vectors& vectors, const Strings& metadata,
-                        const UpsertOptions& options) {
+std::size_t Collection::upsert(const Strings& ids, const Vectors& vectors, const Strings& metadata,
+                               const UpsertOptions& options) {
   const Operation operation(Operation::kWrite, ids.size());
-  engine_->write(options.call, named_ids(&ids, options.replace_where), [&](Edit& edit) {
-    put_records(edit, ids, vectors, metadata, Existing::kReplace, options.replace_where);
+  const auto named = options.replace_where ? std::nullopt : std::optional(ids.size());
+  std::size_t taken = 0;
+  engine_->write(options.call, named, [&](Edit& edit) {
+    taken = put_records(edit, ids, vectors, metadata, Existing::kReplace, options);
   });
+  return taken;
 }
 
 std::size_t Collection::update(const Strings& ids, const Strings& metadata,
                                const UpdateOptions& options) {
   const Operation operation(Operation::kWrite, ids.size());
   std::size_t taken = 0;
-  engine_->write(options.call, named_ids(&ids, options.where),
+  engine_->write(options.call, ids.size(),
                  [&](Edit& edit) { taken = update_records(edit, ids, metadata, options); });
   return taken;
 }
@@ -160,13 +160,31 @@ std::size_t Collection::update_where(std::string_view where, std::string_view me
   return taken;
 }
 
+std::size_t Collection::modify(const ModifyOptions& options, const Modifier& modifier) {
+  Operation operation(Operation::kWrite, 0);
+  std::size_t taken = 0;
+  engine_->write(options.call, named_ids(options.ids),
+                 [&](Edit& edit) { taken = modify_records(edit, options, modifier); });
+  operation.set_items(taken);
+  return taken;
+}
+
 std::size_t Collection::remove(const RemoveOptions& options) {
   Operation operation(Operation::kWrite, 0);
   std::size_t removed = 0;
-  engine_->write(options.call, named_ids(options.ids ? &*options.ids : nullptr, options.where),
+  engine_->write(options.call, named_ids(options.ids),
                  [&](Edit& edit) { removed = remove_records(edit, options); });
   operation.set_items(removed);
   return removed;
+}
+
+void Collection::transact(const std::function<void(Transaction&)>& work,
+                          const CallOptions& options) {
+  engine_->write(options, std::nullopt, [&](Edit& edit) {
+    Transaction transaction(edit);
+    work(transaction);
+    transaction.throw_if_failed();
+  });
 }
 
 void Collection::set_index(const IndexChoice& index, const CallOptions& options) {
@@ -175,33 +193,33 @@ void Collection::set_index(const IndexChoice& index, const CallOptions& options)
 
 void Collection::set_index(std::string_view field, const IndexChoice& index,
                            const CallOptions& options) {
-  engine_->write(options, std::nullopt, [&](Edit& edit) {
-    edit.next.fields.dense(field).store().set_index(index,
-                                                    {.progress = options.progress,
-                                                     .timeout = edit.cancellation.remaining(),
-                                                     .interrupt = options.interrupt});
-  });
+  transact([&](Transaction& writes) { writes.set_index(field, index); }, options);
 }
 
 void Collection::add_field(std::string_view name, const Field& field, const CallOptions& options) {
-  engine_->write(options, std::nullopt, [&](Edit& edit) {
-    edit.next.fields.add(name, field, edit.next.records, edit.task());
-  });
+  transact([&](Transaction& writes) { writes.add_field(name, field); }, options);
 }
 
 void Collection::drop_field(std::string_view name, const CallOptions& options) {
-  engine_->write(options, std::nullopt,
-                 [&](Edit& edit) { edit.next.fields.drop(name, edit.next.records, edit.task()); });
+  transact([&](Transaction& writes) { writes.drop_field(name); }, options);
+}
+
+void Collection::set_idf(std::string_view field, bool idf, const CallOptions& options) {
+  transact([&](Transaction& writes) { writes.set_idf(field, idf); }, options);
 }
 
 void Collection::set_model(const Model& model, const CallOptions& options) {
   engine_->write(options, std::nullopt, [&](Edit& edit) { edit.next.fields.set_model(model); });
 }
 
+void Collection::set_property(std::string_view name, const std::optional<std::string>& json,
+                              const CallOptions& options) {
+  transact([&](Transaction& writes) { writes.set_property(name, json); }, options);
+}
+
 void Collection::clear() {
   const Operation operation(Operation::kWrite, 0);
-  engine_->write({}, std::nullopt,
-                 [](Edit& edit) { edit.next = State(edit.old.fields.emptied()); });
+  engine_->write({}, std::nullopt, [](Edit& edit) { edit.next = edit.old.emptied(); });
 }
 
 void Collection::compact(const CallOptions& options) {
@@ -214,21 +232,7 @@ void Collection::settle(const CallOptions& options) { engine_->settle(options); 
 std::vector<std::optional<Record>> Collection::get(const Strings& ids,
                                                    const GetOptions& options) const {
   std::vector<std::optional<Record>> records;
-  engine_->read({}, [&](const State& state) {
-    std::vector<std::uint32_t> rows;
-    std::vector<std::size_t> places;
-    for (std::size_t i = 0; i < ids.size(); ++i) {
-      if (const std::uint32_t row = state.records.find(ids[i]); row != collection::kNoRow) {
-        rows.push_back(row);
-        places.push_back(i);
-      }
-    }
-    std::vector<Record> found = state.read(rows, options.with_vectors);
-    records.resize(ids.size());
-    for (std::size_t i = 0; i < found.size(); ++i) {
-      records[places[i]] = std::move(found[i]);
-    }
-  });
+  engine_->read({}, [&](const State& state) { records = state.get(ids, options.with_vectors); });
   return records;
 }
 
@@ -298,6 +302,12 @@ std::vector<Column> Collection::to_table(const TableOptions& options) const {
 
 Snapshot Collection::snapshot() const { return Access::make<Snapshot>(engine_->lasting_state({})); }
 
+Snapshot Collection::last_known_snapshot() const {
+  return Access::make<Snapshot>(engine_->published());
+}
+
+Properties Collection::properties() const { return engine_->state()->properties(); }
+
 CollectionInfo Collection::info() const {
   const auto state = engine_->state();
   const collection::FieldSet& fields = state->fields;
@@ -340,68 +350,5 @@ void Collection::backup(const std::filesystem::path& path, const CallOptions& op
 }
 
 void Collection::close() noexcept { engine_->close(); }
-
-const State& collection::state_of(const Snapshot& snapshot) noexcept { return *snapshot.state_; }
-
-std::size_t Snapshot::size() const noexcept { return state_->records.size(); }
-
-Fields Snapshot::fields() const { return state_->fields.specs(); }
-
-Neighbors Snapshot::search(const MatrixView& queries, std::size_t k,
-                           const QueryOptions& options) const {
-  return search(Query{.target = queries}, k, options);
-}
-
-Neighbors Snapshot::search(const Query& query, std::size_t k, const QueryOptions& options) const {
-  return collection::find_neighbors(*state_, query, k, options);
-}
-
-HitTable Snapshot::search_table(const MatrixView& queries, std::size_t k,
-                                const QueryOptions& options) const {
-  return search_table(Query{.target = queries}, k, options);
-}
-
-HitTable Snapshot::search_table(const Query& query, std::size_t k,
-                                const QueryOptions& options) const {
-  return collection::find_table(*state_, query, k, options);
-}
-
-RecordCursor Snapshot::records(const RecordsOptions& options) const {
-  return Access::make<RecordCursor>(state_, page_of_rows(*state_, options), options.with_vectors);
-}
-
-std::vector<std::optional<std::string>> Snapshot::ids(const MatrixView& rows) const {
-  const collection::RecordStore& records = state_->records;
-  index::check_view(rows, "rows");
-  Cancellation never;
-  const MatrixView on_host = runtime::download(rows, Stream{}, never);
-  index::check_row_numbers(on_host, records.rows(), "rows");
-  const Elements numbers = elements_of(on_host);
-  std::vector<std::optional<std::string>> ids(numbers.size());
-  for (std::size_t i = 0; i < ids.size(); ++i) {
-    const auto row = static_cast<std::uint32_t>(numbers.integer(i));
-    if (row != collection::kNoRow && records.is_live(row)) {
-      ids[i] = records.id(row);
-    }
-  }
-  return ids;
-}
-
-std::optional<Record> RecordCursor::next() {
-  constexpr std::size_t kAtOnce = 256;
-  if (waiting_.empty()) {
-    const auto rows =
-        std::span(rows_).subspan(fetched_, std::min(kAtOnce, rows_.size() - fetched_));
-    if (rows.empty()) {
-      return std::nullopt;
-    }
-    waiting_ = state_->read(rows, with_vectors_);
-    std::ranges::reverse(waiting_);
-    fetched_ += rows.size();
-  }
-  Record record = std::move(waiting_.back());
-  waiting_.pop_back();
-  return record;
-}
 
 }  // namespace nearfield

@@ -31,13 +31,13 @@ Engine::Engine(const std::optional<std::filesystem::path>& path, const Collectio
     if (is_read_only_ || options.mmap.value_or(false)) {
       refuse(is_read_only_ ? "read_only" : "mmap", " needs a path");
     }
-    publish(std::make_shared<State>(fields_for(options, hardware_)));
+    publish(std::make_shared<State>(state_for(options, hardware_)));
     return;
   }
   // Bad options are refused before a file is made. The CPU checks them, so that a GPU starts only
   // for what the file has.
   const Hardware on_cpu{runtime::choose_devices("cpu"), options.sketch};
-  State empty(fields_for(options, on_cpu));
+  State empty = state_for(options, on_cpu);
   if (!is_read_only_) {
     empty.fields.for_each_store([&](const index::VectorStore& store) {
       index::VectorStore::check_devices(store.settings(), hardware_.devices);
@@ -119,6 +119,7 @@ std::shared_ptr<const State> Engine::state_for_maintenance(Cancellation& cancell
 }
 
 std::shared_ptr<const State> Engine::lasting_state(const CallOptions& options) {
+  note_call();
   if (path_ && published()->fields.any_store(&index::VectorStore::is_lost)) {
     lock_and_rescue(options);
   }
@@ -173,7 +174,7 @@ std::shared_ptr<const State> Engine::latest() {
   }
   if (has_stale_index_) {
     auto next = std::make_shared<State>(published()->next());
-    next->records.reindex();
+    next->reindex();
     publish(std::move(next));
     has_stale_index_ = false;
   }

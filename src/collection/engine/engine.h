@@ -138,7 +138,7 @@ class Engine {
   bool is_closing_ = false;
   std::optional<store::Database> file_;
   std::optional<Group> group_;
-  bool has_stale_index_ = false;  ///< Whether the id index has rows of a group that failed.
+  bool has_stale_index_ = false;  ///< Whether the id index has rows of a write that failed.
 
   Maintenance maintenance_{*this};
 };

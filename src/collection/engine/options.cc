@@ -4,6 +4,7 @@
 
 #include "base/errors.h"
 #include "collection/fields/specs.h"
+#include "collection/state/properties.h"
 
 namespace nearfield::collection {
 namespace {
@@ -16,9 +17,12 @@ FieldSet with_options(const CollectionOptions& options, FieldSet empty, std::str
 
 }  // namespace
 
-FieldSet fields_for(const CollectionOptions& options, Hardware hardware) {
+State state_for(const CollectionOptions& options, Hardware hardware) {
   const Dense unnamed = store::dense_with(index::VectorStore::settings_for(options));
-  return with_options(options, FieldSet(std::move(hardware), unnamed), "fields");
+  State state(with_options(options, FieldSet(std::move(hardware), unnamed), "fields"));
+  check_properties(options.properties);
+  state.set_properties(options.properties);
+  return state;
 }
 
 void apply_options(const CollectionOptions& options, FieldSet& fields, const RecordStore& records,

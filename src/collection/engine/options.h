@@ -3,13 +3,13 @@
 
 #include <string_view>
 
-#include "collection/fields/field_set.h"
+#include "collection/state/state.h"
 #include "nearfield/collection.h"
 
 namespace nearfield::collection {
 
-/// The fields of a new collection. Throws kInvalidArgument for a bad option.
-[[nodiscard]] FieldSet fields_for(const CollectionOptions& options, Hardware hardware);
+/// A new collection. Throws kInvalidArgument for a bad option.
+[[nodiscard]] State state_for(const CollectionOptions& options, Hardware hardware);
 
 /// Adds what the options ask for and the fields lack. Throws kInvalidArgument, calling the
 /// collection `holder`, for an option that contradicts them.

@@ -13,9 +13,6 @@
 namespace nearfield::collection {
 namespace {
 
-/// A write of more ids would keep the others of its group waiting.
-constexpr std::size_t kMostIdsToJoin = 32;
-
 /// Throws a copy of the group's error, if any, so that the callers' threads share no exception.
 void check_outcome(const std::shared_future<void>& synced) {
   try {
@@ -33,7 +30,8 @@ void Engine::write(const CallOptions& options, std::optional<std::size_t> named_
   refuse_if_read_only();
   note_call();
   maintenance_.throttle(named_ids.value_or(1), cancellation);
-  const bool joins = file_ && !options.progress && named_ids.value_or(SIZE_MAX) <= kMostIdsToJoin;
+  const bool joins =
+      file_ && !options.progress && named_ids.value_or(SIZE_MAX) <= kMostIdsOfSmallWrite;
   std::shared_future<void> synced;
   {
     Turn turn(*this, cancellation, joins ? Turn::Kind::kJoining : Turn::Kind::kPlain);
@@ -45,10 +43,16 @@ void Engine::write(const CallOptions& options, std::optional<std::size_t> named_
       old = latest();
       with_rollback(*old, [&] {
         runtime::Operation::runs_on(*hardware_.devices.devices.front());
-        Edit edit{*old, old->next(), options.progress, options.interrupt, cancellation};
-        change(edit);
-        if (!try_compacting(edit)) {
-          commit(edit, std::move(edit.next), cancellation);
+        State next = old->next();
+        Edit edit{*old, next, options.progress, options.interrupt, cancellation};
+        try {
+          change(edit);
+          if (!try_compacting(edit)) {
+            commit(edit, std::move(next), cancellation);
+          }
+        } catch (...) {
+          has_stale_index_ |= edit.is_indexed;
+          throw;
         }
       });
     };
@@ -110,6 +114,9 @@ void Engine::commit(const Edit& edit, State next, Cancellation& cancellation) {
   if (!next.differs_from(edit.old)) {
     return;
   }
+  if (!next.fields.has_schema_of(edit.old.fields)) {
+    next.renew_schema_version();
+  }
   const auto state = std::make_shared<State>(std::move(next));
   const bool continues = state->continues(edit.old);
   continues ? state->records.reserve() : state->records.reserve_spare();
@@ -124,6 +131,7 @@ void Engine::commit(const Edit& edit, State next, Cancellation& cancellation) {
                         });
     Group& group = group_ ? *group_ : group_.emplace(*std::move(first));
     group.last = state;
+    group.is_indexed |= edit.is_indexed;
     ++group.size;
     return;
   }

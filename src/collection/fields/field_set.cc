@@ -224,6 +224,13 @@ void FieldSet::drop(std::string_view name, const RecordStore& records, const Tas
   }
 }
 
+void FieldSet::set_idf(std::string_view name, bool idf) {
+  if (const Field field = at(name).spec(); !std::holds_alternative<Sparse>(field)) {
+    refuse("the field \"", name, "\" is ", kind_of(field), ", but only a Sparse one has idf");
+  }
+  static_cast<SparseField&>(*find(name)->store).set_idf(idf);
+}
+
 void FieldSet::set_model(const Model& model, std::string_view holder) {
   if (!is_valid(model)) {
     refuse("a model needs a name; that and its revision must be UTF-8, within the limit of ",

@@ -99,6 +99,7 @@ class FieldSet {
            std::string_view holder = "the collection");
   /// The field "" is not removed, but becomes unset.
   void drop(std::string_view name, const RecordStore& records, const Task& task);
+  void set_idf(std::string_view name, bool idf);
   void set_model(const Model& model, std::string_view holder = "the collection");
 
   void catch_up(const RecordStore& before, const RecordStore& after, const Task& task);

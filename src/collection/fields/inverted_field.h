@@ -37,6 +37,7 @@ class InvertedField : public FieldStore {
 
   [[nodiscard]] static std::size_t workers_for(std::size_t tasks);
   [[nodiscard]] const InvertedIndex& index() const noexcept { return index_; }
+  void set_scoring(const Scoring& scoring) noexcept { scoring_ = scoring; }
 
   /// Adds the documents of `count` items, whose rows ascend. They are inverted in parallel, in
   /// pieces by their sizes in bytes.

@@ -17,6 +17,10 @@ class SparseField final : public InvertedField {
   [[nodiscard]] std::unique_ptr<FieldStore> emptied() const override {
     return std::make_unique<SparseField>(settings_);
   }
+  void set_idf(bool idf) noexcept {
+    settings_.idf = idf;
+    set_scoring({.uses_idf = idf});
+  }
 
   void append(const Values& values, std::span<const std::uint32_t> rows, const Task& task) override;
   void append_copies(const FieldStore& source, std::span<const std::uint32_t> from,

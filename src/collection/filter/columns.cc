@@ -28,6 +28,15 @@ void Columns::prepare_like(const Columns& other, const MetadataLog& log,
   }
 }
 
+void Columns::truncate(std::size_t rows) {
+  for (const auto& [subject, entry] : all()) {
+    std::size_t covered = 0;
+    const auto end = std::ranges::find_if(
+        *entry.chunks, [&](const auto& chunk) { return (covered += chunk->rows()) > rows; });
+    keep(subject, std::make_shared<Chunks>(entry.chunks->begin(), end));
+  }
+}
+
 std::map<Subject, Columns::Entry> Columns::all() const {
   const std::scoped_lock lock(fork_safe_mutex(this));
   return columns_;

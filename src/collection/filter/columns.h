@@ -41,6 +41,9 @@ class Columns {
   /// Builds the columns that `other` has, so that no search has to.
   void prepare_like(const Columns& other, const MetadataLog& log, Cancellation& cancellation);
 
+  /// Drops the chunks that reach beyond the first `rows` of the log.
+  void truncate(std::size_t rows);
+
   [[nodiscard]] std::size_t bytes() const;
 
  private:

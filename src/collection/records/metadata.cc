@@ -6,7 +6,6 @@
 #include <vector>
 
 #include "base/errors.h"
-#include "collection/records/json.h"
 
 namespace nearfield::collection {
 namespace {
@@ -44,6 +43,17 @@ void check_metadata(const Strings& metadata, std::size_t count) {
     } catch (const Error& error) {
       refuse_row("row", row, error.what());
     }
+  }
+}
+
+void check_new_metadata(JsonParser& parser, std::string_view metadata, std::string_view id) {
+  try {
+    if (metadata.size() > kMaxMetadataBytes) {
+      refuse("is larger than the limit of ", kMaxMetadataBytes, " bytes");
+    }
+    static_cast<void>(parser.check(metadata, "is text that"));
+  } catch (const Error& error) {
+    refuse("the new metadata of \"", id, "\" ", error.what());
   }
 }
 

@@ -6,6 +6,7 @@
 #include <string>
 #include <string_view>
 
+#include "collection/records/json.h"
 #include "nearfield/records.h"
 
 namespace nearfield::collection {
@@ -14,6 +15,8 @@ void check_ids(const Strings& ids);
 
 /// Checks that there is no metadata, or a valid JSON object for each of `count` ids.
 void check_metadata(const Strings& metadata, std::size_t count);
+/// Checks one object, and names its record by the id.
+void check_new_metadata(JsonParser& parser, std::string_view metadata, std::string_view id);
 
 /// Applies the changes of `Collection::update` to records' metadata.
 class MetadataPatcher {

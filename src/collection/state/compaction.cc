@@ -14,7 +14,7 @@ Compaction::Compaction(std::shared_ptr<const State> source, const Options& optio
     : seen_(std::move(source)),
       draft_(options.draft),
       source_rows_(seen_->records.rows()),
-      fresh_(seen_->fields.emptied()) {
+      fresh_(seen_->emptied()) {
   if (options.drops_deleted || options.maps) {
     kept_ = seen_->live_rows().list();
   }
@@ -122,13 +122,14 @@ void Compaction::replay(std::shared_ptr<const State> later, bool links,
   for (const std::uint32_t row : now.tombstones().subspan(old.tombstones().size())) {
     next.records.remove(renumbered(row));
   }
+  next.set_properties(later->properties());
   const Progress silent;
   if (kept_) {
     copy_fields(*later, added, links, next, {silent, cancellation});
   } else {
     share_fields(*later, next);
   }
-  if (draft_ != nullptr && lag_behind(*later) > 0) {
+  if (draft_ != nullptr && (lag_behind(*later) > 0 || !next.has_properties_of(fresh_))) {
     draft_->append(cancellation, [&](store::FrameWriter& frames) {
       save_state(frames, next, &fresh_, {}, cancellation);
     });

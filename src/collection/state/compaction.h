@@ -35,9 +35,10 @@ class Compaction {
   /// The source's rows that the result lacks. Only before the first `replay`.
   [[nodiscard]] std::vector<std::uint32_t> dropped_rows() const;
 
-  /// Whether `later` has only added rows, updates and tombstones since the last state it has seen.
+  /// Whether `later` has only added rows, updates and tombstones, and changed properties, since the
+  /// last state it has seen.
   [[nodiscard]] bool can_replay(const State& later) const;
-  /// How many of those.
+  /// How many rows, updates and tombstones.
   [[nodiscard]] std::size_t lag_behind(const State& later) const noexcept;
   /// Returns with the draft synced. The new rows are linked only if it `links`.
   void replay(std::shared_ptr<const State> later, bool links, Cancellation& cancellation);

@@ -18,16 +18,38 @@ namespace {
 
 using Rows = std::vector<std::uint32_t>;
 
-/// The rows that a filter deletes. Refuses {}, which is more likely a mistake than meant.
-Bitmap rows_to_delete(const Edit& edit, const std::string& where, const char* name) {
-  const Filter filter(where);
-  if (filter.is_empty()) {
+/// Refuses to delete by the filter {}, which is more likely a mistake than meant.
+void refuse_if_empty(const std::string& where, const char* name) {
+  if (Filter(where).is_empty()) {
     refuse(name, " is empty, and so matches every record; to delete them all, call clear()");
   }
-  return edit.old.matching(filter, edit.cancellation);
 }
 
-/// Brings the fields up to the records, which were `before` when they last caught up.
+/// The ascending rows of the records that have one of the ids, unless those are null, and that pass
+/// the filter, if there is one. One of the two must be given.
+Rows chosen_rows(const Edit& edit, const Strings* ids, const std::optional<std::string>& where) {
+  if (ids == nullptr) {
+    return edit.old.matching(Filter(where.value()), edit.cancellation).list();
+  }
+  Rows rows;
+  for (const std::string& id : *ids) {
+    if (const std::uint32_t row = edit.old.records.find(id); row != kNoRow) {
+      rows.push_back(row);
+    }
+  }
+  std::ranges::sort(rows);
+  rows.erase(std::ranges::unique(rows).begin(), rows.end());
+  if (!where) {
+    return rows;
+  }
+  if (ids->size() <= kMostIdsOfSmallWrite) {
+    return edit.old.matching_among(rows, Filter(*where), edit.cancellation);
+  }
+  const Bitmap matches = edit.old.matching(Filter(*where), edit.cancellation);
+  std::erase_if(rows, [&](std::uint32_t row) { return !matches.contains(row); });
+  return rows;
+}
+
 /// Refuses new metadata that would leave a row with the model's vector of another text.
 void check_embedded_text(const State& state, std::uint32_t row, std::string_view metadata) {
   if (!state.fields.unnamed().is_embedded(row) || state.fields.find("text") == nullptr) {
@@ -43,6 +65,7 @@ void check_embedded_text(const State& state, std::uint32_t row, std::string_view
   }
 }
 
+/// Brings the fields up to the records, which were `before` when they last caught up.
 void catch_up_fields(Edit& edit, const RecordStore& before) {
   edit.next.fields.catch_up(before, edit.next.records, edit.task());
 }
@@ -61,24 +84,28 @@ std::size_t remove_rows(Edit& edit, const RecordStore& before, Rows rows) {
 
 /// The rows that a batch with these ids replaces: existing ones, and earlier ones of the batch
 /// itself.
-Rows replaced_by(const Strings& ids, const RecordStore& records, Existing existing) {
+Rows replaced_by(const Strings& ids, const std::vector<bool>& is_skipped,
+                 const RecordStore& records, Existing existing) {
   StringLog batch;
-  for (const std::string& id : ids) {
-    batch.push_back(id);
+  for (std::size_t i = 0; i < ids.size(); ++i) {
+    if (!is_skipped[i]) {
+      batch.push_back(ids[i]);
+    }
   }
-  IdIndex within(ids.size());
+  IdIndex within(batch.size());
   within.add(batch, 0);
 
   Rows rows;
-  for (std::uint32_t i = 0; i < ids.size(); ++i) {
-    records.prefetch(ids[std::min<std::size_t>(i + 8, ids.size() - 1)]);
+  for (std::uint32_t i = 0; i < batch.size(); ++i) {
+    records.prefetch(batch[std::min<std::size_t>(i + 8, batch.size() - 1)]);
     const bool repeats = within.previous(i) != kNoRow;
-    const std::uint32_t row = repeats ? records.rows() + within.previous(i) : records.find(ids[i]);
+    const std::uint32_t row =
+        repeats ? records.rows() + within.previous(i) : records.find(batch[i]);
     if (row == kNoRow) {
       continue;
     }
     if (existing == Existing::kRefuse) {
-      refuse_row("row", i, "has the id \"", ids[i], "\", which ",
+      refuse_row("row", i, "has the id \"", batch[i], "\", which ",
                  repeats ? "an earlier row has too" : "exists; to replace its record, use upsert");
     }
     rows.push_back(row);
@@ -123,40 +150,70 @@ void rewrite_records(Edit& edit, const Rewrite& rewrite,
   remove_rows(edit, before, std::move(replaced));
 }
 
+/// The ids that an upsert skips. Each is skipped wherever it occurs.
+std::vector<bool> skipped_by(const Edit& edit, const Strings& ids, const UpsertOptions& options) {
+  std::vector<bool> is_skipped(ids.size());
+  if (!options.skip_new && !options.skip_existing && !options.where) {
+    return is_skipped;
+  }
+  const Rows replaceable = chosen_rows(edit, &ids, options.where);
+  for (std::size_t i = 0; i < ids.size(); ++i) {
+    const std::uint32_t row = edit.old.records.find(ids[i]);
+    is_skipped[i] = row == kNoRow
+                        ? options.skip_new
+                        : options.skip_existing || !std::ranges::binary_search(replaceable, row);
+  }
+  return is_skipped;
+}
+
+/// The rows that `replace_where` deletes: its matches, but for those that have one of the ids.
+Rows others_matching(const Edit& edit, const Strings& ids, const std::string& replace_where) {
+  refuse_if_empty(replace_where, "replace_where");
+  Bitmap matches = edit.old.matching(Filter(replace_where), edit.cancellation);
+  matches.erase(chosen_rows(edit, &ids, std::nullopt));
+  return matches.list();
+}
+
 }  // namespace
 
-void put_records(Edit& edit, const Strings& ids, const Vectors& vectors, const Strings& metadata,
-                 Existing existing, const std::optional<std::string>& replace_where) {
+std::size_t put_records(Edit& edit, const Strings& ids, const Vectors& vectors,
+                        const Strings& metadata, Existing existing, const UpsertOptions& options) {
   check_vectors(vectors, edit.old.fields, ids.size());
   check_ids(ids);
   check_metadata(metadata, ids.size());
-  Rows replaced = replaced_by(ids, edit.old.records, existing);
-  if (replace_where) {
-    const Rows matches = rows_to_delete(edit, *replace_where, "replace_where").list();
-    replaced.insert(replaced.end(), matches.begin(), matches.end());
+  const std::vector<bool> is_skipped = skipped_by(edit, ids, options);
+  const auto taken = static_cast<std::size_t>(std::ranges::count(is_skipped, false));
+  Rows replaced = replaced_by(ids, is_skipped, edit.old.records, existing);
+  if (options.replace_where) {
+    const Rows others = others_matching(edit, ids, *options.replace_where);
+    replaced.insert(replaced.end(), others.begin(), others.end());
   }
 
   State& next = edit.next;
   // A few deleted rows do no harm, and compacting for them would make every write near that size
   // compact.
-  if (replaced.size() > next.records.size() / 4 && would_drop_originals(next, ids.size())) {
+  if (replaced.size() > next.records.size() / 4 && would_drop_originals(next, taken)) {
     replaced = compact_without(edit, std::move(replaced));
   }
   const RecordStore before = next.records;
-  index::check_row_count(before.rows() + ids.size());
-  append_vectors(vectors, next.fields, before.rows(), edit.task());
+  index::check_row_count(before.rows() + taken);
+  Rows rows(ids.size(), kNoRow);
   for (std::size_t i = 0; i < ids.size(); ++i) {
-    next.records.add(ids[i], metadata.empty() ? "{}" : std::string_view(metadata[i]));
+    if (!is_skipped[i]) {
+      rows[i] = next.records.rows();
+      next.records.add(ids[i], metadata.empty() ? "{}" : std::string_view(metadata[i]));
+    }
   }
+  append_vectors(vectors, next.fields, rows, edit.task());
   remove_rows(edit, before, std::move(replaced));
+  return taken;
 }
 
 std::size_t update_records(Edit& edit, const Strings& ids, const Strings& metadata,
                            const UpdateOptions& options) {
   check_metadata(metadata, ids.size());
   check_vectors(options.vectors, edit.old.fields, ids.size());
-  const Bitmap matches =
-      options.where ? edit.old.matching(Filter(*options.where), edit.cancellation) : Bitmap();
+  const Rows matches = options.where ? chosen_rows(edit, &ids, options.where) : Rows();
   const RecordStore& records = edit.old.records;
   MetadataPatcher patcher(options.remove_keys);
   std::map<std::uint32_t, std::string> merged;
@@ -167,7 +224,7 @@ std::size_t update_records(Edit& edit, const Strings& ids, const Strings& metada
     if (row == kNoRow) {
       refuse_row("row", i, "has the id \"", ids[i], "\", which no record has");
     }
-    if (!options.where || matches.contains(row)) {
+    if (!options.where || std::ranges::binary_search(matches, row)) {
       const auto [entry, is_first] = merged.try_emplace(row, records.metadata(row));
       if (!is_first && !options.vectors.empty()) {
         refuse_row("row", i, "has the id \"", ids[i],
@@ -238,22 +295,35 @@ std::size_t update_matches(Edit& edit, std::string_view where, std::string_view 
   return rows.size();
 }
 
+std::size_t modify_records(Edit& edit, const ModifyOptions& options, const Modifier& modifier) {
+  if (!options.ids && !options.where) {
+    refuse("modify needs ids or a filter; to modify every record, pass the filter {}");
+  }
+  const RecordStore& records = edit.old.records;
+  const Rows rows = chosen_rows(edit, options.ids ? &*options.ids : nullptr, options.where);
+  JsonParser parser;
+  for (const std::uint32_t row : rows) {
+    edit.cancellation.check();
+    if (const std::string text = modifier(records.id(row), records.metadata(row));
+        text != records.metadata(row)) {
+      check_new_metadata(parser, text, records.id(row));
+      check_embedded_text(edit.old, row, text);
+      edit.next.records.update(row, text);
+    }
+  }
+  catch_up_fields(edit, records);
+  return rows.size();
+}
+
 std::size_t remove_records(Edit& edit, const RemoveOptions& options) {
   if (!options.ids && !options.where) {
     refuse("delete needs ids or a filter; to delete every record, call clear()");
   }
-  const Bitmap matches = options.where ? rows_to_delete(edit, *options.where, "where") : Bitmap();
-  if (!options.ids) {
-    return remove_rows(edit, edit.old.records, matches.list());
+  if (options.where) {
+    refuse_if_empty(*options.where, "where");
   }
-  Rows rows;
-  for (const std::string& id : *options.ids) {
-    const std::uint32_t row = edit.old.records.find(id);
-    if (row != kNoRow && (!options.where || matches.contains(row))) {
-      rows.push_back(row);
-    }
-  }
-  return remove_rows(edit, edit.old.records, std::move(rows));
+  return remove_rows(edit, edit.old.records,
+                     chosen_rows(edit, options.ids ? &*options.ids : nullptr, options.where));
 }
 
 }  // namespace nearfield::collection

@@ -11,24 +11,30 @@ namespace nearfield::collection {
 /// A write in progress. `next` starts as `old.next()`.
 struct Edit {
   const State& old;
-  State next;
+  State& next;
   const Progress& progress;
   const Interrupt& interrupt;
   Cancellation& cancellation;
+  /// Whether the id index and the columns, which states share, may have some of its changes.
+  bool is_indexed = false;
 
   [[nodiscard]] Task task() const noexcept { return {progress, cancellation}; }
 };
 
 enum class Existing : std::uint8_t { kRefuse, kReplace };
 
-void put_records(Edit& edit, const Strings& ids, const Vectors& vectors, const Strings& metadata,
-                 Existing existing, const std::optional<std::string>& replace_where);
+/// A write of at most so many ids is *small*: it may share a sync with others, and so may build on
+/// a state that is yet to be published. A write of more would keep those others waiting.
+inline constexpr std::size_t kMostIdsOfSmallWrite = 32;
 
-/// These two return how many records they took.
+/// These four return how many records they took.
+std::size_t put_records(Edit& edit, const Strings& ids, const Vectors& vectors,
+                        const Strings& metadata, Existing existing, const UpsertOptions& options);
 std::size_t update_records(Edit& edit, const Strings& ids, const Strings& metadata,
                            const UpdateOptions& options);
 std::size_t update_matches(Edit& edit, std::string_view where, std::string_view metadata,
                            const UpdateOptions& options);
+std::size_t modify_records(Edit& edit, const ModifyOptions& options, const Modifier& modifier);
 
 /// Returns how many records it removed.
 std::size_t remove_records(Edit& edit, const RemoveOptions& options);

@@ -42,15 +42,19 @@ void check_vectors(const Vectors& vectors, const FieldSet& fields, std::size_t r
   }
 }
 
-void append_vectors(const Vectors& vectors, FieldSet& fields, std::uint32_t first_row,
+void append_vectors(const Vectors& vectors, FieldSet& fields, std::span<const std::uint32_t> rows,
                     const Task& task) {
   for (const auto& [name, given] : vectors) {
-    std::vector<std::uint32_t> rows(count_of(given.values));
-    for (std::size_t i = 0; i < rows.size(); ++i) {
-      rows[i] = first_row + static_cast<std::uint32_t>(place_of(given, i));
-    }
-    if (!rows.empty()) {
-      append_values(*fields.find(name), given, 0, rows, task);
+    const std::size_t count = count_of(given.values);
+    // One call for each run of values that are not skipped.
+    std::vector<std::uint32_t> run;
+    for (std::size_t i = 0; i <= count; ++i) {
+      if (const std::uint32_t row = i < count ? rows[place_of(given, i)] : kNoRow; row != kNoRow) {
+        run.push_back(row);
+      } else if (!run.empty()) {
+        append_values(*fields.find(name), given, i - run.size(), run, task);
+        run.clear();
+      }
     }
   }
 }

@@ -15,8 +15,9 @@ namespace nearfield::collection {
 /// Checks that each field exists, and that its values suit it and a write of so many records.
 void check_vectors(const Vectors& vectors, const FieldSet& fields, std::size_t records);
 
-/// For `add` and `upsert`: the record in place i gets the row `first_row + i`.
-void append_vectors(const Vectors& vectors, FieldSet& fields, std::uint32_t first_row,
+/// For `add` and `upsert`: the record in place i gets the row `rows[i]`, or is skipped if that is
+/// kNoRow.
+void append_vectors(const Vectors& vectors, FieldSet& fields, std::span<const std::uint32_t> rows,
                     const Task& task);
 
 /// The records whose fields an update changes. Each gets a new row, with copies of the values that

@@ -1,5 +1,6 @@
 #include "collection/state/state.h"
 
+#include <atomic>
 #include <mutex>
 #include <utility>
 
@@ -22,8 +23,20 @@ void give(Record& record, const std::string& field, StoredVector value) {
 
 }  // namespace
 
+std::uint64_t State::new_version() noexcept {
+  static constinit std::atomic<std::uint64_t> issued{0};
+  return ++issued;
+}
+
+State State::with_fields(FieldSet others) const {
+  State state(std::move(others));
+  state.properties_ = properties_;
+  return state;
+}
+
 State State::next() const {
-  State copy(fields);
+  State copy = with_fields(fields);
+  copy.schema_version_ = schema_version_;
   copy.records = records;
   copy.columns_ = columns_;
   copy.update_columns_ = update_columns_;
@@ -34,7 +47,7 @@ State State::next() const {
 
 State State::compacted(const Progress& progress, Cancellation& cancellation) const {
   const std::vector<std::uint32_t> kept = live_rows().list();
-  State fresh(fields.compacted(kept, records, {progress, cancellation}));
+  State fresh = with_fields(fields.compacted(kept, records, {progress, cancellation}));
   for (const std::uint32_t row : kept) {
     fresh.records.add(records.id(row), records.metadata(row));
   }
@@ -43,7 +56,7 @@ State State::compacted(const Progress& progress, Cancellation& cancellation) con
 }
 
 State State::folded(Cancellation& cancellation) const {
-  State fresh(fields);
+  State fresh = with_fields(fields);
   for (std::uint32_t row = 0; row < records.rows(); ++row) {
     fresh.records.add(records.id(row), records.metadata(row));
   }
@@ -58,11 +71,24 @@ void State::prepare_like(const State& other, Cancellation& cancellation) const {
   columns_->prepare_like(*other.columns_, {records}, cancellation);
 }
 
+void State::reindex() {
+  records.reindex();
+  columns_->truncate(records.rows());
+  update_columns_->truncate(records.updates().size());
+}
+
 bool State::continues(const State& earlier) const noexcept { return columns_ == earlier.columns_; }
 
 bool State::differs_from(const State& earlier) const {
   return !continues(earlier) || records.changes() != earlier.records.changes() ||
-         !fields.has_schema_of(earlier.fields);
+         !fields.has_schema_of(earlier.fields) || !has_properties_of(earlier);
+}
+
+void State::set_properties(Properties properties) {
+  if (properties != *properties_) {
+    properties_ = std::make_shared<Properties>(std::move(properties));
+    renew_schema_version();
+  }
 }
 
 std::shared_ptr<const Bitmap> State::last_live() const {
@@ -84,6 +110,25 @@ Bitmap State::matching(const Filter& filter, Cancellation& cancellation) const {
   Matcher evaluator = matcher();
   evaluator.fetch(filter, cancellation);
   return evaluator.matching(filter, {}, cancellation).rows;
+}
+
+RowList State::matching_among(std::span<const std::uint32_t> rows, const Filter& filter,
+                              Cancellation& cancellation) const {
+  RecordStore few;
+  for (const std::uint32_t row : rows) {
+    few.add(records.id(row), records.metadata(row));
+  }
+  few.reserve();
+  few.publish();
+  Columns columns;
+  Columns update_columns;
+  Matcher evaluator(few, std::make_shared<Bitmap>(few.rows(), true), columns, update_columns);
+  evaluator.fetch(filter, cancellation);
+  RowList passing = evaluator.matching(filter, {}, cancellation).rows.list();
+  for (std::uint32_t& row : passing) {
+    row = rows[row];
+  }
+  return passing;
 }
 
 std::shared_ptr<const Bitmap> State::allowed_by(std::string_view where,
@@ -129,6 +174,23 @@ std::vector<Record> State::read(std::span<const std::uint32_t> rows, bool with_v
     }
   }
   return found;
+}
+
+std::vector<std::optional<Record>> State::get(const Strings& ids, bool with_vectors) const {
+  std::vector<std::uint32_t> rows;
+  std::vector<std::size_t> places;
+  for (std::size_t i = 0; i < ids.size(); ++i) {
+    if (const std::uint32_t row = records.find(ids[i]); row != kNoRow) {
+      rows.push_back(row);
+      places.push_back(i);
+    }
+  }
+  std::vector<Record> found = read(rows, with_vectors);
+  std::vector<std::optional<Record>> placed(ids.size());
+  for (std::size_t i = 0; i < found.size(); ++i) {
+    placed[places[i]] = std::move(found[i]);
+  }
+  return placed;
 }
 
 std::size_t State::bytes(bool on_host) const {

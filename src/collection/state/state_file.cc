@@ -9,6 +9,7 @@
 
 #include "base/errors.h"
 #include "collection/records/metadata.h"
+#include "collection/state/properties.h"
 
 namespace nearfield::collection {
 namespace {
@@ -142,6 +143,9 @@ void save_state(store::FrameWriter& frames, State& state, const State* saved,
     frames.add(FrameType::kTombstones, std::as_bytes(added));
   }
   state.fields.save(frames, saved != nullptr ? &saved->fields : nullptr, {progress, cancellation});
+  if (saved != nullptr ? !state.has_properties_of(*saved) : !state.properties().empty()) {
+    write_properties(frames, state.properties());
+  }
 }
 
 void save_state(store::Draft& draft, State& state, const Progress& progress,
@@ -160,12 +164,15 @@ void save_live_records(store::FrameWriter& frames, const State& state, const Pro
     const Bitmap live = state.live_rows();
     write_records(frames, state.records, live.list());
     state.fields.save_kept(frames, live, state.records, {progress, cancellation});
+    if (!state.properties().empty()) {
+      write_properties(frames, state.properties());
+    }
   }
 }
 
 std::uint64_t least_file_bytes(const State& state) noexcept {
   const RecordStore& records = state.records;
-  return state.fields.file_bytes() + records.text_bytes() +
+  return state.fields.file_bytes() + records.text_bytes() + file_bytes_of(state.properties()) +
          (2 * std::uint64_t{records.rows()} + records.tombstones().size()) * sizeof(std::uint32_t);
 }
 
@@ -174,6 +181,9 @@ void load_changes(const store::Changes& changes, State& state, bool links, const
   const RecordStore before = state.records;
   read_records(changes, state.records);
   state.fields.load(changes, before, state.records, links, {progress, cancellation});
+  if (changes.has(FrameType::kProperties)) {
+    state.set_properties(read_properties(changes));
+  }
 }
 
 State load_checked(const store::Changes& changes, bool keeps_index, const Progress& progress,

@@ -145,7 +145,7 @@ Payload Tables::read(FrameType type) const {
     case FrameType::kSchema: {
       // These formats stored the default as its value.
       const std::uint32_t ef_search = header_.ef_search == 50 ? 0 : header_.ef_search;
-      const auto schema = std::make_shared<std::vector<std::byte>>(encode_schema(Properties{
+      const auto schema = std::make_shared<std::vector<std::byte>>(encode_schema(SchemaNumbers{
           0, header_.dim, header_.metric, header_.storage, header_.originals, header_.subspaces,
           header_.m, header_.ef_construction, ef_search, header_.seed}));
       return {name(), schema->size(),
