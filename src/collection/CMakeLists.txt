@@ -16,7 +16,7 @@ nearfield_layer(collection UNITY
     state/properties.cc state/state.cc state/state_file.cc
     search/compound.cc search/diversity.cc search/field_search.cc search/fusion.cc search/groups.cc
     search/hits.cc search/projection.cc search/query_copier.cc search/ranker.cc
-    search/typed_column.cc
+    search/scores.cc search/typed_column.cc
     browse/facets.cc browse/order.cc browse/selection.cc browse/table.cc browse/vector_column.cc
     engine/backlog.cc engine/collection.cc engine/engine.cc engine/loading.cc
     engine/maintenance.cc engine/options.cc engine/snapshot.cc engine/transaction.cc

@@ -113,7 +113,7 @@ std::vector<double> relevances(std::span<const ScoredRow> pool, const Extremes& 
   return values;
 }
 
-/// The first `count` picks from a pool, which is best first. Of equal candidates, the earlier wins.
+/// As `pick_diverse`, by the similarities of the pool's vectors.
 std::vector<ScoredRow> pick(std::span<const ScoredRow> pool, const PoolVectors& vectors,
                             std::size_t count, const PickOptions& options,
                             Cancellation& cancellation) {
@@ -126,29 +126,12 @@ std::vector<ScoredRow> pick(std::span<const ScoredRow> pool, const PoolVectors& 
     }
   }
   const double unlike = std::isnan(scale.least) ? 0 : scale.least;
-  const std::vector<double> relevance = relevances(pool, scale, options);
-
-  std::vector<double> redundancy(pool.size(), -std::numeric_limits<double>::infinity());
-  std::vector<std::size_t> left(pool.size());
-  std::iota(left.begin(), left.end(), 0);
-  std::vector<ScoredRow> picks;
-  for (auto next = left.begin(); next != left.end();) {
-    const std::size_t picked = *next;
-    picks.push_back(pool[picked]);
-    if (picks.size() == count) {
-      break;
-    }
-    cancellation.check();
-    left.erase(next);
-    for (const std::size_t i : left) {
-      const double similarity = vectors.similarity(picked, i);
-      redundancy[i] = std::max(redundancy[i], std::isnan(similarity) ? unlike : similarity);
-    }
-    next = std::ranges::max_element(left, {}, [&](std::size_t i) {
-      return (1 - options.diversity) * relevance[i] - options.diversity * redundancy[i];
-    });
-  }
-  return picks;
+  const auto similarity = [&](std::size_t candidate, std::size_t picked) {
+    const double value = vectors.similarity(picked, candidate);
+    return std::isnan(value) ? unlike : value;
+  };
+  return pick_diverse(pool, relevances(pool, scale, options), similarity, options.diversity, count,
+                      cancellation);
 }
 
 /// One pool of one query, of whose picks the page has those from `skipped` up to `count`.
@@ -186,6 +169,32 @@ std::size_t run_some_pools(const DenseField& field, std::span<PoolTask> tasks,
 }
 
 }  // namespace
+
+std::vector<ScoredRow> pick_diverse(std::span<const ScoredRow> pool,
+                                    std::span<const double> relevance, const Similarity& similarity,
+                                    double diversity, std::size_t count,
+                                    Cancellation& cancellation) {
+  std::vector<double> redundancy(pool.size(), -std::numeric_limits<double>::infinity());
+  std::vector<std::size_t> left(pool.size());
+  std::iota(left.begin(), left.end(), 0);
+  std::vector<ScoredRow> picks;
+  for (auto next = left.begin(); next != left.end();) {
+    const std::size_t picked = *next;
+    picks.push_back(pool[picked]);
+    if (picks.size() == count) {
+      break;
+    }
+    cancellation.check();
+    left.erase(next);
+    for (const std::size_t i : left) {
+      redundancy[i] = std::max(redundancy[i], similarity(i, picked));
+    }
+    next = std::ranges::max_element(left, {}, [&](std::size_t i) {
+      return (1 - diversity) * relevance[i] - diversity * redundancy[i];
+    });
+  }
+  return picks;
+}
 
 std::vector<Ranked> diverse_rows(const DenseField& field, Ranker& ranker, std::size_t k,
                                  const QueryOptions& options, Cancellation& cancellation) {

@@ -10,10 +10,6 @@
 namespace nearfield::collection {
 namespace {
 
-double weight_of(const Fusion& fusion, std::size_t part) {
-  return fusion.weights.empty() ? 1.0 : fusion.weights[part];
-}
-
 /// DBSF's scale for the scores of one query.
 class DistributionScale {
  public:
@@ -55,6 +51,10 @@ void check_fusion_number(double value, const char* name) {
 
 }  // namespace
 
+double weight_of(const Fusion& fusion, std::size_t part) {
+  return fusion.weights.empty() ? 1.0 : fusion.weights[part];
+}
+
 void check_fusion(const Fusion& fusion, std::optional<float> threshold) {
   const std::size_t parts = fusion.queries.size();
   if (parts == 0) {
@@ -75,19 +75,19 @@ void check_fusion(const Fusion& fusion, std::optional<float> threshold) {
   }
 }
 
-std::vector<ScoredRow> fuse(const Fusion& fusion, std::span<const FusedPart> parts) {
+std::vector<ScoredRow> fuse(Fusion::Method method, std::span<const FusedPart> parts) {
   struct Term {
     std::uint32_t row;
     double value;
   };
   std::vector<Term> terms;
-  for (std::size_t part = 0; part < parts.size(); ++part) {
-    const DistributionScale scale(parts[part]);
+  for (const FusedPart& part : parts) {
+    const DistributionScale scale(part);
     double rank = 0;
-    for (const ScoredRow& found : parts[part].rows) {
-      const double value = fusion.method == Fusion::Method::kRrf ? 1 / (fusion.constant + ++rank)
-                                                                 : scale(found.score);
-      terms.push_back({found.row, weight_of(fusion, part) * value});
+    for (const ScoredRow& found : part.rows) {
+      const double value =
+          method == Fusion::Method::kRrf ? 1 / (part.constant + ++rank) : scale(found.score);
+      terms.push_back({found.row, part.weight * value});
     }
   }
   // A row's terms are added in the order of their sizes, so that equal terms give equal sums.

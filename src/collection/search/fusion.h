@@ -25,12 +25,16 @@ struct Ranked {
 struct FusedPart {
   std::span<const ScoredRow> rows{};
   bool has_distances = false;
+  double weight = 1;
+  double constant = 0;  ///< RRF's.
 };
 
 /// Throws kInvalidArgument for a bad setting, and for a threshold that no fused score can reach.
 void check_fusion(const Fusion& fusion, std::optional<float> threshold);
 
+[[nodiscard]] double weight_of(const Fusion& fusion, std::size_t part);
+
 /// Every row of `parts`, best first. Among equal scores the lower row comes first.
-[[nodiscard]] std::vector<ScoredRow> fuse(const Fusion& fusion, std::span<const FusedPart> parts);
+[[nodiscard]] std::vector<ScoredRow> fuse(Fusion::Method method, std::span<const FusedPart> parts);
 
 }  // namespace nearfield::collection

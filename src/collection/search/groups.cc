@@ -18,25 +18,52 @@
 namespace nearfield::collection {
 namespace {
 
-/// The JSON of the element at `path` that gave a record one of its `distinct_values`.
-std::string spelling_of(const Value& value, dom::object metadata, const Path& path) {
-  std::string json;
-  const auto offer = [&](dom::element element) {
-    if (json.empty() && comparable(value_of(element)) == value) {
-      append_json(json, element);
+/// QueryOptions::group_by.
+class MetadataKey final : public GroupKey {
+ public:
+  explicit MetadataKey(const std::string& key) : path_{.parts = split_key(key)} {
+    append_json_string(json_key_, key.starts_with('$') ? "\\" + key : key);
+  }
+
+  [[nodiscard]] std::vector<Value> values_of(dom::object metadata) const override {
+    return distinct_values(metadata, path_);
+  }
+
+  [[nodiscard]] std::string spelling_of(const Value& value, dom::object metadata) const override {
+    std::string json;
+    const auto offer = [&](dom::element element) {
+      if (json.empty() && comparable(value_of(element)) == value) {
+        append_json(json, element);
+      }
+    };
+    visit_elements(metadata, path_, [&](dom::element found, bool /*is_in_list*/) {
+      if (!found.is_array()) {
+        offer(found);
+        return;
+      }
+      for (const dom::element element : dom::array(found)) {
+        offer(element);
+      }
+    });
+    return json;
+  }
+
+  [[nodiscard]] std::string filter_for(const ResultGroup& group) const override {
+    return "{" + json_key_ + ":" + group.value + "}";
+  }
+
+  [[nodiscard]] std::string filter_besides(std::span<const ResultGroup> groups) const override {
+    std::string known;
+    for (const ResultGroup& group : groups) {
+      known.append(known.empty() ? "" : ",").append(group.value);
     }
-  };
-  visit_elements(metadata, path, [&](dom::element found, bool /*is_in_list*/) {
-    if (!found.is_array()) {
-      offer(found);
-      return;
-    }
-    for (const dom::element element : dom::array(found)) {
-      offer(element);
-    }
-  });
-  return json;
-}
+    return "{" + json_key_ + ":{\"" + besides_operator() + "\":[" + known + "]}}";
+  }
+
+ private:
+  Path path_;
+  std::string json_key_;
+};
 
 /// The groups of one query so far, best first.
 struct QueryGroups {
@@ -46,30 +73,28 @@ struct QueryGroups {
   std::map<Value, std::size_t> numbers;
   std::deque<std::string> texts;  ///< Of the keys of `numbers`.
   bool is_complete = false;       ///< Whether there are no more groups.
+  bool is_stuck = false;          ///< Whether the last search found no new group.
   /// Fused scores depend on which records took part, so a later search's are lowered to this.
   float highest_score = std::numeric_limits<float>::infinity();
 };
 
 class Grouper {
  public:
-  Grouper(const State& state, Ranker& ranker, std::size_t k, const QueryOptions& options,
-          Cancellation& cancellation)
-      : records_(state.records),
-        ranker_(ranker),
+  Grouper(const RecordStore& records, const GroupedSearch& search, const GroupKey& key,
+          const GroupPage& page, Cancellation& cancellation)
+      : records_(records),
+        search_(search),
+        key_(key),
         cancellation_(cancellation),
-        path_{.parts = split_key(*options.group_by)},
-        first_(std::min<std::size_t>(options.offset, kMaxRows)),
-        end_(first_ + std::min<std::size_t>(k, kMaxRows)),
-        group_size_(std::min(options.group_size, records_.size() + 1)),
-        depth_(std::clamp<std::size_t>(k, kDefaultCandidates, kMaxRows)),
-        queries_(ranker.size()) {
-    const std::string& key = *options.group_by;
-    append_json_string(json_key_, key.starts_with('$') ? "\\" + key : key);
-  }
+        first_(std::min<std::size_t>(page.offset, kMaxRows)),
+        end_(first_ + std::min<std::size_t>(page.count, kMaxRows)),
+        group_size_(std::min(page.group_size, records_.size() + 1)),
+        depth_(std::clamp<std::size_t>(page.count, kDefaultCandidates, kMaxRows)),
+        queries_(search.all.queries.size()) {}
 
   [[nodiscard]] std::vector<std::vector<ResultGroup>> run() && {
     constexpr std::size_t kQueriesAtOnce = 64;  // Bounds the memory of their filters.
-    const Selection all = ranker_.everything();
+    const Selection& all = search_.all;
     search_for_groups(all, depth_);
     for (std::size_t first = 0; first < queries_.size(); first += kQueriesAtOnce) {
       const auto some =
@@ -90,26 +115,27 @@ class Grouper {
  private:
   void search_for_groups(const Selection& selection, std::size_t depth) {
     constexpr std::size_t kQueriesPerTask = 8;
-    const std::vector<Ranked> lists = ranker_.run(selection, depth);
+    const std::vector<Ranked> lists = search_.run(selection, depth);
     for_each_range(lists.size(), kQueriesPerTask, cancellation_, [&](const TaskRange& range) {
       JsonParser parser;
       for (std::size_t i = range.first; i < range.end; ++i) {
-        add_groups(queries_[selection.queries[i]], lists[i], parser);
+        add_groups(queries_[selection.queries[i]], lists[i], depth, parser);
       }
     });
   }
 
   /// Makes groups of the values that are new. A search for those sees only some records of the
   /// earlier groups, so it adds nothing to them.
-  void add_groups(QueryGroups& query, const Ranked& list, JsonParser& parser) const {
+  void add_groups(QueryGroups& query, const Ranked& list, std::size_t depth,
+                  JsonParser& parser) const {
     const std::size_t earlier = query.groups.size();
     std::size_t full = earlier;
     for (auto found = list.rows.begin(); found != list.rows.end() && full < end_; ++found) {
       const dom::object metadata = parser.parse(records_.metadata(found->row));
-      for (Value value : distinct_values(metadata, path_)) {
+      for (Value value : key_.values_of(metadata)) {
         auto known = query.numbers.find(value);
         if (known == query.numbers.end() && query.groups.size() < end_) {
-          query.groups.push_back({.value = spelling_of(value, metadata, path_)});
+          query.groups.push_back({.value = key_.spelling_of(value, metadata)});
           query.has_all_rows.push_back(list.is_complete);
           value.text = query.texts.emplace_back(value.text);
           known = query.numbers.emplace(value, query.numbers.size()).first;
@@ -123,29 +149,29 @@ class Grouper {
         }
       }
     }
-    query.is_complete = list.is_complete;
-    if (ranker_.scored_field() == nullptr && !list.rows.empty()) {
+    query.is_stuck = query.groups.size() == earlier;
+    query.is_complete = list.is_complete || (query.is_stuck && depth >= records_.size());
+    if (search_.is_fused && !list.rows.empty()) {
       query.highest_score = std::min(query.highest_score, list.rows.back().score);
     }
   }
 
   void find_missing_groups(std::span<const std::size_t> numbers) {
-    for (std::size_t depth = depth_;; depth = std::min(2 * depth, std::max(depth_, kDeepest))) {
+    for (std::size_t depth = depth_;;) {
       Selection selection;
+      bool is_stuck = false;
       for (const std::size_t number : numbers) {
         if (const QueryGroups& query = queries_[number];
             !query.is_complete && query.groups.size() < end_) {
-          std::string known;
-          for (const ResultGroup& group : query.groups) {
-            known.append(known.empty() ? "" : ",").append(group.value);
-          }
-          select(selection, number, "{\"" + besides_operator() + "\":[" + known + "]}");
+          select(selection, number, key_.filter_besides(query.groups));
+          is_stuck = is_stuck || query.is_stuck;
         }
       }
       if (selection.queries.empty()) {
         return;
       }
       search_for_groups(selection, depth);
+      depth *= depth < kDeepest || is_stuck ? 2 : 1;
     }
   }
 
@@ -157,7 +183,7 @@ class Grouper {
       for (std::size_t group = first_; group < query.groups.size(); ++group) {
         if (!query.has_all_rows[group] && query.groups[group].rows.size() < group_size_) {
           unfilled.push_back(&query.groups[group]);
-          select(selection, number, query.groups[group].value);
+          select(selection, number, key_.filter_for(query.groups[group]));
         }
       }
     }
@@ -165,8 +191,8 @@ class Grouper {
       return;
     }
     const std::size_t depth =
-        ranker_.has_inner_queries() ? std::max(depth_, group_size_) : group_size_;
-    const std::vector<Ranked> lists = ranker_.run(selection, depth);
+        search_.has_inner_queries ? std::max(depth_, group_size_) : group_size_;
+    const std::vector<Ranked> lists = search_.run(selection, depth);
     for (std::size_t i = 0; i < lists.size(); ++i) {
       fill(unfilled[i]->rows, lists[i], queries_[selection.queries[i]].highest_score);
     }
@@ -183,26 +209,25 @@ class Grouper {
       }
     }
     // An approximate search may have missed a row that is better than those that it found.
-    const float sign = ranker_.has_distances() ? 1 : -1;
+    const float sign = search_.has_distances ? 1 : -1;
     std::ranges::stable_sort(rows, {}, [&](const ScoredRow& one) { return sign * one.score; });
     rows.resize(std::min(rows.size(), group_size_));
   }
 
-  /// Adds a query that finds only the records whose key meets a condition.
-  void select(Selection& selection, std::size_t query, const std::string& condition) const {
+  /// Adds a query that finds only the records that also pass `filter`.
+  void select(Selection& selection, std::size_t query, const std::string& filter) const {
     selection.queries.push_back(query);
-    selection.where.push_back(
-        both_filters(ranker_.filter_of(query), "{" + json_key_ + ":" + condition + "}"));
+    selection.where.push_back(both_filters(filter_at(search_.all.where, query), filter));
   }
 
-  /// The searches for more groups double their depth up to this.
+  /// The searches for more groups double their depth up to this, and further only if they are
+  /// stuck.
   static constexpr std::size_t kDeepest = std::size_t{1} << 16;
 
   const RecordStore& records_;
-  Ranker& ranker_;
+  const GroupedSearch& search_;
+  const GroupKey& key_;
   Cancellation& cancellation_;
-  Path path_;
-  std::string json_key_;
   std::size_t first_;  ///< The page has the groups from this up to `end_`.
   std::size_t end_;
   std::size_t group_size_;
@@ -212,10 +237,25 @@ class Grouper {
 
 }  // namespace
 
+std::vector<std::vector<ResultGroup>> find_groups(const RecordStore& records,
+                                                  const GroupedSearch& search, const GroupKey& key,
+                                                  const GroupPage& page,
+                                                  Cancellation& cancellation) {
+  return Grouper(records, search, key, page, cancellation).run();
+}
+
 std::vector<std::vector<ResultGroup>> best_groups(const State& state, Ranker& ranker, std::size_t k,
                                                   const QueryOptions& options,
                                                   Cancellation& cancellation) {
-  return Grouper(state, ranker, k, options, cancellation).run();
+  const GroupedSearch search{
+      .all = ranker.everything(),
+      .run = [&](const Selection& some, std::size_t depth) { return ranker.run(some, depth); },
+      .has_distances = ranker.has_distances(),
+      .is_fused = ranker.scored_field() == nullptr,
+      .has_inner_queries = ranker.has_inner_queries()};
+  return find_groups(state.records, search, MetadataKey(*options.group_by),
+                     {.offset = options.offset, .count = k, .group_size = options.group_size},
+                     cancellation);
 }
 
 }  // namespace nearfield::collection

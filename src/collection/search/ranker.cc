@@ -36,11 +36,6 @@ void check_threshold(std::optional<float> threshold) {
   }
 }
 
-/// The entry of filters that are none, one for all, or one for each.
-std::string_view filter_at(const Strings& where, std::size_t index) {
-  return where.empty() ? "{}" : std::string_view(where[where.size() > 1 ? index : 0]);
-}
-
 /// Makes a query's own filters hold too.
 void add_filters(Selection& selection, const Strings& own) {
   if (own.empty()) {
@@ -85,6 +80,19 @@ void append_new_rows(Ranked& list, const Ranked& deeper, bool is_fused) {
 }
 
 }  // namespace
+
+std::vector<Ranked> lists_of(const Ranking& ranking) {
+  std::vector<Ranked> lists(ranking.plan_numbers.size());
+  const std::int64_t* offsets = ranking.offsets.data();
+  for (std::size_t i = 0; i < lists.size(); ++i) {
+    lists[i].rows.reserve(offsets[i + 1] - offsets[i]);
+    for (std::int64_t hit = offsets[i]; hit < offsets[i + 1]; ++hit) {
+      lists[i].rows.push_back(
+          {static_cast<std::uint32_t>(ranking.rows.data()[hit]), ranking.scores.data()[hit]});
+    }
+  }
+  return lists;
+}
 
 // All of a filter's entries must hold, also those that repeat a key. So the two are joined without
 // an "$and", which could take them past the limit on nesting.
@@ -194,10 +202,6 @@ Selection Ranker::everything() const {
   return all;
 }
 
-std::string_view Ranker::filter_of(std::size_t query) const {
-  return filter_at(options_.where, query);
-}
-
 // A walk or a fusion may order its rows anew when it goes deeper. So the search is repeated at
 // depths that double, each of which only adds the rows that are new.
 std::vector<Ranked> Ranker::first(std::size_t count, std::size_t page_size) {
@@ -208,7 +212,7 @@ std::vector<Ranked> Ranker::first(std::size_t count, std::size_t page_size) {
     for (std::size_t query = 0; query < size(); ++query) {
       if (!lists[query].is_complete && lists[query].rows.size() < count) {
         unfinished.queries.push_back(query);
-        unfinished.where.emplace_back(filter_of(query));
+        unfinished.where.emplace_back(filter_at(options_.where, query));
       }
     }
     if (unfinished.queries.empty()) {
@@ -305,7 +309,9 @@ std::vector<Ranked> Ranker::run_fusion(const Fusion& fusion, const Selection& se
   std::vector<FusedPart> blank_parts;
   for (const Query& part : fusion.queries) {
     results.push_back(run_inner(part, selection, depth));
-    blank_parts.push_back({.has_distances = gives_distances(part)});
+    blank_parts.push_back({.has_distances = gives_distances(part),
+                           .weight = weight_of(fusion, blank_parts.size()),
+                           .constant = fusion.constant});
   }
   std::vector<Ranked> lists(selection.queries.size(), {.is_complete = true});
   for_each_range(lists.size(), kQueriesPerTask, cancellation_, [&](const TaskRange& range) {
@@ -315,7 +321,7 @@ std::vector<Ranked> Ranker::run_fusion(const Fusion& fusion, const Selection& se
         parts[part].rows = results[part][i].rows;
         lists[i].is_complete = lists[i].is_complete && results[part][i].is_complete;
       }
-      lists[i].rows = fuse(fusion, parts);
+      lists[i].rows = fuse(fusion.method, parts);
     }
   });
   return lists;
@@ -337,17 +343,10 @@ std::vector<Ranked> Ranker::run_field(const Query& query, const Selection& selec
   for (const Plan& plan : found.plans) {
     steps.push_back(step_number(search.field, plan));
   }
-  std::vector<Ranked> lists(selection.queries.size());
-  const std::int64_t* offsets = found.offsets.data();
-  for (std::size_t i = 0; i < lists.size(); ++i) {
+  for (std::size_t i = 0; i < selection.queries.size(); ++i) {
     steps_taken_[selection.queries[i]].insert(steps[found.plan_numbers[i]]);
-    lists[i].rows.reserve(offsets[i + 1] - offsets[i]);
-    for (std::int64_t hit = offsets[i]; hit < offsets[i + 1]; ++hit) {
-      lists[i].rows.push_back(
-          {static_cast<std::uint32_t>(found.rows.data()[hit]), found.scores.data()[hit]});
-    }
   }
-  return lists;
+  return lists_of(found);
 }
 
 std::size_t Ranker::step_number(const FieldSet::Entry* field, const Plan& plan) {

@@ -24,6 +24,14 @@ struct Selection {
   std::vector<RowList> among{};
 };
 
+/// Each query's rows. None is marked as complete.
+[[nodiscard]] std::vector<Ranked> lists_of(const Ranking& ranking);
+
+/// The entry of filters that are none, one for all, or one for each.
+[[nodiscard]] inline std::string_view filter_at(const Strings& where, std::size_t index) {
+  return where.empty() ? "{}" : std::string_view(where[where.size() > 1 ? index : 0]);
+}
+
 /// The filter that holds where both do.
 [[nodiscard]] std::string both_filters(std::string_view one, std::string_view other);
 
@@ -47,8 +55,6 @@ class Ranker {
 
   /// The whole batch, with the search's filters.
   [[nodiscard]] Selection everything() const;
-  /// The search's filter for one query.
-  [[nodiscard]] std::string_view filter_of(std::size_t query) const;
 
   /// Runs the query once. Each query in it that has no `k` takes `depth` records. The result has
   /// all that this finds, which for a fusion may be more than `depth`.
