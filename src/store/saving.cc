@@ -109,4 +109,23 @@ void save_file(const std::filesystem::path& given, Saving saving, const File* so
   }
 }
 
+bool remove_file(const std::filesystem::path& path, Cancellation& cancellation) {
+  const std::optional<File> target = lock_target(path, Saving::kRestore, cancellation);
+  if (!target) {
+    return false;
+  }
+  std::optional<legacy::WriterLock> legacy_lock;
+  if (legacy::log_bytes(path) > 0) {
+    legacy_lock.emplace(path);
+    legacy::retire_logs(path, cancellation);
+  }
+  std::error_code error;
+  if (std::filesystem::remove(path, error); error) {
+    throw platform::FileError("remove", path, error);
+  }
+  ReplacementFile::remove_abandoned(path);
+  platform::sync_folder(path.parent_path());
+  return true;
+}
+
 }  // namespace nearfield::store

@@ -22,4 +22,8 @@ enum class Saving : std::uint8_t {
 void save_file(const std::filesystem::path& given, Saving saving, const platform::File* source,
                Cancellation& cancellation, const std::function<void(Draft&)>& fill);
 
+/// Removes a collection's file, durably, and returns whether there was one. It takes turns with the
+/// file's writers, so that no compaction brings it back. Of a symbolic link, it removes the link.
+bool remove_file(const std::filesystem::path& path, Cancellation& cancellation);
+
 }  // namespace nearfield::store

@@ -40,6 +40,8 @@ class State {
   void reindex();
   /// Whether it keeps the row numbers of `earlier`, whose `next()` it started as.
   [[nodiscard]] bool continues(const State& earlier) const noexcept;
+  /// An object that is shared by just the states that continue each other, for caches of rows.
+  [[nodiscard]] std::shared_ptr<const void> lineage() const noexcept { return columns_; }
   /// Whether it has other records, fields, settings or properties than `earlier`. Graphs do not
   /// count.
   [[nodiscard]] bool differs_from(const State& earlier) const;
