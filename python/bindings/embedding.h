@@ -16,7 +16,9 @@ namespace nb = nanobind;
 /// A library object that Python owns, and the Embedder that turns its text into vectors.
 template <class T>
 struct WithEmbedder : Owned<T> {
-  WithEmbedder(T value, nb::object own_embedder, bool is_function_given)
+  /// `value` is a T, or a shared pointer to one.
+  template <class Value>
+  WithEmbedder(Value value, nb::object own_embedder, bool is_function_given)
       : Owned<T>(std::move(value)),
         embedder(std::move(own_embedder)),
         has_function(is_function_given) {}

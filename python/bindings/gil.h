@@ -3,7 +3,6 @@
 #include <nanobind/nanobind.h>
 
 #include <memory>
-#include <optional>
 #include <utility>
 
 namespace nearfield::python {
@@ -40,8 +39,10 @@ auto without_gil(const Function& function) {
 template <class T>
 class Owned {
  public:
-  explicit Owned(T value) : value_(std::move(value)) {}
-  Owned(Owned&& other) noexcept : value_(std::exchange(other.value_, std::nullopt)) {}
+  explicit Owned(T value) : value_(std::make_shared<T>(std::move(value))) {}
+  /// Shares an object that C++ owns too.
+  explicit Owned(std::shared_ptr<T> shared) : value_(std::move(shared)) {}
+  Owned(Owned&&) noexcept = default;
   Owned& operator=(Owned&&) = delete;
   ~Owned() {
     if (value_) {
@@ -50,13 +51,13 @@ class Owned {
     }
   }
 
-  T* operator->() { return &*value_; }
-  const T* operator->() const { return &*value_; }
+  T* operator->() { return value_.get(); }
+  const T* operator->() const { return value_.get(); }
   T& operator*() { return *value_; }
   const T& operator*() const { return *value_; }
 
  private:
-  std::optional<T> value_;
+  std::shared_ptr<T> value_;
 };
 
 /// An owner that keeps `object` alive. It may be dropped on any thread, under any lock, even after

@@ -40,6 +40,8 @@ void bind_functions(nb::module_& module);
 void bind_printed_vectors(nb::module_& module);
 void bind_runtime(nb::module_& module);
 void bind_collection(nb::module_& module);
+/// Defined only in a build with the server.
+void bind_catalog(nb::module_& module);
 /// Defined only in a build with the linguistic library.
 void bind_semantics(nb::module_& core);
 
