@@ -27,6 +27,7 @@ nanobind_add_module(nearfield_python NB_DOMAIN nearfield NB_SUPPRESS_WARNINGS
   bindings/module.cc
   bindings/ndarray.cc
   bindings/prepared.cc
+  bindings/properties.cc
   bindings/printed_vectors.cc
   bindings/queries.cc
   bindings/query_reader.cc

@@ -17,6 +17,7 @@
 #include "json.h"
 #include "module.h"
 #include "nearfield/error.h"
+#include "properties.h"
 #include "queries.h"
 #include "values.h"
 
@@ -33,9 +34,9 @@ CallOptions call_options(Call& call, nb::handle progress, nb::handle timeout) {
 
 void open_collection(OwnedCollection* self, hint::Path path, hint::Int dim, hint::Str metric,
                      hint::Storage storage, hint::Index index, hint::Fields fields, hint::Str text,
-                     hint::Str model, Embed embed, hint::Device device, hint::Bool read_only,
-                     hint::Bool follow, hint::Bool exclusive, hint::Bool mmap, hint::Bool sketch,
-                     hint::Progress progress, hint::Seconds timeout) {
+                     hint::Str model, Embed embed, hint::Properties properties, hint::Device device,
+                     hint::Bool read_only, hint::Bool follow, hint::Bool exclusive, hint::Bool mmap,
+                     hint::Bool sketch, hint::Progress progress, hint::Seconds timeout) {
   Call call(Py_None);
   CollectionOptions options{
       .dim = dim.is_none() ? std::nullopt : std::optional(to_count(dim, "dim")),
@@ -53,6 +54,7 @@ void open_collection(OwnedCollection* self, hint::Path path, hint::Int dim, hint
   options.mmap = unless_none(mmap, "mmap", to_flag);
   options.sketch = unless_none(sketch, "sketch", to_flag);
   options.fields = to_fields(fields);
+  options.properties = to_properties(properties);
   options.text = text.is_none() ? std::nullopt : std::optional(to_text(text, "text"));
   if (!model.is_none()) {
     options.model = Model{.name = to_text(model, "model")};
@@ -280,7 +282,7 @@ void bind_collection(nb::module_& module) {
       garbage_collection<OwnedCollection>());
   type.def("__init__", open_collection, option("path"), nb::kw_only(), option("dim"),
            option("metric"), option("storage"), option("index"), option("fields"), option("text"),
-           option("model"), option("embed"), parameter("device") = "auto",
+           option("model"), option("embed"), option("properties"), parameter("device") = "auto",
            parameter("read_only") = false, parameter("follow") = false,
            parameter("exclusive") = false, option("mmap"), option("sketch"), option("progress"),
            option("timeout"),
@@ -289,6 +291,7 @@ void bind_collection(nb::module_& module) {
            "`text` is a key of the metadata, and short for the field \"text\" with its words.\n"
            "`model` names a sentence-transformers model that makes vectors from that text, and\n"
            "`embed` is a function from a list of texts to vectors that does so in its place.\n"
+           "`properties` are those of a new collection; an existing file keeps its own.\n"
            "With `follow`, a read-only collection sees each commit without a refresh. With\n"
            "`exclusive`, no other writer can open the file. With `mmap`, vectors stay in the\n"
            "file's pages, which processes share.")
@@ -360,6 +363,7 @@ void bind_collection(nb::module_& module) {
   bind_queries(module, type);
   bind_record_search(module, type);
   bind_browsing(type);
+  bind_properties(type);
   module.def("_ids_as_text", to_ordered_ids, parameter("ids"));
 }
 

@@ -1000,6 +1000,7 @@ class Collection:
         text: str | None = None,
         model: str | None = None,
         embed: Callable[[list[str]], object] | None = None,
+        properties: Mapping[str, object] | None = None,
         device: str | list[str] | tuple[str, ...] = "auto",
         read_only: bool = False,
         follow: bool = False,
@@ -1016,6 +1017,7 @@ class Collection:
         `text` is a key of the metadata, and short for the field "text" with its words.
         `model` names a sentence-transformers model that makes vectors from that text, and
         `embed` is a function from a list of texts to vectors that does so in its place.
+        `properties` are those of a new collection; an existing file keeps its own.
         With `follow`, a read-only collection sees each commit without a refresh. With
         `exclusive`, no other writer can open the file. With `mmap`, vectors stay in the
         file's pages, which processes share.
@@ -1288,6 +1290,16 @@ class Collection:
         Return the records that match as a pyarrow.Table.
 
         It has `id`, `vector`, and a column for each of `keys`, by default for every key.
+        """
+
+    def properties(self) -> dict[str, Any]:
+        """
+        Return the values that an application keeps with the collection, by name.
+        """
+
+    def set_property(self, name: str, value: object, *, timeout: float | None = None) -> None:
+        """
+        Keep a small value with the collection, converted as metadata is. None removes it.
         """
 
 def _texts_under(key: str, metadata: Sequence[str]) -> list[str | None]: ...
