@@ -39,6 +39,13 @@ if(NEARFIELD_SEMANTICS)
   nearfield_require(pugixml_FOUND "pugixml 1.11 or later" libpugixml-dev)
 endif()
 
+if(NEARFIELD_SERVER)
+  find_package(Boost 1.74 CONFIG QUIET)
+  nearfield_require(Boost_FOUND "Boost 1.74 or later" libboost-dev)
+  find_package(OpenSSL 1.1.1 QUIET)
+  nearfield_require(OpenSSL_FOUND "OpenSSL 1.1.1 or later" libssl-dev)
+endif()
+
 if(NEARFIELD_BUILD_PYTHON)
   find_package(Python 3.10 QUIET COMPONENTS Interpreter Development.Module)
   nearfield_require(Python_FOUND "Python 3.10 or later" python3-dev)

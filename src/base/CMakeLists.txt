@@ -1,4 +1,4 @@
-set(platform_sources file.cc host.cc library.cc memory.cc process.cc)
+set(platform_sources file.cc host.cc library.cc memory.cc open_files.cc process.cc)
 if(WIN32)
   list(APPEND platform_sources security.cc)
   list(TRANSFORM platform_sources PREPEND platform/windows/)

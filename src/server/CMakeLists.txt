@@ -1,13 +1,35 @@
-# Each folder's files are listed together. Only http/ includes Boost and OpenSSL.
+# The HTTP server knows nothing of what it serves. Only two of its sources include Boost, and they
+# are slow to compile, so they stay out of the unity batch.
+nearfield_layer(http UNITY
+  SOURCES http/connection.cc http/exchange.cc http/failure.cc http/guard.cc http/http2.cc
+    http/http_server.cc http/network.cc http/parser.cc http/response_writer.cc http/router.cc
+    http/traffic.cc http/upload.cc http/workers.cc
+  USES Boost::headers OpenSSL::SSL simdjson::simdjson)
+set_source_files_properties(http/network.cc http/parser.cc PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+
+# Each folder's files are listed together.
 add_library(nearfield_server STATIC
+  $<TARGET_OBJECTS:nearfield_http>
+
   catalog/batcher.cc
 
   qdrant/wire/envelope.cc
   qdrant/wire/json.cc
+
+  qdrant/unsupported.cc
+  server.cc
+  status/health.cc
 )
 add_library(nearfield::server ALIAS nearfield_server)
 set_target_properties(nearfield_server PROPERTIES EXPORT_NAME server)
 target_include_directories(nearfield_server PRIVATE ${PROJECT_SOURCE_DIR}/src)
-target_link_libraries(nearfield_server PUBLIC nearfield::nearfield PRIVATE simdjson::simdjson)
+target_link_libraries(nearfield_server
+  PUBLIC nearfield::nearfield PRIVATE OpenSSL::SSL OpenSSL::Crypto simdjson::simdjson)
 nearfield_warnings(nearfield_server)
 nearfield_unity(nearfield_server)
+
+add_executable(nearfield_serve main.cc)
+set_target_properties(nearfield_serve PROPERTIES
+  OUTPUT_NAME nearfield-server RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+target_link_libraries(nearfield_serve PRIVATE nearfield::server)
+nearfield_warnings(nearfield_serve)

@@ -30,7 +30,10 @@ enum class Status : std::uint16_t {
   kRequestTimeout = 408,
   kConflict = 409,
   kContentTooLarge = 413,
+  kUnsupportedMediaType = 415,
   kUnprocessable = 422,
+  kTooManyRequests = 429,
+  kHeadersTooLarge = 431,
   kInternalError = 500,
   kUnavailable = 503,
   kInsufficientStorage = 507,
@@ -46,7 +49,8 @@ struct Request {
   /// For a route that takes an upload: a temporary file that has the body, in place of `body`.
   std::filesystem::path upload{};
   std::chrono::steady_clock::time_point received{};
-  /// Throws once nobody waits for the answer any more. Pass it to reads that may take long.
+  /// Throws once the server has run out of time to stop and, unless the route writes, once the
+  /// client has gone. Pass it to calls that may take long.
   Interrupt interrupt{};
 
   [[nodiscard]] std::optional<std::string_view> parameter(std::string_view name) const {

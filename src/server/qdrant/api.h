@@ -12,5 +12,7 @@ void add_collection_routes(Routes& routes, Catalog& catalog);
 void add_point_routes(Routes& routes, Catalog& catalog);
 /// `query`, the older `search`, `recommend` and `discover`, and distance matrices.
 void add_query_routes(Routes& routes, Catalog& catalog);
+/// Clusters, shards and the like, which are refused by name.
+void add_unsupported_routes(Routes& routes);
 
 }  // namespace nearfield::server::qdrant
