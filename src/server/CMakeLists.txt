@@ -11,7 +11,29 @@ set_source_files_properties(http/network.cc http/parser.cc PROPERTIES SKIP_UNITY
 add_library(nearfield_server STATIC
   $<TARGET_OBJECTS:nearfield_http>
 
+  catalog/aliases.cc
+  catalog/backups.cc
   catalog/batcher.cc
+  catalog/catalog.cc
+  catalog/digest.cc
+  catalog/names.cc
+
+  qdrant/points/alias_routes.cc
+  qdrant/points/collection_info.cc
+  qdrant/points/collection_routes.cc
+  qdrant/points/config.cc
+  qdrant/points/form_data.cc
+  qdrant/points/handlers.cc
+  qdrant/points/id_index.cc
+  qdrant/points/ids.cc
+  qdrant/points/options.cc
+  qdrant/points/point_routes.cc
+  qdrant/points/point_writer.cc
+  qdrant/points/schema.cc
+  qdrant/points/snapshot_routes.cc
+  qdrant/points/vector_batch.cc
+  qdrant/points/vectors.cc
+  qdrant/points/writes.cc
 
   qdrant/wire/envelope.cc
   qdrant/wire/json.cc

@@ -70,6 +70,26 @@ bool is_blank(const std::filesystem::path& path, const File& file) {
   return file.size() == 0 && legacy::log_bytes(path) == 0;
 }
 
+/// Calls `take_away` in turn with the file's writers, once the file has no side files.
+bool vacate(const std::filesystem::path& path, Cancellation& cancellation,
+            const std::function<bool()>& take_away) {
+  const std::optional<File> target = lock_target(path, Saving::kRestore, cancellation);
+  if (!target) {
+    return false;
+  }
+  std::optional<legacy::WriterLock> legacy_lock;
+  if (legacy::log_bytes(path) > 0) {
+    legacy_lock.emplace(path);
+    legacy::retire_logs(path, cancellation);
+  }
+  if (!take_away()) {
+    return false;
+  }
+  ReplacementFile::remove_abandoned(path);
+  platform::sync_folder(path.parent_path());
+  return true;
+}
+
 }  // namespace
 
 void save_file(const std::filesystem::path& given, Saving saving, const File* source,
@@ -110,22 +130,18 @@ void save_file(const std::filesystem::path& given, Saving saving, const File* so
 }
 
 bool remove_file(const std::filesystem::path& path, Cancellation& cancellation) {
-  const std::optional<File> target = lock_target(path, Saving::kRestore, cancellation);
-  if (!target) {
-    return false;
-  }
-  std::optional<legacy::WriterLock> legacy_lock;
-  if (legacy::log_bytes(path) > 0) {
-    legacy_lock.emplace(path);
-    legacy::retire_logs(path, cancellation);
-  }
-  std::error_code error;
-  if (std::filesystem::remove(path, error); error) {
-    throw platform::FileError("remove", path, error);
-  }
-  ReplacementFile::remove_abandoned(path);
-  platform::sync_folder(path.parent_path());
-  return true;
+  return vacate(path, cancellation, [&] {
+    std::error_code error;
+    if (std::filesystem::remove(path, error); error) {
+      throw platform::FileError("remove", path, error);
+    }
+    return true;
+  });
+}
+
+bool rename_file(const std::filesystem::path& path, const std::filesystem::path& new_path,
+                 Cancellation& cancellation) {
+  return vacate(path, cancellation, [&] { return platform::rename_if_absent(path, new_path); });
 }
 
 }  // namespace nearfield::store

@@ -25,5 +25,9 @@ void save_file(const std::filesystem::path& given, Saving saving, const platform
 /// Removes a collection's file, durably, and returns whether there was one. It takes turns with the
 /// file's writers, so that no compaction brings it back. Of a symbolic link, it removes the link.
 bool remove_file(const std::filesystem::path& path, Cancellation& cancellation);
+/// As `remove_file`, but gives the file another name in its folder. Returns false if it is missing,
+/// or if that name is taken.
+bool rename_file(const std::filesystem::path& path, const std::filesystem::path& new_path,
+                 Cancellation& cancellation);
 
 }  // namespace nearfield::store

@@ -2,19 +2,16 @@
 
 #include <filesystem>
 #include <functional>
-#include <map>
 #include <memory>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "nearfield/collection.h"
+#include "server/catalog/aliases.h"
 #include "server/catalog/served.h"
 
 namespace nearfield::server {
-
-/// The name of each alias's collection, by the alias.
-using Aliases = std::map<std::string, std::string, std::less<>>;
 
 /// The collections of one folder, and their aliases. Each is opened when it is first used. Other
 /// processes may add, write and remove files meanwhile. Thread-safe.
@@ -27,6 +24,8 @@ class Catalog {
   ~Catalog();
 
   [[nodiscard]] const std::filesystem::path& folder() const noexcept;
+  /// The file that a collection has, or would have. Throws kInvalidArgument for an invalid name.
+  [[nodiscard]] std::filesystem::path path_of(std::string_view name) const;
   /// Throws kForbidden if the catalog is read-only.
   void require_writable() const;
 
@@ -34,14 +33,16 @@ class Catalog {
   [[nodiscard]] std::vector<std::string> names() const;
   /// Whether a collection has that name or alias.
   [[nodiscard]] bool contains(std::string_view name) const;
+  /// The name of the collection that an alias leads to. Any other name stays as it is.
+  [[nodiscard]] std::string resolve(std::string_view name) const;
   /// The collections that are open, sorted by name.
   [[nodiscard]] std::vector<std::shared_ptr<Served>> opened() const;
 
   /// The collection with that name or alias, at its latest commit. Throws kNotFound if there is
   /// none. While it loads, only the callers that want the same collection wait.
   [[nodiscard]] std::shared_ptr<Served> open(std::string_view name);
-  /// As `open`, but it never blocks, and makes no system call. Returns null unless `open` has
-  /// checked that name's file in the last tenth of a second: call `open` then.
+  /// As `open`, but it never blocks, and makes no system call. Returns null when it is time to
+  /// check that name's file again, which is at most every 20 ms: call `open` then.
   [[nodiscard]] std::shared_ptr<Served> find_open(std::string_view name);
 
   /// Creates a collection with the fields and properties of `options`. Throws kConflict if the name
@@ -53,6 +54,10 @@ class Catalog {
   /// Removes a collection and its aliases, and returns whether there was one. A write in progress
   /// ends first. Later calls of its Served throw.
   bool drop(std::string_view name, const CallOptions& options = {});
+  /// Gives a collection another name, to which its aliases then lead. Throws kNotFound or kConflict.
+  void rename(std::string_view name, std::string_view new_name);
+  /// Frees an open collection once its requests have ended. Its next use opens it again.
+  void release(std::string_view name);
 
   /// Only those whose collection exists.
   [[nodiscard]] Aliases aliases() const;

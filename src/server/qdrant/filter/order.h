@@ -2,13 +2,12 @@
 #pragma once
 
 #include <cstddef>
-#include <cstdint>
 #include <optional>
 #include <string>
 #include <vector>
 
+#include "collection/filter/value.h"
 #include "nearfield/collection.h"
-#include "server/qdrant/filter/key_path.h"
 #include "server/qdrant/wire/json.h"
 
 namespace nearfield::server::qdrant {
@@ -25,6 +24,7 @@ struct OrderedPageOptions {
   std::size_t limit = 10;
   bool with_vectors = false;
   CallOptions call{};
+  bool once_each = false;
 };
 
 /// It does not refer to the request.
@@ -33,14 +33,30 @@ class OrderBy {
   /// Reads a key, or {"key": ..., "direction": ..., "start_from": ...}.
   OrderBy(const Json& order_by, const Schema& schema);
 
-  /// The first records in this order. Those without a number or a date at the key are left out.
-  [[nodiscard]] std::vector<OrderedRecord> page(const Collection& collection,
+  /// The first records in this order. A record comes once for each distinct number or date that it
+  /// has at the key, or, with `once_each`, only for the first. The key's index, if it has one,
+  /// chooses between integers, all numbers and dates.
+  [[nodiscard]] std::vector<OrderedRecord> page(const Snapshot& snapshot,
                                                 const OrderedPageOptions& options) const;
 
  private:
-  KeyPath key_;
+  /// The values of one type, and the test of a `where` that keeps those from `start_from_` on.
+  struct Source {
+    std::string key;
+    std::string test;
+  };
+  struct Entry;
+
+  [[nodiscard]] std::vector<Entry> first_entries(const Snapshot& snapshot, const Source& source,
+                                                 const OrderedPageOptions& options) const;
+  [[nodiscard]] bool is_before(const collection::Value& a, const collection::Value& b) const {
+    return descending_ ? b < a : a < b;
+  }
+
   bool descending_ = false;
-  std::optional<std::string> start_from_;
+  bool as_floats_ = false;                       ///< Whether integers too are given as floats.
+  std::optional<collection::Value> start_from_;  ///< A number.
+  std::vector<Source> sources_;
 };
 
 }  // namespace nearfield::server::qdrant

@@ -54,8 +54,7 @@ struct Schema {
   std::map<std::string, VectorSchema, std::less<>> vectors{};
   /// By the KeyPath::text() of their keys.
   std::map<std::string, PayloadIndex, std::less<>> payload_indexes{};
-  std::shared_ptr<const Settings> settings{};  ///< What it was made from.
-  IdIndex* id_index = nullptr;                 ///< Null if it may not block.
+  IdIndex* id_index = nullptr;  ///< Null if it may not block.
 
   /// Throws kInvalidArgument, listing the names, if there is no such vector.
   [[nodiscard]] const VectorSchema& vector(std::string_view name) const;
@@ -68,9 +67,12 @@ struct Schema {
   [[nodiscard]] std::string record_id(const Json& id) const;
 };
 
-/// The schema as of the last Served::refresh. Getting it never blocks.
+/// The schema at the last commit that the collection has loaded. Getting it never blocks.
 [[nodiscard]] std::shared_ptr<const Schema> schema_of(Served& served);
 /// As `schema_of`, for Route::try_without_blocking: looking up a UUID throws WouldBlock.
 [[nodiscard]] std::shared_ptr<const Schema> nonblocking_schema_of(Served& served);
+
+/// A schema without an index of ids.
+[[nodiscard]] Schema schema_from(const Fields& fields, const Properties& properties);
 
 }  // namespace nearfield::server::qdrant

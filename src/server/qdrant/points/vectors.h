@@ -1,6 +1,8 @@
 // Vectors on the wire.
 #pragma once
 
+#include <cstddef>
+#include <span>
 #include <vector>
 
 #include "nearfield/fields.h"
