@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <functional>
@@ -88,6 +89,10 @@ class FieldSet {
     return is_found;
   }
 
+  /// Tells this set from any earlier or later one with other fields: its highest serial and size.
+  [[nodiscard]] std::pair<std::uint64_t, std::size_t> version() const noexcept {
+    return {std::ranges::max_element(entries_, {}, &Entry::serial)->serial, entries_.size()};
+  }
   /// Whether the two have the same fields, with the same settings, and the same model.
   [[nodiscard]] bool has_schema_of(const FieldSet& other) const;
   /// Whether they also have the same codebooks, so that rows and graphs of one suit the other.

@@ -110,6 +110,8 @@ class FieldStore {
   [[nodiscard]] virtual Neighbors search(const FieldQueries& queries, std::size_t k,
                                          const Scope& scope,
                                          const SearchOptions& options) const = 0;
+  /// Whether a row has a value in this field.
+  [[nodiscard]] virtual bool has(std::uint32_t row) const noexcept = 0;
   /// What each of `rows` has, as stored. A Text field has nothing.
   [[nodiscard]] virtual std::vector<std::optional<StoredVector>> read(
       std::span<const std::uint32_t> rows) const = 0;

@@ -139,6 +139,11 @@ std::unique_ptr<FieldStore> InvertedField::compacted(std::span<const std::uint32
   return field;
 }
 
+bool InvertedField::has(std::uint32_t row) const noexcept {
+  return std::ranges::any_of(index_.runs(),
+                             [&](const LiveRun& run) { return run.document_of(row).has_value(); });
+}
+
 void InvertedField::save(store::FrameWriter& frames, const FieldStore* saved,
                          const Task& /*task*/) {
   const std::uint64_t saved_serial =

@@ -15,6 +15,7 @@ class InvertedField : public FieldStore {
   [[nodiscard]] std::unique_ptr<FieldStore> compacted(std::span<const std::uint32_t> kept,
                                                       const RecordStore& records,
                                                       const Task& task) const override;
+  [[nodiscard]] bool has(std::uint32_t row) const noexcept final;
   void save(store::FrameWriter& frames, const FieldStore* saved, const Task& task) override;
   [[nodiscard]] std::size_t bytes(bool on_host) const override;
   [[nodiscard]] std::uint64_t file_bytes() const noexcept override;

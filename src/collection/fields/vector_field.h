@@ -14,7 +14,7 @@ class VectorField : public FieldStore {
   [[nodiscard]] const index::VectorStore& store() const noexcept { return store_; }
   /// For changes that neither add nor remove a vector.
   [[nodiscard]] index::VectorStore& store() noexcept { return store_; }
-  [[nodiscard]] bool has(std::uint32_t row) const noexcept { return map_.count(row) > 0; }
+  [[nodiscard]] bool has(std::uint32_t row) const noexcept final { return map_.count(row) > 0; }
 
   /// Links a field that has the rows `kept` of `source`, as VectorStore::link_like does.
   void link_like(const VectorField& source, std::span<const std::uint32_t> kept, const Task& task);

@@ -275,8 +275,10 @@ ColumnChunk::ColumnChunk(const Subject& subject, const MetadataLog& log, std::ui
   std::vector<std::pair<Value, Value>> sorted;  // Each value after its comparable form.
   for (std::uint32_t row = 0; row < rows; ++row) {
     found.clear();
-    if (subject.kind == Subject::Kind::kId) {
-      found.push_back(string_value(log.records.id(log.row(first_row + row))));
+    if (subject.is_of_id()) {
+      const std::string_view id = log.records.id(log.row(first_row + row));
+      found.push_back(subject.kind == Subject::Kind::kId ? string_value(id)
+                                                         : integer_in(id).value_or(Value()));
     } else {
       visit_subject(parser.parse(log.metadata(first_row + row)), subject, keep);
     }

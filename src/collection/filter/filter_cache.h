@@ -1,9 +1,11 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <memory>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "collection/filter/matcher.h"
@@ -18,6 +20,7 @@ class FilterCache {
   struct Entry {
     std::string where{};
     std::size_t changes = 0;  ///< RecordStore::changes, at the commit that `passing` is for.
+    std::pair<std::uint64_t, std::size_t> fields{};  ///< FieldSet::version, at that commit.
     Passing passing{};
   };
   using EntryPtr = std::shared_ptr<const Entry>;

@@ -71,16 +71,17 @@ class Ring {
   [[nodiscard]] double south() const noexcept { return south_west_.lat; }
   [[nodiscard]] double north() const noexcept { return north_east_.lat; }
 
-  [[nodiscard]] bool contains(Point point) const {
+  [[nodiscard]] bool contains(Point point, bool has_border = true) const {
     if (point.lat < south() || point.lat > north()) {
       return false;
     }
     const auto is_inside_after = [&](double turn) {
       const double lon = point.lon + turn;
-      return lon >= south_west_.lon && lon <= north_east_.lon && encloses({point.lat, lon});
+      return lon >= south_west_.lon && lon <= north_east_.lon &&
+             encloses({point.lat, lon}, has_border);
     };
-    return std::abs(point.lat) == kPole || is_inside_after(0) || is_inside_after(kTurn) ||
-           is_inside_after(-kTurn);
+    return (has_border && std::abs(point.lat) == kPole) || is_inside_after(0) ||
+           is_inside_after(kTurn) || is_inside_after(-kTurn);
   }
 
  private:
@@ -103,8 +104,8 @@ class Ring {
     }
   }
 
-  /// Whether the point is on an edge, or a ray to the east crosses an odd number of them.
-  [[nodiscard]] bool encloses(Point point) const {
+  /// Whether a ray to the east crosses an odd number of edges or, on an edge, `has_border`.
+  [[nodiscard]] bool encloses(Point point, bool has_border) const {
     bool is_inside = false;
     for (std::size_t i = 1; i < path_.size(); ++i) {
       const auto [low, high] =
@@ -115,7 +116,7 @@ class Ring {
       const double to_edge = (high.lon - low.lon) * (point.lat - low.lat) -
                              (point.lon - low.lon) * (high.lat - low.lat);
       if (to_edge == 0 && (point.lon - low.lon) * (point.lon - high.lon) <= 0) {
-        return true;
+        return has_border;
       }
       is_inside = is_inside != (to_edge > 0 && point.lat < high.lat);
     }
@@ -127,12 +128,20 @@ class Ring {
   Point north_east_;
 };
 
-Area parse_box(dom::element box, std::string_view subject) {
+Area parse_box(dom::element box, bool has_border, std::string_view subject) {
   const Point from{number_at(box, "south"), number_at(box, "west")};
   const Point to{number_at(box, "north"), number_at(box, "east")};
   if (members_of(box) != 4 || !is_on_earth(from) || !is_on_earth(to) || from.lat > to.lat) {
     refuse(subject, R"( needs a box with "south" at most "north", from -90 to 90, )",
            R"(and "west" and "east" from -180 to 180)");
+  }
+  if (!has_border) {
+    return {from.lat, to.lat, [=](Point point) {
+              const bool is_east = point.lon > from.lon;
+              const bool is_west = point.lon < to.lon;
+              return point.lat > from.lat && point.lat < to.lat &&
+                     (from.lon <= to.lon ? is_east && is_west : is_east || is_west);
+            }};
   }
   const auto spans = [=](double lon) {
     return from.lon <= to.lon ? lon >= from.lon && lon <= to.lon : lon >= from.lon || lon <= to.lon;
@@ -190,14 +199,16 @@ Area parse_near(dom::element operand, std::string_view subject) {
 }
 
 Area parse_within(dom::element operand, std::string_view subject) {
+  bool has_border = true;
+  const std::size_t members =
+      members_of(operand) - (operand["border"].get(has_border) == simdjson::SUCCESS ? 1 : 0);
   dom::element shape;
-  if (members_of(operand) == 1 && operand["box"].get(shape) == simdjson::SUCCESS) {
-    return parse_box(shape, subject);
+  if (members == 1 && operand["box"].get(shape) == simdjson::SUCCESS) {
+    return parse_box(shape, has_border, subject);
   }
   dom::array hole_lists;
   const bool has_holes = operand["holes"].get(hole_lists) == simdjson::SUCCESS;
-  if (members_of(operand) != (has_holes ? 2 : 1) ||
-      operand["polygon"].get(shape) != simdjson::SUCCESS) {
+  if (members != (has_holes ? 2 : 1) || operand["polygon"].get(shape) != simdjson::SUCCESS) {
     refuse(subject, R"( needs {"box": {"south": ..., "west": ..., "north": ..., "east": ...}} )",
            R"(for $within, or {"polygon": [{"lat": ..., "lon": ...}, ...]} with any "holes")");
   }
@@ -209,10 +220,10 @@ Area parse_within(dom::element operand, std::string_view subject) {
       holes.push_back(parse_ring(list, corners, subject));
     }
   }
-  return {outline.south(), outline.north(), [outline, holes](Point point) {
-            return outline.contains(point) && std::ranges::none_of(holes, [&](const Ring& hole) {
-                     return hole.contains(point);
-                   });
+  return {outline.south(), outline.north(), [outline, holes, has_border](Point point) {
+            return outline.contains(point, has_border) &&
+                   std::ranges::none_of(holes,
+                                        [&](const Ring& hole) { return hole.contains(point); });
           }};
 }
 

@@ -22,7 +22,7 @@ struct Point {
 /// Returns nothing unless it is an object with a "lat" from -90 to 90 and a "lon" from -180 to 180.
 [[nodiscard]] std::optional<Point> point_of(dom::element element);
 
-/// The points from latitude `south` to `north` for which `contains` holds. It includes its border.
+/// The points from latitude `south` to `north` for which `contains` holds.
 struct Area {
   double south = 0;
   double north = 0;

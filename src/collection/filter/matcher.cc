@@ -68,7 +68,9 @@ void LogMatcher::fetch(const Condition& condition, Cancellation& cancellation) {
   if (condition.kind == Condition::Kind::kElement) {
     return;
   }
-  if (lists_ids(test)) {
+  if (condition.kind == Condition::Kind::kField) {
+    find_field_(condition.field);  // Refuses an unknown field even if there are no rows.
+  } else if (lists_ids(test)) {
     looked_up_[&test] = look_up_ids(test, log_);
   } else if (condition.kind == Condition::Kind::kTest && !fetched_.contains(test.subject)) {
     fetched_[test.subject] = columns_.column(test.subject, log_, cancellation);
@@ -153,7 +155,8 @@ std::optional<LogMatcher::Cover> LogMatcher::cover_of(const Condition& condition
         cover = std::move(smaller);
       }
     }
-  } else if (condition.kind == Condition::Kind::kAny) {
+  } else if (condition.kind == Condition::Kind::kAny ||
+             condition.kind == Condition::Kind::kAtLeast) {
     cover = Cover{};
     for (const Condition& part : condition.parts) {
       const std::optional<Cover> more = cover_of(part, most_postings - cover->postings);
@@ -188,6 +191,14 @@ Bitmap LogMatcher::evaluate(const Condition& condition, std::size_t chunk,
     return rows_where(span, among, [&](std::uint32_t row) {
       return condition.holds(parser.parse(log_.metadata(span.first + row)));
     });
+  }
+  if (condition.kind == Condition::Kind::kField) {
+    const HasField has_field = find_field_(condition.field);
+    return rows_where(span, among,
+                      [&](std::uint32_t row) { return has_field(log_.row(span.first + row)); });
+  }
+  if (condition.kind == Condition::Kind::kAtLeast) {
+    return evaluate_at_least(condition, chunk, among);
   }
   if (condition.kind != Condition::Kind::kTest) {
     return evaluate_parts(condition, chunk, among);
@@ -233,12 +244,24 @@ Bitmap LogMatcher::evaluate_parts(const Condition& condition, std::size_t chunk,
   return passing;
 }
 
+Bitmap LogMatcher::evaluate_at_least(const Condition& condition, std::size_t chunk,
+                                     const RowList* among) const {
+  std::vector<std::uint32_t> counts(among != nullptr ? among->size() : spans_[chunk].rows);
+  for (const Condition& part : condition.parts) {
+    for (const std::uint32_t bit : evaluate(part, chunk, among).list()) {
+      ++counts[bit];
+    }
+  }
+  return rows_where({0, static_cast<std::uint32_t>(counts.size())}, nullptr,
+                    [&](std::uint32_t bit) { return counts[bit] >= condition.count; });
+}
+
 Matcher::Matcher(const RecordStore& records, std::shared_ptr<const Bitmap> live,
-                 Columns& first_columns, Columns& update_columns)
+                 Columns& first_columns, Columns& update_columns, const FindField& find_field)
     : records_(records),
       live_(std::move(live)),
-      first_(first_columns, {records}),
-      updates_(update_columns, {records, /*is_of_updates=*/true}) {}
+      first_(first_columns, {records}, find_field),
+      updates_(update_columns, {records, /*is_of_updates=*/true}, find_field) {}
 
 void Matcher::fetch(const Filter& filter, Cancellation& cancellation) {
   if (!filter.is_empty()) {

@@ -3,9 +3,12 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <map>
 #include <memory>
 #include <optional>
+#include <string_view>
+#include <utility>
 #include <vector>
 
 #include "collection/filter/columns.h"
@@ -18,12 +21,18 @@ struct Passing {
   std::size_t updates = 0;  ///< How many updates of metadata there had been.
 };
 
+/// Says whether a row has some field.
+using HasField = std::function<bool(std::uint32_t row)>;
+/// Returns that for a field's name. Throws kInvalidArgument if there is no such field.
+using FindField = std::function<HasField(std::string_view name)>;
+
 /// Evaluates conditions on one log of metadata, a chunk at a time. Its rows are the positions in
 /// that log. Its const methods are thread-safe.
 class LogMatcher {
  public:
   /// The columns and the log's records must outlive it.
-  LogMatcher(Columns& columns, const MetadataLog& log) : columns_(columns), log_(log) {}
+  LogMatcher(Columns& columns, const MetadataLog& log, FindField find_field)
+      : columns_(columns), log_(log), find_field_(std::move(find_field)) {}
 
   /// Gets the columns that a condition names, and looks up the ids that it lists. Call it before
   /// evaluating that condition.
@@ -52,11 +61,14 @@ class LogMatcher {
                                 const RowList* among) const;
   [[nodiscard]] Bitmap evaluate_parts(const Condition& condition, std::size_t chunk,
                                       const RowList* among) const;
+  [[nodiscard]] Bitmap evaluate_at_least(const Condition& condition, std::size_t chunk,
+                                         const RowList* among) const;
   /// As ColumnChunk::list_postings.
   void list_postings(const Test& test, std::size_t chunk, RowList& rows) const;
 
   Columns& columns_;
   MetadataLog log_;
+  FindField find_field_;
   std::vector<ChunkSpan> spans_ = spans_of(log_.size());
   std::map<Subject, std::shared_ptr<const Chunks>> fetched_;
   /// For each test that lists ids: the rows of those of its live records that pass.
@@ -68,7 +80,7 @@ class Matcher {
  public:
   /// The two Columns are over the records' two logs of metadata. All three must outlive it.
   Matcher(const RecordStore& records, std::shared_ptr<const Bitmap> live, Columns& first_columns,
-          Columns& update_columns);
+          Columns& update_columns, const FindField& find_field);
 
   /// Gets the columns that a filter names. Call it before matching with that filter.
   void fetch(const Filter& filter, Cancellation& cancellation);

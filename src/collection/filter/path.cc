@@ -88,12 +88,24 @@ std::vector<std::string> split_key(std::string_view key) {
   return parts;
 }
 
+Path path_of(std::string_view key) {
+  return is_json_path(key) ? Path{.json_path = JsonPath::parse(key)} : Path{split_key(key)};
+}
+
 void visit_elements(dom::object metadata, const Path& path,
                     const std::function<void(dom::element, bool)>& take) {
-  visit_members(metadata, path.parts, path.is_displaced, /*is_in_list=*/false, take);
+  if (path.json_path) {
+    path.json_path->visit_elements(metadata, take);
+  } else {
+    visit_members(metadata, path.parts, path.is_displaced, /*is_in_list=*/false, take);
+  }
 }
 
 void visit_values(dom::object metadata, const Path& path, const std::function<void(Value)>& take) {
+  if (path.json_path) {
+    path.json_path->visit_values(metadata, take);
+    return;
+  }
   const auto take_each = [&](dom::element found, bool /*is_in_list*/) {
     if (found.is_array() && dom::array(found).size() > 0) {
       for (const dom::element element : dom::array(found)) {

@@ -17,6 +17,19 @@ void take_point(dom::element element, const std::function<void(Value)>& take) {
   }
 }
 
+void take_tokens(dom::object metadata, const Subject& subject,
+                 const std::function<void(Value)>& take) {
+  std::string lines;
+  visit_values(metadata, subject.path, [&](const Value& value) {
+    if (value.kind == Value::Kind::kString) {
+      lines.append(spaced_tokens(value.text, subject.token_rules)).push_back('\n');
+    }
+  });
+  if (!lines.empty()) {
+    take(string_value(lines));
+  }
+}
+
 }  // namespace
 
 void visit_subject(dom::object metadata, const Subject& subject,
@@ -35,6 +48,9 @@ void visit_subject(dom::object metadata, const Subject& subject,
           take(string_value(spaced_words(value.text)));
         }
       });
+      break;
+    case Subject::Kind::kTokens:
+      take_tokens(metadata, subject, take);
       break;
     case Subject::Kind::kPoints:
       visit_elements(metadata, subject.path, [&](dom::element found, bool /*is_in_list*/) {

@@ -9,25 +9,34 @@
 
 #include "collection/filter/geo.h"
 #include "collection/filter/path.h"
+#include "collection/text/token_rules.h"
 
 namespace nearfield::collection {
 
 struct Subject {
   enum class Kind : std::uint8_t {
-    kValues,  ///< The values at the path.
-    kSizes,   ///< The length of each list there.
-    kWords,   ///< For each string there, its `spaced_words`.
-    kPoints,  ///< For each place there, a number that is its latitude. See `point_in`.
-    kId,      ///< The record's id. The path is empty.
+    kValues,    ///< The values at the path.
+    kSizes,     ///< The length of each list there.
+    kWords,     ///< For each string there, its `spaced_words`.
+    kPoints,    ///< For each place there, a number that is its latitude. See `point_in`.
+    kTokens,    ///< One value for all the strings there: their `spaced_tokens`, a line each.
+    kId,        ///< The record's id. The path is empty.
+    kIdNumber,  ///< The id as an integer, if it is one.
   };
 
   Path path{};
   Kind kind = Kind::kValues;
+  TokenRules token_rules{};  ///< For kTokens.
+
+  [[nodiscard]] bool is_of_id() const noexcept {
+    return kind == Kind::kId || kind == Kind::kIdNumber;
+  }
 
   friend auto operator<=>(const Subject&, const Subject&) = default;
 };
 
-/// Calls `take` for each value of a subject other than the id. A value's text lasts for that call.
+/// Calls `take` for each value of a subject that is not of the id. A value's text lasts for that
+/// call.
 void visit_subject(dom::object metadata, const Subject& subject,
                    const std::function<void(Value)>& take);
 

@@ -1,5 +1,6 @@
 #include "collection/filter/value.h"
 
+#include <charconv>
 #include <chrono>
 #include <cstddef>
 #include <string_view>
@@ -14,6 +15,22 @@ Value integer_value(Integer integer) noexcept {
   const double rest =
       static_cast<double>(integer & ~kLowBits) - nearest + static_cast<double>(integer & kLowBits);
   return {Value::Kind::kNumber, nearest, static_cast<std::int16_t>(rest)};
+}
+
+/// The absolute value of an integer.
+std::uint64_t magnitude_of(const Value& integer) noexcept {
+  const bool is_negative = integer.number < 0;
+  const double nearest = is_negative ? -integer.number : integer.number;
+  // The largest integers round up to 2^64, which wraps around to 0.
+  return (nearest < 0x1p64 ? static_cast<std::uint64_t>(nearest) : 0) +
+         static_cast<std::uint64_t>(is_negative ? -integer.remainder : integer.remainder);
+}
+
+template <class Integer>
+std::optional<Value> parse_integer(std::string_view text) {
+  Integer integer = 0;
+  std::from_chars(text.data(), text.data() + text.size(), integer);
+  return std::to_string(integer) == text ? std::optional(integer_value(integer)) : std::nullopt;
 }
 
 /// Reads a date from left to right. After a mistake it reads on, and gives no result at the end.
@@ -135,6 +152,17 @@ Value value_of(dom::element element) {
   }
 }
 
+std::optional<Value> integer_in(std::string_view text) {
+  return text.starts_with('-') ? parse_integer<std::int64_t>(text)
+                               : parse_integer<std::uint64_t>(text);
+}
+
+std::int64_t remainder_of(const Value& integer, std::int64_t divisor) noexcept {
+  const auto remainder =
+      static_cast<std::int64_t>(magnitude_of(integer) % magnitude_of(integer_value(divisor)));
+  return integer.number < 0 ? -remainder : remainder;
+}
+
 std::string json_of(const Value& value) {
   std::string json;
   if (value.kind == Value::Kind::kString) {
@@ -143,19 +171,15 @@ std::string json_of(const Value& value) {
     json = value.kind == Value::Kind::kNull ? "null" : value.number != 0 ? "true" : "false";
   } else if (value.is_float) {
     append_json_float(json, value.number);
-  } else if (value.number < 0) {
-    json = std::to_string(static_cast<std::int64_t>(value.number) + value.remainder);
   } else {
-    // The largest integers round up to 2^64, which wraps around to 0.
-    const std::uint64_t nearest =
-        value.number < 0x1p64 ? static_cast<std::uint64_t>(value.number) : 0;
-    json = std::to_string(nearest + static_cast<std::uint64_t>(value.remainder));
+    json = (value.number < 0 ? "-" : "") + std::to_string(magnitude_of(value));
   }
   return json;
 }
 
 std::optional<Value> moment_of(const Value& value) noexcept {
-  return value.kind == Value::Kind::kString ? DateParser(value.text).parse() : std::nullopt;
+  const bool may_be_date = value.kind == Value::Kind::kString && !value.is_plain_text;
+  return may_be_date ? DateParser(value.text).parse() : std::nullopt;
 }
 
 }  // namespace nearfield::collection

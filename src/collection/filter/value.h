@@ -29,7 +29,8 @@ struct Value {
   /// A number is the nearest double and what is left over, so 64-bit integers stay exact.
   double number = 0;
   std::int16_t remainder = 0;
-  bool is_float = false;  ///< How a number was written. Comparisons ignore it.
+  bool is_float = false;       ///< How a number was written. Comparisons ignore it.
+  bool is_plain_text = false;  ///< Whether a string is never a date. Comparisons ignore it too.
   /// Compared by bytes, which for UTF-8 is the order of the code points.
   std::string_view text{};
 
@@ -49,6 +50,12 @@ struct Value {
 
 /// A string's text stays in the parser's memory.
 [[nodiscard]] Value value_of(dom::element element);
+
+/// The integer of which `text` is the shortest decimal form, if it has one in 64 bits.
+[[nodiscard]] std::optional<Value> integer_in(std::string_view text);
+
+/// The remainder of an integer after a division, with the integer's sign. `divisor` is not 0.
+[[nodiscard]] std::int64_t remainder_of(const Value& integer, std::int64_t divisor) noexcept;
 
 /// Writes null, a boolean, a number or a string as JSON.
 [[nodiscard]] std::string json_of(const Value& value);

@@ -12,7 +12,6 @@
 #include <unordered_set>
 #include <utility>
 
-#include "collection/filter/besides.h"
 #include "collection/search/bulk.h"
 
 namespace nearfield::collection {
@@ -21,8 +20,8 @@ namespace {
 /// QueryOptions::group_by.
 class MetadataKey final : public GroupKey {
  public:
-  explicit MetadataKey(const std::string& key) : path_{.parts = split_key(key)} {
-    append_json_string(json_key_, key.starts_with('$') ? "\\" + key : key);
+  explicit MetadataKey(const std::string& key) : path_(path_of(key)) {
+    append_json_string(json_key_, key.starts_with('$') && !path_.json_path ? "\\" + key : key);
   }
 
   [[nodiscard]] std::vector<Value> values_of(dom::object metadata) const override {
@@ -30,6 +29,9 @@ class MetadataKey final : public GroupKey {
   }
 
   [[nodiscard]] std::string spelling_of(const Value& value, dom::object metadata) const override {
+    if (path_.has_function() && value.kind != Value::Kind::kMoment) {
+      return json_of(value);
+    }
     std::string json;
     const auto offer = [&](dom::element element) {
       if (json.empty() && comparable(value_of(element)) == value) {
@@ -57,7 +59,7 @@ class MetadataKey final : public GroupKey {
     for (const ResultGroup& group : groups) {
       known.append(known.empty() ? "" : ",").append(group.value);
     }
-    return "{" + json_key_ + ":{\"" + besides_operator() + "\":[" + known + "]}}";
+    return "{" + json_key_ + R"(:{"$except":[)" + known + "]}}";
   }
 
  private:

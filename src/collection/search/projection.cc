@@ -64,7 +64,9 @@ Projection::Projection(const Strings& keys) : keys_(keys) {
     if (!seen.insert(key).second) {
       refuse("keys has \"", key, "\" twice; name each key once");
     }
-    paths_.push_back({.parts = split_key(key)});
+    if (paths_.emplace_back(path_of(key)).has_function()) {
+      refuse("keys has \"", key, "\", but takes no path that ends in a function");
+    }
   }
 }
 

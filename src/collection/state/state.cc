@@ -103,7 +103,9 @@ Matcher State::matcher() const {
     const std::scoped_lock lock(fork_safe_mutex(this));
     live_ = live;
   }
-  return {records, std::move(live), *columns_, *update_columns_};
+  return {records, std::move(live), *columns_, *update_columns_, [this](std::string_view name) {
+            return [&field = fields.at(name)](std::uint32_t row) { return field.has(row); };
+          }};
 }
 
 Bitmap State::matching(const Filter& filter, Cancellation& cancellation) const {
@@ -122,7 +124,10 @@ RowList State::matching_among(std::span<const std::uint32_t> rows, const Filter&
   few.publish();
   Columns columns;
   Columns update_columns;
-  Matcher evaluator(few, std::make_shared<Bitmap>(few.rows(), true), columns, update_columns);
+  Matcher evaluator(few, std::make_shared<Bitmap>(few.rows(), true), columns, update_columns,
+                    [&](std::string_view name) {
+                      return [&field = fields.at(name), rows](std::uint32_t i) { return field.has(rows[i]); };
+                    });
   evaluator.fetch(filter, cancellation);
   RowList passing = evaluator.matching(filter, {}, cancellation).rows.list();
   for (std::uint32_t& row : passing) {
@@ -137,6 +142,9 @@ std::shared_ptr<const Bitmap> State::allowed_by(std::string_view where,
     return nullptr;
   }
   FilterCache::EntryPtr entry = filters_->find(where, records.changes());
+  if (entry && entry->fields != fields.version()) {
+    entry = nullptr;  // It may have tested a field that has been dropped.
+  }
   if (!entry || entry->changes < records.changes()) {
     const Filter filter(where);
     Matcher evaluator = matcher();
@@ -146,6 +154,7 @@ std::shared_ptr<const Bitmap> State::allowed_by(std::string_view where,
     entry = std::make_shared<FilterCache::Entry>(FilterCache::Entry{
         .where = std::string(where),
         .changes = records.changes(),
+        .fields = fields.version(),
         .passing = evaluator.matching(filter, earlier ? earlier->passing : nothing, cancellation)});
     filters_->put(entry, earlier);
   }

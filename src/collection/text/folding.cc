@@ -6,10 +6,10 @@
 #include <array>
 #include <span>
 
+#include "collection/text/code_points.h"
+
 namespace nearfield::collection {
 namespace {
-
-using CodePoint = utf8proc_int32_t;
 
 struct CodePointRange {
   CodePoint first;
@@ -72,20 +72,6 @@ bool is_within(CodePoint point, std::span<const CodePointRange> ranges) {
   return std::ranges::any_of(ranges, [point](CodePointRange range) {
     return range.first <= point && point <= range.last;
   });
-}
-
-/// Removes the first character of `text`, and returns it.
-CodePoint take_code_point(std::string_view& text) {
-  CodePoint point = 0;
-  const utf8proc_ssize_t bytes = utf8proc_iterate(
-      reinterpret_cast<const utf8proc_uint8_t*>(text.data()), std::ssize(text), &point);
-  text.remove_prefix(bytes > 0 ? bytes : 1);
-  return bytes > 0 ? point : ' ';
-}
-
-void append_code_point(std::string& text, CodePoint point) {
-  std::array<utf8proc_uint8_t, 4> bytes{};
-  text.append(bytes.begin(), bytes.begin() + utf8proc_encode_char(point, bytes.data()));
 }
 
 std::span<const CodePoint> decompose(CodePoint point, int options, Decomposition& parts) {
