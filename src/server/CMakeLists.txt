@@ -35,6 +35,16 @@ add_library(nearfield_server STATIC
   qdrant/points/vectors.cc
   qdrant/points/writes.cc
 
+  qdrant/filter/conditions.cc
+  qdrant/filter/facet.cc
+  qdrant/filter/filter.cc
+  qdrant/filter/geo.cc
+  qdrant/filter/key_path.cc
+  qdrant/filter/match.cc
+  qdrant/filter/order.cc
+  qdrant/filter/payload.cc
+  qdrant/filter/where.cc
+
   qdrant/wire/envelope.cc
   qdrant/wire/json.cc
 

@@ -106,6 +106,7 @@ class JsonWriter {
   /// A value that is JSON already.
   JsonWriter& raw(std::string_view json);
 
+  [[nodiscard]] std::size_t size() const noexcept { return json_.size(); }
   [[nodiscard]] std::string take() { return std::move(json_); }
 
  private:

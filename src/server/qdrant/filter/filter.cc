@@ -1,0 +1,167 @@
+#include "server/qdrant/filter/filter.h"
+
+#include <cstdint>
+#include <limits>
+#include <vector>
+
+#include "server/qdrant/filter/conditions.h"
+#include "server/qdrant/filter/where.h"
+
+namespace nearfield::server::qdrant {
+namespace {
+
+/// Translates the filters on a point, or those on the objects of one of its lists.
+class FilterTranslator {
+ public:
+  explicit FilterTranslator(const Schema& schema, KeyPath objects = {})
+      : schema_(schema), objects_(std::move(objects)) {}
+
+  [[nodiscard]] std::string condition(const Json& given) const {
+    if (const std::optional<Json> key = given.find("key")) {
+      return field_condition(given, filtered_key(*key));
+    }
+    using Translate = std::string (FilterTranslator::*)(const Json&) const;
+    constexpr std::pair<std::string_view, Translate> kKinds[] = {
+        {"is_empty", &FilterTranslator::is_empty}, {"is_null", &FilterTranslator::is_null},
+        {"has_id", &FilterTranslator::has_id},     {"has_vector", &FilterTranslator::has_vector},
+        {"slice", &FilterTranslator::slice},       {"nested", &FilterTranslator::nested},
+    };
+    for (const auto& [name, translate] : kKinds) {
+      if (const std::optional<Json> operand = given.find(name)) {
+        given.allow_only({name});
+        return (this->*translate)(*operand);
+      }
+    }
+    return filter(given);
+  }
+
+ private:
+  [[nodiscard]] std::string filter(const Json& given) const {
+    given.allow_only({"must", "should", "must_not", "min_should"});
+    std::vector<std::string> parts = conditions(given.find("must"));
+    for (const std::string& part : conditions(given.find("must_not"))) {
+      parts.push_back(where::negation(part));
+    }
+    if (const std::vector<std::string> choices = conditions(given.find("should"));
+        !choices.empty()) {
+      parts.push_back(where::any(choices));
+    }
+    if (const std::optional<Json> some = given.find("min_should")) {
+      parts.push_back(min_should(*some));
+    }
+    return where::all(parts);
+  }
+
+  /// A clause is a list of conditions, or one.
+  [[nodiscard]] std::vector<std::string> conditions(const std::optional<Json>& clause) const {
+    std::vector<std::string> parts;
+    if (clause) {
+      for (const Json& one : clause->is_list() ? clause->items() : std::vector{*clause}) {
+        parts.push_back(condition(one));
+      }
+    }
+    return parts;
+  }
+
+  [[nodiscard]] std::string min_should(const Json& given) const {
+    given.allow_only({"conditions", "min_count"});
+    std::vector<std::string> parts = conditions(given.at("conditions"));
+    std::uint64_t count = given.at("min_count").whole(1);
+    const std::size_t sure = std::erase(parts, where::kEverything);
+    if (count <= sure || count > sure + parts.size()) {
+      return std::string(count <= sure ? where::kEverything : where::kNothing);
+    }
+    count -= sure;
+    JsonWriter json;
+    json.begin_object().key("count").whole(count).key("of").begin_list();
+    for (const std::string& part : parts) {
+      json.raw(part);
+    }
+    return where::member("$atLeast", json.end_list().end_object().take());
+  }
+
+  [[nodiscard]] std::string is_empty(const Json& field) const {
+    field.allow_only({"key"});
+    return is_empty_condition(filtered_key(field.at("key")));
+  }
+
+  [[nodiscard]] std::string is_null(const Json& field) const {
+    field.allow_only({"key"});
+    return is_null_condition(filtered_key(field.at("key")));
+  }
+
+  [[nodiscard]] std::string has_id(const Json& ids) const {
+    JsonWriter json;
+    json.begin_list();
+    for (const std::string& id : schema_.record_ids(ids)) {
+      json.text(id);
+    }
+    return on_point(where::test("$id", "$in", json.end_list().take()));
+  }
+
+  [[nodiscard]] std::string has_vector(const Json& name) const {
+    const auto found = schema_.vectors.find(name.text());
+    return found == schema_.vectors.end()
+               ? std::string(where::kNothing)
+               : on_point(where::member("$has", JsonWriter().text(found->second.field).take()));
+  }
+
+  [[nodiscard]] std::string slice(const Json& given) const {
+    given.allow_only({"total", "index"});
+    const std::uint64_t total =
+        given.at("total").whole(1, std::numeric_limits<std::uint32_t>::max());
+    const std::uint64_t index = given.at("index").whole(0, total - 1);
+    return on_point(where::test(
+        "$id", "$slice", JsonWriter().begin_list().whole(index).whole(total).end_list().take()));
+  }
+
+  [[nodiscard]] std::string nested(const Json& given) const {
+    given.allow_only({"key", "filter"});
+    KeyPath list = KeyPath::read(given.at("key"));
+    if (list.steps.back().kind == KeyPath::Step::Kind::kEach) {
+      list.steps.pop_back();
+    }
+    KeyPath objects = from_point(list);
+    objects.steps.push_back({.kind = KeyPath::Step::Kind::kEach});
+    return where::test(list.where_key(), "$elemMatch",
+                       FilterTranslator(schema_, std::move(objects)).filter(given.at("filter")));
+  }
+
+  /// A condition that no object of a list can meet.
+  [[nodiscard]] std::string on_point(std::string translated) const {
+    return objects_.steps.empty() ? std::move(translated) : std::string(where::kNothing);
+  }
+
+  [[nodiscard]] KeyPath from_point(const KeyPath& key) const {
+    KeyPath whole = objects_;
+    whole.steps.insert(whole.steps.end(), key.steps.begin(), key.steps.end());
+    return whole;
+  }
+
+  /// Inside a list, only a text index has any say.
+  [[nodiscard]] FilteredKey filtered_key(const Json& text) const {
+    const KeyPath key = KeyPath::read(text);
+    const bool is_nested = !objects_.steps.empty();
+    const PayloadIndex* index = payload_index_of(is_nested ? from_point(key) : key, schema_);
+    const bool is_heeded = index != nullptr && (!is_nested || index->type == "text");
+    return {.path = key.where_key(), .index = is_heeded ? index : nullptr, .is_nested = is_nested};
+  }
+
+  const Schema& schema_;
+  KeyPath objects_;  ///< The path to those objects. It has no steps for a point.
+};
+
+}  // namespace
+
+std::string where_of(const std::optional<Json>& filter, const Schema& schema) {
+  return filter ? FilterTranslator(schema).condition(*filter) : std::string(where::kEverything);
+}
+
+std::string where_both(std::string_view first, std::string_view second) {
+  if (first == where::kEverything || second == where::kEverything) {
+    return std::string(first == where::kEverything ? second : first);
+  }
+  return where::member("$and", JsonWriter().begin_list().raw(first).raw(second).end_list().take());
+}
+
+}  // namespace nearfield::server::qdrant
