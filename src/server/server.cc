@@ -18,11 +18,13 @@ class RunningServer {
  public:
   // The options and the port come first, so that a server that cannot start creates no folder.
   RunningServer(const std::filesystem::path& folder, const ServerOptions& options)
-      : http_(options) {
+      : http_(options), catalog_(folder, options.device, options.read_only) {
     Routes routes;
     add_health_routes(routes, http_);
+    qdrant::add_collection_routes(routes, catalog_);
+    qdrant::add_point_routes(routes, catalog_);
     qdrant::add_unsupported_routes(routes);
-    http_.start(std::move(routes), qdrant::failure, folder);
+    http_.start(std::move(routes), qdrant::failure, catalog_.folder());
   }
   RunningServer(const RunningServer&) = delete;
   RunningServer& operator=(const RunningServer&) = delete;
@@ -32,6 +34,7 @@ class RunningServer {
 
  private:
   HttpServer http_;
+  Catalog catalog_;
 };
 
 }  // namespace server

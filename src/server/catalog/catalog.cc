@@ -41,7 +41,7 @@ constexpr std::chrono::milliseconds kLeaseLife{50};
 class Catalog::Impl {
  public:
   Impl(const std::filesystem::path& its_folder, std::string device, bool read_only)
-      : folder(std::filesystem::absolute(its_folder)),
+      : folder(std::filesystem::weakly_canonical(std::filesystem::absolute(its_folder))),
         is_read_only(read_only),
         device_(std::move(device)) {}
 
