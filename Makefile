@@ -8,12 +8,12 @@
 #   make wheel-test   search with that wheel in a fresh environment; CHECK_ARGS="--sdist --git"
 #   make test-on      the C++ and Python tests on your own GPU: DEVICE=cuda, hip or vulkan
 #   make hip-test     compile for AMD's GPUs, and check that the result starts without one
-#   make portability  the slow checks: more AMD GPUs, large shapes under sanitizers, each x86 target,
+#   make portability  the slow checks: every GPU, large shapes under sanitizers, each x86 target,
 #                     aarch64, CUDA 12 and Windows
 #   make soak         ten minutes of writes and searches, checked against a model: DEVICE, SOAK_ARGS
 #   make fuzz         libFuzzer on each parser, for FUZZ_SECONDS
 #   make coverage     the lines of C++ that the tests reach
-#   make lint         clang-format, ruff, mypy and clang-tidy
+#   make lint         `make style` (clang-format, ruff and mypy) and `make tidy` (clang-tidy)
 #   make format       rewrite the sources as lint wants them
 #   make stubs        regenerate the type stubs, after a change in python/bindings
 #   make clean        remove the builds and the virtual environment
@@ -32,7 +32,7 @@ CXX_SOURCES = $(shell find bench examples include python semantics src tests \
 SHADERS = $(wildcard src/backends/vulkan/shaders/*.comp src/backends/vulkan/shaders/*.glsl)
 
 .PHONY: demo test test-text test-on hip-test portability soak fuzz coverage bench wheel wheel-test \
-        lint format stubs clean
+        lint style tidy format stubs clean
 .NOTPARALLEL:
 
 demo:
@@ -67,7 +67,7 @@ hip-test:
 portability:
 	scripts/setup hip
 	scripts/setup portability
-	scripts/portability amd sanitize x86 aarch64 cuda12 windows
+	scripts/portability amd cuda sanitize x86 aarch64 cuda12 windows
 
 soak:
 	scripts/setup test
@@ -94,12 +94,17 @@ wheel:
 wheel-test: wheel
 	.venv/bin/python scripts/check_package.py $(CHECK_ARGS)
 
-lint:
+lint: style tidy
+
+style:
 	scripts/setup lint
 	@clang-format-19 --dry-run --Werror $(CXX_SOURCES) $(SHADERS)
 	.venv/bin/ruff check
 	.venv/bin/ruff format --check
 	.venv/bin/mypy
+
+tidy:
+	scripts/setup lint
 	.venv/bin/python scripts/tidy.py
 
 format:

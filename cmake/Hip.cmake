@@ -20,6 +20,13 @@ set(nearfield_hip_flags
   -x hip -std=c++20 -O3 -fPIC -fno-strict-aliasing -Wno-pass-failed -include hip/hip_runtime.h
   -I${PROJECT_SOURCE_DIR}/include -I${PROJECT_SOURCE_DIR}/src)
 
+# For a build whose kernels never run, as in Cuda.cmake.
+if(DEFINED ENV{NEARFIELD_UNOPTIMIZED_KERNELS})
+  message(WARNING "The HIP kernels are not optimised, since NEARFIELD_UNOPTIMIZED_KERNELS is set")
+  # -O0 would keep the branches for other GPUs, which do not compile. Unrolling is what takes long.
+  list(APPEND nearfield_hip_flags -O1 -fno-unroll-loops -mllvm -pragma-unroll-threshold=1)
+endif()
+
 # Sets <objects> to the object files that it compiles from <source>...
 function(nearfield_compile_hip objects)
   list(TRANSFORM NEARFIELD_HIP_ARCHITECTURES PREPEND --offload-arch= OUTPUT_VARIABLE targets)
