@@ -45,6 +45,17 @@ add_library(nearfield_server STATIC
   qdrant/filter/payload.cc
   qdrant/filter/where.cc
 
+  qdrant/query/examples.cc
+  qdrant/query/formula.cc
+  qdrant/query/groups.cc
+  qdrant/query/matrix.cc
+  qdrant/query/rankings.cc
+  qdrant/query/reader.cc
+  qdrant/query/routes.cc
+  qdrant/query/runner.cc
+  qdrant/query/similarity.cc
+  qdrant/query/vector_query.cc
+
   qdrant/wire/envelope.cc
   qdrant/wire/json.cc
 

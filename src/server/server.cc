@@ -23,6 +23,7 @@ class RunningServer {
     add_health_routes(routes, http_);
     qdrant::add_collection_routes(routes, catalog_);
     qdrant::add_point_routes(routes, catalog_);
+    qdrant::add_query_routes(routes, catalog_);
     qdrant::add_unsupported_routes(routes);
     http_.start(std::move(routes), qdrant::failure, catalog_.folder());
   }

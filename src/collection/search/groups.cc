@@ -17,55 +17,28 @@
 namespace nearfield::collection {
 namespace {
 
-/// QueryOptions::group_by.
-class MetadataKey final : public GroupKey {
- public:
-  explicit MetadataKey(const std::string& key) : path_(path_of(key)) {
-    append_json_string(json_key_, key.starts_with('$') && !path_.json_path ? "\\" + key : key);
+/// The JSON of the element at `path` that gave a record one of its `distinct_values`.
+std::string spelling_of(const Value& value, dom::object metadata, const Path& path) {
+  if (path.has_function() && value.kind != Value::Kind::kMoment) {
+    return json_of(value);
   }
-
-  [[nodiscard]] std::vector<Value> values_of(dom::object metadata) const override {
-    return distinct_values(metadata, path_);
-  }
-
-  [[nodiscard]] std::string spelling_of(const Value& value, dom::object metadata) const override {
-    if (path_.has_function() && value.kind != Value::Kind::kMoment) {
-      return json_of(value);
+  std::string json;
+  const auto offer = [&](dom::element element) {
+    if (json.empty() && comparable(value_of(element)) == value) {
+      append_json(json, element);
     }
-    std::string json;
-    const auto offer = [&](dom::element element) {
-      if (json.empty() && comparable(value_of(element)) == value) {
-        append_json(json, element);
-      }
-    };
-    visit_elements(metadata, path_, [&](dom::element found, bool /*is_in_list*/) {
-      if (!found.is_array()) {
-        offer(found);
-        return;
-      }
-      for (const dom::element element : dom::array(found)) {
-        offer(element);
-      }
-    });
-    return json;
-  }
-
-  [[nodiscard]] std::string filter_for(const ResultGroup& group) const override {
-    return "{" + json_key_ + ":" + group.value + "}";
-  }
-
-  [[nodiscard]] std::string filter_besides(std::span<const ResultGroup> groups) const override {
-    std::string known;
-    for (const ResultGroup& group : groups) {
-      known.append(known.empty() ? "" : ",").append(group.value);
+  };
+  visit_elements(metadata, path, [&](dom::element found, bool /*is_in_list*/) {
+    if (!found.is_array()) {
+      offer(found);
+      return;
     }
-    return "{" + json_key_ + R"(:{"$except":[)" + known + "]}}";
-  }
-
- private:
-  Path path_;
-  std::string json_key_;
-};
+    for (const dom::element element : dom::array(found)) {
+      offer(element);
+    }
+  });
+  return json;
+}
 
 /// The groups of one query so far, best first.
 struct QueryGroups {
@@ -75,24 +48,29 @@ struct QueryGroups {
   std::map<Value, std::size_t> numbers;
   std::deque<std::string> texts;  ///< Of the keys of `numbers`.
   bool is_complete = false;       ///< Whether there are no more groups.
-  bool is_stuck = false;          ///< Whether the last search found no new group.
   /// Fused scores depend on which records took part, so a later search's are lowered to this.
   float highest_score = std::numeric_limits<float>::infinity();
 };
 
 class Grouper {
  public:
-  Grouper(const RecordStore& records, const GroupedSearch& search, const GroupKey& key,
+  Grouper(const RecordStore& records, const GroupedSearch& search, const Strings& keys,
           const GroupPage& page, Cancellation& cancellation)
       : records_(records),
         search_(search),
-        key_(key),
+
         cancellation_(cancellation),
         first_(std::min<std::size_t>(page.offset, kMaxRows)),
         end_(first_ + std::min<std::size_t>(page.count, kMaxRows)),
         group_size_(std::min(page.group_size, records_.size() + 1)),
         depth_(std::clamp<std::size_t>(page.count, kDefaultCandidates, kMaxRows)),
-        queries_(search.all.queries.size()) {}
+        queries_(search.all.queries.size()) {
+    for (const std::string& key : keys) {
+      const Path& path = paths_.emplace_back(path_of(key));
+      append_json_string(json_keys_.emplace_back(),
+                         key.starts_with('$') && !path.json_path ? "\\" + key : key);
+    }
+  }
 
   [[nodiscard]] std::vector<std::vector<ResultGroup>> run() && {
     constexpr std::size_t kQueriesAtOnce = 64;  // Bounds the memory of their filters.
@@ -121,23 +99,33 @@ class Grouper {
     for_each_range(lists.size(), kQueriesPerTask, cancellation_, [&](const TaskRange& range) {
       JsonParser parser;
       for (std::size_t i = range.first; i < range.end; ++i) {
-        add_groups(queries_[selection.queries[i]], lists[i], depth, parser);
+        add_groups(queries_[selection.queries[i]], lists[i], parser);
       }
     });
   }
 
+  /// A record's values, each with the path at which it is.
+  [[nodiscard]] std::vector<std::pair<Value, const Path*>> values_of(dom::object metadata) const {
+    std::vector<std::pair<Value, const Path*>> values;
+    for (const Path& path : paths_) {
+      for (const Value& value : distinct_values(metadata, path)) {
+        values.emplace_back(value, &path);
+      }
+    }
+    return values;
+  }
+
   /// Makes groups of the values that are new. A search for those sees only some records of the
   /// earlier groups, so it adds nothing to them.
-  void add_groups(QueryGroups& query, const Ranked& list, std::size_t depth,
-                  JsonParser& parser) const {
+  void add_groups(QueryGroups& query, const Ranked& list, JsonParser& parser) const {
     const std::size_t earlier = query.groups.size();
     std::size_t full = earlier;
     for (auto found = list.rows.begin(); found != list.rows.end() && full < end_; ++found) {
       const dom::object metadata = parser.parse(records_.metadata(found->row));
-      for (Value value : key_.values_of(metadata)) {
+      for (auto [value, path] : values_of(metadata)) {
         auto known = query.numbers.find(value);
         if (known == query.numbers.end() && query.groups.size() < end_) {
-          query.groups.push_back({.value = key_.spelling_of(value, metadata)});
+          query.groups.push_back({.value = spelling_of(value, metadata, *path)});
           query.has_all_rows.push_back(list.is_complete);
           value.text = query.texts.emplace_back(value.text);
           known = query.numbers.emplace(value, query.numbers.size()).first;
@@ -151,29 +139,29 @@ class Grouper {
         }
       }
     }
-    query.is_stuck = query.groups.size() == earlier;
-    query.is_complete = list.is_complete || (query.is_stuck && depth >= records_.size());
+    query.is_complete = list.is_complete;
     if (search_.is_fused && !list.rows.empty()) {
       query.highest_score = std::min(query.highest_score, list.rows.back().score);
     }
   }
 
   void find_missing_groups(std::span<const std::size_t> numbers) {
-    for (std::size_t depth = depth_;;) {
+    for (std::size_t depth = depth_;; depth = std::min(2 * depth, std::max(depth_, kDeepest))) {
       Selection selection;
-      bool is_stuck = false;
       for (const std::size_t number : numbers) {
         if (const QueryGroups& query = queries_[number];
             !query.is_complete && query.groups.size() < end_) {
-          select(selection, number, key_.filter_besides(query.groups));
-          is_stuck = is_stuck || query.is_stuck;
+          std::string known;
+          for (const ResultGroup& group : query.groups) {
+            known.append(known.empty() ? "" : ",").append(group.value);
+          }
+          select(selection, number, R"({"$except":[)" + known + "]}");
         }
       }
       if (selection.queries.empty()) {
         return;
       }
       search_for_groups(selection, depth);
-      depth *= depth < kDeepest || is_stuck ? 2 : 1;
     }
   }
 
@@ -185,7 +173,7 @@ class Grouper {
       for (std::size_t group = first_; group < query.groups.size(); ++group) {
         if (!query.has_all_rows[group] && query.groups[group].rows.size() < group_size_) {
           unfilled.push_back(&query.groups[group]);
-          select(selection, number, key_.filter_for(query.groups[group]));
+          select(selection, number, query.groups[group].value);
         }
       }
     }
@@ -216,20 +204,31 @@ class Grouper {
     rows.resize(std::min(rows.size(), group_size_));
   }
 
-  /// Adds a query that finds only the records that also pass `filter`.
-  void select(Selection& selection, std::size_t query, const std::string& filter) const {
+  /// Adds a query that finds only the records in which a key meets a condition.
+  void select(Selection& selection, std::size_t query, const std::string& condition) const {
+    std::string filter;
+    for (const std::string& key : json_keys_) {
+      filter.append(filter.empty() ? "{" : ",{")
+          .append(key)
+          .append(":")
+          .append(condition)
+          .append("}");
+    }
+    if (json_keys_.size() > 1) {
+      filter = R"({"$or":[)" + filter + "]}";
+    }
     selection.queries.push_back(query);
     selection.where.push_back(both_filters(filter_at(search_.all.where, query), filter));
   }
 
-  /// The searches for more groups double their depth up to this, and further only if they are
-  /// stuck.
+  /// The searches for more groups double their depth up to this.
   static constexpr std::size_t kDeepest = std::size_t{1} << 16;
 
   const RecordStore& records_;
   const GroupedSearch& search_;
-  const GroupKey& key_;
   Cancellation& cancellation_;
+  std::vector<Path> paths_;
+  Strings json_keys_;
   std::size_t first_;  ///< The page has the groups from this up to `end_`.
   std::size_t end_;
   std::size_t group_size_;
@@ -240,10 +239,10 @@ class Grouper {
 }  // namespace
 
 std::vector<std::vector<ResultGroup>> find_groups(const RecordStore& records,
-                                                  const GroupedSearch& search, const GroupKey& key,
+                                                  const GroupedSearch& search, const Strings& keys,
                                                   const GroupPage& page,
                                                   Cancellation& cancellation) {
-  return Grouper(records, search, key, page, cancellation).run();
+  return Grouper(records, search, keys, page, cancellation).run();
 }
 
 std::vector<std::vector<ResultGroup>> best_groups(const State& state, Ranker& ranker, std::size_t k,
@@ -255,7 +254,7 @@ std::vector<std::vector<ResultGroup>> best_groups(const State& state, Ranker& ra
       .has_distances = ranker.has_distances(),
       .is_fused = ranker.scored_field() == nullptr,
       .has_inner_queries = ranker.has_inner_queries()};
-  return find_groups(state.records, search, MetadataKey(*options.group_by),
+  return find_groups(state.records, search, {*options.group_by},
                      {.offset = options.offset, .count = k, .group_size = options.group_size},
                      cancellation);
 }

@@ -3,7 +3,7 @@
 
 #include <cstddef>
 #include <functional>
-#include <span>
+
 #include <string>
 #include <vector>
 
@@ -14,21 +14,6 @@ namespace nearfield::collection {
 struct ResultGroup {
   std::string value{};  ///< As JSON, spelt as in the first record that was found with it.
   std::vector<ScoredRow> rows{};
-};
-
-/// Says which groups a record is in. Thread-safe.
-class GroupKey {
- public:
-  virtual ~GroupKey() = default;
-
-  /// The values of a record's groups, each once.
-  [[nodiscard]] virtual std::vector<Value> values_of(dom::object metadata) const = 0;
-  /// One of a record's values as JSON.
-  [[nodiscard]] virtual std::string spelling_of(const Value& value, dom::object metadata) const = 0;
-  /// A filter that passes exactly the records of one group.
-  [[nodiscard]] virtual std::string filter_for(const ResultGroup& group) const = 0;
-  /// A filter that passes at least the records that are in some other group than these.
-  [[nodiscard]] virtual std::string filter_besides(std::span<const ResultGroup> groups) const = 0;
 };
 
 /// A batch of queries that can be run again, with narrower filters.
@@ -48,10 +33,11 @@ struct GroupPage {
   std::size_t group_size = 1;
 };
 
-/// Each query's page of groups.
+/// Each query's page of groups. A record is in one for each value that it has at any of `keys`,
+/// which name values of different types.
 [[nodiscard]] std::vector<std::vector<ResultGroup>> find_groups(const RecordStore& records,
                                                                 const GroupedSearch& search,
-                                                                const GroupKey& key,
+                                                                const Strings& keys,
                                                                 const GroupPage& page,
                                                                 Cancellation& cancellation);
 

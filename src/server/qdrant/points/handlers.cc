@@ -1,6 +1,7 @@
 #include "server/qdrant/points/handlers.h"
 
 #include <memory>
+#include <utility>
 
 #include "server/qdrant/wire/envelope.h"
 #include "server/qdrant/wire/json.h"
@@ -20,7 +21,7 @@ Route route_to(Verb verb, std::string_view pattern, Access access, Catalog& cata
 
 Route route_to(Verb verb, std::string_view pattern, Access access, Catalog& catalog,
                CollectionHandler handler) {
-  const auto handle = [=, &catalog](const Request& request) {
+  const auto handle = [access, handler = std::move(handler), &catalog](const Request& request) {
     if (access == Access::kWrite) {
       catalog.require_writable();
     }

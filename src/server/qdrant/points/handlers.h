@@ -1,6 +1,7 @@
 // What the routes of this folder share.
 #pragma once
 
+#include <functional>
 #include <string>
 #include <string_view>
 
@@ -11,7 +12,7 @@ namespace nearfield::server::qdrant {
 
 /// Each returns the response's "result", as JSON.
 using CatalogHandler = std::string (*)(Catalog& catalog, const Request& request);
-using CollectionHandler = std::string (*)(Served& served, const Request& request);
+using CollectionHandler = std::function<std::string(Served& served, const Request& request)>;
 
 /// A route with Access::kWrite is refused if the catalog is read-only.
 [[nodiscard]] Route route_to(Verb verb, std::string_view pattern, Access access, Catalog& catalog,
