@@ -60,6 +60,12 @@ if(NEARFIELD_SEMANTICS)
   target_compile_definitions(nearfield_python PRIVATE NEARFIELD_HAS_SEMANTICS)
   target_link_libraries(nearfield_python PRIVATE nearfield::semantics)
 endif()
+if(NEARFIELD_SERVER)
+  target_sources(nearfield_python PRIVATE bindings/server.cc)
+  set_source_files_properties(bindings/server.cc PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+  target_compile_definitions(nearfield_python PRIVATE NEARFIELD_HAS_SERVER)
+  target_link_libraries(nearfield_python PRIVATE nearfield::server)
+endif()
 
 # Hide the static CUDA runtime's symbols, which would clash with those that PyTorch or CuPy loads.
 target_link_options(nearfield_python PRIVATE "$<$<PLATFORM_ID:Linux>:LINKER:--exclude-libs,ALL>")

@@ -80,6 +80,9 @@ void initialize(nb::module_& module) {
 #if defined(NEARFIELD_HAS_SEMANTICS)
   bind_semantics(module);
 #endif
+#if defined(NEARFIELD_HAS_SERVER)
+  bind_server(module);
+#endif
   module.attr("__version__") = version();
 }
 

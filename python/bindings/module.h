@@ -44,6 +44,8 @@ void bind_collection(nb::module_& module);
 void bind_catalog(nb::module_& module);
 /// Defined only in a build with the linguistic library.
 void bind_semantics(nb::module_& core);
+/// Defined only in a build with the server.
+void bind_server(nb::module_& module);
 
 /// Binds Corpus, with the methods that make and describe one. The next three add more methods.
 [[nodiscard]] CorpusClass bind_corpus(nb::module_& module);

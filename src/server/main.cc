@@ -26,7 +26,7 @@ constexpr std::string_view kUsage = R"(usage: nearfield-server FOLDER [options]
 
 Serves a folder of collections with Qdrant's REST API. Each is the file FOLDER/NAME.nf.
 
-  --host HOST               the address to listen on (default: 127.0.0.1); any other needs a key
+  --host HOST               default: 127.0.0.1; any address but loopback needs a key
   --port PORT               default: 6333; with 0, the system chooses a free one
   --device D                default: NEARFIELD_DEVICE, or auto
   --read-only               refuse every write

@@ -212,6 +212,9 @@ def _make_parser() -> _Parser:
     _add_choice(command, "index", INDEXES, "flat is exact; hnsw is an approximate graph")
     _add_device(command)
 
+    summary = "serve a folder of collections to Qdrant's and Milvus's clients"
+    _add_serving(add("serve", "serving:run", summary, has_file=False))
+
     command = add("bench", "bench:run", "find the best settings for your vectors", has_file=False)
     command.add_argument(
         "input",
@@ -246,6 +249,35 @@ def _make_parser() -> _Parser:
     summary = "find who did what to whom in parsed sentences"
     _add_semantics(commands.add_parser("semantics", help=summary, description=summary))
     return parser
+
+
+def _add_serving(command: _Parser) -> None:
+    """The server checks these values, and has the defaults of those that are left out."""
+    command.epilog = (
+        "NEARFIELD_API_KEY sets a key that clients must give, and NEARFIELD_READ_KEY one that "
+        "cannot write."
+    )
+    add = command.add_argument
+    add("folder", type=Path, metavar="FOLDER", help="each collection is its file NAME.nf")
+    add(
+        "--host",
+        default="127.0.0.1",
+        help="the address to listen on (default: 127.0.0.1); any but loopback needs a key",
+    )
+    add("--port", type=int, help="of Qdrant's API (default: 6333); with 0, a free one")
+    add("--milvus-port", type=int, metavar="PORT", help="also serve Milvus's API, usually on 19530")
+    _add_device(command)
+    add("--read-only", action="store_true", help="refuse every write")
+    add("--tls-cert", type=Path, metavar="FILE", help="serve HTTPS with this PEM certificate")
+    add("--tls-key", type=Path, metavar="FILE", help="the certificate's private key")
+    for name, kind, metavar, summary in (
+        ("--max-body-mb", int, "N", "the largest body of a request (default: 32)"),
+        ("--max-connections", int, "N", "default: 4096"),
+        ("--io-threads", int, "N", "default: one for each core, up to 16"),
+        ("--client-timeout", float, "SECONDS", "how long a client may stall (default: 30)"),
+        ("--drain-timeout", float, "SECONDS", "how long requests go on after SIGTERM (default: 8)"),
+    ):
+        add(name, type=kind, metavar=metavar, help=summary)
 
 
 def _add_semantics(parser: _Parser) -> None:
