@@ -1,5 +1,5 @@
-# Installs the library, its headers and its CMake package, as the component "development". The
-# Python wheel takes only the component "python".
+# Installs the library, its headers and its CMake package, as the component "development", and
+# nearfield-server as "server". The Python wheel takes only the component "python".
 
 include(CMakePackageConfigHelpers)
 include(GNUInstallDirs)
@@ -14,6 +14,10 @@ if(NEARFIELD_SEMANTICS)
   install(TARGETS nearfield_semantics EXPORT nearfieldTargets ARCHIVE COMPONENT development)
   install(DIRECTORY ${PROJECT_SOURCE_DIR}/semantics/include/nearfield
     TYPE INCLUDE COMPONENT development)
+endif()
+if(NEARFIELD_SERVER)
+  install(TARGETS nearfield_server EXPORT nearfieldTargets ARCHIVE COMPONENT development)
+  install(TARGETS nearfield_serve RUNTIME COMPONENT server)
 endif()
 install(FILES ${PROJECT_SOURCE_DIR}/LICENSE ${PROJECT_SOURCE_DIR}/NOTICE
   TYPE DOC COMPONENT development)

@@ -19,9 +19,12 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent.parent
 MAX_WHEEL_BYTES = 25_000_000
 CARRIED_LIBRARIES = ("libhwy", "libpugixml", "libsimdjson", "libstemmer", "libutf8proc")
+# Python may have loaded the system's too. The wheel's have a hash after the hyphen.
+CARRIED_OPENSSL = ("libcrypto-", "libssl-")
 NOTICES = (
     "highway",
     "nanobind",
+    "openssl",
     "pugixml",
     "robin_map",
     "simdjson",
@@ -115,7 +118,7 @@ def check_libraries(mapped: list[Path], environment: Environment, self_contained
     require_origin("_core.", inside=True)
     require_origin("libsqlite3", inside=False)
     if self_contained:
-        for stem in CARRIED_LIBRARIES:
+        for stem in (*CARRIED_LIBRARIES, *CARRIED_OPENSSL):
             require_origin(stem, inside=True)
     for path in mapped:
         require(not TOOLKIT_LIBRARY.match(path.name), f"{path} of the CUDA toolkit is loaded")

@@ -12,7 +12,8 @@ ROOT = Path(__file__).resolve().parent.parent
 DIST = ROOT / "dist"
 
 # Two copies of SQLite in one process break each other's file locks, so the wheel shares the
-# system's with Python's sqlite3 module.
+# system's with Python's sqlite3 module. The libraries that it does carry get names of their own,
+# so its OpenSSL never takes the place of Python's, which may be another version.
 SYSTEM_LIBRARY = "libsqlite3.so.0"
 
 
@@ -35,6 +36,7 @@ def third_party_notices() -> dict[str, str]:
     try:
         return {
             "highway": Path("/usr/share/doc/libhwy-dev/copyright").read_text(),
+            "openssl": Path("/usr/share/doc/libssl-dev/copyright").read_text(),
             "pugixml": Path("/usr/share/doc/libpugixml-dev/copyright").read_text(),
             "simdjson": Path("/usr/share/doc/libsimdjson-dev/copyright").read_text(),
             "snowball": Path("/usr/share/doc/libstemmer-dev/copyright").read_text(),
