@@ -68,3 +68,20 @@ class Server:
         self.process.stdout.close()
         self._errors.close()
         assert has_ended or status == 0, f"exit status {status}: {log}"
+
+
+def create(server, name, size=2):
+    """Creates a collection, and returns the path of its points."""
+    body = {"vectors": {"size": size, "distance": "Dot"}}
+    server.http.put(f"/collections/{name}", json=body).raise_for_status()
+    return f"/collections/{name}/points"
+
+
+def points(*ids, **payload):
+    return {"points": [{"id": one, "vector": [one, 1], "payload": payload} for one in ids]}
+
+
+def metric(server, name):
+    """The sum of a metric's samples, over all of its labels."""
+    lines = server.http.get("/metrics").text.splitlines()
+    return sum(float(line.split()[-1]) for line in lines if re.match(rf"{name}\b", line))
