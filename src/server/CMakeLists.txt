@@ -61,11 +61,16 @@ add_library(nearfield_server STATIC
 
   qdrant/unsupported.cc
   server.cc
+  status/dashboard.cc
+  status/dashboard_search.cc
   status/health.cc
 )
+file(READ status/dashboard.html dashboard_page)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS status/dashboard.html)
+configure_file(status/dashboard_page.h.in dashboard_page.h @ONLY)
 add_library(nearfield::server ALIAS nearfield_server)
 set_target_properties(nearfield_server PROPERTIES EXPORT_NAME server)
-target_include_directories(nearfield_server PRIVATE ${PROJECT_SOURCE_DIR}/src)
+target_include_directories(nearfield_server PRIVATE ${PROJECT_SOURCE_DIR}/src ${CMAKE_CURRENT_BINARY_DIR})
 target_link_libraries(nearfield_server
   PUBLIC nearfield::nearfield PRIVATE OpenSSL::SSL OpenSSL::Crypto simdjson::simdjson)
 nearfield_warnings(nearfield_server)

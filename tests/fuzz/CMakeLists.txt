@@ -27,6 +27,12 @@ if(NEARFIELD_SEMANTICS)
   target_sources(nearfield_replay PRIVATE semantics_test.cc)
 endif()
 
+if(NEARFIELD_SERVER)
+  target_sources(nearfield_fuzz_targets PRIVATE qdrant.cc)
+  target_compile_definitions(nearfield_fuzz_targets PRIVATE NEARFIELD_HAS_SERVER)
+  target_link_libraries(nearfield_fuzz_targets PUBLIC nearfield::server)
+endif()
+
 # Their sources are short and their headers long, so each is compiled as one. Only the fuzzer runs
 # for long enough to repay optimisation.
 foreach(target nearfield_fuzz_targets nearfield_replay)
@@ -39,7 +45,8 @@ endforeach()
 
 if(NEARFIELD_BUILD_FUZZERS)
   # Coverage steers by the layers that read input. Below them it would only slow the kernels.
-  set(steering nearfield_store nearfield_index nearfield_collection nearfield_semantics)
+  set(steering
+    nearfield_store nearfield_index nearfield_collection nearfield_semantics nearfield_server)
   foreach(target IN LISTS steering)
     target_compile_options(${target} PRIVATE -fsanitize=fuzzer-no-link)
   endforeach()

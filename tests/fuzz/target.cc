@@ -14,6 +14,9 @@ std::span<const Target> targets() {
 #ifdef NEARFIELD_STORED_MODEL
       conllu_target(), model_target(),
 #endif
+#ifdef NEARFIELD_HAS_SERVER
+      qdrant_target(),
+#endif
   };
   return all;
 }

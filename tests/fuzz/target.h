@@ -45,5 +45,6 @@ Target filter_target();
 Target hnswlib_target();
 Target legacy_target();
 Target model_target();
+Target qdrant_target();
 
 }  // namespace nearfield::fuzz

@@ -29,7 +29,7 @@ file(GLOB sources *.cc)
 foreach(source IN LISTS sources)
   cmake_path(GET source STEM name)
   add_executable(${name} ${source})
-  target_link_libraries(${name} PRIVATE nearfield::nearfield)
+  target_link_libraries(${name} PRIVATE nearfield::nearfield $<TARGET_NAME_IF_EXISTS:nearfield::server>)
 endforeach()
 """
 

@@ -30,6 +30,7 @@ COLLECTION = {
     "browse": "records filter fields state search",
     "engine": "records filter fields state search browse",
 }
+SERVER = {"catalog": "http", "qdrant": "http catalog", "status": "http catalog qdrant"}
 INTERFACE = "index/api/vector_store.h"
 
 
@@ -50,6 +51,9 @@ MAY_USE = {
     "src/store": {"base"},
     **folders_of("index", INDEX, BELOW_INDEX - {"store"}),
     **folders_of("collection", COLLECTION, BELOW_INDEX | {INTERFACE}),
+    **folders_of("server", SERVER, BELOW_INDEX | {"collection"}),
+    "src/server/http": {"base"},
+    "src/server": BELOW_INDEX | {"collection"},
     "semantics": BELOW_INDEX,
 }
 MAY_USE["src/index/io"] |= {"store"}
@@ -63,8 +67,8 @@ EXCEPTIONS = {
 PLATFORM_SOURCES = [ROOT / "src/base/platform" / system for system in ("posix", "windows")]
 # Standard headers have no suffix. Any other that is not one of these libraries' is the system's.
 LIBRARIES = (
-    "cuda|hip/|hwy/|libstemmer|nanobind/|numpy/|nvtx3/|pugixml|simdjson|sqlite3|utf8proc|vulkan/"
-    "|xxhash"
+    "cuda|hip/|hwy/|libstemmer|nanobind/|numpy/|nvtx3/|openssl/|pugixml|simdjson|sqlite3|utf8proc"
+    "|vulkan/|xxhash"
 )
 SYSTEM_SPECIFIC = re.compile(
     rf"#\s*include <(?!{LIBRARIES})[^>]+\.h>"
