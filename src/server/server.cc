@@ -21,6 +21,7 @@ class RunningServer {
       : http_(options), catalog_(folder, options.device, options.read_only) {
     Routes routes;
     add_health_routes(routes, http_);
+    add_dashboard_routes(routes, catalog_);
     qdrant::add_collection_routes(routes, catalog_);
     qdrant::add_point_routes(routes, catalog_);
     qdrant::add_query_routes(routes, catalog_);

@@ -29,7 +29,8 @@ file(GLOB sources *.cc)
 foreach(source IN LISTS sources)
   cmake_path(GET source STEM name)
   add_executable(${name} ${source})
-  target_link_libraries(${name} PRIVATE nearfield::nearfield $<TARGET_NAME_IF_EXISTS:nearfield::server>)
+  target_link_libraries(${name} PRIVATE nearfield::nearfield
+    $<TARGET_NAME_IF_EXISTS:nearfield::server>)
 endforeach()
 """
 

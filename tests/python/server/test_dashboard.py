@@ -6,7 +6,7 @@ import pytest
 import nearfield as nf
 from server.browser import chromium
 
-MARKUP = "<img src=x onerror=\"window.ran=1\"></td><script>window.ran=1</script> lentil &amp; soup"
+MARKUP = '<img src=x onerror="window.ran=1"></td><script>window.ran=1</script> lentil &amp; soup'
 IDS = "#rows td:first-child"
 
 

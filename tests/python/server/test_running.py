@@ -6,7 +6,7 @@ import random
 import signal
 import socket
 import threading
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import ExitStack, contextmanager
 
 import httpx
@@ -202,11 +202,10 @@ def test_no_acknowledged_write_is_lost_to_kill_9(start_server):
         goal = sum(writer.writes for writer in writers) + chance.randrange(10, 80)
         with ThreadPoolExecutor(len(writers)) as threads:
             runs = [threads.submit(writer.run, server, path) for writer in writers]
-            try:
-                eventually(lambda goal=goal: sum(writer.writes for writer in writers) >= goal)
-            finally:
-                server.process.kill()
-        server.process.wait()
+            while sum(one.writes for one in writers) < goal and not wait(runs, timeout=0.002).done:
+                pass
+            server.process.kill()
+        assert server.process.wait() == -signal.SIGKILL
         for run in runs:
             run.result()
 
