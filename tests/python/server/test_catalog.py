@@ -224,7 +224,7 @@ def test_an_upload_replaces_a_collection_only_if_it_is_whole(server, name, tmp_p
 
     # It is larger than the pieces in which a form is read.
     with nf.Collection(tmp_path / "large.nf", device="cpu") as collection:
-        collection.upsert(["1", "2"], [[1, 0], [0, 1]], [{"text": "\r\n--" * 100_000}] * 2)
+        collection.upsert(["1", "2"], [[1, 0], [0, 1]], [{"text": "--" * 400_000}] * 2)
     whole = (tmp_path / "large.nf").read_bytes()
     archive = shutil.make_archive(tmp_path / "qdrant", "tar", tmp_path, "large.nf")
 

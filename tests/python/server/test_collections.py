@@ -164,7 +164,9 @@ def test_a_file_without_a_dimension_takes_it_from_the_first_upsert(server, clien
     docs = Rest(server, name)
     nf.Collection(docs.path, metric="dot", device="cpu").close()
     assert client.get_collection(name).config.params.vectors == {}
-    assert "another dimension" in docs.error("PUT", "/points", {"points": [point(1), point(2, [1])]})
+    assert "another dimension" in docs.error(
+        "PUT", "/points", {"points": [point(1), point(2, [1])]}
+    )
     docs.upsert(point(1))
     assert docs.call("GET")["config"]["params"]["vectors"] == DOT | {"hnsw_config": {"m": 0}}
 

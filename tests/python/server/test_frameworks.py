@@ -67,7 +67,10 @@ def test_langchain(server, name):
 
     assert texts(store.similarity_search(QUERY, 3)) == [APPLES, PEARS, DRILL]
     recent = models.FieldCondition(key="metadata.year", range=models.Range(gte=2022))
-    assert texts(store.similarity_search(QUERY, filter=models.Filter(must=recent))) == [PEARS, DRILL]
+    assert texts(store.similarity_search(QUERY, filter=models.Filter(must=recent))) == [
+        PEARS,
+        DRILL,
+    ]
     diverse = store.max_marginal_relevance_search(QUERY, 2, lambda_mult=0.5)
     assert texts(diverse)[0] == APPLES
     found = hybrid.similarity_search(QUERY, 2)

@@ -218,7 +218,9 @@ def test_scrolling_follows_qdrant_s_order_while_points_come_and_go(docs, kept):
     where = kept and {"must": [{"key": "share", "range": {"lt": kept}}]}
     limit, offset = 3 if kept == 1 else 30, 0
     while offset is not None:
-        page = docs.call("POST", "/points/scroll", {"limit": limit, "offset": offset, "filter": where})
+        page = docs.call(
+            "POST", "/points/scroll", {"limit": limit, "offset": offset, "filter": where}
+        )
         matches = [one for one, share in live.items() if share < (kept or 50)]
         rest = sorted((one for one in matches if order(one) >= order(offset)), key=order)
         assert [one["id"] for one in page["points"]] == rest[:limit]
