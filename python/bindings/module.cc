@@ -82,6 +82,7 @@ void initialize(nb::module_& module) {
 #endif
 #if defined(NEARFIELD_HAS_SERVER)
   bind_server(module);
+  bind_catalog(module);
 #endif
   module.attr("__version__") = version();
 }

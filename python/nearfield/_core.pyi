@@ -1356,3 +1356,58 @@ class Snapshot:
     def __len__(self) -> int: ...
 
 def _ids_as_text(ids: object) -> list[str]: ...
+
+@final
+class _Server:
+    """Answers Qdrant's REST API on threads of its own."""
+
+    def __init__(self, folder: object, api_key: bytes, read_key: bytes, options: dict) -> None:
+        """
+        `options` may have any of C++'s ServerOptions. None stands for the default.
+        """
+
+    @property
+    def url(self) -> str: ...
+    def flush_log(self) -> None:
+        """Pass what the server's threads have logged to `logging`."""
+
+    def stop(self) -> None:
+        """Answer the requests in progress, and close the collections."""
+
+@final
+class _Catalog:
+    """The collections of a folder that is served."""
+
+    def __init__(
+        self,
+        folder: str | bytes | os.PathLike[str] | os.PathLike[bytes],
+        device: str | list[str] | tuple[str, ...],
+        read_only: bool,
+    ) -> None: ...
+    def names(self) -> list[str]: ...
+    def contains(self, name: str) -> bool: ...
+    def open(self, name: str) -> tuple[str, Collection, int] | None:
+        """
+        Return the collection's own name, the collection, and a number that changes with its
+        fields and properties. Return None if nothing has that name or alias.
+        """
+
+    def create(
+        self,
+        name: str,
+        fields: Mapping[str, Dense | Sparse | Multi | Text],
+        properties: Mapping[str, object],
+    ) -> None: ...
+    def rename(self, name: str, new_name: str) -> None: ...
+    def release(self, name: str) -> None: ...
+    def drop(self, name: str) -> None: ...
+
+def _redefine_field(
+    collection: Collection,
+    name: str,
+    spec: Dense | Sparse | Multi | Text,
+    properties: Mapping[str, object],
+) -> None:
+    """
+    Replace a field, and set properties, in one write. Dense fields keep their vectors.
+    """

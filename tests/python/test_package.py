@@ -7,7 +7,7 @@ import nearfield as nf
 from support import run_script
 
 PACKAGE = Path(nf.__file__).parent
-MODULES = {"io", "langchain", "ray", "semantics"}
+MODULES = {"io", "langchain", "milvus", "ray", "semantics"}
 
 
 def public(names):

@@ -11,11 +11,14 @@ from contextlib import ExitStack
 
 from nearfield import Error, _core
 from nearfield._cli.output import say
+from nearfield._optional import require
 
 
 def run(options: Namespace) -> None:
     if not hasattr(_core, "_Server"):
         raise Error("this copy of nearfield was built without its server: NEARFIELD_SERVER is off")
+    if options.milvus_port is not None:
+        require("pymilvus", "--milvus-port")
     api_key, read_key = (os.environ.get(f"NEARFIELD_{name}_KEY", "") for name in ("API", "READ"))
     logging.basicConfig(format="nearfield: %(message)s")
     logging.getLogger("nearfield").setLevel(logging.INFO)
@@ -40,7 +43,7 @@ def run(options: Namespace) -> None:
                 tls_cert=options.tls_cert,
                 tls_key=options.tls_key,
             )
-            running.callback(milvus.stop)
+            running.callback(milvus.stop, options.drain_timeout)
             lines.append(f"Milvus's API is at {server.url.rpartition(':')[0]}:{milvus.port}")
         for line in (*lines, f"The dashboard is at {server.url}/dashboard"):
             say(line)

@@ -1,0 +1,1 @@
+"""The server for the clients of Milvus, and imports from a running Milvus."""
