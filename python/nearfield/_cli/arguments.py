@@ -24,7 +24,8 @@ examples:
 _FORMATS = (
     ".csv, .tsv, .json, .jsonl, .parquet, .arrow, .npy, .npz, .hdf5, .safetensors, .txt and .bin "
     "(GloVe, word2vec), .fvecs, .fbin and similar; also compressed, or a folder or glob of them; "
-    "- is standard input; with --text, also .txt and .md files of prose, or a folder of them"
+    "- is standard input; with --text, also .txt and .md files of prose, or a folder of them; "
+    "or a server's collection, as qdrant://HOST:PORT/NAME or milvus://HOST:PORT/NAME"
 )
 _WITH_ROLES = "CoNLL-U with roles, in the layout of Universal Propositions"
 
@@ -85,10 +86,8 @@ def _make_parser() -> _Parser:
             command.add_argument("file", type=Path, metavar="FILE.nf", help="the collection")
         return command
 
-    command = add(
-        "import", "importing:run", "add or replace records from files of vectors or of text"
-    )
-    command.add_argument("inputs", type=Path, nargs="+", metavar="INPUT", help=_FORMATS)
+    command = add("import", "importing:run", "add or replace records from files, Qdrant or Milvus")
+    command.add_argument("inputs", type=_path_or_url, nargs="+", metavar="INPUT", help=_FORMATS)
     command.add_argument(
         "--text",
         metavar="KEY",
@@ -417,6 +416,10 @@ def _encoding(text: str) -> str:
     except LookupError:
         raise argparse.ArgumentTypeError(f"{text!r} is not the name of an encoding") from None
     return codecs.lookup(text).name
+
+
+def _path_or_url(text: str) -> Path | str:
+    return text if "://" in text else Path(text)
 
 
 def _types(text: str) -> dict[str, str]:

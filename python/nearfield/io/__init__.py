@@ -22,6 +22,8 @@ from nearfield.io._document_files import DocumentFiles
 from nearfield.io._documents import import_documents, text_key_of
 from nearfield.io._exporting import WRITERS, write_records
 from nearfield.io._importing import Importer, ImportResult, opened
+from nearfield.io._moving import import_remote
+from nearfield.io._remote import is_url
 from nearfield.io._table import Options
 
 __all__ = ["ImportResult", "export", "import_into", "read"]
@@ -80,7 +82,8 @@ def import_into(
     """Add or replace records. Given a path, it makes the collection if there is none.
 
     With a text field, .txt and .md files become passages, and only those that have changed since
-    the last import are written. The message of any error ends by saying what was written.
+    the last import are written. A source may also be a URL, such as qdrant://HOST:6333/NAME or
+    milvus://HOST:19530/NAME. The message of any error ends by saying what was written.
     """
     settings = {"metric": metric, "storage": storage, "index": index, "text": text, "model": model}
     if isinstance(collection, nf.Collection) and any(settings.values()):
@@ -90,9 +93,15 @@ def import_into(
     names = names_of(sources)
     table_options = format, id_column, vector_column, columns, types, metadata
     is_table = any(option is not None for option in table_options)
-    documents = None if is_table else DocumentFiles.among(names)
+    is_remote = any(map(is_url, names))
+    if is_remote and (len(names) > 1 or is_table or encoding or model):
+        raise nf.InvalidArgument(
+            "a server's URL goes alone, without other inputs, a model or the options for files"
+        )
+    documents = None if is_table or is_remote else DocumentFiles.among(names)
     is_text_stated = text is not None or model is not None
-    if text is None and (documents or model or isinstance(collection, nf.Collection)):
+    is_open = isinstance(collection, nf.Collection)
+    if text is None and not is_remote and (documents or model or is_open):
         text = text_key_of(collection) or (model and "text")
     settings |= {"text": text, "device": device}
     options = Options(*table_options, encoding, text, for_import=True)
@@ -109,6 +118,9 @@ def import_into(
         return f"{str(error).removesuffix('.')}. {importer.so_far()}"
 
     try:
+        if is_remote:
+            import_remote(importer, collection, names[0], settings, report)
+            return importer.result
         with ExitStack() as stack:
             dataset = None
             if not (documents and text):

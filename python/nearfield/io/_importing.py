@@ -48,7 +48,7 @@ class Importer:
         """`has_models_vectors`: whether the collection's model made any vectors in the input."""
         self._has_models_vectors = has_models_vectors
         self.result = ImportResult(nf.Collection(device="cpu").info())
-        self._bad_rows = bad_rows
+        self.bad_rows = bad_rows
         self._next_number: int | None = None
         self._reached = ""
         self._given_numbers: list[int] = []
@@ -61,8 +61,8 @@ class Importer:
 
         Whether those are refused depends on the collection, and is tried before any write.
         """
-        self._bad_rows.check(batch)
-        if batch.vectors.size and not self._bad_rows.skip:
+        self.bad_rows.check(batch)
+        if batch.vectors.size and not self.bad_rows.skip:
             peaks = np.maximum(batch.vectors.max(axis=1), -batch.vectors.min(axis=1))
             are_usual = (peaks >= _HALF.smallest_normal) & (peaks <= _HALF.max)
             are_usual |= ~np.array(batch.has_vector or True)
@@ -76,7 +76,7 @@ class Importer:
             _check_guessed_ids(collection, dataset)
         settings = info.metric, info.quantized or info.storage
         for batch in self._doubtful:
-            self._bad_rows.without_refused(batch, *settings)
+            self.bad_rows.without_refused(batch, *settings)
         if dataset.has_some_ids:
             self._given_numbers = [
                 n for batch in dataset.batches() for n in _numbers(batch.ids or ())
@@ -129,8 +129,8 @@ class Importer:
             except nf.InvalidArgument as error:
                 if error.row is None:
                     raise nf.InvalidArgument(f"{batch.file}: {error}") from None
-        batch = self._bad_rows.without_refused(batch, *settings)
-        self.result.skipped = self._bad_rows.count
+        batch = self.bad_rows.without_refused(batch, *settings)
+        self.result.skipped = self.bad_rows.count
         return self._upsert(collection, batch, numbers, settings[0]) if len(batch) else None
 
     def _number(self, collection: nf.Collection, batch: Batch) -> range | None:
@@ -157,7 +157,7 @@ class Importer:
         else:
             found = zip(ids, collection.get(ids, with_vectors=False), strict=True)
             write, new = collection.upsert, len({name for name, old in found if old is None})
-        with _deferring_interrupts():
+        with deferring_interrupts():
             write(ids, {"": batch.unnamed_field(metric), **batch.fields}, batch.metadata)
             reached = f"up to {batch.unit} {batch.places[-1]:,} of {batch.file}"
             self.count(len(batch), len(batch) - new, reached)
@@ -234,7 +234,7 @@ def _are_alike(stored: Any, given: Any) -> bool:
 
 
 @contextmanager
-def _deferring_interrupts() -> Iterator[None]:
+def deferring_interrupts() -> Iterator[None]:
     """Holds back Ctrl-C, so that a written batch is also counted. A second Ctrl-C acts at once."""
     usual = signal.getsignal(signal.SIGINT)
     if current_thread() is not main_thread() or usual is not signal.default_int_handler:
