@@ -201,6 +201,12 @@ def test_a_datetime_equals_its_own_isoformat():
     assert matching(collection, {"at": {"$gt": noon}}) == [1]
 
 
+def test_a_space_may_come_before_an_offset():
+    times = ["12:00:00 +0200", "08:00 -02", "10:00:00 ", "10:00:00  +00"]
+    collection = collection_of([{"at": f"2024-03-01 {time}"} for time in times])
+    assert matching(collection, {"at": "2024-03-01T10:00Z"}) == [0, 1]
+
+
 def test_each_bound_chooses_between_time_and_text():
     days = ["2024-01-01T01:00+02", "2023-12-31T23:00-02", "2024-06-01", "2024-x", "2023-x"]
     collection = collection_of([{"at": day} for day in days])

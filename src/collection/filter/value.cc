@@ -89,6 +89,9 @@ class DateParser {
 
   /// Returns how far the zone is ahead of UTC.
   [[nodiscard]] std::chrono::seconds read_zone() noexcept {
+    if (rest_.starts_with(" +") || rest_.starts_with(" -")) {
+      skip(' ');
+    }
     const bool is_behind = skip('-');
     if (!is_behind && !skip('+')) {
       skip('Z');

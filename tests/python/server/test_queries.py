@@ -167,11 +167,12 @@ def test_mmr(compare, using):
 )
 def test_fusion(compare, query):
     prefetch = [near("euclid", limit=30), near("sparse", filter=EVEN), near("cosine")]
-    compare(prefetch=prefetch, query=query, offset=2, limit=15)
+    compare(prefetch=prefetch, query=query, limit=15)
 
 
 def test_prefetches_nest(compare):
     fused = {"prefetch": [near("dot", limit=40), near("sparse")], "query": {"fusion": "dbsf"}}
+    compare(**fused, offset=2)
     compare(prefetch=near("euclid", prefetch=fused | {"limit": 30}), **near("multi-cosine"))
     compare(prefetch=near("dot", limit=40), query={"order_by": "rank"}, limit=3)
 
