@@ -26,6 +26,7 @@ add_library(nearfield_server STATIC
   qdrant/points/handlers.cc
   qdrant/points/id_index.cc
   qdrant/points/ids.cc
+  qdrant/points/members.cc
   qdrant/points/options.cc
   qdrant/points/point_routes.cc
   qdrant/points/point_writer.cc

@@ -22,22 +22,23 @@ std::filesystem::path backup_folder(const Catalog& catalog, std::string_view col
   return file_in(catalog.folder() / kBackupFolder, catalog.resolve(collection));
 }
 
-/// The name needs no escapes in a URL or a header, so it has the collection's only if that is plain.
+/// The name needs no escapes in a URL or a header, so it has the collection's only if that is
+/// plain.
 std::string new_backup_name(std::string_view collection) {
-  using namespace std::chrono;  // NOLINT(google-build-using-namespace)
-  const auto now = floor<seconds>(system_clock::now());
-  const year_month_day day(floor<days>(now));
-  const hh_mm_ss time(now - floor<days>(now));
+  const auto now = std::chrono::floor<std::chrono::seconds>(std::chrono::system_clock::now());
+  const auto midnight = std::chrono::floor<std::chrono::days>(now);
+  const std::chrono::year_month_day day(midnight);
+  const std::chrono::hh_mm_ss time(now - midnight);
   const bool is_plain = collection.size() <= 100 && std::ranges::all_of(collection, [](char c) {
-    return (c >= '0' && c <= '9') || (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || c == '-' ||
-           c == '_' || c == '.';
-  });
+                          return (c >= '0' && c <= '9') || (c >= 'a' && c <= 'z') ||
+                                 (c >= 'A' && c <= 'Z') || c == '-' || c == '_' || c == '.';
+                        });
   const auto two = std::setw(2);
-  return concat(is_plain ? collection : "collection", '-', int(day.year()), std::setfill('0'), '-',
-                two, unsigned(day.month()), '-', two, unsigned(day.day()), '-', two,
-                time.hours().count(), '-', two, time.minutes().count(), '-', two,
-                time.seconds().count(), '-', std::hex, std::setw(16), store::random_number(),
-                kBackupExtension);
+  return concat(is_plain ? collection : "collection", '-', static_cast<int>(day.year()),
+                std::setfill('0'), '-', two, static_cast<unsigned>(day.month()), '-', two,
+                static_cast<unsigned>(day.day()), '-', two, time.hours().count(), '-', two,
+                time.minutes().count(), '-', two, time.seconds().count(), '-', std::hex,
+                std::setw(16), store::random_number(), kBackupExtension);
 }
 
 std::optional<std::string> time_in(std::string_view name) {

@@ -22,7 +22,7 @@ struct Backup {
 
 /// In these, `collection` may be an alias. A backup is no more open than its collection's file.
 Backup create_backup(Catalog& catalog, std::string_view collection, const CallOptions& options);
-/// Oldest first.
+/// Sorted by name, which has the time.
 [[nodiscard]] std::vector<Backup> list_backups(const Catalog& catalog, std::string_view collection);
 /// Throws kNotFound if there is none, as does the next.
 [[nodiscard]] Backup backup_named(const Catalog& catalog, std::string_view collection,

@@ -52,9 +52,8 @@ std::string sha256_of_file(const std::filesystem::path& path) {
   const platform::File file = store::open_existing(path, platform::File::Access::kRead, "read");
   Digest digest(EVP_sha256());
   std::vector<std::byte> buffer(std::size_t{1} << 20);
-  for (std::uint64_t offset = 0; const std::size_t count = file.read(offset, buffer);
-       offset += count) {
-    digest.add(std::span(buffer).first(count));
+  for (std::uint64_t offset = 0; offset < file.size(); offset += buffer.size()) {
+    digest.add(std::span(buffer).first(file.read(offset, buffer)));
   }
   constexpr std::string_view kDigits = "0123456789abcdef";
   std::string text;

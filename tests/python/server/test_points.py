@@ -57,6 +57,7 @@ def test_any_record_is_one_point_to_read_and_write(docs, original):
         read = docs.call("GET", f"/points/{served}")
         assert read == {"id": served, "payload": {"size": 1} | extra, "vector": [0, 1]}
         assert docs.ids(filter={"must": [{"has_id": [served]}]}) == [served]
+        assert docs.ids(filter=having("nearfield_id", original)) == ([] if is_uuid else [served])
         assert docs.nearest([0, 1], filter={"must": [{"has_id": [served]}]}) == [(served, 1)]
 
         docs.upsert(read)

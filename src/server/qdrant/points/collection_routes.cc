@@ -5,6 +5,7 @@
 #include "server/qdrant/filter/key_path.h"
 #include "server/qdrant/points/config.h"
 #include "server/qdrant/points/handlers.h"
+#include "server/qdrant/points/options.h"
 #include "server/qdrant/points/schema.h"
 #include "server/qdrant/wire/envelope.h"
 

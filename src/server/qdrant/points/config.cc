@@ -29,11 +29,6 @@ std::uint64_t whole_at(const Members& members, const std::string& key) {
 
 }  // namespace
 
-bool has_text(const Members& members, std::string_view key, std::string_view text) {
-  const auto found = members.find(key);
-  return found != members.end() && found->second == JsonWriter().text(text).take();
-}
-
 std::string field_name_for(std::string_view vector, const Field& field) {
   if (vector == kUnnamedMultiField || (vector.empty() && std::holds_alternative<Sparse>(field))) {
     refuse('"', vector, "\" cannot be the name of that vector; choose another");

@@ -5,7 +5,7 @@
 #include <string_view>
 
 #include "nearfield/collection.h"
-#include "server/qdrant/points/options.h"
+#include "server/qdrant/points/members.h"
 
 namespace nearfield::server::qdrant {
 
@@ -52,8 +52,5 @@ class Config {
 
 /// The field for Qdrant's vector of that name and kind.
 [[nodiscard]] std::string field_name_for(std::string_view vector, const Field& field);
-
-/// Whether a member is that string.
-[[nodiscard]] bool has_text(const Members& members, std::string_view key, std::string_view text);
 
 }  // namespace nearfield::server::qdrant

@@ -15,9 +15,9 @@ constexpr std::string_view kUrlNamespace{
     "\x6b\xa7\xb8\x11\x9d\xad\x11\xd1\x80\xb4\x00\xc0\x4f\xd4\x30\xc8", 16};
 
 bool parse_digits(std::string_view digits, int base, std::uint64_t& value) noexcept {
-  const char* const last = digits.data() + digits.size();
-  const auto [end, error] = std::from_chars(digits.data(), last, value, base);
-  return error == std::errc() && end == last;
+  const auto [end, error] =
+      std::from_chars(digits.data(), digits.data() + digits.size(), value, base);
+  return error == std::errc() && end == digits.data() + digits.size();
 }
 
 std::optional<PointId> parse_uuid(std::string_view text) noexcept {

@@ -2,26 +2,9 @@
 // are checked all the same, because they are given back, and clients validate what they get.
 #pragma once
 
-#include <functional>
-#include <map>
-#include <string>
-#include <string_view>
-
 #include "server/qdrant/wire/json.h"
 
 namespace nearfield::server::qdrant {
-
-/// The members of a JSON object, each as JSON.
-using Members = std::map<std::string, std::string, std::less<>>;
-
-[[nodiscard]] Members members_of(const Json& object);
-/// Those of the object that `parent` has under `key`, if it has one.
-[[nodiscard]] Members members_at(const Members& parent, std::string_view key);
-[[nodiscard]] std::string json_of(const Members& members);
-
-/// Merges checked options into `stored`, and those of "hnsw_config" into its own. Nulls are left
-/// out, and "Disabled" removes a "quantization_config".
-void merge_options(Members& stored, const Json& changes);
 
 /// Each throws kInvalidArgument, naming the place, unless the value is valid in Qdrant's API.
 void check_create_collection(const Json& request);

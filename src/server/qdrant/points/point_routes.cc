@@ -162,7 +162,7 @@ void add_point_routes(Routes& routes, Catalog& catalog) {
   using enum Verb;
   using enum Access;
   const auto add = [&](Verb verb, std::string_view pattern, Access access,
-                       CollectionHandler handler) {
+                       const CollectionHandler& handler) {
     routes.push_back(route_to(verb, pattern, access, catalog, handler));
   };
   add(kGet, "/collections/{name}/points/{id}", kRead, get_point);
