@@ -35,6 +35,9 @@ Aliases read_aliases(const std::filesystem::path& folder) {
     std::string_view line = rest.substr(0, rest.find('\n'));
     rest.remove_prefix(std::min(line.size() + 1, rest.size()));
     line.remove_suffix(line.ends_with('\r') ? 1 : 0);
+    if (line.empty()) {
+      continue;
+    }
     const std::string_view alias = line.substr(0, line.find('\t'));
     const std::string_view name = line.substr(std::min(alias.size() + 1, line.size()));
     if (!is_valid_name(alias) || !is_valid_name(name)) {
