@@ -16,6 +16,13 @@
 #include "nearfield/error.h"
 
 namespace nearfield::server {
+
+struct Waiter {
+  NearestSearch search;
+  Batcher::Done done;
+  Batcher::Outcome outcome{};
+};
+
 namespace {
 
 using BatchClock = std::chrono::steady_clock;
@@ -28,12 +35,6 @@ constexpr std::size_t kMostBatchWorkers = 16;
 constexpr std::chrono::seconds kIdleBatchWorkerLife{10};
 /// Bounds a batch's memory and time.
 constexpr std::size_t kMostHitsInBatch = std::size_t{1} << 16;
-
-struct Waiter {
-  NearestSearch search;
-  Batcher::Done done;
-  Batcher::Outcome outcome{};
-};
 
 /// What the searches of one batch have in common.
 auto settings_of(const NearestSearch& search) {
