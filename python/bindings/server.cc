@@ -29,7 +29,8 @@ std::uint16_t to_port(nb::handle value) {
 std::string to_secret(const nb::bytes& key) { return {key.c_str(), key.size()}; }
 
 void start_server(OwnedServer* self, nb::handle folder, const nb::bytes& api_key,
-                  const nb::bytes& read_key, const nb::dict& given) {
+                  const nb::bytes& read_key,
+                  const nb::typed<nb::dict, nb::str, nb::object>& given) {
   ServerOptions options{.api_key = to_secret(api_key), .read_key = to_secret(read_key)};
   const auto set = [&given](auto& option, const char* name, const auto& convert) {
     if (given.contains(name) && !given[name].is_none()) {

@@ -1361,7 +1361,9 @@ def _ids_as_text(ids: object) -> list[str]: ...
 class _Server:
     """Answers Qdrant's REST API on threads of its own."""
 
-    def __init__(self, folder: object, api_key: bytes, read_key: bytes, options: dict) -> None:
+    def __init__(
+        self, folder: object, api_key: bytes, read_key: bytes, options: dict[str, object]
+    ) -> None:
         """
         `options` may have any of C++'s ServerOptions. None stands for the default.
         """

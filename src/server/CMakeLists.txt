@@ -6,6 +6,7 @@ nearfield_layer(http UNITY
     http/traffic.cc http/upload.cc http/workers.cc
   USES Boost::headers OpenSSL::SSL simdjson::simdjson)
 set_source_files_properties(http/network.cc http/parser.cc PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+set_source_files_properties(http/network.cc PROPERTIES COMPILE_DEFINITIONS BOOST_ASIO_NO_DEPRECATED)
 
 # Each folder's files are listed together.
 add_library(nearfield_server STATIC

@@ -109,7 +109,7 @@ std::string parse(std::span<char*> arguments, nearfield::ServerOptions& options)
       throw UsageError("give only one FOLDER");
     }
   }
-  if (!folder) {
+  if (!folder || folder->empty()) {
     throw UsageError("give the FOLDER to serve");
   }
   return *folder;

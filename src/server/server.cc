@@ -18,7 +18,7 @@ class RunningServer {
  public:
   // The options and the port come first, so that a server that cannot start creates no folder.
   RunningServer(const std::filesystem::path& folder, const ServerOptions& options)
-      : http_(options), catalog_(folder, options.device, options.read_only) {
+      : http_(options), catalog_(folder, usable_device(options.device), options.read_only) {
     Routes routes;
     add_health_routes(routes, http_);
     add_dashboard_routes(routes, catalog_);
@@ -35,6 +35,12 @@ class RunningServer {
   [[nodiscard]] std::uint16_t port() const noexcept { return http_.port(); }
 
  private:
+  /// Refuses a missing device at the start, and not at each request.
+  static std::string usable_device(const std::string& device) {
+    const Collection probe(CollectionOptions{.device = device});
+    return device;
+  }
+
   HttpServer http_;
   Catalog catalog_;
 };

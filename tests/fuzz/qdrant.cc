@@ -32,15 +32,14 @@ std::vector<std::string> qdrant_seeds() {
       R"({"key":"g","geo_radius":{"center":{"lat":1,"lon":2},"radius":9}}],)"
       R"("must_not":[{"has_id":[9]},{"is_null":{"key":"o[].k"}}]})";
   const std::string query = "POST " + points + "/query";
+  const std::string alias = R"({"create_alias":{"collection_name":"c","alias_name":"a"}})";
+  const std::string index = R"(PUT /collections/c/index {"field_name":"n","field_schema":"float"})";
   return {
-      R"(PUT /collections/e {"vectors":{"size":3,"distance":"Euclid"},"hnsw_config":{"m":8}})"
-      "\nGET /collections/e\nDELETE /collections/e",
-      R"(POST /collections/aliases {"actions":[{"create_alias":)"
-      R"({"collection_name":"c","alias_name":"a"}}]})"
-      "\nGET /collections/a/points/1",
-      R"(PUT /collections/c/index {"field_name":"n","field_schema":"float"})"
-      "\nPOST " +
-          points + R"(/scroll {"order_by":"n","with_vector":true,)" + filter + "}",
+      R"(PUT /collections/e {"vectors":{"size":3,"distance":"Euclid"},"hnsw_config":{"m":8}}
+GET /collections/e
+DELETE /collections/e)",
+      R"(POST /collections/aliases {"actions":[)" + alias + "]}\nGET /collections/a/points/1",
+      index + "\nPOST " + points + R"(/scroll {"order_by":"n","with_vector":true,)" + filter + "}",
       "PUT " + points + R"(?wait=true {"batch":{"ids":[3],"vectors":{"d":[[2,1]]}}})",
       "POST " + points + R"(/payload {"payload":{"x":[1]},"key":"p.q",)" + filter + "}",
       "POST " + points +

@@ -45,8 +45,9 @@ void Connection::start() {
 }
 
 void Connection::check_deadline(Clock::time_point now) {
-  const bool is_late = now >= deadline_ || service_.is_out_of_time;
-  if (phase_ == Phase::kWorking || !(is_late || (phase_ == Phase::kIdle && service_.is_draining))) {
+  const bool is_over = now >= deadline_ || service_.is_out_of_time ||
+                       (phase_ == Phase::kIdle && service_.is_draining);
+  if (!is_over || phase_ == Phase::kWorking) {
     return;
   }
   if ((phase_ == Phase::kHead || phase_ == Phase::kBody) && !service_.is_out_of_time) {

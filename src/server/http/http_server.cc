@@ -21,7 +21,7 @@ constexpr std::size_t kWriterThreads = 32;
 
 std::size_t usable_cores() { return std::max<std::size_t>(platform::allowed_cores(), 1); }
 
-const ServerOptions& checked_options(const ServerOptions& options) {
+ServerOptions checked_options(const ServerOptions& options) {
   constexpr std::chrono::hours kDay{24};
   if (options.tls_cert.empty() != options.tls_key.empty()) {
     refuse("TLS needs both a certificate and its key: give --tls-cert and --tls-key");

@@ -140,9 +140,8 @@ std::string resolve_address(const std::string& host) {
   if (host.empty() || failure || found.empty()) {
     refuse("the host \"", host, "\" has no address; give one such as 127.0.0.1");
   }
-  const auto ipv4 = std::find_if(found.begin(), found.end(), [](const auto& entry) {
-    return entry.endpoint().address().is_v4();
-  });
+  const auto ipv4 = std::ranges::find_if(
+      found, [](const auto& entry) { return entry.endpoint().address().is_v4(); });
   return (ipv4 == found.end() ? found.begin() : ipv4)->endpoint().address().to_string();
 }
 

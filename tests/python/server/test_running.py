@@ -61,6 +61,18 @@ def test_slow_and_idle_clients_are_let_go(start_server):
             assert wire.is_closed()
 
 
+def test_a_client_that_does_not_read_its_response_is_let_go(start_server):
+    server = start_server("--client-timeout", 0.5)
+    with nf.Collection(server.folder / "large.nf", device="cpu") as large:
+        large.add(range(24), [[1, 1]] * 24, [{"text": "x" * 10**6}] * 24)
+    scroll = request("POST", "/collections/large/points/scroll", {"limit": 24})
+    with Wire(server, scroll) as wire:
+        assert wire.socket.recv(12, socket.MSG_PEEK) == b"HTTP/1.1 200"
+        eventually(lambda: metric(server, "nearfield_http_buffered_bytes") == 0)
+        answer = wire.answer()
+    assert len(answer.body) < int(answer.headers["content-length"])
+
+
 @contextmanager
 def keeping_writers_waiting(path):
     """Has another writer stand still in the middle of a write."""
@@ -89,15 +101,27 @@ def start_write(server, path, number):
     return wire
 
 
-def test_waiting_writes_delay_no_read_and_outlive_their_clients(server, name):
+def test_waiting_writes_delay_no_read(server, name):
     path = create(server, name)
     with ExitStack() as wires:
         with keeping_writers_waiting(server.folder / f"{name}.nf"):
             writes = [wires.enter_context(start_write(server, path, one)) for one in range(50)]
             assert server.http.get("/healthz").status_code == 200
             assert server.http.post(f"{path}/count", json={}).json()["result"] == {"count": 0}
-            writes[-1].socket.shutdown(socket.SHUT_WR)
         assert [wire.answer().status for wire in writes] == [200] * 50
+
+
+def test_a_write_outlives_its_client_and_a_read_does_not(start_server):
+    server = start_server("--io-threads", 1)
+    path = create(server, "kept")
+    with Wire(server) as wire:
+        with keeping_writers_waiting(server.folder / "kept.nf"):
+            wire.send(request("PUT", path, points(1)) + request("POST", f"{path}/count", {}))
+            wire.socket.shutdown(socket.SHUT_WR)
+            for _ in range(2):  # After these, the one I/O thread has seen the end.
+                server.http.get("/healthz")
+        assert wire.answer().status == 200
+        assert "has closed" in wire.answer().error
 
 
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT])

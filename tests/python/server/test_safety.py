@@ -57,6 +57,10 @@ def test_a_server_that_would_be_unsafe_or_useless_does_not_start(tmp_path, optio
     assert "secret" not in message
 
 
+def test_a_missing_device_is_refused_at_the_start(tmp_path):
+    assert "cuda:99" in refusal(tmp_path / "new", "--port", 0, "--device", "cuda:99")
+
+
 @pytest.mark.parametrize(
     ("headers", "status"),
     [
