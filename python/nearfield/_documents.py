@@ -10,6 +10,9 @@ from typing import Any
 
 TEXT = "text"
 _DISPLACED = re.compile(f"_*{TEXT}")
+_DISPLACED_OPERATOR = "$\0displaced"
+# The start of a JSONPath, if its first key is displaced.
+_BEFORE_DISPLACED = re.compile(rf"""\$(\.(?=_*{TEXT}([.\[]|\Z))|\[(["'])(?=_*{TEXT}\3))""")
 
 
 def join(text: str, metadata: Mapping[str, Any]) -> dict[str, Any]:
@@ -39,9 +42,13 @@ def stored_filter(given: Any) -> Any:
     for key, condition in given.items():
         if key in ("$and", "$or", "$not"):
             where[key] = stored_filter(condition)
+        elif key == "$atLeast" and isinstance(condition, Mapping):
+            where[key] = {name: stored_filter(part) for name, part in condition.items()}
+        elif isinstance(key, str) and (start := _BEFORE_DISPLACED.match(key)):
+            where[f"{start[0]}_{key[start.end() :]}"] = condition
         elif isinstance(key, str) and _is_displaced(key.partition(".")[0]):
             # "text.a" must reach "a" inside "_text", and a flat key "text.a" but not "_text.a".
-            where.setdefault("$displaced", {})[key] = condition
+            where.setdefault(_DISPLACED_OPERATOR, {})[key] = condition
         else:
             where[key] = condition
     return where

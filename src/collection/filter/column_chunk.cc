@@ -277,8 +277,9 @@ ColumnChunk::ColumnChunk(const Subject& subject, const MetadataLog& log, std::ui
     found.clear();
     if (subject.is_of_id()) {
       const std::string_view id = log.records.id(log.row(first_row + row));
-      found.push_back(subject.kind == Subject::Kind::kId ? string_value(id)
-                                                         : integer_in(id).value_or(Value()));
+      found.push_back(subject.kind == Subject::Kind::kId
+                          ? Value{.kind = Value::Kind::kString, .is_plain_text = true, .text = id}
+                          : integer_in(id).value_or(Value()));
     } else {
       visit_subject(parser.parse(log.metadata(first_row + row)), subject, keep);
     }

@@ -9,6 +9,9 @@
 namespace nearfield::collection {
 namespace {
 
+/// It is private to the LangChain store, and has a null character so that nobody types it.
+constexpr std::string_view kDisplacedOperator("$\0displaced", 11);
+
 bool is_operator(std::string_view name) {
   return name.starts_with('$') && name != "$id" && name != "$idNumber" && !is_json_path(name);
 }
@@ -69,7 +72,7 @@ Condition parse_operator(std::string_view name, dom::element operand) {
     }
     return {.kind = kField, .field = static_cast<std::string_view>(operand)};
   }
-  if (name == "$displaced" && operand.is_object()) {
+  if (name == kDisplacedOperator && operand.is_object()) {
     return parse_displaced(dom::object(operand));
   }
   refuse("the filter has the unknown operator \"", name,

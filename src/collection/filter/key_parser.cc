@@ -282,7 +282,8 @@ class KeyParser {
   }
 
   [[nodiscard]] Value scalar(std::string_view name, dom::element operand) const {
-    const Value value = value_of(operand);
+    Value value = value_of(operand);
+    value.is_plain_text = is_id();
     if (subject_.kind == Subject::Kind::kSizes && value.kind != Value::Kind::kNumber) {
       refuse_here("needs a number for $size");
     }

@@ -28,7 +28,7 @@ bool is_its_own_cover(const Condition& condition) {
 
 /// Whether the id index answers a test, so that it needs no column.
 bool lists_ids(const Test& test) {
-  return test.subject.kind == Subject::Kind::kId && test.values.members && !test.has_date_operand;
+  return test.subject.kind == Subject::Kind::kId && test.values.members;
 }
 
 /// The positions in the log of the live records that pass such a test. Of a record's updates it
