@@ -43,6 +43,7 @@ add_library(nearfield_server STATIC
   qdrant/filter/geo.cc
   qdrant/filter/key_path.cc
   qdrant/filter/match.cc
+  qdrant/filter/numbers.cc
   qdrant/filter/order.cc
   qdrant/filter/payload.cc
   qdrant/filter/where.cc

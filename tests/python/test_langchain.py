@@ -217,6 +217,9 @@ def test_a_filter_on_the_key_text_means_the_documents_own():
         ({"text": "a", "_text": "b"}, ["0"]),
         ({"text.text": "a"}, ["1", "2"]),
         ({r"text\.text": "a"}, ["2"]),
+        ({"$.text.text": "a"}, ["1"]),
+        ({'$["text.text"]': "a"}, ["2"]),
+        ({"$atLeast": {"count": 2, "of": [{"text": "a"}, {"$['_text']": "b"}]}}, ["0"]),
         ({"$not": {"$or": ({"text": "a"}, {"$and": [{r"text\.text": "a"}]})}}, ["1"]),
     ]:
         assert names(store.similarity_search(EAST, filter=where)) == expected, where

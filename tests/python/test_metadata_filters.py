@@ -313,7 +313,8 @@ def nested(depth):
 @pytest.mark.parametrize(
     ("where", "message"),
     [
-        ({"a": {"$like": "x"}}, r'"a".*unknown operator "\$like"'),
+        ({"a": {"$regex": "x"}}, r'"a".*unknown operator "\$regex"'),
+        ({"$displaced": {"a": 1}}, "unknown operator"),
         ({"a": {"$besides": [1]}}, "unknown operator"),
         ({"a": {"$_besides": [1]}}, "unknown operator"),
         ({"a": {"$elemMatch": {"$gt": 1}}}, r"leave out \$elemMatch"),

@@ -78,6 +78,18 @@ std::vector<std::string> pieces_of(std::string_view text, bool is_phrase, TokenR
   return pieces;
 }
 
+bool has_all_pieces(std::string_view lines, const std::vector<std::string>& pieces,
+                    bool are_in_one_line) {
+  while (!lines.empty() && !pieces.empty()) {
+    const std::string_view part = are_in_one_line ? lines.substr(0, lines.find('\n') + 1) : lines;
+    if (std::ranges::all_of(pieces, [&](const auto& piece) { return has_text(part, piece); })) {
+      return true;
+    }
+    lines.remove_prefix(part.size());
+  }
+  return false;
+}
+
 }  // namespace
 
 // After a mismatch, only the latest % need take one more character.
@@ -121,15 +133,18 @@ bool has_words(std::string_view words, std::string_view wanted) {
 
 TokenQuery parse_token_query(dom::element operand, std::string_view subject) {
   TokenRules rules;
+  bool is_per_string = false;
   std::vector<dom::key_value_pair> searches;
   if (operand.is_object()) {
     for (const dom::key_value_pair member : dom::object(operand)) {
       if (member.key == "all" || member.key == "any" || member.key == "phrase") {
         searches.push_back(member);
-      } else if (!read_token_rule(member.key, member.value, rules)) {
+      } else if (member.key == "per_string" ? member.value.get(is_per_string) != simdjson::SUCCESS
+                                            : !read_token_rule(member.key, member.value, rules)) {
         refuse(subject, " has a wrong \"", member.key, "\" in $tokens, whose settings are ",
-               R"(split ("words" or "whitespace"), the booleans lowercase, strip_accents and )",
-               "prefix, min_length, max_length, a list of stop_words, and stem (a language)");
+               R"(split ("words" or "whitespace"), the booleans lowercase, strip_accents, )",
+               "prefix and per_string, min_length, max_length, a list of stop_words, and stem (a "
+               "language)");
       }
     }
   }
@@ -138,11 +153,12 @@ TokenQuery parse_token_query(dom::element operand, std::string_view subject) {
   }
   rules.prepare_stop_words();
   const auto [mode, text] = searches.front();
-  return {rules, [pieces = pieces_of(static_cast<std::string_view>(text), mode == "phrase", rules),
-                  needs_all = mode == "all"](std::string_view tokens) {
-            const auto is_there = [&](const std::string& piece) { return has_text(tokens, piece); };
-            return needs_all ? !pieces.empty() && std::ranges::all_of(pieces, is_there)
-                             : std::ranges::any_of(pieces, is_there);
+  std::vector pieces = pieces_of(static_cast<std::string_view>(text), mode == "phrase", rules);
+  return {rules, [pieces = std::move(pieces), needs_all = mode == "all",
+                  is_per_string](std::string_view lines) {
+            return needs_all ? has_all_pieces(lines, pieces, is_per_string)
+                             : std::ranges::any_of(
+                                   pieces, [&](const auto& one) { return has_text(lines, one); });
           }};
 }
 

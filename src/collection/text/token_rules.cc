@@ -94,8 +94,9 @@ std::string spaced_tokens(std::string_view text, const TokenRules& rules) {
     throw std::bad_alloc();
   }
   std::string tokens = " ";
-  for (const std::string_view word :
-       runs_of_characters(text, rules.splits_at_whitespace ? is_no_whitespace : is_alphanumeric)) {
+  for (const std::string_view word : rules.splits_at_whitespace
+                                         ? split_at_whitespace(text)
+                                         : runs_of_characters(text, is_alphanumeric)) {
     std::string token = rules.lowercases ? lowercased(word) : std::string(word);
     if (rules.strips_accents && !is_ascii(token)) {
       token = without_accents(token);

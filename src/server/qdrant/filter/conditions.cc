@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "collection/filter/value.h"
+#include "server/qdrant/filter/numbers.h"
 #include "server/qdrant/filter/where.h"
 
 namespace nearfield::server::qdrant {
@@ -19,37 +19,46 @@ std::string has_some_value(const FilteredKey& key) {
   return where::any({has_single_value(key), where::test(key.path, "$size", R"({"$gt":0})")});
 }
 
+/// Null in a list does not count.
+std::string has_bare_null(const FilteredKey& key) {
+  return where::member(key.path + ".type()", R"("null")");
+}
+
 std::string is_missing(const FilteredKey& key) {
   return where::test(key.path + ".type()", "$exists", "false");
 }
 
-/// Bounds as operators. `check` sees each bound with its name.
-template <class Check>
-std::string bound_operators(const Json& bounds, const Check& check) {
+/// Bounds as operators. `operand_of(name, bound)` returns the JSON for each.
+template <class OperandOf>
+std::string bound_operators(const Json& bounds, const OperandOf& operand_of) {
   bounds.allow_only({"lt", "lte", "gt", "gte"});
   JsonWriter json;
   json.begin_object();
   for (const std::string_view name : kBoundNames) {
     if (const std::optional<Json> bound = bounds.find(name)) {
-      check(name, *bound);
-      json.key(std::string("$").append(name)).value(bound->element());
+      json.key(std::string("$").append(name)).raw(operand_of(name, *bound));
     }
   }
   return json.end_object().take();
 }
 
+/// The key's index says whether the range is of numbers or of dates, or else its first bound does.
 std::string range_condition(const Json& range, const FilteredKey& key) {
-  std::optional<bool> is_of_dates;
+  std::optional<bool> has_dates;
+  bool is_of_dates = key.is_indexed_as("datetime");
   const std::string operators = bound_operators(range, [&](std::string_view, const Json& bound) {
-    is_of_dates = is_of_dates.value_or(bound.is_text());
-    if (*is_of_dates) {
-      static_cast<void>(read_date(bound));
-    } else {
-      static_cast<void>(bound.number());
+    const collection::Value value = read_number_or_date(bound);
+    has_dates = has_dates.value_or(bound.is_text());
+    if (has_dates != bound.is_text()) {
+      range.refuse("must have only numbers, or only dates");
     }
+    is_of_dates |= bound.is_text() && !key.is_indexed_as("integer") && !key.is_indexed_as("float");
+    return is_of_dates == bound.is_text() ? bound.dump()
+           : is_of_dates                  ? date_of(value)
+                                          : collection::json_of(as_number(value));
   });
-  return is_of_dates ? where::member(key.path + (*is_of_dates ? ".dates()" : ".numbers()"), operators)
-                     : where::test(key.path + ".numbers()", "$exists", "true");
+  return where::member(key.path + (is_of_dates ? ".dates()" : ".numbers()"),
+                       has_dates.has_value() ? operators : R"({"$exists":true})");
 }
 
 /// A list counts its elements, null and a missing key count 0, and any other value counts 1.
@@ -61,13 +70,14 @@ std::string values_count_condition(const Json& bounds, const FilteredKey& key) {
       allows[count] = allows[count] && (count == bound ? name.ends_with('e')
                                                        : name.starts_with('l') == (count < bound));
     }
+    return at.dump();
   });
   if (operators == "{}") {
     return std::string(where::kEverything);
   }
   std::vector<std::string> parts{where::test(key.path, "$size", operators)};
   if (allows[0]) {
-    parts.insert(parts.end(), {is_missing(key), is_null_condition(key)});
+    parts.insert(parts.end(), {is_missing(key), has_bare_null(key)});
   }
   if (allows[1]) {
     parts.push_back(has_single_value(key));
@@ -77,13 +87,13 @@ std::string values_count_condition(const Json& bounds, const FilteredKey& key) {
 
 /// Unlike the conditions of those names, these two flags hold if any one value meets them.
 std::string empty_flag_condition(bool is_empty, const FilteredKey& key) {
-  return is_empty ? where::any({is_missing(key), is_null_condition(key),
-                                where::test(key.path, "$size", "0")})
+  return is_empty ? where::any(
+                        {is_missing(key), has_bare_null(key), where::test(key.path, "$size", "0")})
                   : has_some_value(key);
 }
 
 std::string null_flag_condition(bool is_null, const FilteredKey& key) {
-  const std::string has_null = where::member(key.path, "null");
+  const std::string has_null = is_null_condition(key);
   return is_null ? has_null : where::any({where::negation(has_null), has_single_value(key)});
 }
 
@@ -132,15 +142,6 @@ std::string is_empty_condition(const FilteredKey& key) {
   return where::negation(has_some_value(key));
 }
 
-std::string is_null_condition(const FilteredKey& key) {
-  return where::member(key.path + ".type()", R"("null")");
-}
-
-std::string_view read_date(const Json& date) {
-  if (!collection::moment_of(collection::string_value(date.text()))) {
-    date.refuse("is ", date.dump(), ", but must be a date such as 2024-03-01T18:00:00Z");
-  }
-  return date.text();
-}
+std::string is_null_condition(const FilteredKey& key) { return where::member(key.path, "null"); }
 
 }  // namespace nearfield::server::qdrant

@@ -35,7 +35,4 @@ struct FilteredKey {
 [[nodiscard]] std::string geo_radius_condition(const Json& circle, const FilteredKey& key);
 [[nodiscard]] std::string geo_polygon_condition(const Json& polygon, const FilteredKey& key);
 
-/// Returns a string that must be a date.
-[[nodiscard]] std::string_view read_date(const Json& date);
-
 }  // namespace nearfield::server::qdrant

@@ -5,6 +5,7 @@
 
 #include "server/qdrant/filter/conditions.h"
 #include "server/qdrant/filter/filter.h"
+#include "server/qdrant/filter/numbers.h"
 #include "server/qdrant/wire/envelope.h"
 
 namespace nearfield::server::qdrant {
@@ -27,24 +28,42 @@ std::vector<Facet> uuid_facets(const std::vector<Facet>& strings) {
   return facets;
 }
 
+/// Keeps only the whole numbers, each as an integer.
+std::vector<Facet> integer_facets(const std::vector<Facet>& numbers) {
+  std::vector<Facet> facets;
+  for (const Facet& facet : numbers) {
+    const JsonDocument document(facet.value);
+    collection::Value number = collection::value_of(document.root().element());
+    if (is_int64(number)) {
+      number.is_float = false;
+      facets.push_back({collection::json_of(number), facet.count});
+    }
+  }
+  return facets;
+}
+
 /// The commonest values of the type of the key's index. Without such an index, they may be of any
 /// type that a facet can have. Values of equal counts ascend.
 std::vector<Facet> commonest_values(const Snapshot& snapshot, const FilteredKey& key,
                                     const FacetOptions& options) {
-  constexpr std::pair<std::string_view, std::string_view> kFunctionOfIndex[] = {
-      {"keyword", ".strings()"}, {"integer", ".integers()"}, {"bool", ".booleans()"}};
+  const auto count = [&](const char* function, std::optional<std::size_t> limit) {
+    return snapshot.facets(key.path + function, {options.where, limit, options.call});
+  };
   std::vector<Facet> facets;
-  if (key.is_indexed_as("uuid")) {
-    facets = uuid_facets(
-        snapshot.facets(key.path + ".strings()", {.where = options.where, .call = options.call}));
+  if (key.is_indexed_as("keyword") || key.is_indexed_as("bool")) {
+    facets = count(key.is_indexed_as("bool") ? ".booleans()" : ".strings()", options.limit);
+  } else if (key.is_indexed_as("uuid")) {
+    facets = uuid_facets(count(".strings()", std::nullopt));
+  } else if (key.is_indexed_as("integer")) {
+    const std::vector<Facet> numbers = count(".numbers()", options.limit);
+    facets = integer_facets(numbers);
+    if (facets.size() < numbers.size()) {  // Fractions have taken some of the places.
+      facets = integer_facets(count(".numbers()", std::nullopt));
+    }
   } else {
-    const bool has_type = std::ranges::any_of(
-        kFunctionOfIndex, [&](const auto& entry) { return key.is_indexed_as(entry.first); });
-    for (const auto& [type, function] : kFunctionOfIndex) {
-      if (!has_type || key.is_indexed_as(type)) {
-        const std::vector<Facet> more = snapshot.facets(key.path + std::string(function), options);
-        facets.insert(facets.end(), more.begin(), more.end());
-      }
+    for (const char* function : {".strings()", ".integers()", ".booleans()"}) {
+      const std::vector<Facet> more = count(function, options.limit);
+      facets.insert(facets.end(), more.begin(), more.end());
     }
   }
   std::ranges::stable_sort(facets, std::greater(), &Facet::count);
@@ -70,8 +89,9 @@ Response count_facet(Catalog& catalog, const Request& request) {
 
   JsonWriter json;
   json.begin_object().key("hits").begin_list();
-  for (const Facet& facet : commonest_values(
-           served->collection.snapshot(), {key.where_key(), payload_index_of(key, *schema)}, options)) {
+  for (const Facet& facet :
+       commonest_values(served->collection.snapshot(),
+                        {key.where_key(), payload_index_of(key, *schema)}, options)) {
     json.begin_object().key("value").raw(facet.value).key("count").whole(facet.count).end_object();
   }
   return success(request, json.end_list().end_object().take());
@@ -80,10 +100,11 @@ Response count_facet(Catalog& catalog, const Request& request) {
 }  // namespace
 
 void add_facet_route(Routes& routes, Catalog& catalog) {
-  routes.push_back({.verb = Verb::kPost,
-                    .pattern = "/collections/{name}/facet",
-                    .access = Access::kRead,
-                    .handle = [&](const Request& request) { return count_facet(catalog, request); }});
+  routes.push_back(
+      {.verb = Verb::kPost,
+       .pattern = "/collections/{name}/facet",
+       .access = Access::kRead,
+       .handle = [&](const Request& request) { return count_facet(catalog, request); }});
 }
 
 }  // namespace nearfield::server::qdrant

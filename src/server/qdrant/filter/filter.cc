@@ -42,8 +42,10 @@ class FilterTranslator {
     for (const std::string& part : conditions(given.find("must_not"))) {
       parts.push_back(where::negation(part));
     }
-    if (const std::vector<std::string> choices = conditions(given.find("should"));
-        !choices.empty()) {
+    // As in Qdrant, every point meets an empty `should`, but no object of a list does.
+    const std::optional<Json> should = given.find("should");
+    if (const std::vector<std::string> choices = conditions(should);
+        !choices.empty() || (should && !objects_.steps.empty())) {
       parts.push_back(where::any(choices));
     }
     if (const std::optional<Json> some = given.find("min_should")) {

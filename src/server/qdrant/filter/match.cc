@@ -1,10 +1,9 @@
 // Qdrant's `match`. It compares values of one type only, and dates as the text that they are. A
-// key's index can change its meaning: that of "text" is then by tokens, and not by characters.
+// key's index can change its meaning, as by its tokenizer.
 #include <algorithm>
 #include <cctype>
 #include <vector>
 
-#include "collection/text/token_rules.h"
 #include "server/qdrant/filter/conditions.h"
 #include "server/qdrant/filter/where.h"
 
@@ -39,21 +38,38 @@ void write_uuid_spellings(JsonWriter& json, std::string uuid) {
   }
 }
 
+/// An index of UUIDs has a say only if every operand is one.
+bool are_indexed_uuids(const FilteredKey& key, const MatchValues& values) {
+  return key.is_indexed_as("uuid") && !values.are_integers &&
+         std::ranges::all_of(values.items, [](const Json& item) {
+           return PointId::parse(item.text()).value_or(PointId()).is_uuid;
+         });
+}
+
 /// The key's values of the operands' type, under an operator that takes a list.
 std::string compare_with_values(const FilteredKey& key, std::string_view name,
                                 const MatchValues& values) {
   JsonWriter json;
   json.begin_list();
+  const bool are_uuids = are_indexed_uuids(key, values);
   for (const Json& item : values.items) {
     json.value(item.element());
-    if (item.is_text() && key.is_indexed_as("uuid")) {
-      if (const auto id = PointId::parse(item.text()); id && id->is_uuid) {
-        write_uuid_spellings(json, id->text());
-      }
+    if (are_uuids) {
+      write_uuid_spellings(json, PointId::parse(item.text())->text());
     }
   }
-  return where::test(key.path + (values.are_integers ? ".integers()" : ".strings()"), name,
-                     json.end_list().take());
+  json.end_list();
+  if (!values.are_integers || !key.is_indexed_as("integer")) {
+    return where::test(key.path + (values.are_integers ? ".integers()" : ".strings()"), name,
+                       json.take());
+  }
+  // An index of integers has the whole floats too.
+  JsonWriter operators;
+  operators.begin_object().key(name).raw(json.take());
+  if (name == "$except") {
+    operators.key("$mod").raw("[1,0]");
+  }
+  return where::member(key.path + ".numbers()", operators.end_object().take());
 }
 
 std::string match_any(const FilteredKey& key, const MatchValues& values) {
@@ -73,11 +89,9 @@ std::string match_any(const FilteredKey& key, const MatchValues& values) {
 
 /// A value of any other type counts as different, except null. An index holds no such values.
 std::string match_except(const FilteredKey& key, const MatchValues& values) {
-  if (key.is_indexed_as("integer") && (values.are_integers || values.items.empty())) {
-    return compare_with_values(key, "$except", {.are_integers = true, .items = values.items});
-  }
   std::string other_value = compare_with_values(key, "$except", values);
-  if (!values.are_integers && (key.is_indexed_as("keyword") || key.is_indexed_as("uuid"))) {
+  if (values.are_integers ? key.is_indexed_as("integer")
+                          : key.is_indexed_as("keyword") || are_indexed_uuids(key, values)) {
     return other_value;
   }
   const std::string other_types = std::string(R"(["boolean","float","object",)") +
@@ -100,8 +114,9 @@ void write_token_settings(JsonWriter& json, const Json& params, const Json& text
     }
   }
   if (const std::optional<Json> tokenizer = params.find("tokenizer")) {
-    if (tokenizer->text() == "multilingual") {
-      refuse_setting("the tokenizer \"multilingual\"", "the tokenizer \"word\"");
+    if (const std::string_view name = tokenizer->text();
+        name != "word" && name != "whitespace" && name != "prefix") {
+      refuse_setting("the tokenizer " + tokenizer->dump(), R"("word", "whitespace" or "prefix")");
     }
     json.key("split").text(tokenizer->text() == "whitespace" ? "whitespace" : "words");
     json.key("prefix").boolean(tokenizer->text() == "prefix");
@@ -122,18 +137,11 @@ void write_token_settings(JsonWriter& json, const Json& params, const Json& text
 
 /// `mode` is that of $tokens.
 std::string match_text(const FilteredKey& key, std::string_view mode, const Json& text) {
-  if (!key.is_indexed_as("text")) {
-    std::vector<std::string> parts;
-    for (const std::string_view part :
-         mode == "any" ? collection::split_at_whitespace(text.text()) : std::vector{text.text()}) {
-      parts.push_back(
-          where::test(key.path + ".strings()", "$contains", JsonWriter().text(part).take()));
-    }
-    return where::any(parts);
-  }
+  const bool has_index = key.is_indexed_as("text");
   JsonWriter json;
   json.begin_object().key(mode).text(text.text());
-  if (!key.index->params.empty()) {
+  json.key("per_string").boolean(!has_index || key.is_nested);
+  if (has_index && !key.index->params.empty()) {
     const JsonDocument params(key.index->params);
     write_token_settings(json, params.root(), text);
   }
@@ -160,9 +168,11 @@ std::string match_condition(const Json& match, const FilteredKey& key) {
   if (const std::optional<Json> values = only("except")) {
     return match_except(key, read_match_values(values->items()));
   }
-  if (const std::optional<Json> prefix = only("prefix")) {
-    return where::test(key.path + ".strings()", "$prefix",
-                       JsonWriter().text(prefix->text()).take());
+  for (const auto& [name, ours] :
+       {std::pair{"prefix", "$prefix"}, std::pair{"substring", "$contains"}}) {
+    if (const std::optional<Json> part = only(name)) {
+      return where::test(key.path + ".strings()", ours, JsonWriter().text(part->text()).take());
+    }
   }
   for (const auto& [name, mode] :
        {std::pair{"text", "all"}, std::pair{"text_any", "any"}, std::pair{"phrase", "phrase"}}) {
@@ -170,7 +180,7 @@ std::string match_condition(const Json& match, const FilteredKey& key) {
       return match_text(key, mode, *text);
     }
   }
-  match.refuse("must have one of value, any, except, prefix, text, text_any and phrase");
+  match.refuse("must have one of value, any, except, prefix, substring, text, text_any and phrase");
 }
 
 }  // namespace nearfield::server::qdrant

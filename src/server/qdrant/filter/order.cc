@@ -3,65 +3,18 @@
 #include "server/qdrant/filter/order.h"
 
 #include <algorithm>
-#include <array>
-#include <chrono>
-#include <cstdint>
-#include <cstdio>
 #include <memory>
 #include <set>
 
 #include "collection/filter/path.h"
 #include "server/qdrant/filter/conditions.h"
 #include "server/qdrant/filter/filter.h"
+#include "server/qdrant/filter/numbers.h"
 #include "server/qdrant/filter/where.h"
 
 namespace nearfield::server::qdrant {
-namespace {
 
 using collection::Value;
-
-/// A number as it is, and a date as its whole microseconds since 1970.
-Value order_number(const Value& value) {
-  const std::optional<Value> moment = collection::moment_of(value);
-  if (!moment) {
-    return value;
-  }
-  std::string fraction(moment->text);
-  fraction.resize(6, '0');
-  const auto seconds = static_cast<std::int64_t>(moment->number);
-  return *collection::integer_in(std::to_string(seconds * 1'000'000 + std::stoi(fraction)));
-}
-
-/// The date, as JSON, that is so many microseconds after 1970, plus `shift`. It stays within the
-/// years 0 to 9999.
-std::string date_after(const Value& number, std::int64_t shift) {
-  using std::chrono::microseconds;
-  constexpr std::int64_t kFirst = -62'167'219'200'000'000;
-  constexpr std::int64_t kLast = 253'402'300'799'999'999;
-  const auto whole = static_cast<std::int64_t>(std::clamp(number.number, -1e18, 1e18));
-  const std::chrono::sys_time<microseconds> moment(
-      microseconds(std::clamp(whole + number.remainder + shift, kFirst, kLast)));
-  const auto midnight = std::chrono::floor<std::chrono::days>(moment);
-  const std::chrono::year_month_day day(midnight);
-  const std::chrono::hh_mm_ss time(moment - midnight);
-  std::array<char, 96> text{};
-  std::snprintf(text.data(), text.size(), R"("%04d-%02u-%02uT%02d:%02d:%02d.%06d")",
-                static_cast<int>(day.year()), static_cast<unsigned>(day.month()),
-                static_cast<unsigned>(day.day()), static_cast<int>(time.hours().count()),
-                static_cast<int>(time.minutes().count()), static_cast<int>(time.seconds().count()),
-                static_cast<int>(time.subseconds().count()));
-  return text.data();
-}
-
-Value read_start_from(const Json& start) {
-  if (!start.is_text() && !start.is_number()) {
-    start.refuse("must be a number or a date");
-  }
-  return start.is_text() ? order_number(collection::string_value(read_date(start)))
-                         : collection::value_of(start.element());
-}
-
-}  // namespace
 
 struct OrderBy::Entry {
   Value number;
@@ -75,24 +28,29 @@ OrderBy::OrderBy(const Json& order_by, const Schema& schema) {
     const std::optional<Json> direction = order_by.find("direction");
     descending_ = direction && direction->choice({"asc", "desc"}) == 1;
     if (const std::optional<Json> start = order_by.find("start_from")) {
-      start_from_ = read_start_from(*start);
+      start_from_ = as_number(read_number_or_date(*start));
     }
   }
   const FilteredKey indexed{key.where_key(), payload_index_of(key, schema)};
-  const auto add_source = [&](std::string_view function, const auto& bound) {
-    const std::string values = indexed.path + std::string(function);
-    sources_.push_back({values, start_from_
-                                    ? where::test(values, descending_ ? "$lte" : "$gte", bound())
-                                    : where::test(values, "$exists", "true")});
+  is_of_floats_ = indexed.is_indexed_as("float");
+  is_of_integers_ = indexed.is_indexed_as("integer");
+  const auto add_source = [&](bool is_of_dates) {
+    JsonWriter operators;
+    operators.begin_object().key("$exists").boolean(true);
+    if (start_from_) {
+      // One microsecond more takes in the dates that have finer fractions.
+      operators.key(descending_ ? "$lte" : "$gte")
+          .raw(is_of_dates ? date_of(*start_from_, descending_ ? 1 : 0)
+                           : collection::json_of(*start_from_));
+    }
+    const std::string values = indexed.path + (is_of_dates ? ".dates()" : ".numbers()");
+    sources_.push_back({values, where::member(values, operators.end_object().take())});
   };
-  as_floats_ = indexed.is_indexed_as("float");
   if (!indexed.is_indexed_as("datetime")) {
-    add_source(indexed.is_indexed_as("integer") ? ".integers()" : ".numbers()",
-               [&] { return collection::json_of(*start_from_); });
+    add_source(/*is_of_dates=*/false);
   }
-  if (!indexed.is_indexed_as("integer") && !as_floats_) {
-    // One microsecond more takes in the dates that have finer fractions.
-    add_source(".dates()", [&] { return date_after(*start_from_, descending_ ? 1 : 0); });
+  if (!is_of_integers_ && !is_of_floats_) {
+    add_source(/*is_of_dates=*/true);
   }
 }
 
@@ -110,7 +68,7 @@ std::vector<OrderedRecord> OrderBy::page(const Snapshot& snapshot,
   for (Entry& entry : entries) {
     if (page.size() < options.limit &&
         (!options.once_each || listed.insert(entry.record->id).second)) {
-      entry.number.is_float = entry.number.is_float || as_floats_;
+      entry.number.is_float = is_of_floats_ || (entry.number.is_float && !is_of_integers_);
       page.push_back({*entry.record, collection::json_of(entry.number)});
     }
   }
@@ -137,8 +95,9 @@ std::vector<OrderBy::Entry> OrderBy::first_entries(const Snapshot& snapshot, con
       const auto record = std::make_shared<const Record>(*std::move(next));
       std::set<Value, decltype(in_order)> numbers(in_order);
       collection::visit_values(parser.parse(record->metadata), path,
-                               [&](const Value& value) { numbers.insert(order_number(value)); });
+                               [&](const Value& value) { numbers.insert(as_number(value)); });
       reached = *numbers.begin();
+      std::erase_if(numbers, [&](const Value& one) { return is_of_integers_ && !is_int64(one); });
       auto number = start_from_ ? numbers.lower_bound(*start_from_) : numbers.begin();
       for (std::size_t left = options.once_each ? 1 : options.limit;
            left > 0 && number != numbers.end(); --left) {

@@ -54,7 +54,8 @@ class OrderBy {
   }
 
   bool descending_ = false;
-  bool as_floats_ = false;                       ///< Whether integers too are given as floats.
+  bool is_of_floats_ = false;  ///< This and the next follow from the key's index.
+  bool is_of_integers_ = false;
   std::optional<collection::Value> start_from_;  ///< A number.
   std::vector<Source> sources_;
 };
