@@ -183,6 +183,15 @@ def test_records_that_other_programs_add_break_nothing(client, served, name):
         assert len(file) == 5
 
 
+def test_text_ids_that_spell_one_date_stay_apart(client, name):
+    create(client, name, PLAIN, {"v": "L2"}, key=DataType.VARCHAR)
+    keys = ["100", "2024-03-01", "2024-03-01T00:00", "2024-03-01T01:00+05", "a"]
+    client.insert(name, [{"id": key, "v": [1, 1]} for key in keys])
+    assert ids(client.query(name, limit=9)) == keys
+    assert ids(client.query(name, "id > '2024-03-01'")) == keys[2:]
+    assert client.delete(name, keys[1])["delete_count"] == 1
+
+
 def test_what_is_not_built_is_refused_by_name(client, name):
     text = {"t": (DataType.VARCHAR, {"max_length": 9})}
     embedding = Function("embed", FunctionType.TEXTEMBEDDING, ["t"], ["v"])
