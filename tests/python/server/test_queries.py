@@ -225,7 +225,9 @@ def test_formula(compare, formula):
     compare(prefetch=[near("dot", limit=20), near("euclid")], query=query, limit=30)
 
 
-@pytest.mark.parametrize(("key", "limit", "size"), [("shelf", 12, 9), ("tags", 4, 2), ("rank", 9, 2)])
+@pytest.mark.parametrize(
+    ("key", "limit", "size"), [("shelf", 12, 9), ("tags", 4, 2), ("rank", 9, 2)]
+)
 @pytest.mark.parametrize("query", [{}, {"filter": EVEN}], ids=["all", "filtered"])
 def test_groups(post, local, key, limit, size, query):
     options = {"group_by": key, "limit": limit, "group_size": size, **near("euclid")}
@@ -279,7 +281,12 @@ def test_the_older_routes_are_queries(post):
     examples = {"positive": [1], "negative": [2], "strategy": "best_score"}
     for route, older, using, query in [
         ("search", {"vector": {"name": "dot", "vector": [1] * DIM}}, "dot", [1] * DIM),
-        ("search", {"vector": {"name": "idf", "vector": vector("idf", 0)}}, "idf", vector("idf", 0)),
+        (
+            "search",
+            {"vector": {"name": "idf", "vector": vector("idf", 0)}},
+            "idf",
+            vector("idf", 0),
+        ),
         ("recommend", examples | {"using": "dot"}, "dot", {"recommend": examples}),
         ("discover", {"context": pairs, "using": "dot"}, "dot", {"context": pairs}),
     ]:
