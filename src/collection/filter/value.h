@@ -64,7 +64,7 @@ struct Value {
 /// Returns nothing for any other value, and for a day or a time that does not exist.
 ///
 ///     date = YYYY-MM-DD [("T" | " ") hh:mm [:ss [("." | ",") digits]] [zone]]
-///     zone = "Z" | ("+" | "-") hh [mm | :mm [:ss]]
+///     zone = "Z" | [" "] ("+" | "-") hh [mm | :mm [:ss]]
 ///
 /// A day is its midnight, and a time without a zone is in UTC.
 [[nodiscard]] std::optional<Value> moment_of(const Value& value) noexcept;

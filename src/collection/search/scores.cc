@@ -23,7 +23,7 @@ void score_by_scan(const DenseField& field, const MatrixView& queries, const Row
     vector += field.has(row) ? 1 : 0;
   }
   const Corpus& corpus = field.store().corpus();
-  const std::size_t step = ceil_div<std::size_t>(kScoresAtOnce, corpus.size());
+  const std::size_t step = ceil_div(kScoresAtOnce, corpus.size());
   std::vector<float> scores(rows.size());
   for (std::size_t first = 0; first < queries.rows; first += step) {
     const Array<float> all =

@@ -144,7 +144,7 @@ collection::FieldQueries QueryBatch::view() const {
   if (schema_.kind == VectorSchema::Kind::kSparse) {
     return SparseView{offsets_, indices_, values_};
   }
-  const auto rows = MatrixView::of(values_.data(), static_cast<std::size_t>(offsets_.back()), dim_);
+  auto rows = MatrixView::of(values_.data(), static_cast<std::size_t>(offsets_.back()), dim_);
   if (schema_.kind == VectorSchema::Kind::kMulti) {
     return MultiView{offsets_, rows};
   }
