@@ -62,9 +62,10 @@ std::optional<std::string> uuid_bytes(std::string_view id) {
   }
   std::string bytes;
   for (std::size_t i = 0; i < id.size(); i += 2) {
-    if (kForm[i] == '-' && id[i++] != '-') {
+    if (kForm[i] == '-' && id[i] != '-') {
       return std::nullopt;
     }
+    i += kForm[i] == '-' ? 1 : 0;
     std::uint8_t byte = 0;
     const char* const digits = id.data() + i;
     if (std::from_chars(digits, digits + 2, byte, 16).ptr != digits + 2) {

@@ -91,7 +91,8 @@ std::vector<OrderBy::Entry> OrderBy::first_entries(const Snapshot& snapshot, con
     const std::size_t end = wanted.offset + *wanted.limit;
     Value reached;  // No record that is still to be read has a value before this.
     RecordCursor cursor = snapshot.records(wanted);
-    for (; std::optional<Record> next = cursor.next(); ++wanted.offset) {
+    for (std::optional<Record> next = cursor.next(); next; next = cursor.next()) {
+      ++wanted.offset;
       const auto record = std::make_shared<const Record>(*std::move(next));
       std::set<Value, decltype(in_order)> numbers(in_order);
       collection::visit_values(parser.parse(record->metadata), path,
