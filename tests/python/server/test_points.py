@@ -179,6 +179,20 @@ def test_payloads_are_set_overwritten_deleted_and_cleared(docs):
     assert docs.call("POST", "/points/count", {}) == {"count": 0}
 
 
+@pytest.mark.parametrize("first", ["[]", "null"])
+def test_a_member_that_is_given_twice_is_refused(docs, first):
+    docs.upsert(point(1))
+    body = f'{{"filter": {{"must": {first}, "must": [{{"has_id": [9]}}]}}}}'
+    assert '"must" twice' in docs.error("POST", "/points/delete", content=body)
+    assert docs.ids() == [1]
+
+
+def test_a_long_name_is_not_copied_for_each_value_under_it(server, name):
+    vectors = {"é" * 10_000: DOT | {"on_disk": 1}}
+    message = Rest(server, name).error("PUT", "", {"vectors": vectors})
+    assert message == f"...{'é' * 56}.on_disk must be true or false"
+
+
 def test_a_batch_is_one_commit_whose_operations_see_each_other(docs):
     docs.upsert(point(1, state="old"))
     operations = [

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <bitset>
 #include <charconv>
 #include <cmath>
 
@@ -12,6 +13,18 @@ namespace {
 
 /// A thread keeps a parser for texts up to this size, so that they allocate less.
 constexpr std::size_t kSmallTextBytes = std::size_t{1} << 20;
+constexpr std::size_t kMostAllowedKeys = 64;
+
+/// Each item of a list has a copy of the list's place, so a long place keeps only its end.
+std::string shortened_place(std::string place) {
+  constexpr std::size_t kMaxBytes = 120;
+  if (place.size() <= kMaxBytes) {
+    return place;
+  }
+  const auto is_continuation = [](char byte) { return (byte & 0xc0) == 0x80; };
+  const auto start = std::find_if_not(place.end() - kMaxBytes, place.end(), is_continuation);
+  return std::string("...").append(start, place.end());
+}
 
 template <class Number>
 void append_number(std::string& json, Number value) {
@@ -114,7 +127,7 @@ std::size_t Json::append_floats(std::vector<float>& floats) const {
 }
 
 std::string Json::place_of(std::string_view key) const {
-  return place_.empty() ? std::string(key) : (place_ + '.').append(key);
+  return shortened_place(place_.empty() ? std::string(key) : (place_ + '.').append(key));
 }
 
 std::vector<std::pair<std::string_view, Json>> Json::members() const {
@@ -142,8 +155,15 @@ Json Json::at(std::string_view key) const {
 }
 
 void Json::allow_only(std::initializer_list<std::string_view> keys) const {
+  std::bitset<kMostAllowedKeys> is_seen;
   for (const auto [key, value] : object()) {
-    if (!value.is_null() && std::ranges::find(keys, key) == keys.end()) {
+    const auto* const allowed = std::ranges::find(keys, key);
+    if (allowed != keys.end()) {
+      if (is_seen.test(allowed - keys.begin())) {
+        refuse("has \"", key, "\" twice");
+      }
+      is_seen.set(allowed - keys.begin());
+    } else if (!value.is_null()) {
       refuse("has \"", key, "\", which nearfield does not support there");
     }
   }
