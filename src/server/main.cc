@@ -123,9 +123,10 @@ std::string environment_variable(const char* name) {
 std::atomic<bool> should_stop{false};
 
 /// A second signal ends the process at once.
-void on_stop_signal(int number) {
+void on_stop_signal(int /*number*/) {
   should_stop = true;
-  std::signal(number, SIG_DFL);
+  std::signal(SIGINT, SIG_DFL);
+  std::signal(SIGTERM, SIG_DFL);
 }
 
 void serve(std::span<char*> arguments) {

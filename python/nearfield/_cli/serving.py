@@ -7,6 +7,7 @@ import signal
 import sys
 import time
 from argparse import Namespace
+from collections.abc import Callable
 from contextlib import ExitStack
 
 from nearfield import Error, _core
@@ -59,8 +60,11 @@ def _catch_stop_signals() -> list[int]:
 
     def catch(number: int, _: object) -> None:
         caught.append(number)
-        signal.signal(number, signal.SIG_DFL)
+        handle_with(signal.SIG_DFL)
 
-    for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, catch)
+    def handle_with(handler: Callable[[int, object], None] | signal.Handlers) -> None:
+        for number in (signal.SIGINT, signal.SIGTERM):
+            signal.signal(number, handler)
+
+    handle_with(catch)
     return caught

@@ -155,6 +155,32 @@ def test_requests_are_interrupted_when_the_time_to_drain_is_up(start_server):
         assert "stopping" in write.answer().error
 
 
+def test_a_recovery_is_interrupted_too(start_server):
+    server = start_server("--drain-timeout", 0.05)
+    create(server, "kept")
+    path = "/collections/kept/snapshots"
+    recovery = {"location": server.http.post(path).json()["result"]["name"]}
+    with (
+        keeping_writers_waiting(server.folder / "kept.nf"),
+        Wire(server, request("PUT", f"{path}/recover", recovery)) as wire,
+    ):
+        server.http.get("/collections")  # By now the request has been read.
+        assert server.stop() == 0
+        assert "stopping" in wire.answer().error
+
+
+def test_a_second_signal_of_either_kind_ends_the_server_at_once(start_server):
+    server = start_server("--drain-timeout", 60)
+    with Wire(server, head("GET", "/")) as idle:
+        idle.answer()
+        with Wire(server, head("PUT", "/collections/never", content_length=10)):
+            server.http.get("/collections")  # By now that head has been read.
+            server.process.send_signal(signal.SIGTERM)
+            assert idle.is_closed()
+            server.process.send_signal(signal.SIGINT)
+            assert server.process.wait(60) == -signal.SIGINT
+
+
 def test_the_library_and_the_server_write_one_file_at_once(server, name):
     path = create(server, name)
 

@@ -28,8 +28,7 @@ void write_backup(JsonWriter& json, const Backup& backup) {
 }
 
 std::string create_snapshot(Catalog& catalog, const Request& request) {
-  // Nothing interrupts it: a client that has stopped waiting finds the snapshot in the list.
-  const Backup backup = create_backup(catalog, request.segments.front(), {});
+  const Backup backup = create_backup(catalog, request.segments.front(), call_options(request));
   JsonWriter json;
   write_backup(json.begin_object(), backup);
   return json.key("checksum").text(sha256_of_file(backup.path)).end_object().take();
@@ -70,7 +69,8 @@ bool is_tar_archive(const File& file) {
          std::ranges::equal(found, kMagic);
 }
 
-void check_snapshot(const std::filesystem::path& path, std::optional<std::string_view> checksum) {
+void check_snapshot(const std::filesystem::path& path, std::optional<std::string_view> checksum,
+                    const CallOptions& options) {
   const auto same_digit = [](char given, char digit) { return (given | 0x20) == digit; };
   if (checksum) {
     if (const std::string actual = sha256_of_file(path);
@@ -86,7 +86,7 @@ void check_snapshot(const std::filesystem::path& path, std::optional<std::string
                : "that is not a snapshot of this server, or a file from `nearfield backup`");
   }
   try {
-    static_cast<void>(Collection::check(path));
+    static_cast<void>(Collection::check(path, options));
   } catch (const Error& error) {
     if (error.code() == ErrorCode::kStorageError) {
       refuse("the snapshot cannot be used: ", error.what());
@@ -106,8 +106,8 @@ std::string upload_snapshot(Catalog& catalog, const Request& request) {
     file.copy_permissions(*old);
   }
   copy_form_part(request.upload, request.content_type, "snapshot", file);
-  check_snapshot(snapshot.path(), request.parameter("checksum"));
-  catalog.restore(name, snapshot.path(), {});
+  check_snapshot(snapshot.path(), request.parameter("checksum"), call_options(request));
+  catalog.restore(name, snapshot.path(), call_options(request));
   return "true";
 }
 
@@ -125,8 +125,9 @@ std::string recover_snapshot(Catalog& catalog, const Request& request) {
         "and reads no other file: send the file to /collections/NAME/snapshots/upload");
   }
   const std::optional<Json> checksum = body.find("checksum");
-  check_snapshot(backup->path, checksum ? std::optional(checksum->text()) : std::nullopt);
-  catalog.restore(request.segments.front(), backup->path, {});
+  check_snapshot(backup->path, checksum ? std::optional(checksum->text()) : std::nullopt,
+                 call_options(request));
+  catalog.restore(request.segments.front(), backup->path, call_options(request));
   return "true";
 }
 
