@@ -58,6 +58,10 @@ def _apply(view: View, field: Field, options: Parameters, indexes: dict[str, Any
         old = new
     if old == new:
         view.declare(indexes=indexes)
+    elif old is not None and (type(old) is not type(new) or isinstance(old, nf.Sparse)):
+        raise Refusal(
+            f"another program has made {field} a {old}, whose vectors an index would lose"
+        )
     else:
         declaration = replace(view.declaration, indexes=indexes)
         _redefine_field(collection, name, new, {PROPERTY: asdict(declaration)})

@@ -20,7 +20,7 @@ from nearfield.milvus._parameters import Parameters
 from nearfield.milvus._query import MAX_WINDOW
 from nearfield.milvus._schema import key_of, metric_of
 from nearfield.milvus._status import Refusal, unsupported
-from nearfield.milvus._subject import ALWAYS, all_of
+from nearfield.milvus._subject import ALWAYS, Where, all_of
 from nearfield.milvus._vectors import dense_rows, sparse_row, vector_bytes
 from nearfield.milvus._view import View
 from nearfield.milvus._where import condition_of, visible
@@ -110,7 +110,7 @@ class Search:
     def run(self) -> list[Ranking]:
         if self._has_range:
             return [self._in_range(self._queries[at : at + 1]) for at in range(self.query_count)]
-        batch = self._find(self._queries, self._limit, self._offset)
+        batch = self._find(self._queries, self._limit, self._where, offset=self._offset)
         return [list(zip(self._scores(hits).tolist(), hits, strict=True)) for hits in batch]
 
     def write_cursor(self, cursor: Any, page: Ranking) -> None:
@@ -124,17 +124,27 @@ class Search:
         """Searches deeper until enough hits are past the range's best end."""
         depth = wanted = self._offset + self._limit
         while True:
-            (hits,) = self._find(query, depth, 0)
+            is_deep = depth > wanted  # It may reach every record, so it reads no fields.
+            (hits,) = self._find(query, depth, self._where, with_fields=not is_deep)
             scores = self._scores(hits)
             merits = self._sign * scores
             is_inside = (merits > self._worst) & (merits <= self._best)
             is_inside[np.flatnonzero(merits == self._best)[: self._ties_seen]] = False
             inside = np.flatnonzero(is_inside)
             if len(inside) >= wanted or len(hits) < depth or merits[-1] <= self._worst:
-                return [(float(scores[at]), hits[at]) for at in inside[self._offset : wanted]]
+                page = [(float(scores[at]), hits[at]) for at in inside[self._offset : wanted]]
+                return self._with_fields(query, page) if is_deep and page else page
             depth *= 4
 
-    def _find(self, queries: Any, k: int, offset: int) -> list[nf.Hits]:
+    def _with_fields(self, query: Any, page: Ranking) -> Ranking:
+        """Finds the hits again, but for any that a write has taken away meanwhile."""
+        where = all_of(self._where, {"$id": {"$in": [hit.id for _, hit in page]}})
+        whole = {hit.id: hit for hit in self._find(query, len(page), where)[0]}
+        return [(score, whole[hit.id]) for score, hit in page if hit.id in whole]
+
+    def _find(
+        self, queries: Any, k: int, where: Where, *, offset: int = 0, with_fields: bool = True
+    ) -> list[nf.Hits]:
         view, output = self._view, self._output
         arguments: dict[str, Any] = {
             "text" if self.metric == "BM25" else "queries": queries,
@@ -142,8 +152,8 @@ class Search:
             "k": k,
             "offset": offset,
             "exact": self.is_iterator,  # Or a deeper search could find hits for earlier pages.
-            "with_vectors": output.needs_vectors,
-            "keys": None if output.needs_metadata else [],
+            "with_vectors": with_fields and output.needs_vectors,
+            "keys": None if with_fields and output.needs_metadata else [],
         }
         if group := self.group_field:
             is_text = group.type == types.VarChar and not group.is_nullable  # So never a date.
@@ -152,7 +162,6 @@ class Search:
         has_graph = isinstance(self._spec, nf.Dense) and self._spec.index != "flat"
         if "ef" in self.options and has_graph and not self.is_iterator:
             arguments["ef"] = self.options.integer("ef", 1, 2**31 - 1)
-        where = self._where
         batch = view.collection.search(where=None if where == ALWAYS else where, **arguments)
         if not all(view.schema.has_id(hit.id) for hits in batch for hit in hits):
             batch = view.collection.search(where=all_of(where, visible(view.schema)), **arguments)

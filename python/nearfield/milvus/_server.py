@@ -61,6 +61,8 @@ class Server:
         host = "127.0.0.1" if host == "localhost" else host
         if not _is_loopback(host) and not (api_key or read_key):
             raise nf.InvalidArgument(f"serving on {host} needs a key: set NEARFIELD_API_KEY")
+        if api_key and api_key == read_key:
+            raise nf.InvalidArgument("the read key must differ from the API key, or it could write")
         if not 0 <= port <= 65535:
             raise nf.InvalidArgument(f"port is {port}, but it must be from 0 to 65535")
         credentials = _credentials(tls_cert, tls_key)

@@ -41,7 +41,7 @@ def insert(folder: Folder, request: Any) -> Any:
     view = folder.view(request.collection_name)
     schema, columns = view.schema, _read_columns(view, request)
     primary = schema.primary.name
-    if schema.is_auto_id and primary not in columns and columns:
+    if schema.is_auto_id and primary not in columns:
         columns[primary] = timestamps(request.num_rows)
     elif (
         schema.is_auto_id
@@ -115,13 +115,13 @@ def _result(schema: Schema, ids: list[str], **counts: int) -> Any:
 
 def _read_columns(view: View, request: Any) -> dict[str, Any]:
     schema, columns = view.schema, {}
-    if request.schema_timestamp not in (
-        0,
-        view.declaration.created,
-    ):  # The client then reads the schema again.
+    if request.schema_timestamp not in (0, view.declaration.created):
+        # The client then reads the schema again.
         raise Refusal("the collection's schema has changed", Code.SCHEMA_MISMATCH)
     if not 0 < request.num_rows <= _MAX_ROWS:
         raise Refusal(f"a write has from 1 to {_MAX_ROWS:,} rows, not {request.num_rows:,}")
+    if not request.fields_data:
+        raise Refusal("a write needs the values of at least one field")
     for column in request.fields_data:
         is_dynamic = schema.is_dynamic and (column.is_dynamic or column.field_name == DYNAMIC)
         field = Field(DYNAMIC, types.JSON) if is_dynamic else schema.field(column.field_name)

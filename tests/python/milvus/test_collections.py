@@ -88,6 +88,17 @@ def test_an_index_after_the_rows_sets_the_metric_or_changes_nothing(client, serv
     assert nf.Collection.check(served / f"{name}.nf") == 2
 
 
+def test_an_index_never_empties_a_field_that_another_program_changed(client, served, name):
+    create(client, name, {"w": (DataType.SPARSE_FLOAT_VECTOR, {})}, {"w": "IP"})
+    with nf.Collection(served / f"{name}.nf", device="cpu") as collection:
+        collection.drop_field("w")
+        collection.add_field("w", nf.Sparse(idf=True))
+        collection.add(["1"], {"w": [{3: 1.0}]})
+        with refused("another program"):
+            index(client, name, {"w": "IP"})
+        assert collection.get(["1"])[0].vectors == {"w": {3: 1.0}}
+
+
 def test_an_insert_never_replaces_a_row(client, name):
     create(client, name, PLAIN, {"v": "L2"})
     client.insert(name, {"id": 1, "v": [1, 1]})

@@ -52,6 +52,18 @@ def test_another_address_needs_a_key(tmp_path, monkeypatch):
             Server(tmp_path, host=host, api_key="")
 
 
+def test_the_two_keys_must_differ(tmp_path):
+    with pytest.raises(nf.InvalidArgument, match="must differ"):
+        Server(tmp_path, port=0, api_key="same", read_key="same")
+
+
+def test_a_write_without_values_is_refused_before_its_rows_are_made(client, port, name):
+    create(client, name, {"v": vector()})
+    with stub_for(port) as stub:
+        result = stub.Upsert(messages.UpsertRequest(collection_name=name, num_rows=1 << 22))
+    assert "at least one field" in result.status.reason
+
+
 def test_a_port_is_not_shared(tmp_path, port):
     with pytest.raises(nf.Error, match="cannot listen"):
         Server(tmp_path, port=port)

@@ -7,6 +7,7 @@ import pytest
 from pymilvus import AnnSearchRequest, DataType, Function, FunctionType, RRFRanker, WeightedRanker
 
 from milvus.helpers import create, ids, refused, scores, vector
+from nearfield.milvus._search import Search
 
 SPARSE = DataType.SPARSE_FLOAT_VECTOR, {}
 
@@ -84,6 +85,21 @@ def test_bm25_has_the_scores_of_milvus_lite(client, lite, name):
 def test_a_range_includes_its_best_end_only(client, line, field, query, bounds, expected):
     options = {"anns_field": field, "search_params": {"params": bounds}, "limit": 4}
     assert ids(client.search(line, [query], **options)[0]) == expected
+
+
+def test_a_deep_range_reads_the_fields_of_its_page_only(client, line, monkeypatch):
+    find, read = Search._find, []
+
+    def counting(*arguments, **options):
+        batch = find(*arguments, **options)
+        read.extend(hit.id for hit in batch[0] if hit.metadata)
+        return batch
+
+    monkeypatch.setattr(Search, "_find", counting)
+    options = {"search_params": {"params": {"range_filter": 100}}, "output_fields": ["g", "v"]}
+    (hits,) = client.search(line, [[0, 0]], anns_field="v", limit=2, **options)
+    assert [(hit["id"], hit["g"], hit["v"]) for hit in hits] == [(30, 3, [10, 0]), (31, 3, [10, 0])]
+    assert read == ["0", "1", "30", "31"]
 
 
 def test_groups(client, line):
