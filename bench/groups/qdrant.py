@@ -80,7 +80,7 @@ class Qdrant:
 def filled(context: Context, kind: type[Nearfield | Qdrant]) -> tuple[Nearfield | Qdrant, Timing]:
     """The engine with all the rows, and the time until its graph was built and on disk."""
     rows, _ = DATA.load(context)
-    return context.keep(kind, lambda: time_once(lambda: kind(context.new_path(), rows)))
+    return context.keep(kind.__name__, lambda: time_once(lambda: kind(context.new_path(), rows)))
 
 
 def ingest(context: Context) -> Measured:

@@ -6,6 +6,7 @@ import threading
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import asdict
+from pathlib import Path
 
 import nearfield as nf
 from nearfield._core import _Catalog
@@ -21,6 +22,7 @@ class Folder:
 
     def __init__(self, path: str | os.PathLike[str], device: str, *, read_only: bool) -> None:
         nf.Collection(device=device).close()  # So that a wrong device is refused at once.
+        self.path = Path(path).resolve()
         self.is_read_only = read_only
         self.catalog = _Catalog(path, device, read_only)
         self._released: set[str] = set()

@@ -167,6 +167,9 @@ class _Router(grpc.GenericRpcHandler):  # type: ignore[misc]
         # Clients send a call again if gRPC says that it failed, so every failure is an answer.
         try:
             response = call.answer(self._folder, message, database)
+        except nf.StorageError as error:  # Clients need not learn where the folder is.
+            reason = str(error).replace(f"{self._folder.path}{os.sep}", "")
+            response = call.failure(nf.StorageError(reason))
         except nf.Error as error:
             response = call.failure(error)
         except Exception as error:

@@ -29,13 +29,6 @@ class _Rows:
     """By the names of the collection's fields."""
     metadata: list[dict[str, Any]]
 
-    def those(self, are_taken: list[bool]) -> "_Rows":
-        def take(values: Any) -> list[Any]:
-            return list(compress(values, are_taken))
-
-        vectors = {name: take(values) for name, values in self.vectors.items()}
-        return _Rows(take(self.ids), vectors, take(self.metadata))
-
 
 def insert(folder: Folder, request: Any) -> Any:
     view = folder.view(request.collection_name)
@@ -84,13 +77,17 @@ def _update(view: View, columns: dict[str, Any], count: int) -> _Rows:
     rows = _rows_of(schema, columns)
     if len(set(rows.ids)) < count:
         raise Refusal("a partial update has the same primary key more than once")
-    are_new = [record_id not in collection for record_id in rows.ids]
-    if any(are_new):
-        new = _rows_of(schema, columns | _omitted(schema, columns, count)).those(are_new)
-        collection.add(new.ids, new.vectors, new.metadata)
-    if not all(are_new):
-        old = rows.those([not is_new for is_new in are_new])
-        collection.update(old.ids, old.metadata, vectors=old.vectors or None)
+    if all(record_id in collection for record_id in rows.ids):
+        collection.update(rows.ids, rows.metadata, vectors=rows.vectors or None)
+        return rows
+    # To be one commit, the records that exist are written whole, with what they had.
+    whole = _rows_of(schema, columns | _omitted(schema, columns, count))
+    for row, record in enumerate(collection.get(rows.ids)):
+        if record is not None:
+            whole.metadata[row] = record.metadata | rows.metadata[row]
+            for name in record.vectors.keys() - rows.vectors.keys():
+                whole.vectors.setdefault(name, [None] * count)[row] = record.vectors[name]
+    collection.upsert(whole.ids, whole.vectors, whole.metadata)
     return rows
 
 

@@ -123,6 +123,9 @@ def test_a_partial_upsert_keeps_the_other_fields(client, name):
     client.insert(name, {"id": 1, "v": [1, 1], "n": 5, "a": 1})
     with refused("'v' needs a value"):
         client.upsert(name, [{"id": key, "n": 6} for key in (1, 2)], partial_update=True)
+    with refused("row 1"):
+        changes = [{"id": 3, "v": [3, 3]}, {"id": 1, "v": [1, np.nan]}]
+        client.upsert(name, changes, partial_update=True)
     client.upsert(name, [{"id": key, "v": [2, 2], "b": 2} for key in (1, 2)], partial_update=True)
     assert list(client.query(name, "id > 0")) == [
         {"id": 1, "v": [2, 2], "n": 5, "a": 1, "b": 2},
