@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from bench.arrays import Array, require
+from bench.arrays import Array, require, to_numpy
 from bench.machine import cpu_flags
 from bench.timing import Timer, Timing, time_once
 
@@ -30,24 +30,26 @@ def time_pytorch(rows: Array, queries: Array, k: int, timer: Timer) -> Timing:
     return timer.time_best([partial(way, rows, queries, k) for way in ways])
 
 
-def time_faiss_flat(rows: Array, queries: Array, k: int, threads: int, timer: Timer) -> Timing:
-    """FAISS's exact Euclidean index on the CPU."""
+def _faiss(threads: int) -> Any:
     # The OpenBLAS in FAISS's wheels falls back to SSE on processors that are newer than itself.
     flags = cpu_flags()
     if "avx2" in flags:
         os.environ.setdefault("OPENBLAS_CORETYPE", "SkylakeX" if "avx512vl" in flags else "Haswell")
     faiss = require("faiss")
     faiss.omp_set_num_threads(threads)
-    index = faiss.IndexFlatL2(rows.shape[1])
+    return faiss
+
+
+def time_faiss_flat(rows: Array, queries: Array, k: int, threads: int, timer: Timer) -> Timing:
+    """FAISS's exact Euclidean index on the CPU."""
+    index = _faiss(threads).IndexFlatL2(rows.shape[1])
     index.add(rows)
     return timer.time(lambda: index.search(queries, k))
 
 
 def time_faiss_binary(rows: Array, queries: Array, k: int, threads: int, timer: Timer) -> Timing:
     """FAISS's exact Hamming index on the CPU, with the quicker of its two ways to select."""
-    faiss = require("faiss")
-    faiss.omp_set_num_threads(threads)
-    index = faiss.IndexBinaryFlat(8 * rows.shape[1])
+    index = _faiss(threads).IndexBinaryFlat(8 * rows.shape[1])
     index.add(rows)
 
     def search(use_heap: bool) -> object:
@@ -62,11 +64,25 @@ def faiss_pq(rows: Array, subspaces: int, threads: int) -> Array:
 
     FAISS's search ranks exactly by these, so an exact search of them has its recall.
     """
-    faiss = require("faiss")
-    faiss.omp_set_num_threads(threads)
-    quantizer = faiss.ProductQuantizer(rows.shape[1], subspaces, 8)
+    quantizer = _faiss(threads).ProductQuantizer(rows.shape[1], subspaces, 8)
     quantizer.train(rows)
     return quantizer.decode(quantizer.compute_codes(rows))
+
+
+def faiss_kmeans(rows: Array, k: int, iterations: int, threads: int) -> tuple[Array, Timing]:
+    """FAISS's centroids, and their time on the CPU. It is not asked to label the rows."""
+    kmeans = _faiss(threads).Kmeans(rows.shape[1], k, niter=iterations)
+    _, timing = time_once(lambda: kmeans.train(rows))
+    return kmeans.centroids, timing
+
+
+def cuvs_kmeans(rows: Array, k: int, iterations: int, timer: Timer) -> tuple[Array, Timing]:
+    """cuVS's centroids, and their time with its quickest seeding. It labels no rows either."""
+    kmeans, resources = require("cuvs.cluster.kmeans"), _cuvs_resources()
+    settings = kmeans.KMeansParams(n_clusters=k, max_iter=iterations, init_method="Random")
+    centroids = rows.new_empty(k, rows.shape[1])
+    timing = timer.time(lambda: kmeans.fit(settings, rows, centroids, resources=resources))
+    return to_numpy(centroids), timing
 
 
 class Hnswlib:

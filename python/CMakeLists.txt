@@ -9,6 +9,7 @@ nanobind_add_module(nearfield_python NB_DOMAIN nearfield NB_SUPPRESS_WARNINGS
   bindings/bad_calls.cc
   bindings/browsing.cc
   bindings/call.cc
+  bindings/clustering.cc
   bindings/collection.cc
   bindings/corpus.cc
   bindings/device_array.cc

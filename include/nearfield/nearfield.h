@@ -3,6 +3,7 @@
 
 // IWYU pragma: begin_exports
 #include "nearfield/array.h"
+#include "nearfield/clustering.h"
 #include "nearfield/collection.h"
 #include "nearfield/corpus.h"
 #include "nearfield/devices.h"

@@ -63,6 +63,7 @@ void bind_engine(nb::module_& module) {
   bind_search(module, corpus);
   bind_row_set(module, corpus);
   bind_prepared(module, corpus);
+  bind_clustering(module, corpus);
   bind_collection(module);
 }
 

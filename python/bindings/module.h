@@ -47,11 +47,12 @@ void bind_semantics(nb::module_& core);
 /// Defined only in a build with the server.
 void bind_server(nb::module_& module);
 
-/// Binds Corpus, with the methods that make and describe one. The next three add more methods.
+/// Binds Corpus, with the methods that make and describe one. The next four add more methods.
 [[nodiscard]] CorpusClass bind_corpus(nb::module_& module);
 void bind_search(nb::module_& module, CorpusClass& corpus);
 void bind_row_set(nb::module_& module, CorpusClass& corpus);
 void bind_prepared(nb::module_& module, CorpusClass& corpus);
+void bind_clustering(nb::module_& module, CorpusClass& corpus);
 
 /// Makes the functions of a module, and of its classes, raise a TypeError that names the wrong or
 /// missing argument. Call it after all of them are bound.

@@ -901,6 +901,17 @@ class Corpus:
     ) -> nearfield.Prepared:
         """Start a pool of workers for searches of up to `batch` queries."""
 
+    def duplicates(
+        self,
+        threshold: SupportsFloat,
+        *,
+        progress: bool | Callable[[str, int, int], object] | None = None,
+        timeout: float | None = None,
+    ) -> numpy.typing.NDArray[Any]:
+        """
+        Group the rows that scores at the threshold or better connect, directly or through other rows. Return the lowest row of each row's group.
+        """
+
 @final
 class Searcher:
     """A stream and a workspace, for one thread at a time."""
@@ -983,6 +994,39 @@ class Pool:
 
     def submit(self, queries: object, stream: object, pipe: int, ticket: int) -> Submission: ...
     def close(self) -> None: ...
+
+@final
+class Clusters:
+    """The result of k-means."""
+
+    @property
+    def centroids(self) -> Any:
+        """float32, (k, dim)."""
+
+    @property
+    def labels(self) -> Any:
+        """int64, (rows,). Each row's nearest centroid."""
+
+    @property
+    def inertia(self) -> float:
+        """
+        The sum of the rows' squared distances to their centroids, or of 1 - cosine.
+        """
+
+def kmeans(
+    vectors: object,
+    k: SupportsIndex,
+    *,
+    metric: str = "euclidean",
+    iterations: SupportsIndex = 20,
+    seed: SupportsIndex = 0,
+    device: str | list[str] | tuple[str, ...] = "auto",
+    output: str | None = None,
+    stream: object | None = None,
+    progress: bool | Callable[[str, int, int], object] | None = None,
+    timeout: float | None = None,
+) -> Clusters:
+    """Divide the rows into k clusters, none of them empty."""
 
 @final
 class Collection:

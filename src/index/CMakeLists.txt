@@ -17,4 +17,5 @@ nearfield_layer(index UNITY
     io/codebook_file.cc io/copying.cc io/corpus_file.cc io/edges_file.cc io/graph_file.cc
     io/hnswlib.cc io/rows_file.cc
     api/corpus.cc api/diagnosis.cc api/prepared.cc api/searcher.cc api/topk.cc api/vector_store.cc
+    cluster/duplicates.cc cluster/lloyd.cc cluster/points.cc cluster/seeding.cc
   USES nearfield_runtime nearfield_store)

@@ -25,6 +25,7 @@ add_library(nearfield_conformance OBJECT
   conformance/index/arrays/streams_test.cc
   conformance/index/build/adoption_test.cc
   conformance/index/build/progress_test.cc
+  conformance/index/cluster/clustering_test.cc
   conformance/index/filter/filters_test.cc
   conformance/index/filter/row_set_test.cc
   conformance/index/hnsw/calibration_test.cc

@@ -16,6 +16,7 @@ INDEX = {
     "placement": "arrays hnsw segment",
     "build": "arrays hnsw segment quantize placement",
     "search": "arrays hnsw segment filter placement",
+    "cluster": "arrays segment placement build search",
     "io": "arrays hnsw segment filter placement build search",
     "api": "arrays hnsw segment filter quantize placement build search io",
 }

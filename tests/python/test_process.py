@@ -70,6 +70,14 @@ def test_ctrl_c_stops_a_long_call(large):
     assert searcher.search(ENDLESS[0], 1).counts == [1]
 
 
+def test_ctrl_c_stops_clustering(large):
+    with ctrl_c_soon(signal.default_int_handler), pytest.raises(KeyboardInterrupt):
+        nf.kmeans(ENDLESS, 1000, device=large.device)
+    corpus = nf.Corpus(np.arange(2_000_000)[:, None], metric="euclidean", device=large.device)
+    with ctrl_c_soon(signal.default_int_handler), pytest.raises(KeyboardInterrupt):
+        corpus.duplicates(0)
+
+
 def test_configure_limits_the_threads():
     def cpu():
         return next(device for device in nf.devices() if device.id == "cpu")

@@ -1,10 +1,12 @@
 // Decides where a call's results go, and allocates or checks the arrays for them.
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <functional>
 #include <memory>
 #include <optional>
+#include <span>
 
 #include "index/arrays/access.h"
 #include "nearfield/search.h"
@@ -50,6 +52,22 @@ template <class T>
   const compute::Buffer buffer = allocate_at(location, device, rows * cols * sizeof(T));
   return detail::Access::make<Array<T>>(std::make_shared<detail::ArrayMemory>(buffer.owner()),
                                         buffer.address<T>(), rows, cols, location);
+}
+
+/// Copies values from the host into a new array at `location`, and waits. `call` is a
+/// delivering_call.
+template <class T>
+[[nodiscard]] Array<T> deliver(runtime::Call& call, Location location, std::span<const T> values,
+                               std::size_t cols = 1) {
+  Array<T> array = make_array<T>(call.device(), location, values.size() / cols, cols);
+  if (location.is_host()) {
+    std::ranges::copy(values, array.data());
+  } else {
+    call.queue().copy(call.output(array.data(), values.size_bytes(), location),
+                      compute::Buffer::borrow(values.data(), values.size_bytes(), true));
+    call.finish();
+  }
+  return array;
 }
 
 /// A matrix of floats or bytes that a call fills a few rows at a time: `out` if given, else a new

@@ -1,6 +1,7 @@
 #include "index/search/within.h"
 
 #include <algorithm>
+#include <span>
 #include <vector>
 
 #include "base/errors.h"
@@ -29,21 +30,11 @@ class RangeSearch {
 
   /// `call` is a delivering_call to `location`.
   [[nodiscard]] Matches finish(runtime::Call& call, Location location) const {
-    const auto deliver = [&]<class T>(const std::vector<T>& values) {
-      Array<T> array = make_array<T>(call.device(), location, values.size(), 1);
-      if (location.is_host()) {
-        std::copy(values.begin(), values.end(), array.data());
-      } else {
-        const std::size_t size = values.size() * sizeof(T);
-        call.queue().copy(call.output(array.data(), size, location),
-                          compute::Buffer::borrow(values.data(), size, true));
-      }
-      return array;
-    };
-    Matches matches{deliver(offsets_), deliver(rows_), deliver(scores_), deliver(status_),
-                    ranker_.plan()};
-    call.finish();
-    return matches;
+    return {.offsets = deliver(call, location, std::span(offsets_)),
+            .rows = deliver(call, location, std::span(rows_)),
+            .scores = deliver(call, location, std::span(scores_)),
+            .status = deliver(call, location, std::span(status_)),
+            .plan = ranker_.plan()};
   }
 
  private:
