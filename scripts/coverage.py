@@ -68,7 +68,7 @@ CPP_RUNS: list[tuple[str, str, dict[str, str]]] = [
 # Their subject is Python code, or they take long and add no line.
 SKIPPED_PYTHON_TESTS = (
     "sharding test_cli* test_docs* test_examples* test_fashion_mnist* test_import* "
-    "test_langchain* test_ray* test_soak*"
+    "test_langchain* test_llama_index* test_ray* test_sklearn* test_soak*"
 )
 
 Lines = dict[int, bool]

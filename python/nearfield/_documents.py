@@ -6,13 +6,36 @@ document's own keys "text", "_text", "__text" and so on each get one more unders
 
 import re
 from collections.abc import Mapping
+from os import PathLike
 from typing import Any
+
+from nearfield._core import Collection
+from nearfield._signatures import keywords
 
 TEXT = "text"
 _DISPLACED = re.compile(f"_*{TEXT}")
 _DISPLACED_OPERATOR = "$\0displaced"
 # The start of a JSONPath, if its first key is displaced.
 _BEFORE_DISPLACED = re.compile(rf"""\$(\.(?=_*{TEXT}([.\[]|\Z))|\[(["'])(?=_*{TEXT}\3))""")
+
+STORE_OPTIONS = [
+    "hybrid",
+    *(name for name in keywords(Collection.__init__) if name not in ("text", "embed")),
+]
+RRF_CONSTANT = 10
+"""The constant with which a collection's hybrid search fuses its two rankings."""
+
+
+def open_collection(
+    path: str | PathLike[str] | None, hybrid: bool, options: Mapping[str, Any]
+) -> Collection:
+    """Opens a store's collection, which indexes the documents' words if it is `hybrid`."""
+    return Collection(path, text=TEXT if hybrid else None, **options)
+
+
+def closeness(distance: float) -> float:
+    """Maps a distance to a score from 0 to 1, for which higher is better."""
+    return 1 / (1 + distance)
 
 
 def join(text: str, metadata: Mapping[str, Any]) -> dict[str, Any]:

@@ -22,23 +22,17 @@ from nearfield import _documents
 from nearfield._core import Collection, _ids_as_text
 from nearfield._errors import InvalidArgument, bad_argument, bad_row, describe
 from nearfield._metadata import elements
+from nearfield._optional import imports_for
 from nearfield._query import Query
 from nearfield._records import Hit, Hits, Record
 from nearfield._signatures import check_keywords, explains_bad_calls, keywords
 
-try:
+with imports_for(__name__, "langchain-core", ["langchain_core"]):
     from langchain_core.documents import Document
     from langchain_core.embeddings import Embeddings
     from langchain_core.runnables import run_in_executor
     from langchain_core.vectorstores import VectorStore
     from langchain_core.vectorstores.utils import maximal_marginal_relevance
-except ModuleNotFoundError as _error:
-    if (_error.name or "").partition(".")[0] != "langchain_core":
-        raise
-    raise ModuleNotFoundError(
-        "nearfield.langchain needs langchain-core: pip install langchain-core",
-        name="langchain_core",
-    ) from None
 
 if TYPE_CHECKING:
     from typing_extensions import Self
@@ -50,11 +44,7 @@ _Filter = Mapping[str, Any] | Callable[[Document], bool] | None
 # LangChain's retriever passes all its options to whichever search it runs. Those that are meant for
 # another kind of search have no effect, as in LangChain's own store.
 _LANGCHAIN_OPTIONS = ("fetch_k", "lambda_mult", "score_threshold", "verbose")
-_STORE_OPTIONS = [
-    "embedding",
-    "hybrid",
-    *(name for name in keywords(Collection.__init__) if name not in ("text", "embed")),
-]
+_STORE_OPTIONS = ["embedding", *_documents.STORE_OPTIONS]
 _SEARCH_OPTIONS = [
     name
     for name in keywords(Collection.search)
@@ -65,9 +55,9 @@ _SEARCH_OPTIONS = [
 _RELEVANCE: dict[str, Callable[[float], float]] = {
     "cosine": lambda score: float(np.clip((1 + score) / 2, 0, 1)),
     "dot": lambda score: float(0.5 + np.arctan(score) / np.pi),
-    "euclidean": lambda distance: 1 / (1 + distance),
+    "euclidean": _documents.closeness,
 }
-_BEST_HYBRID_SCORE = 2 / 11
+_BEST_HYBRID_SCORE = 2 / (_documents.RRF_CONSTANT + 1)
 """That of a document which is first both by its vector and by its words."""
 
 
@@ -151,8 +141,7 @@ class NearfieldVectorStore(VectorStore):
         if not hasattr(embedding, "embed_query"):
             raise bad_argument("embedding", embedding, "a LangChain Embeddings")
         self._embedding, self._is_hybrid = embedding, hybrid
-        text = _documents.TEXT if hybrid else None
-        self._collection = Collection(path, text=text, **collection_options)
+        self._collection = _documents.open_collection(path, hybrid, collection_options)
 
     @classmethod
     def from_texts(

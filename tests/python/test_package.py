@@ -7,7 +7,7 @@ import nearfield as nf
 from support import run_script
 
 PACKAGE = Path(nf.__file__).parent
-MODULES = {"io", "langchain", "milvus", "ray", "semantics"}
+MODULES = {"io", "langchain", "llama_index", "milvus", "ray", "semantics", "sklearn"}
 
 
 def public(names):
@@ -22,7 +22,9 @@ def test_nothing_is_public_by_accident():
 def test_importing_the_package_imports_no_integration():
     loaded = run_script("import sys; print(*sys.modules)")
     assert "nearfield" in loaded
-    assert [name for name in loaded if "langchain" in name] == []
+    assert [
+        name for name in loaded if name.startswith(("langchain", "llama_index", "sklearn"))
+    ] == []
 
 
 def test_classes_belong_to_the_package():
