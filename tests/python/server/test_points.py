@@ -242,3 +242,18 @@ def test_scrolling_follows_qdrant_s_order_while_points_come_and_go(docs, kept):
         offset = page["next_page_offset"]
         assert offset == (rest[limit] if len(rest) > limit else None)
         write(10)
+
+
+@pytest.mark.parametrize(
+    ("given", "message"),
+    [
+        ('{"must": [{"has_id": null}]}', 'filter.must[0] has null for "has_id"'),
+        ('{"must": [{"key": null, "match": null}]}', 'filter.must[0] has null for "key"'),
+        ('{"must": null, "must": [{"has_id": [1]}]}', 'filter has "must" twice'),
+    ],
+)
+def test_a_filter_that_lost_its_condition_deletes_nothing(server, name, given, message):
+    rest = Rest(server, name).create()
+    rest.upsert(point(1), point(2))
+    assert message in rest.error("POST", "/points/delete", content=f'{{"filter": {given}}}')
+    assert rest.ids() == [1, 2]

@@ -5,6 +5,8 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 
+from server.rest import Rest
+
 qdrant_client = pytest.importorskip("qdrant_client")
 models = qdrant_client.models
 
@@ -328,6 +330,7 @@ def formula(expression):
         ({"query": [1] * DIM, "using": "other"}, "other"),
         ({"query": {"text": "a cat", "model": "any"}, "using": "dot"}, "inference"),
         ({"query": {"closest": 1}, "using": "dot"}, '"closest"'),
+        ({"query": {"nearest": None}, "using": "dot"}, "that is not null"),
         (near("dot", shard_key="a"), '"shard_key"'),
         (near("idf", params={"idf": {"corpus": EVEN}}), "params.idf"),
         (near("dot", limit=0), "limit must be"),
@@ -357,3 +360,22 @@ def test_a_large_batch_is_refused(post):
     assert "limit is 16384" in post("query/batch", {"searches": [{}] * 16_385}, 400)
     many = {"query": {"fusion": "rrf"}, "prefetch": [{"limit": POINTS}] * 63}
     assert "split the request" in post("query/batch", {"searches": [many] * 1200}, 400)
+
+
+def test_a_huge_response_is_refused(server, name):
+    rest = Rest(server, name).create()
+    rest.upsert({"id": 1, "vector": [1, 0], "payload": {"text": "a" * 1_000_000}})
+    batch = {"searches": [{"with_payload": True}] * 16_384}
+    assert "512 MiB" in rest.error("POST", "/points/query/batch", batch)
+
+
+def test_a_misspelt_name_of_a_vector_is_refused(server, name):
+    body = {"vector": {"using": "image", "vector": [1, 0]}, "limit": 1}
+    assert '"using"' in Rest(server, name).create().error("POST", "/points/search", body)
+
+
+def test_a_default_of_a_formula_stands_in_for_null(server, name):
+    rest = Rest(server, name).create()
+    rest.upsert({"id": 1, "vector": [1, 0], "payload": {"boost": None}})
+    boost = {"formula": "boost", "defaults": {"boost": 3}}
+    assert rest.nearest(boost, prefetch={"query": [1, 0]}) == [(1, 3)]

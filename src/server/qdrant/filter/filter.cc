@@ -10,6 +10,16 @@
 namespace nearfield::server::qdrant {
 namespace {
 
+/// A null member counts as missing, so {"has_id": null} would be a filter that every point meets.
+void refuse_null_conditions(const Json& filter) {
+  for (const dom::key_value_pair member : dom::object(filter.element())) {
+    const std::string_view name = member.key;
+    if (name != "must" && name != "should" && name != "must_not" && name != "min_should") {
+      filter.refuse("has null for \"", name, "\", which needs a value");
+    }
+  }
+}
+
 /// Translates the filters on a point, or those on the objects of one of its lists.
 class FilterTranslator {
  public:
@@ -38,6 +48,7 @@ class FilterTranslator {
  private:
   [[nodiscard]] std::string filter(const Json& given) const {
     given.allow_only({"must", "should", "must_not", "min_should"});
+    refuse_null_conditions(given);
     std::vector<std::string> parts = conditions(given.find("must"));
     for (const std::string& part : conditions(given.find("must_not"))) {
       parts.push_back(where::negation(part));
@@ -157,13 +168,6 @@ class FilterTranslator {
 
 std::string where_of(const std::optional<Json>& filter, const Schema& schema) {
   return filter ? FilterTranslator(schema).condition(*filter) : std::string(where::kEverything);
-}
-
-std::string where_both(std::string_view first, std::string_view second) {
-  if (first == where::kEverything || second == where::kEverything) {
-    return std::string(first == where::kEverything ? second : first);
-  }
-  return where::member("$and", JsonWriter().begin_list().raw(first).raw(second).end_list().take());
 }
 
 }  // namespace nearfield::server::qdrant

@@ -3,7 +3,6 @@
 
 #include <optional>
 #include <string>
-#include <string_view>
 
 #include "server/qdrant/wire/json.h"
 
@@ -14,8 +13,5 @@ struct Schema;
 /// Returns "{}" for no filter, and for one that has no conditions. `filter` may also be a single
 /// condition, as in a formula. Throws kInvalidArgument, naming the place.
 [[nodiscard]] std::string where_of(const std::optional<Json>& filter, const Schema& schema);
-
-/// Returns a `where` that holds if both do.
-[[nodiscard]] std::string where_both(std::string_view first, std::string_view second);
 
 }  // namespace nearfield::server::qdrant

@@ -7,8 +7,8 @@
 #include <set>
 
 #include "collection/filter/path.h"
+#include "collection/search/ranker.h"
 #include "server/qdrant/filter/conditions.h"
-#include "server/qdrant/filter/filter.h"
 #include "server/qdrant/filter/numbers.h"
 #include "server/qdrant/filter/where.h"
 
@@ -81,7 +81,7 @@ std::vector<OrderBy::Entry> OrderBy::first_entries(const Snapshot& snapshot, con
   const collection::Path path = collection::path_of(source.key);
   collection::JsonParser parser;
   std::vector<Entry> entries;
-  RecordsOptions wanted{.where = where_both(options.where, source.test),
+  RecordsOptions wanted{.where = collection::both_filters(options.where, source.test),
                         .with_vectors = options.with_vectors,
                         .call = options.call,
                         .order_by = source.key,

@@ -159,9 +159,9 @@ PointWrite read_upsert(const Json& request, const Schema& schema) {
 PointWrite read_delete(const Json& request, const Schema& schema) {
   request.allow_only({"points", "filter"});
   PointSelection chosen = read_selection(request, schema);
-  if (chosen.where) {
+  if (chosen.where == "{}") {
     // Qdrant's empty filter deletes every point, but the library refuses an empty one.
-    chosen.where = where_both(*chosen.where, R"({"$id":{"$exists":true}})");
+    chosen.where = R"({"$id":{"$exists":true}})";
   }
   return PointWrite::of([chosen = std::move(chosen)](auto& target, const CallOptions& options) {
     target.remove({.ids = chosen.ids, .where = chosen.where, .call = options});
@@ -190,12 +190,12 @@ PointWrite read_update_vectors(const Json& request, const Schema& schema) {
     }
     ids.push_back(id);
   }
-  return PointWrite::of([ids = schema.record_ids(ids), vectors = std::move(vectors),
-                         where = read_update_filter(request, schema)](auto& target,
-                                                                      const CallOptions& options) {
-    require_points(target, ids);
-    target.update(ids, {}, {.call = options, .where = where, .vectors = vectors.views()});
-  });
+  return PointWrite::of(
+      [ids = schema.record_ids(ids), vectors = std::move(vectors),
+       where = read_update_filter(request, schema)](auto& target, const CallOptions& options) {
+        require_points(target, ids);
+        target.update(ids, {}, {.call = options, .where = where, .vectors = vectors.views()});
+      });
 }
 
 PointWrite read_delete_vectors(const Json& request, const Schema& schema) {
@@ -248,9 +248,10 @@ PointWrite read_delete_payload(const Json& request, const Schema& schema) {
   for (const Json& key : request.at("keys").items()) {
     keys.push_back(KeyPath::read(key));
   }
-  return payload_change(request, schema, [keys](std::string_view /*id*/, std::string_view metadata) {
-    return with_keys_deleted(metadata, keys);
-  });
+  return payload_change(request, schema,
+                        [keys](std::string_view /*id*/, std::string_view metadata) {
+                          return with_keys_deleted(metadata, keys);
+                        });
 }
 
 PointWrite read_clear_payload(const Json& request, const Schema& schema) {

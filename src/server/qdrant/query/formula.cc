@@ -235,6 +235,7 @@ class FormulaCompiler {
   }
 
   /// What `convert` makes of the one value at a key of the payload, or else of its default.
+  /// Null is no value.
   [[nodiscard]] Expression variable(
       const Json& key, std::string_view type,
       std::function<std::optional<double>(dom::element)> convert) const {
@@ -243,7 +244,8 @@ class FormulaCompiler {
     const auto fallback = given != default_values_.end() ? convert(given->second) : std::nullopt;
     return [path = std::move(path), type, convert = std::move(convert),
             fallback](const FormulaInput& input) {
-      const std::vector<dom::element> values = path.flat_values_in(input.payload);
+      std::vector<dom::element> values = path.flat_values_in(input.payload);
+      std::erase_if(values, [](dom::element one) { return one.is_null(); });
       const std::optional<double> value = values.size() == 1 ? convert(values.front())
                                           : values.empty()   ? fallback
                                                              : std::nullopt;

@@ -78,10 +78,10 @@ DistanceMatrix distance_matrix(const SearchedCollection& searched, const Request
   }
 
   SearchRunner runner(searched, call_options(request));
-  const Stage sampling{
-      .query = RandomSample{},
-      .where = where_both(where_of(body.find("filter"), *searched.schema), where_has(vector))};
-  const std::vector<collection::Ranked> sampled = runner.run({{.stage = &sampling, .limit = size}});
+  const Stage sampling{.query = RandomSample{},
+                       .where = where_of(body.find("filter"), *searched.schema)};
+  const std::vector<collection::Ranked> sampled =
+      runner.run({{.stage = &sampling, .limit = size, .where = where_has(vector)}});
   std::multimap<PointId, std::uint32_t> rows_by_id;
   for (const collection::ScoredRow& found : sampled.front().rows) {
     rows_by_id.emplace(PointId::of_record(runner.state().records.id(found.row)), found.row);

@@ -98,7 +98,8 @@ std::shared_ptr<PointSearch> read_plain_search(Catalog& catalog, Served& served,
     const SearchedCollection searched{catalog, served, nonblocking_schema_of(served)};
     SearchReader reader(searched, dialect);
     const auto search = std::make_shared<PointSearch>(reader, searched, document.root());
-    return search->is_plain() ? search : nullptr;
+    // Vectors take too long to write on a thread that has other connections.
+    return search->is_plain() && !search->writer.needs_vectors() ? search : nullptr;
   } catch (const WouldBlock&) {
     return nullptr;
   } catch (const Error&) {

@@ -119,6 +119,7 @@ void SearchRunner::search_together(std::span<const StageRun> runs,
 void SearchRunner::write_points(JsonWriter& json, const Stage& stage,
                                 std::span<const ScoredRow> rows, const PointWriter& writer) {
   constexpr std::size_t kPointsAtOnce = 256;
+  constexpr std::size_t kMaxResponseMib = 512;
   json.begin_list();
   for (std::size_t first = 0; first < rows.size(); first += kPointsAtOnce) {
     cancellation_.check();
@@ -132,7 +133,10 @@ void SearchRunner::write_points(JsonWriter& json, const Stage& stage,
       if (std::holds_alternative<OrderBy>(stage.query)) {
         json.key("order_value").raw(order_values_.at(&stage).at(some[i].row));
       }
-      json.end_object();
+      if (json.end_object().size() > kMaxResponseMib << 20) {
+        refuse("the response would have more than the limit of ", kMaxResponseMib,
+               " MiB; ask for fewer points at a time, or for less of their payloads and vectors");
+      }
     }
   }
   json.end_list();

@@ -15,6 +15,9 @@ using Role = Example::Role;
 void VectorQueryReader::read(const Json& query, Dialect dialect) {
   if (dialect == Dialect::kSearch) {
     const Json vector = query.at("vector");
+    if (vector.is_object()) {
+      vector.allow_only({"name", "vector"});
+    }
     stage_.query =
         Nearest{read_vector(vector.is_object() ? vector.at("vector") : vector, *stage_.vector)};
   } else if (dialect == Dialect::kRecommend) {
@@ -39,6 +42,10 @@ void VectorQueryReader::read(const Json& query, Dialect dialect) {
   } else {
     refuse_inference(query);
     query.allow_only({"context"});
+    if (query.element()["context"].error() != simdjson::SUCCESS) {  // It alone may be null.
+      query.refuse(R"(must be a vector or an id, or have a kind of query, such as "nearest", )",
+                   "that is not null");
+    }
     read_discover(std::nullopt, query.find("context"));
   }
 }

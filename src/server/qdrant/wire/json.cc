@@ -139,11 +139,16 @@ std::vector<std::pair<std::string_view, Json>> Json::members() const {
 }
 
 std::optional<Json> Json::find(std::string_view key) const {
-  dom::element value;
-  if (object().at_key(key).get(value) != simdjson::SUCCESS || value.is_null()) {
+  std::optional<dom::element> value;
+  for (const dom::key_value_pair member : object()) {
+    if (member.key == key && std::exchange(value, member.value)) {
+      refuse("has \"", key, "\" twice");
+    }
+  }
+  if (!value || value->is_null()) {
     return std::nullopt;
   }
-  return Json(value, place_of(key));
+  return Json(*value, place_of(key));
 }
 
 Json Json::at(std::string_view key) const {
