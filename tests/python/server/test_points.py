@@ -249,7 +249,6 @@ def test_scrolling_follows_qdrant_s_order_while_points_come_and_go(docs, kept):
     [
         ('{"must": [{"has_id": null}]}', 'filter.must[0] has null for "has_id"'),
         ('{"must": [{"key": null, "match": null}]}', 'filter.must[0] has null for "key"'),
-        ('{"must": null, "must": [{"has_id": [1]}]}', 'filter has "must" twice'),
     ],
 )
 def test_a_filter_that_lost_its_condition_deletes_nothing(server, name, given, message):

@@ -379,3 +379,9 @@ def test_a_default_of_a_formula_stands_in_for_null(server, name):
     rest.upsert({"id": 1, "vector": [1, 0], "payload": {"boost": None}})
     boost = {"formula": "boost", "defaults": {"boost": 3}}
     assert rest.nearest(boost, prefetch={"query": [1, 0]}) == [(1, 3)]
+
+
+def test_a_second_filter_is_not_ignored(server, name):
+    rest = Rest(server, name).create()
+    body = '{"query": [1, 0], "filter": {}, "filter": {"must": [{"has_id": [1]}]}}'
+    assert '"filter" twice' in rest.error("POST", "/points/query", content=body)

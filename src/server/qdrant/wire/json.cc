@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <array>
-#include <bitset>
 #include <charconv>
 #include <cmath>
 
@@ -13,7 +12,6 @@ namespace {
 
 /// A thread keeps a parser for texts up to this size, so that they allocate less.
 constexpr std::size_t kSmallTextBytes = std::size_t{1} << 20;
-constexpr std::size_t kMostAllowedKeys = 64;
 
 /// Each item of a list has a copy of the list's place, so a long place keeps only its end.
 std::string shortened_place(std::string place) {
@@ -160,15 +158,8 @@ Json Json::at(std::string_view key) const {
 }
 
 void Json::allow_only(std::initializer_list<std::string_view> keys) const {
-  std::bitset<kMostAllowedKeys> is_seen;
   for (const auto [key, value] : object()) {
-    const auto* const allowed = std::ranges::find(keys, key);
-    if (allowed != keys.end()) {
-      if (is_seen.test(allowed - keys.begin())) {
-        refuse("has \"", key, "\" twice");
-      }
-      is_seen.set(allowed - keys.begin());
-    } else if (!value.is_null()) {
+    if (!value.is_null() && std::ranges::find(keys, key) == keys.end()) {
       refuse("has \"", key, "\", which nearfield does not support there");
     }
   }
