@@ -145,6 +145,12 @@ def test_deleting_by_document_id_and_filter(store):
     assert store.get_nodes() == []
 
 
+def test_documents_whose_ids_spell_one_date_stay_apart(store):
+    store.add([node("e", "2024-03-01", [1, 0], "e"), node("f", "2024-03-01T00:00Z", [1, 0], "f")])
+    store.delete("2024-03-01")
+    assert names(store.get_nodes()) == "abcdf"
+
+
 @pytest.mark.parametrize(
     ("metric", "scores"), [("cosine", [1, 0]), ("dot", [2, 0]), ("euclidean", [1 / 2, 1 / 3])]
 )

@@ -45,8 +45,8 @@ def where_for(
     parts = [_documents.stored_filter(_group(filters))] if filters else []
     if node_ids is not None:
         parts.append({"$id": {"$in": node_ids}})
-    if doc_ids is not None:
-        parts.append({DOCUMENT_KEY: {"$in": doc_ids}})
+    if doc_ids is not None:  # As plain text, since two ids may spell the same date.
+        parts.append({f"$.{DOCUMENT_KEY}.strings()": {"$in": doc_ids}})
     return _joined("$and", parts)
 
 
