@@ -181,6 +181,12 @@ std::optional<Point> point_of(dom::element element) {
   return is_on_earth(point) ? std::optional(point) : std::nullopt;
 }
 
+double meters_between(Point from, Point to) {
+  const double across = cosine_of_latitude(from.lat) * cosine_of_latitude(to.lat);
+  const double sum = haversine(to.lat - from.lat) + across * haversine(to.lon - from.lon);
+  return 2 * kEarthRadiusMeters * std::asin(std::sqrt(std::min(sum, 1.0)));
+}
+
 Area parse_near(dom::element operand, std::string_view subject) {
   const std::optional<Point> center = point_of(operand);
   const double meters = number_at(operand, "meters");

@@ -22,6 +22,9 @@ struct Point {
 /// Returns nothing unless it is an object with a "lat" from -90 to 90 and a "lon" from -180 to 180.
 [[nodiscard]] std::optional<Point> point_of(dom::element element);
 
+/// Along a great circle, on a sphere with the Earth's mean radius.
+[[nodiscard]] double meters_between(Point from, Point to);
+
 /// The points from latitude `south` to `north` for which `contains` holds.
 struct Area {
   double south = 0;

@@ -117,6 +117,8 @@ def test_a_long_chain_of_clauses_is_within_the_limit_on_nesting(mixed):
         (on_a(geo_polygon={"exterior": {"points": []}}), "at least 4 points"),
         ({"slice": {"index": 2, "total": 2}}, "from 0 to 1"),
         ({"mustnt": []}, '"mustnt"'),
+        ({"should": [having(f"key{n}", 1) for n in range(257)]}, "256 different keys"),
+        (having("a" * 4097, 1), "a path may have 4096"),
     ],
 )
 def test_a_wrong_condition_says_where_and_why(mixed, condition, message):

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <limits>
+#include <set>
 #include <vector>
 
 #include "server/qdrant/filter/conditions.h"
@@ -9,6 +10,9 @@
 
 namespace nearfield::server::qdrant {
 namespace {
+
+/// The library builds a column over all the points for each key of a filter.
+constexpr std::size_t kMostKeysOfFilter = 256;
 
 /// A null member counts as missing, so {"has_id": null} would be a filter that every point meets.
 void refuse_null_conditions(const Json& filter) {
@@ -23,8 +27,9 @@ void refuse_null_conditions(const Json& filter) {
 /// Translates the filters on a point, or those on the objects of one of its lists.
 class FilterTranslator {
  public:
-  explicit FilterTranslator(const Schema& schema, KeyPath objects = {})
-      : schema_(schema), objects_(std::move(objects)) {}
+  /// `keys` collects those of the whole filter.
+  FilterTranslator(const Schema& schema, std::set<std::string_view>& keys, KeyPath objects = {})
+      : schema_(schema), keys_(keys), objects_(std::move(objects)) {}
 
   [[nodiscard]] std::string condition(const Json& given) const {
     if (const std::optional<Json> key = given.find("key")) {
@@ -130,14 +135,22 @@ class FilterTranslator {
 
   [[nodiscard]] std::string nested(const Json& given) const {
     given.allow_only({"key", "filter"});
-    KeyPath list = KeyPath::read(given.at("key"));
+    KeyPath list = read_key(given.at("key"));
     if (list.steps.back().kind == KeyPath::Step::Kind::kEach) {
       list.steps.pop_back();
     }
     KeyPath objects = from_point(list);
     objects.steps.push_back({.kind = KeyPath::Step::Kind::kEach});
-    return where::test(list.where_key(), "$elemMatch",
-                       FilterTranslator(schema_, std::move(objects)).filter(given.at("filter")));
+    const FilterTranslator inner(schema_, keys_, std::move(objects));
+    return where::test(list.where_key(), "$elemMatch", inner.filter(given.at("filter")));
+  }
+
+  [[nodiscard]] KeyPath read_key(const Json& text) const {
+    keys_.insert(text.text());
+    if (keys_.size() > kMostKeysOfFilter) {
+      text.refuse("is one too many: a filter may have ", kMostKeysOfFilter, " different keys");
+    }
+    return KeyPath::read(text);
   }
 
   /// A condition that no object of a list can meet.
@@ -153,7 +166,7 @@ class FilterTranslator {
 
   /// Inside a list, only a text index has any say.
   [[nodiscard]] FilteredKey filtered_key(const Json& text) const {
-    const KeyPath key = KeyPath::read(text);
+    const KeyPath key = read_key(text);
     const bool is_nested = !objects_.steps.empty();
     const PayloadIndex* index = payload_index_of(is_nested ? from_point(key) : key, schema_);
     const bool is_heeded = index != nullptr && (!is_nested || index->type == "text");
@@ -161,13 +174,16 @@ class FilterTranslator {
   }
 
   const Schema& schema_;
+  std::set<std::string_view>& keys_;
   KeyPath objects_;  ///< The path to those objects. It has no steps for a point.
 };
 
 }  // namespace
 
 std::string where_of(const std::optional<Json>& filter, const Schema& schema) {
-  return filter ? FilterTranslator(schema).condition(*filter) : std::string(where::kEverything);
+  std::set<std::string_view> keys;
+  return filter ? FilterTranslator(schema, keys).condition(*filter)
+                : std::string(where::kEverything);
 }
 
 }  // namespace nearfield::server::qdrant

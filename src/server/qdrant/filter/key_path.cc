@@ -88,6 +88,10 @@ std::optional<KeyPath> KeyPath::parse(std::string_view text) {
 }
 
 KeyPath KeyPath::read(const Json& text) {
+  constexpr std::size_t kMostBytes = 4096;
+  if (text.text().size() > kMostBytes) {
+    text.refuse("has ", text.text().size(), " bytes, but a path may have ", kMostBytes);
+  }
   std::optional<KeyPath> path = parse(text.text());
   if (!path) {
     text.refuse("is ", text.dump(), ", but must be a path of up to ", kMaxNesting,

@@ -6,7 +6,6 @@
 #include <cmath>
 #include <functional>
 #include <map>
-#include <numbers>
 #include <string>
 #include <utility>
 
@@ -43,18 +42,6 @@ std::optional<double> seconds_in(dom::element value) {
     fraction = (fraction + (*digit - '0')) / 10;
   }
   return moment->number + fraction;
-}
-
-double meters_on_earth(collection::Point from, collection::Point to) {
-  constexpr double kRadius = 6'371'008.8;
-  constexpr double kRadians = std::numbers::pi / 180;
-  const auto haversine = [](double degrees) {
-    return std::pow(std::sin(degrees * kRadians / 2), 2);
-  };
-  const double sum = haversine(to.lat - from.lat) + std::cos(from.lat * kRadians) *
-                                                        std::cos(to.lat * kRadians) *
-                                                        haversine(to.lon - from.lon);
-  return 2 * kRadius * std::asin(std::sqrt(std::min(sum, 1.0)));
 }
 
 /// The number of the prefetch that "$score" or "$score[2]" names.
@@ -230,7 +217,7 @@ class FormulaCompiler {
     }
     return variable(json.at("to"), "geo point", [origin](dom::element value) {
       const std::optional<collection::Point> point = collection::point_of(value);
-      return point ? std::optional(meters_on_earth(*origin, *point)) : std::nullopt;
+      return point ? std::optional(collection::meters_between(*origin, *point)) : std::nullopt;
     });
   }
 
