@@ -25,6 +25,8 @@ constexpr std::uint64_t kPartBytes = 1U << 16;
 constexpr std::uint64_t kFrameAlignment = 16;
 /// Reads and writes have about this size, which still fits a core's cache.
 constexpr std::size_t kBufferBytes = 8 * kPartBytes;
+/// The disk writes each such stretch of a large commit while the next one is being made.
+constexpr std::uint64_t kWritebackBytes = 4 * kBufferBytes;
 
 struct FrameHeader {
   FrameType type;
@@ -199,10 +201,12 @@ void FrameWriter::pad_to(std::uint64_t alignment) {
 void FrameWriter::flush() {
   cancellation_.check();
   file_.write(flushed_, buffer_);
-  if (flushed_ / sync_step_ != (flushed_ + buffer_.size()) / sync_step_) {
+  const std::uint64_t start = std::exchange(flushed_, flushed_ + buffer_.size());
+  if (start / sync_step_ != flushed_ / sync_step_) {
     file_.sync();
+  } else if (start / kWritebackBytes != flushed_ / kWritebackBytes) {
+    file_.start_writeback(start / kWritebackBytes * kWritebackBytes, kWritebackBytes);
   }
-  flushed_ += buffer_.size();
   buffer_.clear();
 }
 

@@ -65,6 +65,10 @@ class File {
   /// A truncation gives it back. Throws only for lack of space, and does nothing but on Linux.
   void reserve(std::uint64_t offset, std::uint64_t size) const;
 
+  /// Lets the disk begin on bytes that were written, so that the next `sync` has less to wait for.
+  /// That `sync` reports any failure. Does nothing but on Linux.
+  void start_writeback(std::uint64_t offset, std::uint64_t size) const noexcept;
+
   /// Returns once the file's bytes and size would survive a power failure.
   void sync() const;
 

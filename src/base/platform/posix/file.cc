@@ -328,6 +328,14 @@ void File::reserve([[maybe_unused]] std::uint64_t offset,
 #endif
 }
 
+void File::start_writeback([[maybe_unused]] std::uint64_t offset,
+                           [[maybe_unused]] std::uint64_t size) const noexcept {
+#if defined(__linux__)
+  sync_file_range(handle_->descriptor, static_cast<off_t>(offset), static_cast<off_t>(size),
+                  SYNC_FILE_RANGE_WRITE);
+#endif
+}
+
 void File::sync() const {
   announce(Kind::kSync, *this);
   if (uninterrupted([&] { return sync_data(handle_->descriptor); }) < 0) {

@@ -252,6 +252,8 @@ void File::truncate(std::uint64_t size) const {
 
 void File::reserve(std::uint64_t /*offset*/, std::uint64_t /*size*/) const {}
 
+void File::start_writeback(std::uint64_t /*offset*/, std::uint64_t /*size*/) const noexcept {}
+
 void File::sync() const {
   announce(Kind::kSync, *this);
   if (!FlushFileBuffers(handle_->file.get())) {
