@@ -156,9 +156,9 @@ class Collection {
                            const UpdateOptions& options = {});
 
   /// Replaces the metadata of some records with what `modifier` makes of it, in one write, and
-  /// returns how many it took. Unknown ids are ignored, and no record moves. `modifier` runs on
-  /// this thread while other writes wait, once for each record, or again if a GPU fails. If it
-  /// throws, nothing has changed.
+  /// returns how many it took. Unknown ids are ignored, and no record moves. `modifier` runs while
+  /// other writes wait, perhaps on the thread of one of them: once for each record, and again if a
+  /// GPU fails. If it throws, nothing has changed.
   std::size_t modify(const ModifyOptions& options, const Modifier& modifier);
 
   /// Deletes records, as Python's `delete` does, and returns how many. Unknown ids are ignored.

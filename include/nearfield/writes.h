@@ -67,8 +67,7 @@ class Transaction {
   Transaction& operator=(const Transaction&) = delete;
 
   [[nodiscard]] Fields fields() const;
-  /// They last until the next `set_property`.
-  [[nodiscard]] const Properties& properties() const noexcept;
+  [[nodiscard]] const Properties& properties() const noexcept;  ///< Until the next `set_property`.
   [[nodiscard]] std::vector<std::optional<Record>> get(const Strings& ids,
                                                        const GetOptions& options = {});
   /// The ids of the matching records, in the collection's order.
@@ -84,6 +83,7 @@ class Transaction {
   std::size_t modify(const ModifyOptions& options, const Modifier& modifier);
   std::size_t remove(const RemoveOptions& options);
 
+  /// A new graph is built afterwards, in the background. Searches scan until it is there.
   void set_index(std::string_view field, const IndexChoice& index);
   void add_field(std::string_view name, const Field& field);
   void drop_field(std::string_view name);

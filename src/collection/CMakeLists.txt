@@ -14,7 +14,7 @@ nearfield_layer(collection UNITY
     fields/dense_field.cc fields/field_set.cc fields/graphs.cc fields/inverted_field.cc
     fields/multi_field.cc fields/sparse_field.cc fields/specs.cc fields/text_field.cc
     fields/values.cc fields/vector_field.cc fields/vector_map.cc
-    state/compaction.cc state/edits.cc state/new_rows.cc
+    state/chosen_rows.cc state/compaction.cc state/edits.cc state/new_rows.cc
     state/properties.cc state/state.cc state/state_file.cc
     search/compound.cc search/diversity.cc search/field_search.cc search/fusion.cc search/groups.cc
     search/hits.cc search/projection.cc search/query_copier.cc search/ranker.cc
@@ -22,5 +22,5 @@ nearfield_layer(collection UNITY
     browse/facets.cc browse/order.cc browse/selection.cc browse/table.cc browse/vector_column.cc
     engine/backlog.cc engine/collection.cc engine/engine.cc engine/loading.cc
     engine/maintenance.cc engine/options.cc engine/snapshot.cc engine/transaction.cc
-    engine/writing.cc
+    engine/write_queue.cc engine/writing.cc
   USES nearfield_index simdjson::simdjson nearfield::utf8proc nearfield::stemmer)

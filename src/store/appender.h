@@ -27,7 +27,7 @@ class Appender {
   void recover(Head& head, Position end);
 
   /// Adds one commit, which counts only after `sync`. If this throws, earlier commits still await
-  /// that.
+  /// that, which must come before the next `append`.
   void append(Cancellation& cancellation, const Writing& fill);
 
   struct Synced {

@@ -74,7 +74,7 @@ class Database {
 
   /// The following need the lock. If they throw, the collection is as the last `sync` left it.
   /// Adds one commit, which counts only after `sync`. If this throws, earlier commits still await
-  /// that. The file must not be legacy.
+  /// that, which must come before the next `append`. The file must not be legacy.
   void append(Cancellation& cancellation, const Writing& fill);
   /// Makes the appended commits durable, and shows them to others.
   void sync();

@@ -193,7 +193,12 @@ void Collection::set_index(const IndexChoice& index, const CallOptions& options)
 
 void Collection::set_index(std::string_view field, const IndexChoice& index,
                            const CallOptions& options) {
-  transact([&](Transaction& writes) { writes.set_index(field, index); }, options);
+  engine_->write(options, std::nullopt, [&](Edit& edit) {
+    edit.next.fields.dense(field).store().set_index(index,
+                                                    {.progress = edit.progress,
+                                                     .timeout = edit.cancellation.remaining(),
+                                                     .interrupt = edit.interrupt});
+  });
 }
 
 void Collection::add_field(std::string_view name, const Field& field, const CallOptions& options) {

@@ -170,6 +170,8 @@ void Engine::maintain(Cancellation& cancellation, bool locks_file, const Step& s
 
 std::shared_ptr<const State> Engine::latest() {
   if (group_) {
+    group_->last->records.publish();  // Earlier states ignore its rows.
+    group_->is_indexed = true;
     return group_->last;
   }
   if (has_stale_index_) {
@@ -205,7 +207,6 @@ void Engine::close() noexcept {
   } catch (const Error&) {
     return;  // The parent process was in the middle of a write.
   }
-  sync_group();
   publish(nullptr);
   if (file_) {
     file_->close();

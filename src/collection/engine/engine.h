@@ -11,6 +11,7 @@
 
 #include "collection/engine/maintenance.h"
 #include "collection/engine/write_mutex.h"
+#include "collection/engine/write_queue.h"
 #include "collection/state/edits.h"
 #include "store/database.h"
 
@@ -19,8 +20,8 @@ namespace nearfield::collection {
 /// Holds a collection's current State, and keeps it in step with the file. Thread-safe.
 ///
 /// A write does all that can fail on a copy, commits it to the file, and only then publishes it.
-/// Small writes of several threads form a *group*: each builds on the one before, the last syncs
-/// for all, and they return together.
+/// Small writes of several threads form a *group*: one thread does them all, each building on the
+/// one before, and syncs once. They then return together.
 class Engine {
  public:
   Engine(const std::optional<std::filesystem::path>& path, const CollectionOptions& options);
@@ -51,9 +52,9 @@ class Engine {
 
   /// Commits what `change` makes of the edit's next state. It may add rows, updates and tombstones,
   /// change the fields, or replace the state with a new one. `named_ids` is their number, for a
-  /// write that touches no other record.
+  /// write that touches no other record. If that is small, `change` may run on another thread.
   void write(const CallOptions& options, std::optional<std::size_t> named_ids,
-             const std::function<void(Edit&)>& change);
+             const Change& change);
 
   bool refresh(const CallOptions& options);
   void settle(const CallOptions& options);
@@ -79,7 +80,6 @@ class Engine {
   /// Commits that await their sync.
   struct Group {
     std::shared_ptr<State> last{};
-    std::size_t size = 0;
     bool is_indexed = false;  ///< Whether the id index has some of its rows.
     std::promise<void> outcome{};
     std::shared_future<void> synced = outcome.get_future().share();
@@ -90,7 +90,9 @@ class Engine {
   [[nodiscard]] bool is_inherited_writer() const noexcept;
   void catch_up(Cancellation& cancellation);
   void lock_and_rescue(const CallOptions& options);
-  void wait_for_sync(const std::shared_future<void>& synced);
+  void write_alone(PendingWrite& write);
+  /// As the queue's leader: does this write, and then those that wait.
+  void write_group(PendingWrite& own);
 
   /// The unpublished state after `changes`. `old` has all before them, unless they are whole.
   [[nodiscard]] std::shared_ptr<State> loaded(const store::Changes& changes, const State* old,
@@ -107,6 +109,12 @@ class Engine {
   void load(const store::Changes& changes, const Progress& progress, Cancellation& cancellation);
   /// Moves the vectors off a failed GPU, or else reloads them from the file.
   void rescue(const Progress& progress, Cancellation& cancellation);
+  /// Makes the write's edit, and commits it. Returns the state that it has built on.
+  std::shared_ptr<const State> apply(const Change& change, const CallOptions& options,
+                                     Cancellation& cancellation);
+  /// Applies a small write, and leaves its outcome in it.
+  void add_to_group(PendingWrite& write, const CallOptions& options,
+                    Cancellation& cancellation) noexcept;
   /// Commits the edit compacted, if its own tombstones call for that. Returns whether it did.
   [[nodiscard]] bool try_compacting(const Edit& edit);
   /// Publishes the state, or else adds it to the group.
@@ -130,14 +138,14 @@ class Engine {
   /// Whether a write has the file's lock and has caught up, so that no read needs to.
   std::atomic<bool> is_current_{false};
   std::atomic<bool> has_seen_calls_{false};
-  std::atomic<std::size_t> waiting_joiners_{0};  ///< Writes that could join the group.
-  std::atomic<std::uint64_t> loads_{0};          ///< Those that may have changed records.
+  std::atomic<std::uint64_t> loads_{0};  ///< Those that may have changed records.
   std::atomic<std::uint64_t> reported_loads_{0};
 
+  WriteQueue small_writes_;
   WriteMutex mutex_;  ///< Guards the next four.
   bool is_closing_ = false;
   std::optional<store::Database> file_;
-  std::optional<Group> group_;
+  std::optional<Group> group_;    ///< It ends with the turn, if not before.
   bool has_stale_index_ = false;  ///< Whether the id index has rows of a write that failed.
 
   Maintenance maintenance_{*this};

@@ -49,7 +49,9 @@ std::shared_ptr<State> Engine::loaded(const store::Changes& changes, const State
                                       const Task& task) const {
   if (changes.is_whole()) {
     auto state = std::make_shared<State>(FieldSet(hardware_, changes));
-    load_changes(changes, *state, /*links=*/true, task.progress, task.cancellation);
+    // Only opening waits for a graph. Later, a writer may be building it already.
+    const bool links = !published_if_open();
+    load_changes(changes, *state, links, task.progress, task.cancellation);
     is_read_only_ ? state->records.reserve() : state->records.reserve_spare();
     return state;
   }

@@ -6,8 +6,7 @@
 #include "collection/browse/facets.h"
 #include "collection/browse/order.h"
 #include "collection/search/hits.h"
-#include "index/arrays/access.h"
-#include "index/arrays/checks.h"
+#include "index/api/vector_store.h"
 #include "nearfield/records.h"
 #include "runtime/transfer.h"
 

@@ -90,10 +90,7 @@ std::size_t Transaction::remove(const RemoveOptions& options) {
 
 void Transaction::set_index(std::string_view field, const IndexChoice& index) {
   step([&](Edit& edit) {
-    edit.next.fields.dense(field).store().set_index(index,
-                                                    {.progress = edit.progress,
-                                                     .timeout = edit.cancellation.remaining(),
-                                                     .interrupt = edit.interrupt});
+    edit.next.fields.dense(field).store().set_index_unlinked(index, edit.cancellation);
   });
 }
 

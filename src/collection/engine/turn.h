@@ -1,11 +1,9 @@
 #pragma once
 
-#include <cstddef>
 #include <cstdint>
 #include <mutex>
 #include <utility>
 
-#include "base/scope_exit.h"
 #include "collection/engine/engine.h"
 #include "store/locks.h"
 
@@ -16,7 +14,6 @@ class Engine::Turn {
  public:
   enum class Kind : std::uint8_t {
     kPlain,
-    kJoining,      ///< It may add to a group. The others sync any group first.
     kMaintenance,  ///< It changes no memory in place, so a forked child need not wait for it.
   };
 
@@ -33,14 +30,12 @@ class Engine::Turn {
     if (is_queued_) {
       engine_.file_->leave_queue();
     }
-    if (has_mutex_ && !passes_group_on_) {
+    if (has_mutex_) {
       engine_.sync_group();
       engine_.is_current_ = false;
       if (engine_.file_) {
         engine_.file_->unlock();
       }
-    }
-    if (has_mutex_) {
       unlock_mutex();
     }
     if (closes_) {
@@ -53,8 +48,7 @@ class Engine::Turn {
     const auto try_lock = [&](const store::Reading& load) {
       return engine_.published() && engine_.file_->try_lock(cancellation, load);
     };
-    // A group has the lock already.
-    for (store::Backoff backoff; !engine_.group_;) {
+    for (store::Backoff backoff;;) {
       is_queued_ = true;
       if (engine_.follow_file(progress, cancellation, try_lock)) {
         break;
@@ -71,24 +65,8 @@ class Engine::Turn {
     engine_.is_current_ = true;
   }
 
-  /// Leaves the group open, if another write is waiting that could join it.
-  void offer_group() noexcept {
-    Group& group = *engine_.group_;
-    passes_group_on_ = engine_.waiting_joiners_ > 0 && group.size < kLargestGroup;
-    if (passes_group_on_) {
-      group.last->records.publish();  // Earlier states ignore its rows.
-      group.is_indexed = true;
-    }
-  }
-
  private:
-  /// A larger group would keep its first writes waiting.
-  static constexpr std::size_t kLargestGroup = 64;
-
   void lock_mutex(Cancellation& cancellation) {
-    const std::size_t joins = kind_ == Kind::kJoining ? 1 : 0;
-    engine_.waiting_joiners_ += joins;
-    const ScopeExit arrived([&] { engine_.waiting_joiners_ -= joins; });
     engine_.mutex_.lock(cancellation);
     begin();
   }
@@ -104,16 +82,12 @@ class Engine::Turn {
     if (kind_ != Kind::kMaintenance) {
       engine_.mutex_.begin_changes();
     }
-    if (kind_ != Kind::kJoining) {
-      engine_.sync_group();
-    }
   }
 
   Engine& engine_;
   Kind kind_ = Kind::kPlain;
   bool has_mutex_ = false;
   bool is_queued_ = false;
-  bool passes_group_on_ = false;
   bool closes_ = false;  ///< Whether a callback has called `close` during this turn.
 };
 

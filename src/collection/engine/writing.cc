@@ -1,10 +1,12 @@
 // How the engine commits a write: alone, in a group, or as a new file.
 #include <algorithm>
+#include <array>
 #include <exception>
 #include <string>
 #include <utility>
 
 #include "base/log.h"
+#include "base/scope_exit.h"
 #include "collection/engine/failures.h"
 #include "collection/engine/turn.h"
 #include "collection/state/state_file.h"
@@ -12,6 +14,9 @@
 
 namespace nearfield::collection {
 namespace {
+
+/// A leader's interrupt may make a write of its own, which must not wait for that leader.
+constinit thread_local bool is_leading = false;
 
 /// Throws a copy of the group's error, if any, so that the callers' threads share no exception.
 void check_outcome(const std::shared_future<void>& synced) {
@@ -25,69 +30,112 @@ void check_outcome(const std::shared_future<void>& synced) {
 }  // namespace
 
 void Engine::write(const CallOptions& options, std::optional<std::size_t> named_ids,
-                   const std::function<void(Edit&)>& change) {
+                   const Change& change) {
   Cancellation cancellation(options.timeout, options.interrupt);
   refuse_if_read_only();
   note_call();
   maintenance_.throttle(named_ids.value_or(1), cancellation);
-  const bool joins =
-      file_ && !options.progress && named_ids.value_or(SIZE_MAX) <= kMostIdsOfSmallWrite;
-  std::shared_future<void> synced;
+  runtime::Operation::runs_on(*hardware_.devices.devices.front());
+  PendingWrite write{change, options, cancellation};
+  if (!file_ || options.progress || is_leading ||
+      named_ids.value_or(SIZE_MAX) > kMostIdsOfSmallWrite) {
+    write_alone(write);
+    return;
+  }
+  mutex_.refuse_callback();
+  if (small_writes_.join(write)) {
+    write_group(write);
+  }
+  if (write.error) {
+    std::rethrow_exception(write.error);
+  }
+  if (write.synced.valid()) {
+    check_outcome(write.synced);
+  }
+}
+
+void Engine::write_alone(PendingWrite& write) {
   {
-    Turn turn(*this, cancellation, joins ? Turn::Kind::kJoining : Turn::Kind::kPlain);
+    Turn turn(*this, write.cancellation);
     if (file_) {
-      turn.lock_file(options.progress, cancellation);
+      turn.lock_file(write.options.progress, write.cancellation);
     }
-    std::shared_ptr<const State> old;
-    const auto attempt = [&] {
-      old = latest();
-      with_rollback(*old, [&] {
-        runtime::Operation::runs_on(*hardware_.devices.devices.front());
-        State next = old->next();
-        Edit edit{*old, next, options.progress, options.interrupt, cancellation};
-        try {
-          change(edit);
-          if (!try_compacting(edit)) {
-            commit(edit, std::move(next), cancellation);
-          }
-        } catch (...) {
-          has_stale_index_ |= edit.is_indexed;
-          throw;
-        }
-      });
-    };
-    index::retry_if_lost(attempt, [&] {
-      old = nullptr;
-      rescue(options.progress, cancellation);
-    });
-    if (group_ && joins) {
-      synced = group_->synced;
-      turn.offer_group();
-    } else if (group_) {
+    const std::shared_ptr<const State> old = apply(write.change, write.options, write.cancellation);
+    if (group_) {
       sync_group_or_fail();
       map_new_rows(*old);
     } else if (file_) {
       file_->sync_name();
     }
   }
-  if (synced.valid()) {
-    wait_for_sync(synced);
-  }
   maintenance_.notice();
 }
 
-// The write cannot be taken back any more, so this wait cannot be cancelled.
-void Engine::wait_for_sync(const std::shared_future<void>& synced) {
-  using namespace std::chrono_literals;
-  Cancellation never;
-  const auto is_over = [&] { return synced.wait_for(0s) == std::future_status::ready; };
-  while (synced.wait_for(2ms) != std::future_status::ready) {
-    // The write that was waiting may have given up.
-    if (waiting_joiners_ == 0 && mutex_.lock_unless(never, is_over)) {
-      const Turn turn(*this, std::adopt_lock);
+void Engine::write_group(PendingWrite& own) {
+  // A larger group would keep its first writes waiting.
+  std::array<PendingWrite*, 63> others{};
+  std::size_t taken = 0;
+  is_leading = true;
+  const ScopeExit resign([&] {
+    is_leading = false;
+    maintenance_.notice();
+    small_writes_.resign(std::span(others).first(taken));
+  });
+  Turn turn(*this, own.cancellation);
+  turn.lock_file({}, own.cancellation);
+  add_to_group(own, own.options, own.cancellation);
+  while (taken < others.size()) {
+    PendingWrite* write = small_writes_.take();
+    if (write == nullptr) {
+      break;
     }
+    others[taken++] = write;
+    // Its interrupt belongs to its own thread.
+    const CallOptions options{.timeout = write->cancellation.remaining()};
+    Cancellation cancellation(options.timeout, options.interrupt);
+    add_to_group(*write, options, cancellation);
   }
-  check_outcome(synced);
+}
+
+void Engine::add_to_group(PendingWrite& write, const CallOptions& options,
+                          Cancellation& cancellation) noexcept {
+  try {
+    apply(write.change, options, cancellation);
+    if (group_) {
+      write.synced = group_->synced;
+    } else {
+      file_->sync_name();
+    }
+  } catch (...) {
+    write.error = std::current_exception();
+    sync_group();  // A failed append can be removed only once the commits before it are durable.
+  }
+}
+
+std::shared_ptr<const State> Engine::apply(const Change& change, const CallOptions& options,
+                                           Cancellation& cancellation) {
+  std::shared_ptr<const State> old;
+  const auto attempt = [&] {
+    old = latest();
+    with_rollback(*old, [&] {
+      State next = old->next();
+      Edit edit{*old, next, options.progress, options.interrupt, cancellation};
+      try {
+        change(edit);
+        if (!try_compacting(edit)) {
+          commit(edit, std::move(next), cancellation);
+        }
+      } catch (...) {
+        has_stale_index_ |= edit.is_indexed;
+        throw;
+      }
+    });
+  };
+  index::retry_if_lost(attempt, [&] {
+    old = nullptr;
+    rescue(options.progress, cancellation);
+  });
+  return old;
 }
 
 // Such a write takes long anyway, and its process may not live to see a compaction in the
@@ -132,7 +180,6 @@ void Engine::commit(const Edit& edit, State next, Cancellation& cancellation) {
     Group& group = group_ ? *group_ : group_.emplace(*std::move(first));
     group.last = state;
     group.is_indexed |= edit.is_indexed;
-    ++group.size;
     return;
   }
   if (file_) {

@@ -11,44 +11,13 @@
 #include "base/parallel.h"
 #include "collection/fields/texts.h"
 #include "collection/records/metadata.h"
+#include "collection/state/chosen_rows.h"
 #include "collection/state/new_rows.h"
 
 namespace nearfield::collection {
 namespace {
 
-using Rows = std::vector<std::uint32_t>;
-
-/// Refuses to delete by the filter {}, which is more likely a mistake than meant.
-void refuse_if_empty(const std::string& where, const char* name) {
-  if (Filter(where).is_empty()) {
-    refuse(name, " is empty, and so matches every record; to delete them all, call clear()");
-  }
-}
-
-/// The ascending rows of the records that have one of the ids, unless those are null, and that pass
-/// the filter, if there is one. One of the two must be given.
-Rows chosen_rows(const Edit& edit, const Strings* ids, const std::optional<std::string>& where) {
-  if (ids == nullptr) {
-    return edit.old.matching(Filter(where.value()), edit.cancellation).list();
-  }
-  Rows rows;
-  for (const std::string& id : *ids) {
-    if (const std::uint32_t row = edit.old.records.find(id); row != kNoRow) {
-      rows.push_back(row);
-    }
-  }
-  std::ranges::sort(rows);
-  rows.erase(std::ranges::unique(rows).begin(), rows.end());
-  if (!where) {
-    return rows;
-  }
-  if (ids->size() <= kMostIdsOfSmallWrite) {
-    return edit.old.matching_among(rows, Filter(*where), edit.cancellation);
-  }
-  const Bitmap matches = edit.old.matching(Filter(*where), edit.cancellation);
-  std::erase_if(rows, [&](std::uint32_t row) { return !matches.contains(row); });
-  return rows;
-}
+using Rows = RowList;
 
 /// Refuses new metadata that would leave a row with the model's vector of another text.
 void check_embedded_text(const State& state, std::uint32_t row, std::string_view metadata) {
@@ -148,30 +117,6 @@ void rewrite_records(Edit& edit, const Rewrite& rewrite,
     edit.next.records.add(edit.old.records.id(row), metadata.at(row));
   }
   remove_rows(edit, before, std::move(replaced));
-}
-
-/// The ids that an upsert skips. Each is skipped wherever it occurs.
-std::vector<bool> skipped_by(const Edit& edit, const Strings& ids, const UpsertOptions& options) {
-  std::vector<bool> is_skipped(ids.size());
-  if (!options.skip_new && !options.skip_existing && !options.where) {
-    return is_skipped;
-  }
-  const Rows replaceable = chosen_rows(edit, &ids, options.where);
-  for (std::size_t i = 0; i < ids.size(); ++i) {
-    const std::uint32_t row = edit.old.records.find(ids[i]);
-    is_skipped[i] = row == kNoRow
-                        ? options.skip_new
-                        : options.skip_existing || !std::ranges::binary_search(replaceable, row);
-  }
-  return is_skipped;
-}
-
-/// The rows that `replace_where` deletes: its matches, but for those that have one of the ids.
-Rows others_matching(const Edit& edit, const Strings& ids, const std::string& replace_where) {
-  refuse_if_empty(replace_where, "replace_where");
-  Bitmap matches = edit.old.matching(Filter(replace_where), edit.cancellation);
-  matches.erase(chosen_rows(edit, &ids, std::nullopt));
-  return matches.list();
 }
 
 }  // namespace

@@ -169,6 +169,13 @@ void VectorStore::set_index(const IndexChoice& index, const CopyOptions& options
   corpus_ = corpus_.with_index(index, options);
 }
 
+void VectorStore::set_index_unlinked(const IndexChoice& index, Cancellation& cancellation) {
+  CorpusBuilder builder(Access::impl(corpus_),
+                        {.linking = Linking::kNever, .training = Training::kNever}, cancellation);
+  builder.set_index(graph_settings(index));
+  corpus_ = builder.finish();
+}
+
 void VectorStore::reclaim() const noexcept {
   for (const auto* rows = &Access::impl(corpus_); rows != nullptr; rows = rows->originals.get()) {
     const VersionPtr version = rows->placement.version();

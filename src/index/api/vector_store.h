@@ -83,6 +83,8 @@ class VectorStore {
   void append_copies(const VectorStore& source, std::span<const std::uint32_t> rows,
                      const Progress& progress, Cancellation& cancellation);
   void set_index(const IndexChoice& index, const CopyOptions& options);
+  /// As `set_index`, but a new graph starts with all rows unlinked.
+  void set_index_unlinked(const IndexChoice& index, Cancellation& cancellation);
   /// Takes back the spare capacity that longer copies claimed. All of those must be gone.
   void reclaim() const noexcept;
 

@@ -29,8 +29,11 @@ Step put(Model model, Strings ids, bool only_new, Random& random) {
     model.records[ids[i]] = {{vectors[i].begin(), vectors[i].end()}, group};
   }
   return {[=](Collection& collection) {
-            only_new ? collection.add(ids, vectors.view(), metadata)
-                     : collection.upsert(ids, vectors.view(), metadata, options);
+            if (only_new) {
+              collection.add(ids, vectors.view(), metadata);
+            } else {
+              collection.upsert(ids, vectors.view(), metadata, options);
+            }
           },
           model};
 }

@@ -34,6 +34,8 @@ class GroupCommit : public ::testing::Test {
         while (waiting_ + 1 < kWrites) {
           std::this_thread::yield();
         }
+        // A write is out of the queue while it calls its interrupt, which it does every 25 ms.
+        std::this_thread::sleep_for(std::chrono::milliseconds(5));
         while_all_wait_();
       }
       syncs_ += change.kind == ChangeKind::kSync ? 1 : 0;
@@ -61,8 +63,7 @@ class GroupCommit : public ::testing::Test {
           }
         };
         try {
-          collection_.upsert(ids_for(write), vectors.view().slice(2 * write, 2),
-                             Strings(2, R"({"group":0})"), {.call = {.interrupt = interrupt}});
+          write_(ids_for(write), vectors.view().slice(2 * write, 2), {.interrupt = interrupt});
           has_succeeded[write] = 1;
         } catch (const Error&) {  // NOLINT(bugprone-empty-catch): it is counted below.
         }
@@ -111,6 +112,10 @@ class GroupCommit : public ::testing::Test {
   std::size_t syncs_ = 0;
   std::size_t failing_append_ = 0;  ///< These two count from 1.
   std::size_t failing_sync_ = 0;
+  std::function<void(const Strings&, const MatrixView&, const CallOptions&)> write_ =
+      [this](const Strings& ids, const MatrixView& vectors, const CallOptions& call) {
+        collection_.upsert(ids, vectors, Strings(2, R"({"group":0})"), {.call = call});
+      };
   std::function<void()> while_all_wait_ = [] {};
   std::function<void()> in_waiter_ = [] {};
   TemporaryFile file_;
@@ -132,6 +137,28 @@ TEST_F(GroupCommit, WritesThatWaitShareOneSyncAndNoReadSeesThemBefore) {
   EXPECT_EQ(syncs_, 1U);
   EXPECT_TRUE(model_.matches(follower));
   expect_model();
+}
+
+TEST_F(GroupCommit, WritesWithIdsAndAFilterShareASyncAndSeeThoseBeforeThem) {
+  std::atomic<std::size_t> taken{0};
+  write_ = [&](const Strings& ids, const MatrixView& vectors, const CallOptions& call) {
+    const std::string where = R"({"seen":{"$exists":false}})";
+    const Strings seen{R"({"seen":1})"};
+    if (ids[0] == "0" || ids[0] == "1") {
+      taken += collection_.upsert({"9"}, vectors.slice(0, 1), seen, {.call = call, .where = where});
+    } else if (ids[0] == "2") {
+      taken += collection_.update({"9"}, seen, {.call = call, .where = where});
+    } else if (ids[0] == "3") {
+      taken += collection_.remove({.ids = Strings{"9"}, .where = where, .call = call});
+    } else {
+      taken += collection_.modify({.ids = Strings{"8", "9"}, .where = where, .call = call},
+                                  [&](auto /*id*/, auto /*old*/) { return seen[0]; });
+    }
+  };
+  EXPECT_EQ(write_together(), 0U);
+  EXPECT_EQ(syncs_, 1U);
+  EXPECT_EQ(taken, 2U);
+  EXPECT_EQ(collection_.count(R"({"seen":1})"), 2U);
 }
 
 TEST_F(GroupCommit, AFailedSyncFailsEveryWriteOfItsGroupAndNoOther) {
@@ -166,7 +193,7 @@ TEST_F(GroupCommit, AFailedAppendDoesNotHideThatTheSyncOfEarlierOnesFails) {
 }
 
 TEST_F(GroupCommit, AGroupIsSyncedEvenIfTheWritesThatItWaitsForTimeOut) {
-  // The first write's turn ends soon after this, while the others are still counted as waiting.
+  // The first write's turn ends soon after this, while the others are calling their interrupts.
   std::atomic<bool> has_appended{false};
   while_all_wait_ = [&] { has_appended = true; };
   in_waiter_ = [&] {
