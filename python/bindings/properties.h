@@ -1,6 +1,7 @@
 // A collection's properties, as Python values.
 #pragma once
 
+#include "hints.h"
 #include "queries.h"
 
 namespace nearfield::python {

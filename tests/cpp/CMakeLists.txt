@@ -13,6 +13,7 @@ nearfield_warnings(nearfield_test_support)
 add_library(nearfield_conformance OBJECT
   conformance/collection/collection_test.cc
   conformance/collection/fields_test.cc
+  conformance/collection/transaction_test.cc
   conformance/compute/operations_test.cc
   conformance/coverage_test.cc
   conformance/index/api/reports_test.cc

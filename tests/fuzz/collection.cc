@@ -68,7 +68,8 @@ std::string seed_with_fields(const Hnsw& graph) {
                                                  {"multi", Multi{}},
                                                  {"sparse", Sparse{.idf = true}}},
                                       .text = "t",
-                                      .model = Model{"name", "revision"}});
+                                      .model = Model{"name", "revision"},
+                                      .properties = {{"a", "[1]"}, {"b", R"({"c":"d"})"}}});
   const Rows rows(5, 3);
   const MatrixView two = rows.view().slice(0, 2);
   const std::array<std::size_t, 2> some{0, 2};
