@@ -909,7 +909,9 @@ class Corpus:
         timeout: float | None = None,
     ) -> numpy.typing.NDArray[Any]:
         """
-        Group the rows that scores at the threshold or better connect, directly or through other rows. Return the lowest row of each row's group.
+        Group the near-duplicates, and return the lowest row of each row's group.
+
+        A group is connected by pairs that score at least as well as the threshold.
         """
 
 @final

@@ -126,7 +126,9 @@ RowList State::matching_among(std::span<const std::uint32_t> rows, const Filter&
   Columns update_columns;
   Matcher evaluator(few, std::make_shared<Bitmap>(few.rows(), true), columns, update_columns,
                     [&](std::string_view name) {
-                      return [&field = fields.at(name), rows](std::uint32_t i) { return field.has(rows[i]); };
+                      return [&field = fields.at(name), rows](std::uint32_t i) {
+                        return field.has(rows[i]);
+                      };
                     });
   evaluator.fetch(filter, cancellation);
   RowList passing = evaluator.matching(filter, {}, cancellation).rows.list();

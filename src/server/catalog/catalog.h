@@ -54,7 +54,8 @@ class Catalog {
   /// Removes a collection and its aliases, and returns whether there was one. A write in progress
   /// ends first. Later calls of its Served throw.
   bool drop(std::string_view name, const CallOptions& options = {});
-  /// Gives a collection another name, to which its aliases then lead. Throws kNotFound or kConflict.
+  /// Gives a collection another name, to which its aliases then lead. Throws kNotFound or
+  /// kConflict.
   void rename(std::string_view name, std::string_view new_name);
   /// Frees an open collection once its requests have ended. Its next use opens it again.
   void release(std::string_view name);

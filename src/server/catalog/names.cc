@@ -114,7 +114,8 @@ TemporaryPath::TemporaryPath(const fs::path& folder)
   const auto yesterday = fs::file_time_type::clock::now() - std::chrono::days(1);
   for (const std::string& name : file_names_in(folder)) {
     std::error_code gone;
-    if (name.starts_with(kTemporaryPrefix) && fs::last_write_time(folder / name, gone) < yesterday) {
+    if (name.starts_with(kTemporaryPrefix) &&
+        fs::last_write_time(folder / name, gone) < yesterday) {
       platform::remove(folder / name);
     }
   }

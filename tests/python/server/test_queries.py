@@ -374,10 +374,14 @@ def test_a_misspelt_name_of_a_vector_is_refused(server, name):
     assert '"using"' in Rest(server, name).create().error("POST", "/points/search", body)
 
 
-def test_a_default_of_a_formula_stands_in_for_null(server, name):
+def test_a_default_of_a_formula_stands_in_for_null_under_an_index(server, name):
     rest = Rest(server, name).create()
     rest.upsert({"id": 1, "vector": [1, 0], "payload": {"boost": None}})
     boost = {"formula": "boost", "defaults": {"boost": 3}}
+    body = {"query": boost, "prefetch": {"query": [1, 0]}}
+    assert "boost" in rest.error("POST", "/points/query", body)
+    index = {"field_name": "boost", "field_schema": "float"}
+    server.http.put(f"/collections/{name}/index", json=index).raise_for_status()
     assert rest.nearest(boost, prefetch={"query": [1, 0]}) == [(1, 3)]
 
 

@@ -20,8 +20,8 @@ std::string join(std::string_view opening, const std::vector<std::string>& parts
     if (part != neutral) {
       last = part;
       list += count++ > 0 ? "," : "";
-      list += part.starts_with(opening) ? part.substr(0, part.size() - 2).substr(opening.size())
-                                        : part;
+      list +=
+          part.starts_with(opening) ? part.substr(0, part.size() - 2).substr(opening.size()) : part;
     }
   }
   return count <= 1 ? std::string(last) : std::string(opening) + list + "]}";

@@ -37,9 +37,7 @@ void write_bits(JsonWriter& json, std::span<const std::uint8_t> bytes) {
   json.end_list();
 }
 
-bool is_matrix(const Json& vector) {
-  return vector.is_list() && vector.element().at(0).is_array();
-}
+bool is_matrix(const Json& vector) { return vector.is_list() && vector.element().at(0).is_array(); }
 
 }  // namespace
 

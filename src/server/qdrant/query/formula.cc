@@ -11,6 +11,7 @@
 
 #include "collection/filter/geo.h"
 #include "collection/filter/value.h"
+#include "server/qdrant/filter/conditions.h"
 #include "server/qdrant/filter/filter.h"
 #include "server/qdrant/filter/key_path.h"
 
@@ -222,17 +223,18 @@ class FormulaCompiler {
   }
 
   /// What `convert` makes of the one value at a key of the payload, or else of its default.
-  /// Null is no value.
+  /// As in Qdrant, null counts as missing only if the key has an index.
   [[nodiscard]] Expression variable(
       const Json& key, std::string_view type,
       std::function<std::optional<double>(dom::element)> convert) const {
     KeyPath path = KeyPath::read(key);
     const auto given = default_values_.find(path.text());
     const auto fallback = given != default_values_.end() ? convert(given->second) : std::nullopt;
-    return [path = std::move(path), type, convert = std::move(convert),
-            fallback](const FormulaInput& input) {
+    const bool is_indexed = payload_index_of(path, schema_) != nullptr;
+    return [path = std::move(path), type, convert = std::move(convert), fallback,
+            is_indexed](const FormulaInput& input) {
       std::vector<dom::element> values = path.flat_values_in(input.payload);
-      std::erase_if(values, [](dom::element one) { return one.is_null(); });
+      std::erase_if(values, [&](dom::element one) { return is_indexed && one.is_null(); });
       const std::optional<double> value = values.size() == 1 ? convert(values.front())
                                           : values.empty()   ? fallback
                                                              : std::nullopt;

@@ -36,7 +36,8 @@ class Json {
   [[nodiscard]] bool boolean() const;
   [[nodiscard]] double number() const;
   [[nodiscard]] std::uint64_t whole(
-      std::uint64_t least = 0, std::uint64_t most = std::numeric_limits<std::uint64_t>::max()) const;
+      std::uint64_t least = 0,
+      std::uint64_t most = std::numeric_limits<std::uint64_t>::max()) const;
   [[nodiscard]] std::string_view text() const;
   /// The position of this text among `names`.
   [[nodiscard]] std::size_t choice(std::initializer_list<std::string_view> names) const;
