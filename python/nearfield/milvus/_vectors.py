@@ -74,9 +74,8 @@ def write_vectors(vectors: Any, field: Field, values: Sequence[Any]) -> None:
         return
     member, element = _DENSE[field.type]
     matrix = np.array(values, np.float32)
-    if field.type == types.BFloat16Vector:
-        matrix = matrix.view(np.uint32) >> 16
-    data = matrix.astype(element, copy=False).tobytes()
+    numbers = matrix.view(np.uint32) >> 16 if field.type == types.BFloat16Vector else matrix
+    data = numbers.astype(element, copy=False).tobytes()
     vectors.dim = field.dim
     if field.type == types.FloatVector:
         vectors.float_vector.SetInParent()
