@@ -7,7 +7,7 @@
 #   make wheel        a self-contained wheel and the sdist, in dist/
 #   make wheel-test   search with that wheel in a fresh environment; CHECK_ARGS="--sdist --git"
 #   make test-on      the C++ and Python tests on your own GPU: DEVICE=cuda, hip or vulkan
-#   make hip-test     compile for AMD's GPUs, and check that the result starts without one
+#   make hip-test     compile the back end for AMD's GPUs
 #   make portability  the slow checks: every GPU, large shapes under sanitizers, each x86 target,
 #                     aarch64, CUDA 12 and Windows
 #   make soak         ten minutes of writes and searches, checked against a model: DEVICE, SOAK_ARGS

@@ -91,7 +91,7 @@ def test_errors_name_the_query_and_the_filter(device):
     with refused("query 77", row=77):
         collection.search(queries, where=random_filters(len(queries)))
     with refused('"tenant" has the unknown operator'):
-        collection.search(QUERIES[:2], where=[{"tenant": 1}, {"tenant": {"$like": 1}}])
+        collection.search(QUERIES[:2], where=[{"tenant": 1}, {"tenant": {"$regex": 1}}])
 
 
 def check_through_writes(records, filters, writes):

@@ -229,7 +229,7 @@ def test_other_programs_get_their_keyboard_interrupt():
         (["--id", 1, "--where", "{odd: 1}"], 2, "not JSON"),
         (["--id", 1, "--where", "null"], 2, "not an object"),
         (["--id", 1, "--where", '{"a": 1, "a": 2}'], 2, "repeats a key"),
-        (["--id", 1, "--where", '{"a": {"$like": 1}}'], 1, "$like"),
+        (["--id", 1, "--where", '{"a": {"$regex": 1}}'], 1, "$regex"),
         (["--id", "x"], 1, "no record with the id 'x'"),
         (["--id", "\udcff"], 1, "must be a Unicode string"),
         (["--vector", "1,2,3"], 1, "dimension 3"),

@@ -459,8 +459,8 @@ def test_arguments_that_do_not_line_up_are_refused_before_embedding(arguments, m
 def test_other_mistakes_are_named(store):
     with refused("embedding is 'store.nf'"):
         NearfieldVectorStore("store.nf")
-    with refused(r"unknown operator \"\$like\""):
-        store.similarity_search(EAST, filter={"year": {"$like": 1}})
+    with refused(r"unknown operator \"\$regex\""):
+        store.similarity_search(EAST, filter={"year": {"$regex": 1}})
     with refused("one vector"):
         store.similarity_search_by_vector([[1, 0]])
     with refused("lambda_mult is 2"):
