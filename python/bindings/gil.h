@@ -47,7 +47,7 @@ class Owned {
   ~Owned() {
     if (value_) {
       const ReleasedGil released;
-      value_.reset();
+      value_ = nullptr;
     }
   }
 

@@ -228,7 +228,7 @@ void FieldSet::set_idf(std::string_view name, bool idf) {
   if (const Field field = at(name).spec(); !std::holds_alternative<Sparse>(field)) {
     refuse("the field \"", name, "\" is ", kind_of(field), ", but only a Sparse one has idf");
   }
-  static_cast<SparseField&>(*find(name)->store).set_idf(idf);
+  static_cast<SparseField&>(*std::ranges::find(entries_, name, &Entry::name)->store).set_idf(idf);
 }
 
 void FieldSet::set_model(const Model& model, std::string_view holder) {
