@@ -29,6 +29,13 @@ class _Rows:
     """By the names of the collection's fields."""
     metadata: list[dict[str, Any]]
 
+    def those(self, are_taken: list[bool]) -> "_Rows":
+        def take(values: Any) -> list[Any]:
+            return list(compress(values, are_taken))
+
+        vectors = {name: take(values) for name, values in self.vectors.items()}
+        return _Rows(take(self.ids), vectors, take(self.metadata))
+
 
 def insert(folder: Folder, request: Any) -> Any:
     view = folder.view(request.collection_name)
@@ -77,17 +84,19 @@ def _update(view: View, columns: dict[str, Any], count: int) -> _Rows:
     rows = _rows_of(schema, columns)
     if len(set(rows.ids)) < count:
         raise Refusal("a partial update has the same primary key more than once")
-    if all(record_id in collection for record_id in rows.ids):
+    are_new = [record_id not in collection for record_id in rows.ids]
+    if not any(are_new):
         collection.update(rows.ids, rows.metadata, vectors=rows.vectors or None)
         return rows
-    # To be one commit, the records that exist are written whole, with what they had.
+    # Writing the old records whole would take one commit, but could undo another client's write.
+    # So there are two, and a trial in memory refuses any bad row before the first.
     whole = _rows_of(schema, columns | _omitted(schema, columns, count))
-    for row, record in enumerate(collection.get(rows.ids)):
-        if record is not None:
-            whole.metadata[row] = record.metadata | rows.metadata[row]
-            for name in record.vectors.keys() - rows.vectors.keys():
-                whole.vectors.setdefault(name, [None] * count)[row] = record.vectors[name]
-    collection.upsert(whole.ids, whole.vectors, whole.metadata)
+    with nf.Collection(fields=collection.info().fields, device="cpu") as trial:
+        trial.add(whole.ids, whole.vectors, whole.metadata)
+    old, new = rows.those([not is_new for is_new in are_new]), whole.those(are_new)
+    if old.ids:
+        collection.update(old.ids, old.metadata, vectors=old.vectors or None)
+    collection.add(new.ids, new.vectors, new.metadata)
     return rows
 
 
